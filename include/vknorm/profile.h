@@ -1,0 +1,77 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "vknorm/export.h"
+#include "vknorm/status.h"
+
+namespace vknorm {
+
+enum class DeviceKind { discrete_gpu, integrated_gpu, other, software };
+
+/// Launch preferences. They change speed and the last bits of a result, never its accuracy: the planner
+/// clamps each to what the device and the problem allow. A quad is four elements; a team is the threads
+/// that share one row or group. The defaults are the cautious ones for GPUs that nobody has measured.
+struct Tuning {
+  uint32_t workgroup_threads = 128;  ///< Threads of a workgroup that holds several short rows.
+  uint32_t team_threads = 256;       ///< Teams grow past this only when `max_quads` would be exceeded.
+  uint32_t max_team_threads = 256;   ///< The largest team.
+  uint32_t row_loads = 2;            ///< Loads a thread aims for, of 16 bytes where alignment allows.
+  uint32_t max_quads = 8;            ///< Most quads a thread holds; larger groups are split into tiles.
+  uint32_t early_weight_quads = 2;   ///< Threads with at most this many quads fetch weights before reducing.
+  uint32_t paired_access = 1;        ///< 1 moves 16-bit data 16 bytes at a time, 0 a quad at a time.
+  uint32_t tile_threads = 128;       ///< Threads of a workgroup that holds one tile of a split group.
+  uint32_t tile_loads = 8;           ///< Loads each of them keeps in registers.
+  uint32_t tile_shared_loads = 0;    ///< Further loads each parks in shared memory in a single-read plan.
+  uint32_t single_read_tiles = 0;    ///< Groups of up to this many tiles are read once; 0 turns that off.
+  uint32_t single_read_polls = 256;  ///< Looks for a peer's statistics before computing them in its stead.
+  uint32_t hadamard_threads = 128;   ///< Threads a Hadamard workgroup aims for.
+  uint32_t hadamard_quads = 4;       ///< Quads each of them aims for.
+  uint32_t hadamard_max_quads = 8;   ///< Most quads each may hold; longer rows take further passes.
+  uint32_t hadamard_shuffles = 5;    ///< Most butterfly stages done by subgroup shuffles.
+};
+
+/// All that the planner knows of a device. The defaults are the least that Vulkan guarantees. A caller may
+/// narrow a real device's profile (Device::with_profile) to choose a path or to imitate a smaller device.
+struct DeviceProfile {
+  std::string name;
+  std::string driver;  ///< Name and version, for people.
+  DeviceKind kind = DeviceKind::other;
+  uint32_t vendor_id = 0;
+  uint32_t device_id = 0;
+  uint32_t driver_id = 0;  ///< A VkDriverId, or 0 where the driver does not say.
+  uint32_t driver_version = 0;
+
+  uint32_t max_invocations = 128;  ///< Of a one-dimensional workgroup.
+  uint32_t max_shared_bytes = 16384;
+  std::array<uint32_t, 3> max_grid = {65535, 65535, 65535};
+  uint64_t max_binding_bytes = uint64_t{1} << 27;
+  uint32_t binding_alignment = 256;
+  uint32_t max_bindings = 4;   ///< Storage buffers of one compute shader.
+  bool storage_16bit = false;  ///< storageBuffer16BitAccess is enabled.
+
+  /// Basic and arithmetic subgroup operations work in compute shaders. False selects the shared-memory
+  /// path, whatever the fields below say.
+  bool subgroups = false;
+  bool subgroup_shuffle = false;
+  uint32_t subgroup_size = 0;            ///< As reported; some drivers say 0.
+  bool subgroup_size_control = false;    ///< Pipelines can, and do, require `subgroup_size`.
+  bool subgroup_size_verified = false;   ///< Subgroups have `subgroup_size` live lanes even without that.
+  uint32_t max_workgroup_subgroups = 0;  ///< The limit that comes with size control; 0 for none.
+
+  Tuning tuning;
+};
+
+/// The measured tuning for the device's family, or the cautious one.
+VKNORM_API Tuning default_tuning(const DeviceProfile& profile);
+
+/// `base` with the fields changed that `text` names, as in "row_loads=4,tile_threads=256".
+VKNORM_API Result<Tuning> parse_tuning(std::string_view text, const Tuning& base);
+
+/// Every field, in the form that parse_tuning reads.
+VKNORM_API std::string to_string(const Tuning& tuning);
+
+}  // namespace vknorm
