@@ -1,0 +1,110 @@
+#include "conformance/hadamard.h"
+
+#include <algorithm>
+#include <array>
+#include <string_view>
+
+namespace vknorm::conformance {
+namespace {
+
+template <typename Entry>
+Matrix tabulate(size_t size, const Entry& entry) {
+  Matrix matrix(size, std::vector<int>(size));
+  for (size_t row = 0; row < size; ++row) {
+    for (size_t column = 0; column < size; ++column) matrix[row][column] = entry(row, column);
+  }
+  return matrix;
+}
+
+/// Row i is `first_row` rotated right by i.
+Matrix circulant(std::string_view first_row) {
+  const size_t size = first_row.size();
+  return tabulate(size, [&](size_t row, size_t column) {
+    const char sign = first_row[(column + size - row) % size];
+    return static_cast<int>(sign == '+') - static_cast<int>(sign == '-');
+  });
+}
+
+Matrix bordered(Matrix core, int corner, int above, int left) {
+  core.insert(core.begin(), std::vector<int>(core.size(), above));
+  for (std::vector<int>& row : core) row.insert(row.begin(), left);
+  core[0][0] = corner;
+  return core;
+}
+
+Matrix kronecker(const Matrix& slow, const Matrix& fast) {
+  const size_t size = fast.size();
+  return tabulate(slow.size() * size, [&](size_t row, size_t column) {
+    return slow[row / size][column / size] * fast[row % size][column % size];
+  });
+}
+
+Matrix plus(const Matrix& a, const Matrix& b) {
+  return tabulate(a.size(), [&](size_t row, size_t column) { return a[row][column] + b[row][column]; });
+}
+
+/// [A B C D; -B A -D C; -C D A -B; -D -C B A], of the circulants with these first rows.
+Matrix williamson(const std::array<std::string_view, 4>& first_rows) {
+  const Matrix signs = {{1, 1, 1, 1}, {-1, 1, -1, 1}, {-1, 1, 1, -1}, {-1, -1, 1, 1}};
+  std::array<Matrix, 4> blocks;
+  std::transform(first_rows.begin(), first_rows.end(), blocks.begin(), circulant);
+  const size_t size = first_rows[0].size();
+  return tabulate(4 * size, [&](size_t row, size_t column) {
+    const Matrix& block = blocks[(row / size) ^ (column / size)];
+    return signs[row / size][column / size] * block[row % size][column % size];
+  });
+}
+
+void sylvester_transform(std::span<double> values) {
+  if (values.size() < 2) return;
+  const size_t half = values.size() / 2;
+  for (size_t index = 0; index < half; ++index) {
+    const double low = values[index];
+    const double high = values[half + index];
+    values[index] = low + high;
+    values[half + index] = low - high;
+  }
+  sylvester_transform(values.first(half));
+  sylvester_transform(values.last(half));
+}
+
+}  // namespace
+
+Matrix hadamard_matrix(int order) {
+  const Matrix sylvester = {{1, 1}, {1, -1}};
+  switch (order) {
+    case 12:
+      return plus(kronecker(bordered(circulant("0+--+"), 0, 1, 1), sylvester),
+                  kronecker(circulant("+00000"), {{1, -1}, {-1, -1}}));
+    case 20:
+      return williamson({"+----", "+----", "++--+", "+-++-"});
+    case 28:
+      return williamson({"+------", "++----+", "+-+--+-", "+--++--"});
+    case 40:
+      return kronecker(sylvester, bordered(circulant("+-++----+-+-++++--+"), 1, -1, 1));
+    default:
+      return {{1}};
+  }
+}
+
+Matrix transposed(const Matrix& matrix) {
+  return tabulate(matrix.size(), [&](size_t row, size_t column) { return matrix[column][row]; });
+}
+
+void hadamard_transform(const Matrix& slow, double scale, std::span<double> values) {
+  const size_t order = slow.size();
+  const size_t fast = values.size() / order;
+  for (size_t part = 0; part < order; ++part) sylvester_transform(values.subspan(part * fast, fast));
+
+  std::vector<double> column(order);
+  for (size_t index = 0; index < fast; ++index) {
+    for (size_t part = 0; part < order; ++part) column[part] = values[part * fast + index];
+    for (size_t row = 0; row < order; ++row) {
+      double sum = 0;
+      for (size_t part = 0; part < order; ++part) sum += slow[row][part] * column[part];
+      values[row * fast + index] = scale * sum;
+    }
+  }
+}
+
+}  // namespace vknorm::conformance
