@@ -1,0 +1,11 @@
+# cmake -DSTEM=<path> -P embed_shader.cmake
+# Writes <path>.spv as the words of a C array in <path>.inc, and that file's dependencies in <path>.d.
+
+file(READ ${STEM}.spv bytes HEX)
+string(REGEX REPLACE "(..)(..)(..)(..)" "0x\\4\\3\\2\\1,\n" words "${bytes}")
+file(WRITE ${STEM}.inc "${words}")
+
+# glslang names its own output as the dependent; the build tool needs to see ours.
+file(READ ${STEM}.glslang.d rule)
+string(REPLACE ".glslang.spv:" ".inc:" rule "${rule}")
+file(WRITE ${STEM}.d "${rule}")

@@ -1,0 +1,55 @@
+# Compiles GLSL at build time, with programs of the build machine only.
+
+find_program(VKNORM_GLSLANG NAMES glslang glslangValidator HINTS ENV VULKAN_SDK PATH_SUFFIXES bin
+             NO_CMAKE_FIND_ROOT_PATH REQUIRED)
+foreach(tool opt val dis)
+  string(TOUPPER ${tool} upper)
+  find_program(VKNORM_SPIRV_${upper} spirv-${tool} HINTS ENV VULKAN_SDK PATH_SUFFIXES bin
+               NO_CMAKE_FIND_ROOT_PATH REQUIRED)
+endforeach()
+
+# No inlining or unrolling: the driver does both once it knows the specialization constants, and doing
+# them here would only multiply the size of the library.
+set(VKNORM_SPIRV_PASSES
+    --preserve-spec-constants --preserve-bindings
+    --eliminate-dead-functions --eliminate-dead-branches
+    --eliminate-local-single-block --eliminate-local-single-store --ssa-rewrite
+    --simplify-instructions --redundancy-elimination --eliminate-dead-code-aggressive
+    --merge-blocks --compact-ids)
+
+# vknorm_embed_shader(<target> <name> <source.comp> TARGET_ENV vulkan1.0|vulkan1.1 [DEFINES A=1 ...])
+#
+# Lets the sources of <target> include "<name>.inc": the words of the compiled, optimized and checked
+# module, separated by commas. <target> may belong to another directory.
+function(vknorm_embed_shader target name source)
+  cmake_parse_arguments(PARSE_ARGV 3 arg "" TARGET_ENV DEFINES)
+  if(NOT arg_TARGET_ENV MATCHES "^vulkan1\\.[01]$" OR arg_UNPARSED_ARGUMENTS)
+    message(FATAL_ERROR "vknorm_embed_shader(${name}) takes TARGET_ENV vulkan1.0 or vulkan1.1, and DEFINES")
+  endif()
+  cmake_path(ABSOLUTE_PATH source)
+  list(TRANSFORM arg_DEFINES PREPEND -D)
+  set(directory ${PROJECT_BINARY_DIR}/shaders/${target})
+  set(stem ${directory}/${name})
+  set(scripts ${CMAKE_CURRENT_FUNCTION_LIST_DIR})
+  file(MAKE_DIRECTORY ${directory})
+
+  add_custom_command(
+    OUTPUT ${stem}.inc
+    BYPRODUCTS ${stem}.glslang.spv ${stem}.spv ${stem}.spvasm
+    COMMAND ${VKNORM_GLSLANG} --quiet --target-env ${arg_TARGET_ENV} ${arg_DEFINES}
+            --depfile ${stem}.glslang.d -o ${stem}.glslang.spv ${source}
+    COMMAND ${VKNORM_SPIRV_OPT} --target-env=${arg_TARGET_ENV} ${VKNORM_SPIRV_PASSES}
+            ${stem}.glslang.spv -o ${stem}.spv
+    COMMAND ${VKNORM_SPIRV_VAL} --target-env ${arg_TARGET_ENV} ${stem}.spv
+    COMMAND ${VKNORM_SPIRV_DIS} --raw-id --no-indent --no-header --no-color ${stem}.spv -o ${stem}.spvasm
+    COMMAND ${CMAKE_COMMAND} -DASSEMBLY=${stem}.spvasm -DTARGET_ENV=${arg_TARGET_ENV}
+            -P ${scripts}/check_shader.cmake
+    COMMAND ${CMAKE_COMMAND} -DSTEM=${stem} -P ${scripts}/embed_shader.cmake
+    DEPENDS ${source} ${scripts}/check_shader.cmake ${scripts}/embed_shader.cmake
+    DEPFILE ${stem}.d
+    COMMENT "Compiling shader ${name}"
+    VERBATIM)
+  add_custom_target(${target}_shader_${name} DEPENDS ${stem}.inc)
+  add_dependencies(${target} ${target}_shader_${name})
+  target_include_directories(${target} PRIVATE ${directory})
+endfunction()

@@ -1,0 +1,24 @@
+# Compiler settings that the project's targets share.
+
+# For every target, tests included.
+function(vknorm_warnings target)
+  if(MSVC)
+    target_compile_options(${target} PRIVATE /W4 $<$<BOOL:${VKNORM_WERROR}>:/WX>)
+  else()
+    # Vulkan structures are filled with designated initializers, which leave the other fields zero.
+    target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wshadow
+                           -Wno-missing-field-initializers $<$<BOOL:${VKNORM_WERROR}>:-Werror>)
+  endif()
+endfunction()
+
+# For libraries that hosts link: warnings, hidden symbols, and neither exceptions nor RTTI.
+function(vknorm_library target)
+  vknorm_warnings(${target})
+  set_target_properties(${target} PROPERTIES C_VISIBILITY_PRESET hidden CXX_VISIBILITY_PRESET hidden
+                        VISIBILITY_INLINES_HIDDEN ON POSITION_INDEPENDENT_CODE ON)
+  if(MSVC)
+    target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:/GR- /EHs-c->)
+  else()
+    target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-fno-exceptions -fno-rtti>)
+  endif()
+endfunction()
