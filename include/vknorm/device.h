@@ -41,6 +41,7 @@ class Buffer {
 class CommandList : public Recorder {
  public:
   /// Runs what was recorded and waits for it. Calling it again runs the same commands again.
+  /// Recording more needs a reset first.
   virtual Status submit() = 0;
 
   /// The GPU time of the last submit, from timestamps around all of its commands.
@@ -68,6 +69,9 @@ class Device : public Backend {
 
 /// Every Vulkan device with a compute queue, those of portability drivers included.
 VKNORM_API Result<std::vector<DeviceProfile>> list_devices();
+
+/// The index of the one that open_device chooses by itself.
+VKNORM_API size_t best_device(const std::vector<DeviceProfile>& devices);
 
 VKNORM_API Result<std::shared_ptr<Device>> open_device(const DeviceOptions& options = {});
 

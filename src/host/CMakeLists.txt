@@ -1,0 +1,1 @@
+target_sources(vknorm PRIVATE convert.cpp)

@@ -14,6 +14,9 @@ file(CONFIGURE OUTPUT ${generated}/private_volk.h CONTENT "#pragma once\n${renam
 file(CONFIGURE OUTPUT ${generated}/private_volk.c CONTENT "#include <private_volk.h>\n#include <volk.c>\n")
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${VKNORM_VOLK_DIR}/volk.h)
 
-target_sources(vknorm PRIVATE ${generated}/private_volk.c)
+target_sources(vknorm PRIVATE
+  allocation.cpp buffers.cpp command_buffer.cpp context.cpp device.cpp device_profile.cpp encoder.cpp
+  instance.cpp loader.cpp physical_device.cpp pipelines.cpp recorders.cpp result.cpp transfer.cpp
+  ${generated}/private_volk.c)
 target_include_directories(vknorm SYSTEM PRIVATE ${generated} ${VKNORM_VOLK_DIR} ${VKNORM_VULKAN_INCLUDE_DIR})
 target_link_libraries(vknorm PRIVATE ${CMAKE_DL_LIBS})

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "vknorm/status.h"
+#include "vulkan/context.h"
+#include "vulkan/owned.h"
+
+namespace vknorm::vulkan {
+
+/// A command buffer with a pool and a fence to itself, so that it shares no lock with any other.
+class CommandBuffer {
+ public:
+  explicit CommandBuffer(const Context& context) : context_(context) {}
+
+  /// Discards what was recorded and starts again. The first call creates the handles.
+  Status begin();
+  Status end();
+  Status submit_and_wait();
+
+  VkCommandBuffer get() const { return handle_; }
+
+ private:
+  Status create();
+
+  const Context& context_;
+  Owned<VkCommandPool> pool_;
+  Owned<VkFence> fence_;
+  VkCommandBuffer handle_ = VK_NULL_HANDLE;
+};
+
+struct Access {
+  VkPipelineStageFlags stages;
+  VkAccessFlags types;
+};
+
+inline void memory_barrier(const Context& context, VkCommandBuffer commands, Access before, Access after) {
+  const VkMemoryBarrier barrier{
+      .sType = VK_STRUCTURE_TYPE_MEMORY_BARRIER, .srcAccessMask = before.types, .dstAccessMask = after.types};
+  context.vk().vkCmdPipelineBarrier(commands, before.stages, after.stages, 0, 1, &barrier, 0, nullptr, 0,
+                                    nullptr);
+}
+
+}  // namespace vknorm::vulkan

@@ -1,0 +1,126 @@
+#include <private_volk.h>
+
+#include <algorithm>
+#include <string>
+#include <utility>
+
+#include "vknorm/device.h"
+#include "vknorm/vulkan.h"
+#include "vulkan/buffers.h"
+#include "vulkan/device_profile.h"
+#include "vulkan/recorders.h"
+#include "vulkan/runtime.h"
+
+namespace vknorm {
+namespace vulkan {
+namespace {
+
+/// A runtime as seen through one profile.
+class VulkanDevice final : public Device, public std::enable_shared_from_this<VulkanDevice> {
+ public:
+  VulkanDevice(std::shared_ptr<Runtime> runtime, DeviceProfile profile)
+      : runtime_(std::move(runtime)), profile_(std::move(profile)) {}
+
+  const Context& context() const { return *runtime_->context; }
+
+  const DeviceProfile& profile() const override { return profile_; }
+
+  Result<PipelineHandle> pipeline(const Kernel& kernel) override {
+    return runtime_->pipelines.find_or_create(kernel);
+  }
+
+  Result<std::shared_ptr<const BufferRange>> upload(const void* data, size_t bytes) override {
+    return upload_weights(runtime_, data, bytes);
+  }
+
+  Result<std::unique_ptr<Buffer>> create_buffer(uint64_t bytes) override {
+    return make_buffer(runtime_, bytes);
+  }
+
+  Result<std::unique_ptr<CommandList>> create_command_list() override {
+    return make_command_list(shared_from_this(), context());
+  }
+
+  Result<std::shared_ptr<Device>> with_profile(const DeviceProfile& profile) override {
+    VKNORM_VK_TRY(check_narrower(profile, context().physical(), context().enabled()));
+    return {std::make_shared<VulkanDevice>(runtime_, profile)};
+  }
+
+  size_t pipeline_count() const override { return runtime_->pipelines.count(); }
+
+ private:
+  std::shared_ptr<Runtime> runtime_;
+  DeviceProfile profile_;
+};
+
+Result<std::shared_ptr<Device>> make_device(Result<std::unique_ptr<Context>> context, bool subgroups) {
+  if (!context.ok()) return context.status();
+  DeviceProfile profile = make_profile((*context)->physical(), (*context)->enabled());
+  if (!subgroups) {
+    profile.subgroups = false;
+    profile.tuning = default_tuning(profile);
+  }
+  return {std::make_shared<VulkanDevice>(std::make_shared<Runtime>(*std::move(context)), std::move(profile))};
+}
+
+std::vector<DeviceProfile> profiles_of(const std::vector<PhysicalDevice>& devices) {
+  std::vector<DeviceProfile> profiles;
+  profiles.reserve(devices.size());
+  for (const PhysicalDevice& device : devices) profiles.push_back(make_profile(device, device.available));
+  return profiles;
+}
+
+}  // namespace
+}  // namespace vulkan
+
+Result<std::vector<DeviceProfile>> list_devices(PFN_vkGetInstanceProcAddr get_instance_proc_addr) {
+  const auto instance = vulkan::Instance::create(get_instance_proc_addr, nullptr);
+  if (!instance.ok()) return instance.status();
+  const auto devices = vulkan::query_compute_devices(**instance);
+  if (!devices.ok()) return devices.status();
+  return vulkan::profiles_of(*devices);
+}
+
+Result<std::vector<DeviceProfile>> list_devices() {
+  return list_devices(nullptr);
+}
+
+size_t best_device(const std::vector<DeviceProfile>& devices) {
+  // DeviceKind lists the kinds from the most to the least wanted.
+  const auto best = std::min_element(devices.begin(), devices.end(),
+                                     [](const auto& a, const auto& b) { return a.kind < b.kind; });
+  return static_cast<size_t>(best - devices.begin());
+}
+
+Result<std::shared_ptr<Device>> open_device(const DeviceOptions& options,
+                                            PFN_vkGetInstanceProcAddr get_instance_proc_addr) {
+  auto instance = vulkan::Instance::create(get_instance_proc_addr, options.on_validation_error);
+  if (!instance.ok()) return instance.status();
+  auto devices = vulkan::query_compute_devices(**instance);
+  if (!devices.ok()) return devices.status();
+
+  const size_t index =
+      options.index ? static_cast<size_t>(*options.index) : best_device(vulkan::profiles_of(*devices));
+  if (index >= devices->size()) {
+    return Status(StatusCode::invalid_input, "there is no device " + std::to_string(*options.index) +
+                                                 ": the devices are numbered 0 to " +
+                                                 std::to_string(devices->size() - 1));
+  }
+  return vulkan::make_device(vulkan::Context::create(*std::move(instance), std::move((*devices)[index])),
+                             options.subgroups);
+}
+
+Result<std::shared_ptr<Device>> open_device(const DeviceOptions& options) {
+  return open_device(options, nullptr);
+}
+
+Result<std::shared_ptr<Device>> adopt_device(const HostDevice& host) {
+  return vulkan::make_device(vulkan::Context::adopt(host), true);
+}
+
+std::unique_ptr<HostRecorder> create_recorder(const std::shared_ptr<Device>& device,
+                                              const RecorderOptions& options) {
+  return vulkan::make_host_recorder(device, static_cast<vulkan::VulkanDevice&>(*device).context(), options);
+}
+
+}  // namespace vknorm

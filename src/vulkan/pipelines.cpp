@@ -1,0 +1,112 @@
+#include "vulkan/pipelines.h"
+
+#include <mutex>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace vknorm::vulkan {
+namespace {
+
+constexpr auto kSpecializationMap = [] {
+  std::array<VkSpecializationMapEntry, kMaxSpecializations> entries{};
+  for (uint32_t id = 0; id < entries.size(); ++id) entries[id] = {id, id * 4, sizeof(uint32_t)};
+  return entries;
+}();
+
+Status create_layout(const Context& context, uint32_t binding_count, Layout& layout) {
+  std::array<VkDescriptorSetLayoutBinding, kMaxBindings> bindings{};
+  for (uint32_t index = 0; index < binding_count; ++index) {
+    bindings[index] = {index, VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, 1, VK_SHADER_STAGE_COMPUTE_BIT};
+  }
+  VkDescriptorSetLayoutCreateInfo set_info{.sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO,
+                                           .bindingCount = binding_count,
+                                           .pBindings = bindings.data()};
+  if (context.enabled().push_descriptors)
+    set_info.flags = VK_DESCRIPTOR_SET_LAYOUT_CREATE_PUSH_DESCRIPTOR_BIT_KHR;
+  VKNORM_VK_TRY(VKNORM_VK_CREATE(context, DescriptorSetLayout, layout.set, set_info));
+
+  VkDescriptorSetLayout set = layout.set.get();
+  const VkPushConstantRange constants{VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof(Dispatch::push_constants)};
+  const VkPipelineLayoutCreateInfo info{.sType = VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
+                                        .setLayoutCount = 1,
+                                        .pSetLayouts = &set,
+                                        .pushConstantRangeCount = 1,
+                                        .pPushConstantRanges = &constants};
+  return VKNORM_VK_CREATE(context, PipelineLayout, layout.pipeline, info);
+}
+
+}  // namespace
+
+Result<PipelineHandle> Pipelines::find_or_create(const Kernel& kernel) {
+  if (kernel.module == nullptr || kernel.local_size == 0 || kernel.binding_count == 0 ||
+      kernel.binding_count > kMaxBindings || kernel.specialization_count > kMaxSpecializations) {
+    return Status(StatusCode::invalid_input,
+                  "a kernel needs a module, a local size, 1 to 16 bindings and at most 64 specializations");
+  }
+  {
+    const std::shared_lock lock(mutex_);
+    if (const auto found = pipelines_.find(kernel); found != pipelines_.end()) return &found->second;
+  }
+  // Compiled outside the lock. Of threads that race for one kernel, the first to finish supplies it.
+  auto pipeline = compile(kernel);
+  if (!pipeline.ok()) return pipeline.status();
+  const std::lock_guard lock(mutex_);
+  return &pipelines_.try_emplace(kernel, *std::move(pipeline)).first->second;
+}
+
+size_t Pipelines::count() const {
+  const std::shared_lock lock(mutex_);
+  return pipelines_.size();
+}
+
+Result<const Layout*> Pipelines::layout_for(uint32_t binding_count) {
+  const std::lock_guard lock(mutex_);
+  Layout& layout = layouts_[binding_count];
+  if (!layout.pipeline) VKNORM_VK_TRY(create_layout(context_, binding_count, layout));
+  return &layout;
+}
+
+Result<Pipeline> Pipelines::compile(const Kernel& kernel) {
+  const auto layout = layout_for(kernel.binding_count);
+  if (!layout.ok()) return layout.status();
+
+  const std::vector<uint32_t> spirv = kernel_spirv(kernel);
+  const VkShaderModuleCreateInfo module_info{.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
+                                             .codeSize = spirv.size() * sizeof(uint32_t),
+                                             .pCode = spirv.data()};
+  Owned<VkShaderModule> shader;
+  VKNORM_VK_TRY(VKNORM_VK_CREATE(context_, ShaderModule, shader, module_info));
+
+  const VkSpecializationInfo specialization{.mapEntryCount = kernel.specialization_count,
+                                            .pMapEntries = kSpecializationMap.data(),
+                                            .dataSize = kernel.specialization_count * sizeof(uint32_t),
+                                            .pData = kernel.specializations.data()};
+  VkComputePipelineCreateInfo info{.sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
+                                   .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
+                                             .stage = VK_SHADER_STAGE_COMPUTE_BIT,
+                                             .module = shader.get(),
+                                             .pName = "main",
+                                             .pSpecializationInfo = &specialization},
+                                   .layout = (*layout)->pipeline.get()};
+  const VkPipelineShaderStageRequiredSubgroupSizeCreateInfo required_size{
+      .sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO,
+      .requiredSubgroupSize = kernel.subgroup_size};
+  if (kernel.subgroup_size != 0) {
+    info.stage.pNext = &required_size;
+    if (context_.enabled().full_subgroups && kernel.local_size % kernel.subgroup_size == 0) {
+      info.stage.flags = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
+    }
+  }
+
+  const VolkDeviceTable& vk = context_.vk();
+  VkPipeline handle = VK_NULL_HANDLE;
+  const VkResult result =
+      vk.vkCreateComputePipelines(context_.device(), context_.pipeline_cache(), 1, &info, nullptr, &handle);
+  if (result != VK_SUCCESS) {
+    return failure(result, (std::string("vkCreateComputePipelines for ") + kernel.module->name).c_str());
+  }
+  return Pipeline{{context_.device(), handle, vk.vkDestroyPipeline}, *layout};
+}
+
+}  // namespace vknorm::vulkan

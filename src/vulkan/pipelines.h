@@ -1,0 +1,45 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <shared_mutex>
+#include <unordered_map>
+
+#include "vknorm/backend.h"
+#include "vknorm/status.h"
+#include "vulkan/context.h"
+#include "vulkan/owned.h"
+
+namespace vknorm::vulkan {
+
+/// Shared by the pipelines with one number of bindings.
+struct Layout {
+  Owned<VkDescriptorSetLayout> set;
+  Owned<VkPipelineLayout> pipeline;
+};
+
+/// What a PipelineHandle of this backend points to.
+struct Pipeline {
+  Owned<VkPipeline> handle;
+  const Layout* layout;
+};
+
+/// The pipelines of one device, each compiled on first use. Thread-safe.
+class Pipelines {
+ public:
+  explicit Pipelines(const Context& context) : context_(context) {}
+
+  Result<PipelineHandle> find_or_create(const Kernel& kernel);
+  size_t count() const;
+
+ private:
+  Result<const Layout*> layout_for(uint32_t binding_count);
+  Result<Pipeline> compile(const Kernel& kernel);
+
+  const Context& context_;
+  mutable std::shared_mutex mutex_;
+  std::array<Layout, kMaxBindings + 1> layouts_;
+  std::unordered_map<Kernel, Pipeline, KernelHash> pipelines_;
+};
+
+}  // namespace vknorm::vulkan
