@@ -1,0 +1,113 @@
+// One call of one layer as plain data: what to compute, on which values, laid out how, on how small a device.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "conformance/operation.h"
+#include "conformance/reference.h"
+#include "vknorm/profile.h"
+#include "vknorm/tensor.h"
+
+namespace vknorm::conformance {
+
+/// How a tensor departs from dense row-major order. Sizes are in elements.
+struct Layout {
+  int packed_axis = -1;   ///< Interleaved by four, as in ncnn's pack4.
+  int fastest_axis = -1;  ///< Moved to vary fastest in memory, which makes a transposed view.
+  int padded_axis = -1;   ///< Its stride grows by `padding`: a row stride, or padded channels.
+  int padding = 0;
+  int step = 1;          ///< The stride of the fastest axis.
+  int offset = 0;        ///< Tensor::offset.
+  int range_offset = 0;  ///< Shifts BufferRange::offset off its alignment.
+
+  bool operator==(const Layout&) const = default;
+};
+
+struct Storage {
+  DType type = DType::f32;
+  Layout layout = {};
+};
+
+/// Whose elements a written tensor takes. In place, it also has that tensor's storage.
+enum class Place { own, input, residual };
+
+/// A weight, a bias or FWHT's signs.
+struct Weights {
+  bool loaded = true;    ///< By Layer::load_weights; otherwise an operand of the call,
+  Storage storage = {};  ///< stored like this.
+};
+
+struct Modulation {
+  Dims shape = {};
+  Storage storage = {};
+};
+
+enum class Data {
+  noise,       ///< Unit noise on a slow wave, so that rows and tiles differ in mean.
+  large_mean,  ///< 1e4 +- 0.01.
+  outlier,     ///< Noise whose first value is 33000.
+  huge,        ///< Noise of magnitude up to 1e15.
+  tiny,        ///< Noise of 1e-3, whose variance is less than eps.
+  nan,         ///< Noise with one NaN,
+  infinity,    ///< or one infinity.
+};
+
+enum class BaseTuning { device, cautious, gpu };
+
+/// How a real device's profile is narrowed. A limit of 0 leaves the device's own.
+struct Narrowing {
+  bool subgroups = true;
+  bool shuffle = true;
+  bool storage_16bit = true;
+  bool smallest_workgroups = false;  ///< 128 invocations and 16 KiB of shared memory.
+  uint32_t max_grid = 0;
+  uint64_t max_binding_bytes = 0;
+  uint32_t binding_alignment = 0;
+  uint32_t max_bindings = 0;
+  BaseTuning base_tuning = BaseTuning::device;
+  const char* tuning = "";  ///< Changes to that, for parse_tuning.
+};
+
+/// What the recorded dispatches must show, since every path gives the same numbers. A strategy or module
+/// that needs a feature is waived on a device that lacks it.
+struct ExpectedPath {
+  const char* strategy = nullptr;  ///< Of one of them.
+  const char* module = nullptr;    ///< Part of the name of one's module.
+  int min_dispatches = 0;
+  int max_dispatches = INT32_MAX;
+  bool uses_grid_z = false;
+};
+
+struct Case {
+  std::string name;  ///< Unique in the table, of letters, digits and underscores.
+  Operation operation;
+  Dims shape;
+  Data data = Data::noise;
+
+  Storage input;
+  Storage output;
+  Place output_place = Place::own;
+
+  std::optional<Weights> weight;
+  std::optional<Weights> bias;
+  std::optional<Weights> signs;
+  std::optional<Storage> residual;
+  std::optional<Storage> sum;
+  Place sum_place = Place::own;
+  std::optional<Modulation> mod_scale;
+  std::optional<Modulation> mod_shift;
+  std::optional<Layout> mean;
+  std::optional<Layout> rstd;
+
+  Narrowing device;
+  ExpectedPath path;
+};
+
+/// The case's values: the same on every platform, and rounded to the types that store them.
+Inputs make_inputs(const Case& c);
+
+Result<DeviceProfile> narrow(DeviceProfile profile, const Narrowing& narrowing);
+
+}  // namespace vknorm::conformance

@@ -1,0 +1,47 @@
+// Sees what a layer records, and holds it against the device's limits and the case's expected path.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "conformance/case.h"
+#include "vknorm/backend.h"
+
+namespace vknorm::conformance {
+
+struct SeenDispatch {
+  Kernel kernel;
+  std::string strategy;
+  std::array<uint32_t, 3> grid{};
+  std::vector<Binding> bindings;
+  bool last = true;
+};
+
+/// Notes each dispatch and passes it on.
+class DispatchSpy : public Recorder {
+ public:
+  explicit DispatchSpy(Recorder& target) : target_(target) {}
+
+  Backend& backend() override { return target_.backend(); }
+  Status record(PipelineHandle pipeline, const Dispatch& dispatch) override;
+
+  const std::vector<SeenDispatch>& seen() const { return seen_; }
+
+ private:
+  Recorder& target_;
+  std::vector<SeenDispatch> seen_;
+};
+
+/// Such as "norm/partial (norm_shared) x2, norm/apply (norm_shared)".
+std::string to_string(const std::vector<SeenDispatch>& dispatches);
+
+/// Describes each limit of the profile that one call's dispatches break, and each feature that they use
+/// and it lacks.
+std::vector<std::string> limit_faults(const DeviceProfile& profile,
+                                      const std::vector<SeenDispatch>& dispatches);
+
+/// Describes each way in which they are not the expected path.
+std::vector<std::string> path_faults(const DeviceProfile& profile, const ExpectedPath& path,
+                                     const std::vector<SeenDispatch>& dispatches);
+
+}  // namespace vknorm::conformance

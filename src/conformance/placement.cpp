@@ -1,0 +1,125 @@
+#include "conformance/placement.h"
+
+#include <algorithm>
+#include <cstring>
+#include <numeric>
+#include <vector>
+
+#include "vknorm/host.h"
+
+namespace vknorm::conformance {
+namespace {
+
+/// With a fixed size in each branch, these are single moves.
+void copy_element(DType type, const std::byte* from, std::byte* to) {
+  if (type == DType::f32) {
+    std::memcpy(to, from, sizeof(uint32_t));
+  } else {
+    std::memcpy(to, from, sizeof(uint16_t));
+  }
+}
+
+int64_t distance_along(const Tensor& tensor, int axis, int64_t index) {
+  const int64_t stride = tensor.strides[axis];
+  return axis == tensor.packed_axis ? index / 4 * stride + index % 4 : index * stride;
+}
+
+/// Calls visit(byte) with where each element lies in the buffer, in row-major order.
+template <typename Visit>
+void for_each_byte_offset(const Tensor& tensor, const Visit& visit, int axis = 0, int64_t position = 0) {
+  for (int64_t index = 0; index < tensor.shape[axis]; ++index) {
+    const int64_t next = position + distance_along(tensor, axis, index);
+    if (axis + 1 < tensor.shape.rank()) {
+      for_each_byte_offset(tensor, visit, axis + 1, next);
+    } else {
+      visit(tensor.memory.offset + static_cast<size_t>((tensor.offset + next) * element_bytes(tensor.type)));
+    }
+  }
+}
+
+}  // namespace
+
+Values rounded(DType type, const Values& values) {
+  const std::vector<float> exact =
+      decode(type, encode(type, values.data(), values.size()).data(), values.size());
+  return {exact.begin(), exact.end()};
+}
+
+Tensor place_tensor(const Storage& storage, const Dims& shape, uint64_t handle) {
+  const Layout& layout = storage.layout;
+  Tensor tensor{storage.type, shape, shape, layout.packed_axis, layout.offset, {}};
+
+  std::vector<int> fastest_first(static_cast<size_t>(shape.rank()));
+  std::iota(fastest_first.rbegin(), fastest_first.rend(), 0);
+  std::stable_partition(fastest_first.begin(), fastest_first.end(),
+                        [&](int axis) { return axis == layout.fastest_axis; });
+  int64_t stride = int64_t{layout.step} * (layout.packed_axis >= 0 ? 4 : 1);
+  int64_t last = layout.offset;
+  for (const int axis : fastest_first) {
+    if (axis == layout.padded_axis) stride += layout.padding;
+    tensor.strides[axis] = stride;
+    stride *= axis == layout.packed_axis ? shape[axis] / 4 : shape[axis];
+    last += distance_along(tensor, axis, shape[axis] - 1);
+  }
+
+  const auto bytes = [&](int64_t count) { return static_cast<uint64_t>(count * element_bytes(tensor.type)); };
+  tensor.memory = {handle, kGuardBytes + bytes(layout.range_offset),
+                   element_count(shape) == 0 ? 0 : bytes(last + 1)};
+  return tensor;
+}
+
+Operands place_operands(const Case& c) {
+  Operands operands;
+  uint64_t handles = 0;
+  const auto own = [&](const Storage& storage, const Dims& shape) {
+    return place_tensor(storage, shape, ++handles);
+  };
+  const auto written = [&](const Storage& storage, Place place) {
+    if (place == Place::own) return own(storage, c.shape);
+    return place == Place::input ? operands.input : operands.residual.value();
+  };
+  const auto at_run_time = [&](const std::optional<Weights>& weights) -> std::optional<Tensor> {
+    if (!weights || weights->loaded) return std::nullopt;
+    return own(weights->storage, weight_shape(c.operation, c.shape));
+  };
+
+  operands.input = own(c.input, c.shape);
+  if (c.residual) operands.residual = own(*c.residual, c.shape);
+  operands.output = written(c.output, c.output_place);
+  if (c.sum) operands.sum = written(*c.sum, c.sum_place);
+  operands.weight = at_run_time(c.weight);
+  operands.bias = at_run_time(c.bias);
+  operands.signs = at_run_time(c.signs);
+  if (c.mod_scale) operands.mod_scale = own(c.mod_scale->storage, c.mod_scale->shape);
+  if (c.mod_shift) operands.mod_shift = own(c.mod_shift->storage, c.mod_shift->shape);
+  if (c.mean) operands.mean = own({DType::f32, *c.mean}, statistics_shape(c.operation, c.shape));
+  if (c.rstd) operands.rstd = own({DType::f32, *c.rstd}, statistics_shape(c.operation, c.shape));
+  return operands;
+}
+
+void scatter(const Values& values, const Tensor& tensor, std::span<std::byte> buffer) {
+  const std::vector<std::byte> dense = encode(tensor.type, values.data(), values.size());
+  const std::byte* next = dense.data();
+  for_each_byte_offset(tensor, [&](size_t byte) {
+    copy_element(tensor.type, next, &buffer[byte]);
+    next += element_bytes(tensor.type);
+  });
+}
+
+Values gather(const Tensor& tensor, std::span<const std::byte> buffer) {
+  const auto count = static_cast<size_t>(element_count(tensor.shape));
+  std::vector<std::byte> dense(count * static_cast<size_t>(element_bytes(tensor.type)));
+  std::byte* next = dense.data();
+  for_each_byte_offset(tensor, [&](size_t byte) {
+    copy_element(tensor.type, &buffer[byte], next);
+    next += element_bytes(tensor.type);
+  });
+  const std::vector<float> values = decode(tensor.type, dense.data(), count);
+  return {values.begin(), values.end()};
+}
+
+void copy_elements(const Tensor& tensor, std::span<const std::byte> from, std::span<std::byte> to) {
+  for_each_byte_offset(tensor, [&](size_t byte) { copy_element(tensor.type, &from[byte], &to[byte]); });
+}
+
+}  // namespace vknorm::conformance
