@@ -1,0 +1,36 @@
+find_package(GTest REQUIRED)
+
+add_library(vknorm_test_support STATIC support/assertions.cpp support/spirv_facts.cpp)
+target_include_directories(vknorm_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(vknorm_test_support PUBLIC vknorm_conformance GTest::gtest)
+vknorm_warnings(vknorm_test_support)
+
+# These need no GPU and no Vulkan loader.
+add_executable(vknorm_planner_tests
+               conformance/accuracy_test.cpp conformance/cases_test.cpp conformance/reference_test.cpp
+               planner/choices_test.cpp planner/invented_device.cpp planner/limits_test.cpp)
+target_link_libraries(vknorm_planner_tests PRIVATE vknorm_test_support GTest::gtest_main)
+vknorm_warnings(vknorm_planner_tests)
+add_test(NAME planner COMMAND vknorm_planner_tests --gtest_brief=1)
+
+# One program, which can be copied to a machine with a GPU. A few shards, and not a process for each test,
+# so that tests share the pipelines they compile.
+add_executable(vknorm_device_tests
+               device/errors_test.cpp device/hard_input.cpp device/hard_launches_test.cpp
+               device/hard_values_test.cpp device/host_cost_test.cpp device/main.cpp
+               device/runner_test.cpp device/single_read_test.cpp device/table_test.cpp)
+target_link_libraries(vknorm_device_tests PRIVATE vknorm_test_support)
+vknorm_warnings(vknorm_device_tests)
+set(shards 3)
+foreach(shard RANGE 1 ${shards})
+  math(EXPR index "${shard} - 1")
+  add_test(NAME device_${shard}_of_${shards} COMMAND vknorm_device_tests --gtest_brief=1)
+  set_tests_properties(device_${shard}_of_${shards} PROPERTIES
+                       ENVIRONMENT "GTEST_TOTAL_SHARDS=${shards};GTEST_SHARD_INDEX=${index}")
+endforeach()
+
+foreach(folder cli npy vulkan ncnn)
+  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt AND (ncnn_FOUND OR NOT folder STREQUAL "ncnn"))
+    add_subdirectory(${folder})
+  endif()
+endforeach()

@@ -1,0 +1,81 @@
+// The tests that need a Vulkan device. They run under the validation layer with synchronization checks.
+//   VKNORM_TEST_DEVICE=N          picks a device of `vknorm devices`, instead of the best.
+//   VKNORM_TEST_NO_VALIDATION=1   is for a machine without the layer, whose absence is otherwise an error.
+#include <cstdlib>
+#include <iostream>
+
+#include "device/device_test.h"
+
+namespace vknorm::testing {
+namespace {
+
+std::shared_ptr<Device> shared_device;
+
+bool validating() {
+  return std::getenv("VKNORM_TEST_NO_VALIDATION") == nullptr;
+}
+
+class SharedDevice : public ::testing::Environment {
+ public:
+  void SetUp() override {
+    const Result<std::shared_ptr<Device>> device = open_test_device();
+    if (!device.ok()) {
+      // GoogleTest would report every test as passed, beside the failure.
+      std::cerr << "Cannot open the test device: " << device.status().message() << '\n';
+      std::exit(EXIT_FAILURE);
+    }
+    shared_device = *device;
+    describe();
+  }
+
+  void TearDown() override {
+    describe();
+    shared_device.reset();  // Here, a leak that the layer finds still fails the run.
+  }
+
+ private:
+  static void describe() {
+    const DeviceProfile& profile = shared_device->profile();
+    std::cout << "Device: " << profile.name << " (" << profile.driver << "), "
+              << (profile.subgroups ? "subgroups of " + std::to_string(profile.subgroup_size)
+                                    : "no subgroups")
+              << ", " << shared_device->pipeline_count() << " pipelines, "
+              << (validating() ? "under validation" : "NOT VALIDATED (VKNORM_TEST_NO_VALIDATION is set)")
+              << '\n';
+  }
+};
+
+}  // namespace
+
+const std::shared_ptr<Device>& test_device() {
+  return shared_device;
+}
+
+Result<std::shared_ptr<Device>> open_test_device() {
+  DeviceOptions options;
+  if (const char* index = std::getenv("VKNORM_TEST_DEVICE")) options.index = std::stoi(index);
+  if (validating()) {
+    options.on_validation_error = [](const std::string& message) { ADD_FAILURE() << message; };
+  }
+  return open_device(options);
+}
+
+Report expect_passes(const Case& c, const Inputs& inputs, int submissions) {
+  Result<Report> report = run_case(*test_device(), c, inputs, submissions);
+  EXPECT_TRUE(succeeded(report.status())) << c.name;
+  if (!report.ok()) return {};
+  EXPECT_TRUE(none(report->faults)) << c.name << " ran as " << to_string(report->dispatches);
+  return *std::move(report);
+}
+
+Report expect_passes(const Case& c) {
+  return expect_passes(c, make_inputs(c));
+}
+
+}  // namespace vknorm::testing
+
+int main(int argc, char** argv) {
+  ::testing::InitGoogleTest(&argc, argv);
+  ::testing::AddGlobalTestEnvironment(new vknorm::testing::SharedDevice);
+  return RUN_ALL_TESTS();
+}

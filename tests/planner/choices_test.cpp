@@ -1,0 +1,114 @@
+// Which strategy the planner picks, and what that costs in dispatches and scratch.
+#include <set>
+
+#include "planner/invented_device.h"
+#include "support/spirv_facts.h"
+
+namespace vknorm::testing {
+namespace {
+
+TEST_P(OnInventedDevice, RowThatFitsRegistersTakesOneDispatchAndNoScratch) {
+  for (const int64_t width : {1, 33, 768, 1024, 4096}) {
+    for (const int64_t rows : {1, 32, 512}) {
+      for (const DType type : kTypes) {
+        const CaseBuilder norm =
+            layernorm({rows, width}).type(type).expect("norm/whole").expect_dispatches(1, 1);
+        EXPECT_EQ(expect_plan(device_, norm).scratch_bytes, 0U) << norm.get().name;
+      }
+    }
+  }
+}
+
+TEST_P(OnInventedDevice, ScratchIsUnderOnePercentAndOnlyForSplitGroups) {
+  int split_plans = 0;
+  for (int64_t size = 100; size < 5000000 && !HasFailure(); size += size / 2) {
+    for (const CaseBuilder& norm :
+         {rmsnorm({1, size}).weights(false, false), groupnorm({2, 6, size}, 3),
+          instancenorm({1, 4, size}).layout(pack4(1)), groupnorm({1, size, 12}, 4).channels_last()}) {
+      const Planned planned = expect_plan(device_, norm.type(f16));
+      if (planned.dispatches.empty() || planned.dispatches[0].strategy == "norm/whole") {
+        EXPECT_EQ(planned.scratch_bytes, 0U) << norm.get().name;
+        continue;
+      }
+      ++split_plans;
+      const auto tensor_bytes = static_cast<uint64_t>(element_count(norm.get().shape) * element_bytes(f16));
+      EXPECT_LT(planned.scratch_bytes * 100, tensor_bytes) << norm.get().name;
+    }
+  }
+  EXPECT_GT(split_plans, 0);
+}
+
+TEST_P(OnInventedDevice, HugeGroupIsSpreadOverManyWorkgroups) {
+  const Planned planned = expect_plan(device_, instancenorm({1, 1, 2048, 2048}));
+  ASSERT_FALSE(planned.dispatches.empty());
+  const auto [x, y, z] = planned.dispatches.back().grid;
+  EXPECT_GE(x * y * z, 64U);
+}
+
+TEST_P(OnInventedDevice, WideRowsUseSubgroupsWhereThereAreAny) {
+  const Planned planned = expect_plan(device_, layernorm({32, 4096}));
+  ASSERT_EQ(planned.dispatches.size(), 1U);
+  // A driver that reports no size may have either path.
+  if (device_.subgroups && device_.subgroup_size == 0) return;
+  EXPECT_EQ(spirv_facts(planned.dispatches[0].kernel).subgroups, device_.subgroups);
+}
+
+TEST(Choices, SingleReadIsOnlyForMeasuredDevices) {
+  const CaseBuilder norm = groupnorm({1, 128, 512, 512}, 32);
+  expect_plan(desktop_gpu(), norm.expect("norm/single-read"));
+  DeviceProfile unknown = desktop_gpu();
+  unknown.vendor_id = 0x1234;
+  unknown.tuning = default_tuning(unknown);
+  expect_plan(unknown, norm.expect("norm/apply"));
+}
+
+TEST(Choices, AbsentOptionsCostNoBinding) {
+  const auto bindings = [](const CaseBuilder& builder) {
+    const Planned planned = expect_plan(desktop_gpu(), builder.expect_dispatches(1, 1));
+    return planned.dispatches.empty() ? 0 : planned.dispatches[0].bindings.size();
+  };
+  EXPECT_EQ(bindings(layernorm({5, 512}).weights(false, false)), 2U);
+  EXPECT_EQ(bindings(layernorm({5, 512}).weights(false, false).residual().sum()), 4U);
+  EXPECT_EQ(bindings(fwht({5, 512})), 2U);
+}
+
+TEST(Choices, TableReachesEveryStrategyOnBothPaths) {
+  std::set<std::string> with_subgroups;
+  std::set<std::string> without;
+  for (const Case& c : all_cases()) {
+    const Result<Planned> planned = plan(desktop_gpu(), c);
+    ASSERT_TRUE(succeeded(planned.status())) << c.name;
+    EXPECT_TRUE(none(path_faults(*narrow(desktop_gpu(), c.device), c.path, planned->dispatches))) << c.name;
+    for (const SeenDispatch& dispatch : planned->dispatches) {
+      (c.device.subgroups ? with_subgroups : without).insert(dispatch.strategy);
+    }
+  }
+  std::set<std::string> expected = {"norm/whole",         "norm/partial",   "norm/merge",
+                                    "norm/apply",         "norm/clear",     "norm/single-read",
+                                    "hadamard/registers", "hadamard/shared"};
+  EXPECT_EQ(without, expected);
+  expected.insert("hadamard/shuffle");
+  EXPECT_EQ(with_subgroups, expected);
+}
+
+TEST(Tuning, TextRoundTrips) {
+  const Result<Tuning> changed = parse_tuning("row_loads=4,tile_threads=256", {});
+  ASSERT_TRUE(succeeded(changed.status()));
+  EXPECT_EQ(changed->row_loads, 4U);
+  EXPECT_EQ(changed->tile_threads, 256U);
+  EXPECT_EQ(changed->max_quads, Tuning{}.max_quads);
+  const Result<Tuning> again = parse_tuning(to_string(*changed), desktop_gpu().tuning);
+  ASSERT_TRUE(succeeded(again.status()));
+  EXPECT_EQ(to_string(*again), to_string(*changed));
+}
+
+TEST(Tuning, BadTextIsRefusedByName) {
+  EXPECT_TRUE(refused(parse_tuning("row_lodes=4", {}).status(), StatusCode::invalid_input, {"row_lodes"}));
+  for (const char* text :
+       {"row_loads", "row_loads=", "row_loads=4x", "row_loads=-1", "row_loads=4294967296"}) {
+    EXPECT_TRUE(refused(parse_tuning(text, {}).status(), StatusCode::invalid_input, {"row_loads"})) << text;
+  }
+}
+
+}  // namespace
+}  // namespace vknorm::testing

@@ -1,0 +1,44 @@
+// Devices that exist only as profiles, and what the layers would record on them.
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <string>
+#include <vector>
+
+#include "conformance/dispatch_spy.h"
+#include "conformance/table.h"
+#include "support/assertions.h"
+
+namespace vknorm::testing {
+
+using namespace conformance;
+
+/// The least that Vulkan guarantees.
+DeviceProfile minimum_device();
+
+/// A current desktop GPU, with the measured tuning.
+DeviceProfile desktop_gpu();
+
+/// Those two and others, with subgroup sizes of 0 and 4 to 128. Their names suit a test's name.
+std::vector<DeviceProfile> invented_devices();
+
+struct Planned {
+  std::vector<SeenDispatch> dispatches;
+  uint64_t scratch_bytes = 0;
+};
+
+/// What the case's layer records for these operands, on the device narrowed as the case says. It fails
+/// the test if that breaks a limit, needs a feature that is off, or binds memory that it should not.
+Result<Planned> plan(const DeviceProfile& device, const Case& c, Operands operands);
+Result<Planned> plan(const DeviceProfile& device, const Case& c);
+
+/// Fails the test on a refusal too, and on another path than the case expects.
+Planned expect_plan(const DeviceProfile& device, const CaseBuilder& builder);
+
+class OnInventedDevice : public ::testing::TestWithParam<size_t> {
+ protected:
+  const DeviceProfile device_ = invented_devices()[GetParam()];
+};
+
+}  // namespace vknorm::testing

@@ -1,0 +1,40 @@
+#include "support/assertions.h"
+
+#include <algorithm>
+#include <cctype>
+
+namespace vknorm::testing {
+
+using ::testing::AssertionFailure;
+using ::testing::AssertionResult;
+using ::testing::AssertionSuccess;
+
+AssertionResult succeeded(const Status& status) {
+  return status.ok() ? AssertionSuccess() : AssertionFailure() << status.message();
+}
+
+AssertionResult refused(const Status& status, StatusCode code, std::initializer_list<const char*> words) {
+  if (status.ok()) return AssertionFailure() << "it was accepted";
+  if (status.code() != code) {
+    return AssertionFailure() << "its code is " << static_cast<int>(status.code()) << " instead of "
+                              << static_cast<int>(code) << ": " << status.message();
+  }
+  std::string message = status.message();
+  std::transform(message.begin(), message.end(), message.begin(),
+                 [](unsigned char letter) { return std::tolower(letter); });
+  for (const char* word : words) {
+    if (message.find(word) == std::string::npos) {
+      return AssertionFailure() << "\"" << word << "\" is missing from: " << status.message();
+    }
+  }
+  return AssertionSuccess();
+}
+
+AssertionResult none(const std::vector<std::string>& faults) {
+  if (faults.empty()) return AssertionSuccess();
+  AssertionResult failure = AssertionFailure();
+  for (const std::string& fault : faults) failure << "\n  " << fault;
+  return failure;
+}
+
+}  // namespace vknorm::testing
