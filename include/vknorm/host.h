@@ -1,10 +1,15 @@
-// Tensors in host memory, for simple programs and tests.
+// Runs a layer on tensors in host memory: upload, run, download. It suits simple programs and tests; a
+// model keeps its tensors on the device and calls Layer::forward.
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <vector>
 
+#include "vknorm/device.h"
 #include "vknorm/export.h"
+#include "vknorm/layers.h"
+#include "vknorm/status.h"
 #include "vknorm/tensor.h"
 
 namespace vknorm {
@@ -15,5 +20,53 @@ VKNORM_API std::vector<std::byte> encode(DType type, const double* values, size_
 
 /// The exact values of `count` stored elements.
 VKNORM_API std::vector<float> decode(DType type, const void* elements, size_t count);
+
+/// Row-major, without gaps.
+struct HostTensor {
+  DType type = DType::f32;
+  Dims shape;
+  std::vector<std::byte> elements;  ///< As `encode` gives them.
+};
+
+inline std::vector<float> decode(const HostTensor& tensor) {
+  return decode(tensor.type, tensor.elements.data(),
+                tensor.elements.size() / static_cast<size_t>(element_bytes(tensor.type)));
+}
+
+/// The tensors that one call reads, as in Operands, and the results that are wanted of it.
+struct HostCall {
+  HostTensor input;
+  std::optional<HostTensor> weight;
+  std::optional<HostTensor> bias;
+  std::optional<HostTensor> signs;
+  std::optional<HostTensor> residual;
+  std::optional<HostTensor> mod_scale;
+  std::optional<HostTensor> mod_shift;
+
+  std::optional<DType> output_type;  ///< The input's if absent.
+  std::optional<DType> sum_type;     ///< Asks for the sum.
+  bool mean = false;
+  bool rstd = false;
+  bool warm_up = false;  ///< Runs twice, to keep a driver's first-use work out of the time.
+};
+
+struct HostResults {
+  HostTensor output;
+  std::optional<HostTensor> sum;
+  std::optional<HostTensor> mean;
+  std::optional<HostTensor> rstd;
+  std::optional<double> microseconds;  ///< On the device, without transfers; absent without timestamps.
+};
+
+/// The operands that `run` would pass, each in a buffer of its own with a made-up handle, and no scratch.
+/// It reads only the types and shapes of `call`.
+VKNORM_API Result<Operands> describe(const Layer& layer, const HostCall& call);
+
+/// `layer` has had create_pipeline called with `device`.
+VKNORM_API Result<HostResults> run(Device& device, const Layer& layer, const HostCall& call);
+
+/// The same for one f32 tensor in and one out.
+VKNORM_API Result<std::vector<float>> run(Device& device, const Layer& layer, const Dims& shape,
+                                          const std::vector<float>& input);
 
 }  // namespace vknorm

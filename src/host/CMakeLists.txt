@@ -1,1 +1,1 @@
-target_sources(vknorm PRIVATE convert.cpp)
+target_sources(vknorm PRIVATE convert.cpp run.cpp)
