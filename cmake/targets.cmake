@@ -9,6 +9,10 @@ function(vknorm_warnings target)
     target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wshadow
                            -Wno-missing-field-initializers $<$<BOOL:${VKNORM_WERROR}>:-Werror>)
   endif()
+  # GCC 12 reports an impossible overlap in "literal" + std::string.
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION MATCHES "^12\\.")
+    target_compile_options(${target} PRIVATE -Wno-restrict)
+  endif()
 endfunction()
 
 # For libraries that hosts link: warnings, hidden symbols, and neither exceptions nor RTTI.
