@@ -16,7 +16,7 @@
 namespace vknorm {
 
 constexpr size_t kMaxBindings = 16;
-constexpr size_t kMaxSpecializations = 64;
+constexpr size_t kMaxSpecializations = 80;
 constexpr size_t kPushConstantWords = 32;  ///< Every shader takes all 128 bytes.
 
 /// A compiled compute shader with static storage duration: entry point `main`, storage buffers in set 0.

@@ -1,0 +1,193 @@
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "layer/layer_state.h"
+#include "layer/overlap.h"
+#include "layer/views.h"
+#include "plan/dispatches.h"
+#include "plan/support.h"
+
+namespace vknorm {
+namespace {
+
+using detail::LayerState;
+using Pipelines = std::array<PipelineHandle, Plan::kMaxPasses>;
+
+Status named(const LayerState& state, Status status) {
+  return status.ok() ? std::move(status) : failure(status.code(), state.name(), ": ", status.message());
+}
+
+/// Vulkan guarantees far more; below these the planner's rules do not hold.
+Status check_profile(const DeviceProfile& profile) {
+  if (profile.max_invocations < 32 || profile.max_shared_bytes < 8192 || profile.max_binding_bytes < 1024 ||
+      !is_power_of_two(profile.binding_alignment)) {
+    return unsupported(
+        "the device profile needs at least 32 invocations, 8 KiB of shared memory and 1 KiB a ",
+        "binding, and a binding alignment that is a power of two");
+  }
+  return {};
+}
+
+Status choose_weight(const char* role, const std::optional<Tensor>& loaded,
+                     const std::optional<Tensor>& given, const Tensor*& chosen) {
+  if (loaded && given) return invalid(role, " is given at run time, but was also loaded");
+  if (loaded || given) chosen = loaded ? &*loaded : &*given;
+  return {};
+}
+
+Status make_plan(const LayerState& state, const DeviceProfile& profile, const Operands& operands,
+                 Problem& problem, Plan& plan) {
+  VKNORM_TRY(state.check_params());
+  VKNORM_TRY(check_profile(profile));
+  VKNORM_TRY(check_shape("input", operands.input.shape));
+  if (operands.scratch.offset % 16 != 0) {
+    return invalid("the offset of scratch, ", operands.scratch.offset, ", is no multiple of 16");
+  }
+  problem.shape = operands.input.shape;
+  problem.scratch = operands.scratch;
+  VKNORM_TRY(make_full_view(shader::kInput, operands.input, problem));
+  VKNORM_TRY(make_full_view(shader::kOutput, operands.output, problem));
+  detail::Weights weights;
+  VKNORM_TRY(choose_weight(state.is_norm() ? "weight" : "signs", state.loaded_weight,
+                           state.is_norm() ? operands.weight : operands.signs, weights.weight));
+  VKNORM_TRY(choose_weight("bias", state.loaded_bias, operands.bias, weights.bias));
+  VKNORM_TRY(state.plan(profile, operands, weights, problem, plan));
+  return check_overlaps(problem, plan.scratch_bytes);
+}
+
+Status check_memory(const Problem& problem, const Plan& plan) {
+  if (plan.begin() == plan.end()) return {};
+  for (size_t operand = 0; operand < shader::kOperandCount; ++operand) {
+    const Storage& storage = problem.views[operand].storage;
+    if (storage.present && storage.handle == 0)
+      return invalid(plan.begin()->roles[operand], " has no buffer");
+  }
+  const uint64_t given = problem.scratch.handle == 0 ? 0 : problem.scratch.size;
+  if (given < plan.scratch_bytes) {
+    return invalid("this call needs ", plan.scratch_bytes, " bytes of scratch, but was given ", given);
+  }
+  return {};
+}
+
+Status compile(Backend& backend, const Plan& plan, Pipelines& pipelines) {
+  auto* next = pipelines.data();
+  for (const Pass& pass : plan) {
+    const Result<PipelineHandle> pipeline = backend.pipeline(pass.kernel);
+    if (!pipeline.ok()) return pipeline.status();
+    *next++ = *pipeline;
+  }
+  return {};
+}
+
+Status record(const LayerState& state, Recorder& recorder, const Operands& operands) {
+  Backend& backend = recorder.backend();
+  if (!state.backend) return invalid("call create_pipeline before forward");
+  if (state.backend.get() != &backend) {
+    return invalid("the recorder belongs to another device than the one given to create_pipeline");
+  }
+  const DeviceProfile& profile = backend.profile();
+  Problem problem;
+  Plan plan;
+  VKNORM_TRY(make_plan(state, profile, operands, problem, plan));
+  VKNORM_TRY(check_memory(problem, plan));
+  // All that can fail comes before the first dispatch.
+  Pipelines pipelines{};
+  VKNORM_TRY(compile(backend, plan, pipelines));
+  Dispatch dispatch;
+  const auto* pipeline = pipelines.data();
+  for (const Pass& pass : plan) {
+    for (int64_t item = 0; item < pass.items.count;) {
+      item = next_dispatch(profile, pass, item, dispatch);
+      dispatch.last = item == pass.items.count && &pass + 1 == plan.end();
+      VKNORM_TRY(recorder.record(*pipeline, dispatch));
+    }
+    ++pipeline;
+  }
+  return {};
+}
+
+}  // namespace
+
+Layer::Layer(std::unique_ptr<LayerState> state) : state_(std::move(state)) {}
+Layer::Layer(Layer&& other) noexcept = default;
+Layer& Layer::operator=(Layer&& other) noexcept = default;
+Layer::~Layer() = default;
+
+const char* Layer::name() const {
+  return state_->name();
+}
+
+Status Layer::load_weights(std::vector<float> weight, std::vector<float> bias) {
+  LayerState& state = *state_;
+  if (!state.is_norm() && !bias.empty()) return named(state, invalid("a bias does not apply"));
+  if (!weight.empty() && !bias.empty() && weight.size() != bias.size()) {
+    return named(state, invalid("weight has length ", weight.size(), ", but bias has length ", bias.size()));
+  }
+  const auto describe = [](size_t length, size_t offset) -> std::optional<Tensor> {
+    if (length == 0) return std::nullopt;
+    Tensor tensor = dense_tensor(DType::f32, {static_cast<int64_t>(length)});
+    tensor.offset = static_cast<int64_t>(offset);
+    return tensor;
+  };
+  const auto pad = [](std::vector<float>& values) { values.resize((values.size() + 3) / 4 * 4); };
+  state.loaded_weight = describe(weight.size(), 0);
+  pad(weight);
+  state.loaded_bias = describe(bias.size(), weight.size());
+  weight.insert(weight.end(), bias.begin(), bias.end());
+  pad(weight);
+  state.host_weights = std::move(weight);
+  state.backend = nullptr;
+  return {};
+}
+
+Status Layer::create_pipeline(std::shared_ptr<Backend> backend) {
+  LayerState& state = *state_;
+  if (!backend) return named(state, invalid("create_pipeline needs a device"));
+  VKNORM_TRY(named(state, state.check_params()));
+  if (!state.host_weights.empty()) {
+    auto uploaded = backend->upload(state.host_weights.data(), state.host_weights.size() * sizeof(float));
+    if (!uploaded.ok()) return named(state, uploaded.status());
+    state.device_weights = *std::move(uploaded);
+    if (state.loaded_weight) state.loaded_weight->memory = *state.device_weights;
+    if (state.loaded_bias) state.loaded_bias->memory = *state.device_weights;
+  }
+  state.backend = std::move(backend);
+  return {};
+}
+
+Result<uint64_t> Layer::scratch_bytes(const DeviceProfile& profile, const Operands& operands) const {
+  Problem problem;
+  Plan plan;
+  VKNORM_TRY(named(*state_, make_plan(*state_, profile, operands, problem, plan)));
+  return plan.scratch_bytes;
+}
+
+Result<Dims> Layer::statistics_shape(const Dims& input_shape) const {
+  VKNORM_TRY(named(*state_, state_->check_params()));
+  VKNORM_TRY(named(*state_, check_shape("input", input_shape)));
+  Result<Dims> shape = state_->statistics_shape(input_shape);
+  return shape.ok() ? shape : named(*state_, shape.status());
+}
+
+Status Layer::prepare(const Operands& operands) const {
+  if (!state_->backend) return named(*state_, invalid("call create_pipeline before prepare"));
+  Problem problem;
+  Plan plan;
+  VKNORM_TRY(named(*state_, make_plan(*state_, state_->backend->profile(), operands, problem, plan)));
+  Pipelines pipelines{};
+  return named(*state_, compile(*state_->backend, plan, pipelines));
+}
+
+Status Layer::forward(Recorder& recorder, const Operands& operands) const {
+  return named(*state_, record(*state_, recorder, operands));
+}
+
+Status Layer::forward(Recorder& recorder, const Tensor& input, const Tensor& output) const {
+  Operands operands;
+  operands.input = input;
+  operands.output = output;
+  return forward(recorder, operands);
+}
+
+}  // namespace vknorm

@@ -1,0 +1,49 @@
+#include "vknorm/tensor.h"
+
+#include <algorithm>
+#include <limits>
+
+namespace vknorm {
+namespace {
+
+int64_t saturating_product(int64_t a, int64_t b) {
+  // Doubles err by far less than the margin between this bound and INT64_MAX.
+  const double estimate = static_cast<double>(a) * static_cast<double>(b);
+  return estimate > 9e18 || estimate < -9e18 ? std::numeric_limits<int64_t>::max() : a * b;
+}
+
+}  // namespace
+
+Tensor dense_tensor(DType type, const Dims& shape, const BufferRange& memory) {
+  return packed_tensor(type, shape, -1, memory);
+}
+
+Tensor packed_tensor(DType type, const Dims& shape, int packed_axis, const BufferRange& memory) {
+  Tensor tensor = {type, shape, shape, packed_axis, 0, memory};
+  int64_t stride = packed_axis < 0 ? 1 : 4;
+  for (int axis = std::min(shape.rank(), kMaxRank) - 1; axis >= 0; --axis) {
+    tensor.strides[axis] = stride;
+    stride =
+        saturating_product(stride, std::max<int64_t>(axis == packed_axis ? shape[axis] / 4 : shape[axis], 1));
+  }
+  return tensor;
+}
+
+int64_t element_count(const Dims& shape) {
+  int64_t count = 1;
+  for (const int64_t size : shape) count = saturating_product(count, size);
+  return count;
+}
+
+const char* to_string(DType type) {
+  if (type == DType::f32) return "f32";
+  return type == DType::f16 ? "f16" : "bf16";
+}
+
+std::string to_string(const Dims& shape) {
+  std::string text;
+  for (const int64_t size : shape) text.append(text.empty() ? "" : "x").append(std::to_string(size));
+  return text.empty() ? "a scalar" : text;
+}
+
+}  // namespace vknorm

@@ -1,0 +1,151 @@
+#include "layer/views.h"
+
+#include <algorithm>
+
+#include "plan/support.h"
+
+namespace vknorm {
+namespace {
+
+/// Leaves room to add a tensor's span and count in bytes.
+constexpr uint64_t kMaxBufferBytes = uint64_t{1} << 60;
+
+Status check_layout(const char* role, const Tensor& tensor) {
+  const Dims& shape = tensor.shape;
+  if (tensor.type != DType::f32 && tensor.type != DType::f16 && tensor.type != DType::bf16) {
+    return invalid("the type of ", role, " is not f32, f16 or bf16");
+  }
+  if (tensor.strides.rank() != shape.rank()) {
+    return invalid(role, " has ", shape.rank(), " axes but ", tensor.strides.rank(), " strides");
+  }
+  if (tensor.offset < 0 || std::ranges::any_of(tensor.strides, [](int64_t stride) { return stride < 0; })) {
+    return invalid(role, " has a negative stride or offset");
+  }
+  if (tensor.packed_axis < -1 || tensor.packed_axis >= shape.rank()) {
+    return invalid("the packed axis of ", role, " is ", tensor.packed_axis, ", but it has ", shape.rank(),
+                   " axes");
+  }
+  if (tensor.packed_axis >= 0 && shape[tensor.packed_axis] % 4 != 0) {
+    return invalid("the packed axis of ", role, " has size ", shape[tensor.packed_axis],
+                   ", which is no multiple of 4");
+  }
+  if (tensor.memory.offset % static_cast<uint64_t>(element_bytes(tensor.type)) != 0) {
+    return invalid("the memory offset of ", role, ", ", tensor.memory.offset,
+                   ", is no multiple of its element size");
+  }
+  return {};
+}
+
+Status locate(const char* role, const Tensor& tensor, Storage& storage) {
+  const BufferRange& memory = tensor.memory;
+  // In doubles, which cannot overflow and are exact up to the limit.
+  double span = static_cast<double>(tensor.offset) + (tensor.packed_axis >= 0 ? 3 : 0);
+  for (int axis = 0; axis < tensor.shape.rank(); ++axis) {
+    const int64_t steps = (axis == tensor.packed_axis ? tensor.shape[axis] / 4 : tensor.shape[axis]) - 1;
+    span += static_cast<double>(steps) * static_cast<double>(tensor.strides[axis]);
+  }
+  if (span >= static_cast<double>(kMaxElements) || memory.offset > kMaxBufferBytes) {
+    return unsupported("too large: the offset and strides of ", role, " reach past element ", kMaxElements);
+  }
+  const int64_t bytes = element_bytes(tensor.type);
+  const auto last = static_cast<int64_t>(span);
+  const bool unplaced = memory.handle == 0 && memory.size == 0;
+  const auto size = static_cast<int64_t>(unplaced ? kMaxBufferBytes : std::min(memory.size, kMaxBufferBytes));
+  if ((last + 1) * bytes > size) {
+    return invalid(role, " of shape ", to_string(tensor.shape), " needs ", (last + 1) * bytes,
+                   " bytes, but its memory has ", memory.size);
+  }
+  const auto start = static_cast<int64_t>(memory.offset);
+  const int64_t base = bytes == 4 ? start / 4 : start / 2;
+  storage = {true, tensor.type, memory.handle, base + tensor.offset, base + last, start + size};
+  return {};
+}
+
+}  // namespace
+
+AxisMap axes_from(int first) {
+  AxisMap map{};
+  for (int& axis : map) axis = first++;
+  return map;
+}
+
+Status check_shape(const char* role, const Dims& shape) {
+  if (shape.rank() > kMaxRank)
+    return unsupported(role, " has rank ", shape.rank(), ", and the limit is ", kMaxRank);
+  if (std::ranges::any_of(shape, [](int64_t size) { return size < 0; })) {
+    return invalid("the shape of ", role, ", ", to_string(shape), ", has a negative size");
+  }
+  if (element_count(shape) > kMaxElements) {
+    return unsupported("too large: ", role, " of shape ", to_string(shape), " has over ", kMaxElements,
+                       " elements");
+  }
+  return {};
+}
+
+Status make_view(const char* role, const Tensor& tensor, const AxisMap& map, View& view) {
+  VKNORM_TRY(check_layout(role, tensor));
+  if (element_count(tensor.shape) == 0) return {};
+  VKNORM_TRY(locate(role, tensor, view.storage));
+  for (int axis = 0; axis < tensor.shape.rank(); ++axis) {
+    const int input_axis = map[static_cast<size_t>(axis)];
+    if (input_axis < 0) continue;
+    // An axis of one step can have any stride, which must not overflow later.
+    int64_t stride = std::min(tensor.strides[axis], kMaxElements);
+    if (axis == tensor.packed_axis) {
+      // Packs that follow each other are no packing at all.
+      if (stride == 4 || tensor.shape[axis] == 4) {
+        stride = 1;
+      } else {
+        view.packed_axis = input_axis;
+      }
+    }
+    view.strides[static_cast<size_t>(input_axis)] = stride;
+  }
+  return {};
+}
+
+Status make_full_view(size_t operand, const Tensor& tensor, Problem& problem) {
+  const char* role = kOperandRoles[operand];
+  if (tensor.shape != problem.shape) {
+    return invalid("the shape of ", role, " is ", to_string(tensor.shape), ", but the input's is ",
+                   to_string(problem.shape));
+  }
+  return make_view(role, tensor, axes_from(0), problem.views[operand]);
+}
+
+Status make_weight_view(const char* role, const Tensor& tensor, int first, int end, const Dims& input_shape,
+                        View& view) {
+  const Dims expected(input_shape.begin() + first, static_cast<size_t>(end - first));
+  if (tensor.shape == expected) return make_view(role, tensor, axes_from(first), view);
+  if (tensor.shape != Dims{element_count(expected)}) {
+    return invalid(role, " has shape ", to_string(tensor.shape), ", but an input of shape ",
+                   to_string(input_shape), " needs a ", role, " of shape ", to_string(expected), " (length ",
+                   element_count(expected), ")");
+  }
+  VKNORM_TRY(make_view(role, tensor, axes_from(end - 1), view));
+  if (!view.storage.present) return {};
+  if (view.packed_axis >= 0) return unsupported("a flattened ", role, " cannot be packed with gaps");
+  for (auto axis = static_cast<size_t>(end - 1); axis > static_cast<size_t>(first); --axis) {
+    view.strides[axis - 1] = view.strides[axis] * input_shape[static_cast<int>(axis)];
+  }
+  return {};
+}
+
+Status make_broadcast_view(size_t operand, const Tensor& tensor, Problem& problem) {
+  const char* role = kOperandRoles[operand];
+  const int first = problem.shape.rank() - tensor.shape.rank();
+  AxisMap map = axes_from(first);
+  bool fits = first >= 0;
+  for (int axis = 0; fits && axis < tensor.shape.rank(); ++axis) {
+    if (tensor.shape[axis] == problem.shape[first + axis]) continue;
+    map[static_cast<size_t>(axis)] = -1;
+    fits = tensor.shape[axis] == 1;
+  }
+  if (!fits) {
+    return invalid(role, " of shape ", to_string(tensor.shape), " does not broadcast to the input's shape ",
+                   to_string(problem.shape));
+  }
+  return make_view(role, tensor, map, problem.views[operand]);
+}
+
+}  // namespace vknorm

@@ -1,0 +1,32 @@
+// Decides which Hadamard stages run in registers, by shuffles and through shared memory
+// (butterflies.glsl), for the transform itself and for a rotation fused into a norm.
+#pragma once
+
+#include <cstdint>
+
+#include "plan/pass.h"
+
+namespace vknorm {
+
+/// A workgroup's tile. Both counts are powers of two, and a thread has at least four units.
+struct ButterflyTile {
+  int64_t threads = 1;
+  int64_t quads = 1;
+  QuadLayout layout;
+  uint32_t stages = 0;  ///< A mask over an element's number in the tile, lane bits included.
+  int load_window = 0;  ///< No stage is above it.
+  bool stores_where_it_loaded = false;
+  bool is_shared_anyway = false;  ///< A later step needs the tile in shared memory.
+  int64_t shared_bytes = 0;       ///< Available; at least four for each quad of the tile.
+};
+
+/// Sets the pass's butterfly constants, and returns the name of the widest exchange that they use.
+const char* schedule_butterflies(const DeviceProfile& profile, Exchange exchange, const ButterflyTile& tile,
+                                 Pass& pass);
+
+/// For a pass without a transform.
+void schedule_no_butterflies(Pass& pass);
+
+constexpr int64_t kMinButterflyUnits = 4;
+
+}  // namespace vknorm

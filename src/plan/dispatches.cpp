@@ -1,0 +1,213 @@
+#include "plan/dispatches.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "plan/support.h"
+
+namespace vknorm {
+namespace {
+
+using namespace shader;  // NOLINT(google-build-using-namespace)
+
+/// Some drivers compute byte offsets in signed 32-bit arithmetic.
+constexpr uint64_t kMaxWindowBytes = uint64_t{1} << 31;
+
+/// ncnn counts a grid's invocations along X in an int.
+constexpr int64_t kMaxGridAxis = int64_t{1} << 20;
+
+/// Both ends included.
+struct Interval {
+  int64_t low;
+  int64_t high;
+};
+
+/// The least and greatest sum of coordinate * stride over the indices in `range`.
+template <size_t kCapacity>
+Interval address_bounds(const Axes<kCapacity>& axes, size_t operand, Interval range) {
+  // Going from the fastest axis up: the bounds over [low, end of block) and [start of block, high], where
+  // a block is all indices of the axes so far, and the greatest sum of a whole block.
+  int64_t least_from_low = 0;
+  int64_t greatest_to_high = 0;
+  int64_t whole_block = 0;
+  Interval bounds = {0, 0};
+  for (size_t index = 0; index < axes.count; ++index) {
+    const int64_t size = axes[index].size;
+    const int64_t stride = axes[index].strides[operand];
+    const int64_t low = range.low % size;
+    const int64_t high = range.high % size;
+    range = {range.low / size, range.high / size};
+    least_from_low = low * stride + (low + 1 < size ? std::min(least_from_low, stride) : least_from_low);
+    greatest_to_high =
+        high * stride + (high > 0 ? std::max(greatest_to_high, whole_block - stride) : greatest_to_high);
+    whole_block += (size - 1) * stride;
+    // Where the two ends share a coordinate, only the faster axes vary.
+    bounds = low == high ? Interval{bounds.low + low * stride, bounds.high + high * stride}
+                         : Interval{least_from_low, greatest_to_high};
+  }
+  return bounds;
+}
+
+/// The rows and the positions that a range of items touches.
+struct Region {
+  Interval rows;
+  Interval positions;
+  bool everything;
+};
+
+Region region_of(const Pass& pass, int64_t first_item, int64_t end_item) {
+  const Items& items = pass.items;
+  if (first_item == 0 && end_item == items.count) return {{}, {}, true};
+  const int64_t width = items.side_by_side;
+  const Interval bands = {first_item / width, (end_item - 1) / width};
+  Interval lanes = {first_item % width, (end_item - 1) % width};
+  if (bands.low != bands.high) lanes = {0, width - 1};
+  const Interval blocks = {bands.low / items.tiles, bands.high / items.tiles};
+  Interval tiles = {bands.low % items.tiles, bands.high % items.tiles};
+  if (blocks.low != blocks.high) tiles = {0, items.tiles - 1};
+  return {
+      {(blocks.low * width + lanes.low) * items.rows_each,
+       (blocks.high * width + lanes.high + 1) * items.rows_each - 1},
+      {std::max<int64_t>(tiles.low * items.tile_positions - items.tile_margin, 0),
+       std::min((tiles.high + 1) * items.tile_positions + items.tile_margin, pass.space.positions.size) - 1},
+      false};
+}
+
+Interval elements_of(const Pass& pass, size_t operand, const Region& region) {
+  const IndexSpace& space = pass.space;
+  const Storage& storage = space.storage[operand];
+  if (region.everything || (pass.statistics_by_group && is_statistic(operand)))
+    return {storage.first, storage.last};
+  const Interval rows = address_bounds(space.rows, operand, region.rows);
+  const Interval positions = address_bounds(space.positions, operand, region.positions);
+  Interval elements = {space.origins[operand] + rows.low + positions.low,
+                       space.origins[operand] + rows.high + positions.high};
+  if (const int64_t gap = space.pack_gaps[operand]; gap != 0) {
+    const int64_t groups = space.rows[0].size;
+    const bool one_sample = region.rows.low / groups == region.rows.high / groups;
+    const int64_t first_group = one_sample ? region.rows.low % groups : 0;
+    const int64_t end_group = one_sample ? region.rows.high % groups + 1 : groups;
+    elements.low += (space.first_channel + first_group * space.group_channels) / 4 * gap;
+    elements.high += (space.first_channel + end_group * space.group_channels - 1) / 4 * gap;
+  }
+  return {std::max(elements.low, storage.first), std::min(elements.high, storage.last)};
+}
+
+BufferRange window_of(const DeviceProfile& profile, const Pass& pass, size_t operand, const Region& region) {
+  const Storage& storage = pass.space.storage[operand];
+  const Interval elements = elements_of(pass, operand, region);
+  const int64_t bytes = element_bytes(storage.type);
+  const int64_t end =
+      ((elements.high + 1) * bytes + pass.end_alignment[operand] - 1) & -int64_t{pass.end_alignment[operand]};
+  const auto start = static_cast<uint64_t>(elements.low * bytes);
+  return aligned_window(profile, {storage.handle, start, static_cast<uint64_t>(end) - start});
+}
+
+int64_t grid_limit(const DeviceProfile& profile, size_t axis) {
+  return std::clamp<int64_t>(profile.max_grid[axis], 1, kMaxGridAxis);
+}
+
+bool fits_binding(const DeviceProfile& profile, const BufferRange& window) {
+  return window.size <= std::min(profile.max_binding_bytes, kMaxWindowBytes);
+}
+
+/// The first operand that exceeds a binding, or kOperandCount.
+size_t oversized_operand(const DeviceProfile& profile, const Pass& pass, int64_t first_item,
+                         int64_t end_item) {
+  const Region region = region_of(pass, first_item, end_item);
+  size_t operand = 0;
+  while (operand < kOperandCount &&
+         (!pass.space.has(operand) || fits_binding(profile, window_of(profile, pass, operand, region)))) {
+    ++operand;
+  }
+  return operand;
+}
+
+/// `first_item` itself if not even one granule fits.
+int64_t longest_dispatch(const DeviceProfile& profile, const Pass& pass, int64_t first_item) {
+  const Items& items = pass.items;
+  const int64_t max_workgroups =
+      std::min(grid_limit(profile, 0) * grid_limit(profile, 1) * grid_limit(profile, 2), int64_t{1} << 31);
+  const auto fits = [&](int64_t count) {
+    return count <= max_workgroups * items.per_workgroup &&
+           oversized_operand(profile, pass, first_item, first_item + count) == kOperandCount;
+  };
+  if (fits(items.count - first_item)) return items.count;
+  int64_t fitting = 0;
+  int64_t too_many = ceil_div(items.count - first_item, items.granule);
+  while (too_many - fitting > 1) {
+    const int64_t middle = (fitting + too_many) / 2;
+    (fits(middle * items.granule) ? fitting : too_many) = middle;
+  }
+  return first_item + fitting * items.granule;
+}
+
+std::array<uint32_t, 3> fold_grid(const DeviceProfile& profile, int64_t workgroups) {
+  if (workgroups <= grid_limit(profile, 0)) return {static_cast<uint32_t>(workgroups), 1, 1};
+  const int64_t z = ceil_div(workgroups, grid_limit(profile, 0) * grid_limit(profile, 1));
+  const int64_t y = ceil_div(workgroups, grid_limit(profile, 0) * z);
+  const int64_t x = ceil_div(workgroups, y * z);
+  return {static_cast<uint32_t>(x), static_cast<uint32_t>(y), static_cast<uint32_t>(z)};
+}
+
+}  // namespace
+
+BufferRange aligned_window(const DeviceProfile& profile, const BufferRange& range) {
+  // At least 16, so that what is aligned in the buffer is aligned in the binding.
+  const uint64_t lead = range.offset & (std::max<uint64_t>(profile.binding_alignment, 16) - 1);
+  return {range.handle, range.offset - lead, range.size + lead};
+}
+
+Status check_dispatchable(const DeviceProfile& profile, const Pass& pass) {
+  if (pass.uses_partials && !fits_binding(profile, pass.partials)) {
+    return unsupported("too large: ", pass.partials.size,
+                       " bytes of scratch exceed the device's binding range of ", profile.max_binding_bytes);
+  }
+  for (int64_t first = 0; first < pass.items.count;) {
+    const int64_t end = longest_dispatch(profile, pass, first);
+    if (end == first) {
+      const size_t operand =
+          oversized_operand(profile, pass, first, std::min(first + pass.items.granule, pass.items.count));
+      return unsupported("too large: what one workgroup needs of ",
+                         operand < kOperandCount ? pass.roles[operand] : "the grid",
+                         " spans more than the device's binding range of ",
+                         std::min(profile.max_binding_bytes, kMaxWindowBytes), " bytes");
+    }
+    first = end;
+  }
+  return {};
+}
+
+int64_t next_dispatch(const DeviceProfile& profile, const Pass& pass, int64_t first_item,
+                      Dispatch& dispatch) {
+  const int64_t end_item = longest_dispatch(profile, pass, first_item);
+  const Region region = region_of(pass, first_item, end_item);
+  const auto& binding_map = pass.kernel.binding_map;
+  PushConstants push = pass.push;
+  push.first_item = static_cast<uint32_t>(first_item);
+  push.end_item = static_cast<uint32_t>(end_item);
+  for (size_t operand = 0; operand < kOperandCount; ++operand) {
+    if (!pass.space.has(operand)) continue;
+    Binding& binding = dispatch.bindings[binding_map[operand]];
+    const BufferRange window = window_of(profile, pass, operand, region);
+    if (operand == kBias && pass.space.has(kWeight) && binding_map[kBias] == binding_map[kWeight]) {
+      binding.range.size = std::max(binding.range.size, window.offset + window.size - binding.range.offset);
+    } else {
+      binding = {window, pass.roles[operand], is_written(operand)};
+    }
+    const uint64_t first_bound =
+        binding.range.offset >> (pass.space.storage[operand].type == DType::f32 ? 2 : 1);
+    push.slots[pass.offset_slots[operand]] =
+        static_cast<uint32_t>(static_cast<uint64_t>(pass.space.origins[operand]) - first_bound);
+  }
+  if (pass.uses_partials)
+    dispatch.bindings[binding_map[kPartialsBinding]] = {pass.partials, "scratch", pass.writes_partials};
+  dispatch.kernel = &pass.kernel;
+  dispatch.strategy = pass.strategy;
+  dispatch.reason = pass.reason;
+  dispatch.grid = fold_grid(profile, ceil_div(end_item - first_item, pass.items.per_workgroup));
+  std::memcpy(dispatch.push_constants.data(), &push, sizeof push);
+  return end_item;
+}
+
+}  // namespace vknorm

@@ -1,0 +1,47 @@
+#include <algorithm>
+#include <functional>
+#include <string_view>
+#include <type_traits>
+
+#include "vknorm/backend.h"
+
+namespace vknorm {
+namespace {
+
+static_assert(std::has_unique_object_representations_v<Kernel>, "a kernel is compared and hashed as bytes");
+
+std::string_view bytes_of(const Kernel& kernel) {
+  return {reinterpret_cast<const char*>(&kernel), sizeof kernel};
+}
+
+// From the SPIR-V specification.
+constexpr size_t kHeaderWords = 5;
+constexpr uint32_t kOpExecutionMode = 16;
+constexpr uint32_t kOpFunction = 54;
+constexpr uint32_t kOpDecorate = 71;
+constexpr uint32_t kLocalSizeMode = 17;
+constexpr uint32_t kBindingDecoration = 33;
+
+}  // namespace
+
+bool operator==(const Kernel& a, const Kernel& b) {
+  return bytes_of(a) == bytes_of(b);
+}
+
+size_t KernelHash::operator()(const Kernel& kernel) const {
+  return std::hash<std::string_view>{}(bytes_of(kernel));
+}
+
+std::vector<uint32_t> kernel_spirv(const Kernel& kernel) {
+  std::vector<uint32_t> words(kernel.module->words, kernel.module->words + kernel.module->word_count);
+  for (size_t at = kHeaderWords; at < words.size(); at += words[at] >> 16) {
+    const uint32_t opcode = words[at] & 0xffff;
+    if (opcode == kOpFunction) break;
+    if (opcode == kOpExecutionMode && words[at + 2] == kLocalSizeMode) words[at + 3] = kernel.local_size;
+    if (opcode == kOpDecorate && words[at + 2] == kBindingDecoration)
+      words[at + 3] = kernel.binding_map[words[at + 3]];
+  }
+  return words;
+}
+
+}  // namespace vknorm

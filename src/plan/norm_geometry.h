@@ -1,0 +1,68 @@
+// How a norm's rows are dealt to threads. The choices depend on a row's length and layout and on the
+// device, never on the number of rows: a new sequence length compiles nothing and changes no bits.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "plan/access.h"
+#include "plan/pass.h"
+#include "plan/problem.h"
+
+namespace vknorm {
+
+/// The bytes of one tile's statistics for one row (partials.glsl).
+constexpr int64_t kPartialBytes = 16;
+
+struct NormGeometry {
+  QuadLayout layout;
+  bool interleaved = false;
+  int64_t team = 1;   ///< Threads that share an item.
+  int64_t teams = 1;  ///< In a workgroup.
+  int64_t quads = 1;  ///< Of a thread, the parked ones included.
+  int64_t parked_quads = 0;
+  int64_t edges = 0;  ///< Of a thread.
+  int64_t tiles = 1;  ///< Of a row.
+
+  int64_t local_size() const { return team * teams; }
+  int64_t tile_positions() const {
+    return team * (quads >> (layout.paired ? 1 : 0)) * layout.unit_positions();
+  }
+};
+
+class NormGeometries {
+ public:
+  NormGeometries(const DeviceProfile& profile, const NormSpec& spec, const IndexSpace& space);
+
+  /// A team for each row, if one can hold it.
+  std::optional<NormGeometry> whole() const;
+
+  /// Tiles, large enough for the statistics to stay under 1% of the tensor. Absent only if no tile can
+  /// hold a block of the rotation.
+  std::optional<NormGeometry> split(bool single_read) const;
+
+  /// For passes that touch only statistics: `team` threads an item, or as many as can be.
+  NormGeometry over_partials(int64_t team) const;
+
+  /// Whether threads hold 16-bit data as it is stored.
+  bool holds_16bit() const { return density_ == 2; }
+
+ private:
+  QuadLayout choose_layout() const;
+  int64_t units_within(int64_t loads) const;
+  int64_t team_for(int64_t units, int64_t wanted_units, int64_t max_units) const;
+  NormGeometry finish(int64_t team, int64_t units) const;
+  bool rotation_fits(const NormGeometry& geometry) const;
+
+  const Tuning& tuning_;
+  const NormSpec& spec_;
+  const IndexSpace& space_;
+  WorkgroupLimits limits_;
+  int64_t density_;  ///< Held quads in 16 bytes of registers.
+  QuadLayout layout_;
+  bool interleaved_;
+  int64_t row_units_;
+  int64_t max_threads_;
+};
+
+}  // namespace vknorm

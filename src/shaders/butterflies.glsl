@@ -1,0 +1,127 @@
+// Walsh-Hadamard butterflies over the quads that a workgroup holds in `values`.
+//
+// The quads are numbered by a tile index, and a stage pairs those that differ in one of its bits. A
+// thread's own quads differ in kWindowBits adjacent bits, the window, and stages on those cost only
+// arithmetic. The other bits come from the thread's number: their stages run by shuffles, or after an
+// exchange through shared memory has moved the window over them. With kPaired, bit 0 always stays with
+// the thread, and windows are counted from bit 1.
+
+layout(constant_id = kLaneStagesId) const uint kLaneStages = 0;        // a mask over a quad's lane number
+layout(constant_id = kQuadStagesId) const uint kQuadStages = 0;        // over the tile index, less shuffles
+layout(constant_id = kShuffleStagesId) const uint kShuffleStages = 0;  // over the thread's number
+layout(constant_id = kWindowBitsId) const uint kWindowBits = 0;
+layout(constant_id = kWindowsId) const uint kWindows = 0;  // four bits each, starting with that of the load
+layout(constant_id = kExchangesId) const uint kExchanges = 0;
+// A tile that exceeds shared memory goes through it a lane at a time. The array not in use has length 1.
+layout(constant_id = kExchangeVectorsId) const uint kExchangeVectors = 1;
+layout(constant_id = kExchangeScalarsId) const uint kExchangeScalars = 1;
+const bool kExchangeByLane = kExchangeScalars > 1;
+
+shared vec4 exchanged_quads[kExchangeVectors];
+shared float exchanged_lanes[kExchangeScalars];
+
+vec4 values[kQuads];
+
+uint window_after(uint exchanges) {
+  return (kWindows >> (4 * exchanges)) & 15;
+}
+
+// The tile index is the XOR of a thread's part and a quad's part, and so is its place in shared memory.
+uint thread_part(uint thread, uint window) {
+  return ((thread & ((1u << window) - 1)) | ((thread >> window) << (window + kWindowBits))) << kPaired;
+}
+
+uint quad_part(uint k, uint window) {
+  return (k & kPaired) | ((k >> kPaired) << (window + kPaired));
+}
+
+// Folding the bits above a window into the lowest ones spreads neighbouring threads over all banks,
+// wherever the window is.
+uint shared_place(uint tile_index) {
+  uint unit = tile_index >> kPaired;
+  uint banks = kExchangeByLane ? 32 : 8;
+  if (kWindowBits > 0) unit ^= (unit >> kWindowBits) & (banks - 1);
+  return unit ^ ((tile_index & kPaired) * (kLocalSize << kWindowBits));
+}
+
+void lane_stages() {
+  UNROLL for (uint k = 0; k < kQuads; ++k) {
+    vec4 v = values[k];
+    if ((kLaneStages & 1) != 0) v = vec4(v.x + v.y, v.x - v.y, v.z + v.w, v.z - v.w);
+    if ((kLaneStages & 2) != 0) v = vec4(v.xy + v.zw, v.xy - v.zw);
+    values[k] = v;
+  }
+}
+
+// Runs the pending stages that the window covers, and returns those still pending.
+uint register_stages(uint pending, uint window) {
+  UNROLL for (uint bit = 0; bit < kWindowBits + kPaired; ++bit) {
+    uint partner = 1u << bit;
+    if ((pending & quad_part(partner, window)) == 0) continue;
+    UNROLL for (uint k = 0; k < kQuads; ++k) {
+      if ((k & partner) != 0) continue;
+      vec4 low = values[k];
+      vec4 high = values[k | partner];
+      values[k] = low + high;
+      values[k | partner] = low - high;
+    }
+  }
+  return pending & ~quad_part(kQuads - 1, window);
+}
+
+void shuffle_stages(uint thread) {
+#if SUBGROUPS >= 2
+  UNROLL for (uint bit = 0; bit < 7; ++bit) {
+    uint partner = 1u << bit;
+    if ((kShuffleStages & partner) == 0) continue;
+    vec4 own_sign = vec4((thread & partner) != 0 ? -1.0 : 1.0);
+    UNROLL for (uint k = 0; k < kQuads; ++k) {
+      values[k] = fma(values[k], own_sign, subgroupShuffleXor(values[k], partner));
+    }
+  }
+#endif
+}
+
+// Puts the thread's quads in shared memory, or one lane of each, for all threads to read.
+void share_values(uint thread, uint window, uint lane) {
+  // With whole quads a thread overwrites only what it last read itself.
+  if (kExchangeByLane) barrier();
+  uint origin = shared_place(thread_part(thread, window));
+  UNROLL for (uint k = 0; k < kQuads; ++k) {
+    uint place = origin ^ shared_place(quad_part(k, window));
+    if (kExchangeByLane) {
+      exchanged_lanes[place] = values[k][lane];
+    } else {
+      exchanged_quads[place] = values[k];
+    }
+  }
+  barrier();
+}
+
+const uint kExchangeRounds = kExchangeByLane ? 4 : 1;
+
+void exchange(uint thread, uint old_window, uint new_window) {
+  uint origin = shared_place(thread_part(thread, new_window));
+  UNROLL for (uint lane = 0; lane < kExchangeRounds; ++lane) {
+    share_values(thread, old_window, lane);
+    UNROLL for (uint k = 0; k < kQuads; ++k) {
+      uint place = origin ^ shared_place(quad_part(k, new_window));
+      if (kExchangeByLane) {
+        values[k][lane] = exchanged_lanes[place];
+      } else {
+        values[k] = exchanged_quads[place];
+      }
+    }
+  }
+}
+
+// Takes `values` in window_after(0) and leaves them in window_after(kExchanges). All threads must call it.
+void run_butterflies(uint thread) {
+  lane_stages();
+  shuffle_stages(thread);
+  uint pending = register_stages(kQuadStages, window_after(0));
+  UNROLL for (uint done = 0; done < kExchanges; ++done) {
+    exchange(thread, window_after(done), window_after(done + 1));
+    pending = register_stages(pending, window_after(done + 1));
+  }
+}
