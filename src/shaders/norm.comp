@@ -10,17 +10,18 @@ layout(constant_id = kPassId) const uint kPass = 0;
 layout(constant_id = kNormFlagsId) const uint kNormFlags = 0;
 #define HAS(flag) ((kNormFlags & (flag)) != 0)
 
-// clang-format off: each builds on those before it
+// Each builds on those before it.
+// clang-format off
 #include "addressing.glsl"
-#include "butterflies.glsl"
-#include "epilogue.glsl"
 #include "formats.glsl"
-#include "moments.glsl"
+#include "butterflies.glsl"
 #include "norm_operands.glsl"
-#include "partials.glsl"
-#include "single_read.glsl"
 #include "team.glsl"
 #include "tile.glsl"
+#include "partials.glsl"
+#include "moments.glsl"
+#include "single_read.glsl"
+#include "epilogue.glsl"
 // clang-format on
 
 // The passes that read the tensor.
