@@ -1,1 +1,2 @@
 add_subdirectory(npy)
+add_subdirectory(command)
