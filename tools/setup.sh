@@ -1,0 +1,52 @@
+# shellcheck shell=bash
+# Sourced by tools/run, tools/test and tools/lint. All that it prints goes to stderr, so that standard
+# output stays the command's own.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+build=$root/build
+jobs=$(getconf _NPROCESSORS_ONLN)
+
+packages=(
+  g++ cmake ninja-build glslang-tools spirv-tools libcli11-dev libbenchmark-dev
+  libvulkan-dev libvulkan-volk-dev libvulkan1 mesa-vulkan-drivers
+  libgtest-dev libgmock-dev vulkan-validationlayers python3-numpy
+)
+
+# Where it cannot install, it names the packages and carries on: they may have come some other way.
+install_packages() {
+  if ! command -v apt-get >/dev/null; then
+    [ -f "$build/vknorm" ] || echo "vknorm needs your system's equivalents of these Debian packages: $*" >&2
+    return 0
+  fi
+  local package missing=() as_root=()
+  for package in "$@"; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null) =~ (^|$'\n')installed ]] ||
+      missing+=("$package")
+  done
+  [ ${#missing[@]} -gt 0 ] || return 0
+
+  echo "Installing with apt-get: ${missing[*]}" >&2
+  [ "$(id -u)" -eq 0 ] || as_root=(sudo)
+  local apt=("${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=120)
+  # One unreachable source fails the update, though the others may have every package.
+  "${apt[@]}" update </dev/null >&2 || true
+  "${apt[@]}" install -y --no-install-recommends "${missing[@]}" </dev/null >&2 ||
+    echo "Could not install them. As root, run: apt-get install ${missing[*]}" >&2
+}
+
+# Arguments go to CMake. A warning of some newer compiler must not stop a user, so only CI makes them errors.
+configure() {
+  if [ ! -f "$build/build.ninja" ] && [ ! -f "$build/Makefile" ]; then
+    cmake -S "$root" --preset release -DVKNORM_WERROR=OFF "$@" >&2
+  elif [ $# -gt 0 ]; then
+    cmake -S "$root" -B "$build" "$@" >&2
+  fi
+}
+
+# Arguments go to `cmake --build`.
+set_up_and_build() {
+  install_packages "${packages[@]}"
+  configure
+  cmake --build "$build" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$jobs}" "$@" </dev/null |
+    sed -u '/^ninja: no work to do/d' >&2
+}
