@@ -1,5 +1,7 @@
 #include <CLI/CLI.hpp>
+#include <cerrno>
 #include <cstdio>
+#include <cstring>
 #include <new>
 #include <string>
 
@@ -57,7 +59,9 @@ int main(int argc, char** argv) {
   } catch (const std::bad_alloc&) {
     status = {StatusCode::unsupported, "the tensors do not fit in host memory"};
   }
-  std::fflush(stdout);
+  if ((std::fflush(stdout) != 0 || std::ferror(stdout) != 0) && status.ok()) {
+    status = {StatusCode::invalid_input, std::string("cannot write standard output: ") + std::strerror(errno)};
+  }
   if (status.ok()) return 0;
   std::fprintf(stderr, "vknorm: %s\n", status.message().c_str());
   return status.code() == StatusCode::device_failure ? 1 : 2;

@@ -123,7 +123,6 @@ void add_norm_options(CLI::App& app, Request& request) {
                                         {"gelu-tanh", Activation::gelu_tanh},
                                         {"relu", Activation::relu}};
   add_choice(app, "--activation", activations, operation.activation, "Applied to the result");
-  app.add_flag("--batch-invariant", operation.batch_invariant, "A row's bits do not depend on the row count");
   add_file(app, "--rstd-out", request.rstd_out, "Receives 1 / sqrt(variance + eps), in float32");
 
   app.option_defaults()->group(kCentred.heading);
@@ -171,6 +170,8 @@ void add_shared_options(CLI::App& app, Request& request) {
   add_choice(app, "--out-dtype", kTypes, request.out_dtype,
              "Default: as the input. bf16 is saved as float32");
   add_device_options(app, request.device);
+  app.add_flag("--batch-invariant", request.operation.batch_invariant,
+               "A row's bits do not depend on the row count; for fwht they never do");
   add_norm_options(app, request);
   add_fwht_options(app, request);
   app.callback([&app, &request] { check_applicable(app, request.operation.op); });
