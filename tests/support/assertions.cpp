@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <string_view>
 
 namespace vknorm::testing {
 
@@ -19,11 +20,9 @@ AssertionResult refused(const Status& status, StatusCode code, std::initializer_
     return AssertionFailure() << "its code is " << static_cast<int>(status.code()) << " instead of "
                               << static_cast<int>(code) << ": " << status.message();
   }
-  std::string message = status.message();
-  std::transform(message.begin(), message.end(), message.begin(),
-                 [](unsigned char letter) { return std::tolower(letter); });
-  for (const char* word : words) {
-    if (message.find(word) == std::string::npos) {
+  const auto lower = [](unsigned char letter) { return std::tolower(letter); };
+  for (const std::string_view word : words) {
+    if (std::ranges::search(status.message(), word, {}, lower, lower).empty()) {
       return AssertionFailure() << "\"" << word << "\" is missing from: " << status.message();
     }
   }
