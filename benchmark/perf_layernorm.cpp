@@ -1,0 +1,219 @@
+// Times the layers beside a copy of the same size, and checks what it times (docs/performance.md).
+
+#include <benchmark/benchmark.h>
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <cstdio>
+#include <fstream>
+#include <iostream>
+#include <list>
+#include <map>
+
+#include "plan/support.h"
+#include "trial.h"
+
+namespace vknorm::bench {
+namespace {
+
+constexpr std::array kTypes = {DType::f32, DType::f16, DType::bf16};
+constexpr std::array kMaxErrors = {1e-5, 1e-3, 8e-3};
+constexpr int64_t kSoftwareElements = 1 << 16;
+
+struct Options {
+  std::string suite;
+  std::string csv;
+  std::optional<int> device;
+  std::vector<std::string> cases;
+  std::vector<std::string> types;
+  std::vector<std::string> variants;
+  std::vector<std::string> tunings;
+  std::vector<std::string> sweeps;
+};
+
+bool is_chosen(const std::vector<std::string>& chosen, const std::string& name) {
+  return chosen.empty() || std::ranges::count(chosen, name) > 0;
+}
+
+/// Each of the tunings, with each combination of the swept values.
+std::vector<std::string> tunings_to_try(const Options& options) {
+  std::vector<std::string> tunings = options.tunings.empty() ? std::vector<std::string>{""} : options.tunings;
+  for (const std::string& sweep : options.sweeps) {
+    const std::string field = sweep.substr(0, sweep.find('=') + 1);
+    std::vector<std::string> wider;
+    for (const std::string& tuning : tunings) {
+      for (const std::string& value : CLI::detail::split(sweep.substr(field.size()), ','))
+        wider.push_back(std::string(tuning).append(tuning.empty() ? "" : ",").append(field).append(value));
+    }
+    tunings = wider;
+  }
+  return tunings;
+}
+
+Result<std::list<Workload>> choose_workloads(const Options& options, bool software) {
+  const Result<std::vector<SuiteCase>> suite =
+      options.suite.empty() ? standard_suite() : read_suite(options.suite);
+  VKNORM_TRY(suite.status());
+  for (const std::string& name : options.cases) {
+    if (std::ranges::count(*suite, name, &SuiteCase::name) == 0)
+      return invalid("the suite has no case '", name, "'");
+  }
+  std::list<Workload> workloads;
+  for (const SuiteCase& listed : *suite) {
+    if (!is_chosen(options.cases, listed.name)) continue;
+    const SuiteCase suite_case = software ? shrunk(listed, kSoftwareElements) : listed;
+    for (const DType type : kTypes) {
+      for (size_t variant = 0; variant < kVariantNames.size(); ++variant) {
+        if (!is_chosen(options.types, to_string(type)) ||
+            !is_chosen(options.variants, kVariantNames[variant]))
+          continue;
+        if (auto workload = Workload::make(suite_case, type, static_cast<Variant>(variant)))
+          workloads.push_back(*std::move(workload));
+      }
+    }
+  }
+  if (workloads.empty()) return invalid("the chosen variants apply to none of the chosen cases");
+  return workloads;
+}
+
+class Run {
+ public:
+  Run(std::shared_ptr<Device> device, Arena arena, bool sweeping, std::ostream& csv)
+      : device_(std::move(device)), arena_(std::move(arena)), sweeping_(sweeping), csv_(csv) {
+    csv_ << "name,dtype,variant,us,copy_us,dispatches,max_error,shape,device"
+         << (sweeping ? ",path,tuning\n" : "\n");
+    std::printf("%-15s %-16s %-5s %-13s %9s %9s %6s %10s %8s  %s\n", "case", "shape", "type", "variant", "us",
+                "copy us", "x copy", "dispatches", "error", "last dispatch, threads");
+  }
+
+  /// A trial that fails is reported, and the others still run.
+  void run_all(std::vector<Trial>& trials) {
+    compile_all(device_, arena_, trials);
+    for (auto trial = trials.begin(); trial != trials.end(); ++trial) {
+      const auto same_plan = [&](const Trial& other) {
+        return other.workload == trial->workload && other.kernels == trial->kernels;
+      };
+      if (std::any_of(trials.begin(), trial, same_plan)) continue;
+      const Status status = report(*trial);
+      if (status.ok()) continue;
+      std::cerr << trial->workload->suite_case.name << ": " << status.message() << '\n';
+      failure = status;
+    }
+  }
+
+  Status failure;
+
+ private:
+  Status report(const Trial& trial) {
+    const Workload& workload = *trial.workload;
+    const Result<Measurement> measured = measure(arena_, trial);
+    VKNORM_TRY(measured.status());
+    if (!copy_times_.contains(workload.bytes())) {
+      const Result<double> copy = arena_.time_copy(workload.bytes());
+      VKNORM_TRY(copy.status());
+      copy_times_[workload.bytes()] = *copy;
+    }
+    const double copy = copy_times_[workload.bytes()];
+    const std::string& name = workload.suite_case.name;
+    const std::string shape = to_string(workload.suite_case.shape);
+    const char* variant = kVariantNames[static_cast<size_t>(workload.variant)];
+    std::printf("%-15s %-16s %-5s %-13s %9.2f %9.2f %6.3f %10zu %8.1e  %s %s\n", name.c_str(), shape.c_str(),
+                to_string(workload.type), variant, measured->microseconds, copy,
+                measured->microseconds / copy, trial.kernels.size(), measured->max_error, trial.path.c_str(),
+                trial.tuning.c_str());
+    std::fflush(stdout);
+    csv_ << field(name) << ',' << to_string(workload.type) << ',' << variant << ',' << measured->microseconds
+         << ',' << copy << ',' << trial.kernels.size() << ',' << measured->max_error << ',' << shape << ','
+         << field(device_->profile().name);
+    if (sweeping_) csv_ << ',' << trial.path << ',' << field(trial.tuning);
+    csv_ << std::endl;
+    if (measured->max_error <= kMaxErrors[static_cast<size_t>(workload.type)]) return {};
+    return {StatusCode::device_failure, "the output is wrong"};
+  }
+
+  static std::string field(const std::string& text) {
+    return text.find(',') == std::string::npos ? text : '"' + text + '"';
+  }
+
+  std::shared_ptr<Device> device_;
+  Arena arena_;
+  bool sweeping_;
+  std::ostream& csv_;
+  std::map<uint64_t, double> copy_times_;
+};
+
+Status run(Options options) {
+  const std::vector<std::string> tunings = tunings_to_try(options);
+  for (const std::string& tuning : tunings) VKNORM_TRY(parse_tuning(tuning, {}).status());
+  const Result<std::shared_ptr<Device>> device = open_device({.index = options.device});
+  VKNORM_TRY(device.status());
+  const DeviceProfile& profile = (*device)->profile();
+  const bool software = profile.kind == DeviceKind::software;
+  // A software driver takes longer to compile a case than to run it.
+  if (software && options.types.empty() && options.variants.empty() && options.cases.empty()) {
+    options.variants = {"plain"};
+  }
+  Result<std::list<Workload>> workloads = choose_workloads(options, software);
+  VKNORM_TRY(workloads.status());
+
+  uint64_t side_bytes = 0;
+  for (const Workload& workload : *workloads) side_bytes = std::max(side_bytes, workload.bytes());
+  Result<Arena> arena = Arena::create(*device, side_bytes);
+  VKNORM_TRY(arena.status());
+  std::ofstream csv;
+  if (!options.csv.empty()) csv.open(options.csv);
+  if (!csv) return invalid("cannot write ", options.csv);
+
+  std::cout << profile.name << " (" << profile.driver << ")\n";
+  if (software) std::cout << "A software driver: the cases are shrunk, and its times say nothing of a GPU.\n";
+  Run run(*device, *std::move(arena), tunings.size() > 1, csv);
+  constexpr size_t kBatch = 96;  // Keeps every core compiling, and the table moving.
+  std::vector<Trial> trials;
+  for (Workload& workload : *workloads) {
+    for (const std::string& tuning : tunings) trials.push_back({.workload = &workload, .tuning = tuning});
+    if (trials.size() < kBatch && !software && &workload != &workloads->back()) continue;
+    run.run_all(trials);
+    trials.clear();
+  }
+  if (!options.csv.empty() && !csv) return invalid("cannot write ", options.csv);
+  return run.failure;
+}
+
+}  // namespace
+}  // namespace vknorm::bench
+
+int main(int argc, char** argv) try {
+  namespace bench = vknorm::bench;
+  bench::Options options;
+  CLI::App app("Times vknorm's layers beside a copy of the same size.");
+  app.footer("Example: perf_layernorm --case wide-4096 --sweep row_loads=1,2,4 --sweep team_threads=128,256");
+  app.add_option("--suite", options.suite, "CSV file with the columns name, op, shape and groups");
+  app.add_option("--csv", options.csv, "Also write the results to this file");
+  app.add_option("--device", options.device, "A number from `vknorm devices`");
+  app.add_option("--case", options.cases, "Only these cases")->delimiter(',');
+  app.add_option("--dtype", options.types, "Only these types")
+      ->delimiter(',')
+      ->check(CLI::IsMember({"f32", "f16", "bf16"}));
+  app.add_option("--variant", options.variants, "Only these variants")
+      ->delimiter(',')
+      ->check(
+          CLI::IsMember(std::vector<std::string>(bench::kVariantNames.begin(), bench::kVariantNames.end())));
+  app.add_option("--tuning", options.tunings,
+                 "Changes to the device's tuning: row_loads=4,tile_threads=256. Several are compared");
+  app.add_option("--sweep", options.sweeps,
+                 "Values to try for a tuning field: row_loads=1,2,4. Several are combined");
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : 2;
+  }
+  int no_flags = 1;
+  benchmark::Initialize(&no_flags, argv);
+  const vknorm::Status status = bench::run(options);
+  if (status.ok()) return 0;
+  std::cerr << "perf_layernorm: " << status.message() << '\n';
+  return status.code() == vknorm::StatusCode::device_failure ? 1 : 2;
+} catch (const std::exception& error) {
+  std::cerr << "perf_layernorm: " << error.what() << '\n';
+  return 1;
+}

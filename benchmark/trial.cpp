@@ -1,0 +1,82 @@
+#include "trial.h"
+
+#include <atomic>
+#include <thread>
+
+#include "plan/support.h"
+
+namespace vknorm::bench {
+namespace {
+
+/// Notes what a call would record.
+class PathRecorder : public Recorder {
+ public:
+  explicit PathRecorder(Trial& trial) : trial_(trial) {}
+
+  Backend& backend() override { return *trial_.device; }
+
+  Status record(PipelineHandle /*pipeline*/, const Dispatch& dispatch) override {
+    trial_.kernels.push_back(*dispatch.kernel);
+    trial_.path = std::string(dispatch.strategy) + " " + std::to_string(dispatch.kernel->local_size);
+    return {};
+  }
+
+ private:
+  Trial& trial_;
+};
+
+Status compile(const std::shared_ptr<Device>& device, const Arena& arena, Trial& trial) {
+  DeviceProfile profile = device->profile();
+  if (trial.workload->variant == Variant::no_subgroups) profile.subgroups = false;
+  const Result<Tuning> tuning = parse_tuning(trial.tuning, profile.tuning);
+  VKNORM_TRY(tuning.status());
+  profile.tuning = *tuning;
+  const Result<std::shared_ptr<Device>> tuned = device->with_profile(profile);
+  VKNORM_TRY(tuned.status());
+  trial.device = *tuned;
+  Result<Layer> layer = trial.workload->make_layer(trial.device);
+  VKNORM_TRY(layer.status());
+  trial.layer = *std::move(layer);
+
+  Operands operands = trial.workload->operands(arena, 0);
+  operands.scratch = {.handle = 1, .size = uint64_t{1} << 42};  // Never touched.
+  PathRecorder recorder(trial);
+  return trial.layer->forward(recorder, operands);
+}
+
+}  // namespace
+
+void compile_all(const std::shared_ptr<Device>& device, const Arena& arena, std::vector<Trial>& trials) {
+  std::atomic<size_t> next = 0;
+  std::vector<std::thread> threads(std::max(std::thread::hardware_concurrency(), 1U));
+  for (std::thread& thread : threads) {
+    thread = std::thread([&] {
+      for (size_t index = next++; index < trials.size(); index = next++)
+        trials[index].status = compile(device, arena, trials[index]);
+    });
+  }
+  for (std::thread& thread : threads) thread.join();
+}
+
+Result<Measurement> measure(Arena& arena, const Trial& trial) {
+  VKNORM_TRY(trial.status);
+  Workload& workload = *trial.workload;
+  std::array<Operands, 2> operands = {workload.operands(arena, 0), workload.operands(arena, 1)};
+  const Result<uint64_t> scratch_bytes = trial.layer->scratch_bytes(trial.device->profile(), operands[0]);
+  VKNORM_TRY(scratch_bytes.status());
+  const Result<BufferRange> scratch = arena.scratch(*scratch_bytes);
+  VKNORM_TRY(scratch.status());
+  operands[0].scratch = operands[1].scratch = *scratch;
+  const Step step = [&](Recorder& recorder, int side) {
+    return trial.layer->forward(recorder, operands[static_cast<size_t>(side)]);
+  };
+
+  const Result<double> time = arena.time(*trial.device, workload.type, workload.bytes(), step);
+  VKNORM_TRY(time.status());
+  VKNORM_TRY(arena.run_once(*trial.device, workload.type, workload.bytes(), step));
+  const Result<double> error = workload.max_error(arena);
+  VKNORM_TRY(error.status());
+  return Measurement{*time, *error};
+}
+
+}  // namespace vknorm::bench

@@ -1,0 +1,36 @@
+// One workload under one tuning: compiled, checked and timed.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "arena.h"
+#include "workload.h"
+
+namespace vknorm::bench {
+
+struct Trial {
+  Workload* workload = nullptr;
+  std::string tuning;  ///< Changes to the device's own, as parse_tuning reads them.
+
+  // Set by compile_all.
+  Status status;
+  std::shared_ptr<Device> device;
+  std::optional<Layer> layer;
+  std::vector<Kernel> kernels;  ///< One for each dispatch.
+  std::string path;             ///< Such as "norm/whole 512".
+};
+
+struct Measurement {
+  double microseconds = 0;
+  double max_error = 0;
+};
+
+/// Uses every core, since a sweep spends more time compiling than timing.
+void compile_all(const std::shared_ptr<Device>& device, const Arena& arena, std::vector<Trial>& trials);
+
+Result<Measurement> measure(Arena& arena, const Trial& trial);
+
+}  // namespace vknorm::bench
