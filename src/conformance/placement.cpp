@@ -63,8 +63,10 @@ Tensor place_tensor(const Storage& storage, const Dims& shape, uint64_t handle) 
   }
 
   const auto bytes = [&](int64_t count) { return static_cast<uint64_t>(count * element_bytes(tensor.type)); };
-  tensor.memory = {handle, kGuardBytes + bytes(layout.range_offset),
-                   element_count(shape) == 0 ? 0 : bytes(last + 1)};
+  const uint64_t start = kGuardBytes + bytes(layout.range_offset);
+  // A device without 16-bit storage needs the range to end with a whole word.
+  const uint64_t end = (start + bytes(last + 1) + 3) / 4 * 4;
+  tensor.memory = {handle, start, element_count(shape) == 0 ? 0 : end - start};
   return tensor;
 }
 

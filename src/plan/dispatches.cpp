@@ -57,7 +57,7 @@ struct Region {
 
 Region region_of(const Pass& pass, int64_t first_item, int64_t end_item) {
   const Items& items = pass.items;
-  if (first_item == 0 && end_item == items.count) return {{}, {}, true};
+  if (first_item == 0 && end_item == items.count && !pass.space.is_part) return {{}, {}, true};
   const int64_t width = items.side_by_side;
   const Interval bands = {first_item / width, (end_item - 1) / width};
   Interval lanes = {first_item % width, (end_item - 1) % width};

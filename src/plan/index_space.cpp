@@ -103,6 +103,7 @@ Status make_index_space(const Problem& problem, const AxisList& rows, const Axis
     space.storage[operand] = problem.views[operand].storage;
     space.origins[operand] = space.storage[operand].first;
   }
+  space.is_part = false;
   space.pack_gaps = {};
   space.first_channel = 0;
   space.group_channels = 1;

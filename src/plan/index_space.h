@@ -54,6 +54,7 @@ struct IndexSpace {
   Axes<shader::kMaxInnerAxes> positions;
   PerOperand<Storage> storage;
   PerOperand<int64_t> origins;  ///< The element at row 0, position 0.
+  bool is_part;                 ///< Of the tensors, so binding all of them may be too much.
 
   /// For groups that cut through packs. Channel first_channel + row axis 0 * group_channels + position
   /// axis 0 then has a stride of 1, and adds the operand's gap once for every four.

@@ -159,6 +159,7 @@ class ChannelNormPlanner {
         space.origins[operand] += first / 4 * stride;
       }
     }
+    space.is_part = count < channels_;
     space.first_channel = first;
     space.group_channels = size;
     return add_norm_passes(profile_, spec_, space, 0, problem_.scratch, plan_);

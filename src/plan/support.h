@@ -58,7 +58,7 @@ Status unsupported(const Parts&... parts) {
 
 }  // namespace vknorm
 
-#define VKNORM_TRY(call)                                               \
-  do {                                                                 \
-    if (::vknorm::Status status = (call); !status.ok()) return status; \
+#define VKNORM_TRY(call)                                            \
+  do {                                                              \
+    if (::vknorm::Status tried = (call); !tried.ok()) return tried; \
   } while (false)

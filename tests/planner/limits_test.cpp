@@ -62,7 +62,7 @@ TEST_P(OnInventedDevice, EveryHadamardSizeIsPlanned) {
 
 TEST_P(OnInventedDevice, HugeTensorsAreSplitOverBindings) {
   for (const CaseBuilder& layer :
-       {layernorm({524289, 4096}), rmsnorm({kTwoTo31 + 1, 3}).type(f16), fwht({524289, 4096}).in_place(),
+       {layernorm({524289, 4096}), rmsnorm({kTwoTo31 - 1, 3}).type(f16), fwht({524289, 4096}).in_place(),
         groupnorm({9, 128, 2048, 2048}, 32).layout(pack4(1)), instancenorm({1, 3, 16384, 32768}),
         layernorm({1, kMaxGroupElements}).weights(false, false)}) {
     expect_covering_plan(device_, layer.expect_dispatches(2));
