@@ -6,6 +6,8 @@
 #extension GL_EXT_control_flow_attributes : require
 #if STORAGE_16BIT
 #extension GL_EXT_shader_16bit_storage : require
+// Comes with 16-bit storage even on Vulkan 1.0; validation layers take the older form for a uniform block.
+#pragma use_storage_buffer
 #endif
 #if SUBGROUPS >= 1
 #extension GL_KHR_shader_subgroup_basic : require
