@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "vknorm/export.h"
@@ -80,6 +81,10 @@ class Backend {
   /// Copies weights to device memory that lives as long as the returned pointer. Never called while
   /// recording.
   virtual Result<std::shared_ptr<const BufferRange>> upload(const void* data, size_t bytes) = 0;
+
+  /// Subgroup operations gave a wrong answer, or a pipeline with them failed to build. From here on,
+  /// `profile` should have no subgroups and give the reason, as a GuardedProfile does (<vknorm/probe.h>).
+  virtual void distrust_subgroups(const std::string& /*reason*/) {}
 };
 
 /// One command stream, used by one thread at a time.

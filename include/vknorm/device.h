@@ -21,6 +21,7 @@ namespace vknorm {
 struct DeviceOptions {
   std::optional<int> index;  ///< Into list_devices(); if absent, the best GPU, else a software driver.
   bool subgroups = true;     ///< False selects the shared-memory path.
+  bool probe = true;         ///< False trusts subgroup operations without first checking them.
   /// If set, runs under the Khronos validation layer with synchronization checks, and receives its errors.
   std::function<void(const std::string&)> on_validation_error;
 };

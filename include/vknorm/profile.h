@@ -61,6 +61,7 @@ struct DeviceProfile {
   bool subgroup_size_control = false;    ///< Pipelines can, and do, require `subgroup_size`.
   bool subgroup_size_verified = false;   ///< Subgroups have `subgroup_size` live lanes even without that.
   uint32_t max_workgroup_subgroups = 0;  ///< The limit that comes with size control; 0 for none.
+  std::string subgroup_fault;  ///< Why `subgroups` is false although the device offers them; else empty.
 
   Tuning tuning;
 };

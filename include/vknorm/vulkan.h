@@ -41,6 +41,10 @@ struct HostDevice {
 
   PFN_vkGetInstanceProcAddr get_instance_proc_addr = nullptr;  ///< The system loader's if null.
   VkPipelineCache pipeline_cache = VK_NULL_HANDLE;
+
+  /// adopt_device checks subgroup operations with one small dispatch on `queue`, and without a queue leaves
+  /// them unused. False trusts them unchecked.
+  bool probe = true;
 };
 
 VKNORM_API Result<std::shared_ptr<Device>> adopt_device(const HostDevice& host);

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <memory>
 #include <utility>
 
 #include "layer/layer_state.h"
@@ -80,6 +81,27 @@ Status compile(Backend& backend, const Plan& plan, Pipelines& pipelines) {
   return {};
 }
 
+bool needs_subgroups(const Plan& plan) {
+  return std::ranges::any_of(plan, [](const Pass& pass) { return uses_subgroups(*pass.kernel.module); });
+}
+
+/// If a subgroup pipeline fails to build, plans again for the shared-memory path, which takes the same
+/// scratch and the same limits.
+Status compile_or_fall_back(const LayerState& state, const Operands& operands, Plan& plan,
+                            Pipelines& pipelines) {
+  Backend& backend = *state.backend;
+  Status refusal = compile(backend, plan, pipelines);
+  if (refusal.ok() || !needs_subgroups(plan)) return refusal;
+  DeviceProfile profile = backend.profile();
+  profile.subgroups = false;
+  Problem problem;
+  std::construct_at(&plan);
+  VKNORM_TRY(make_plan(state, profile, operands, problem, plan));
+  VKNORM_TRY(compile(backend, plan, pipelines));
+  backend.distrust_subgroups("a subgroup pipeline failed to build: " + refusal.message());
+  return {};
+}
+
 Status record(const LayerState& state, Recorder& recorder, const Operands& operands) {
   Backend& backend = recorder.backend();
   if (!state.backend) return invalid("call create_pipeline before forward");
@@ -93,7 +115,7 @@ Status record(const LayerState& state, Recorder& recorder, const Operands& opera
   VKNORM_TRY(check_memory(problem, plan));
   // All that can fail comes before the first dispatch.
   Pipelines pipelines{};
-  VKNORM_TRY(compile(backend, plan, pipelines));
+  VKNORM_TRY(compile_or_fall_back(state, operands, plan, pipelines));
   Dispatch dispatch;
   const auto* pipeline = pipelines.data();
   for (const Pass& pass : plan) {
@@ -176,7 +198,7 @@ Status Layer::prepare(const Operands& operands) const {
   Plan plan;
   VKNORM_TRY(named(*state_, make_plan(*state_, state_->backend->profile(), operands, problem, plan)));
   Pipelines pipelines{};
-  return named(*state_, compile(*state_->backend, plan, pipelines));
+  return named(*state_, compile_or_fall_back(*state_, operands, plan, pipelines));
 }
 
 Status Layer::forward(Recorder& recorder, const Operands& operands) const {

@@ -36,6 +36,12 @@ constexpr uint32_t kHadamardShuffle[] = {
 constexpr uint32_t kHadamardShuffle16bit[] = {
 #include "hadamard_shuffle_16bit.inc"
 };
+constexpr uint32_t kProbeArithmetic[] = {
+#include "probe_arithmetic.inc"
+};
+constexpr uint32_t kProbeShuffle[] = {
+#include "probe_shuffle.inc"
+};
 
 template <size_t kWords>
 constexpr ShaderModule embedded(const char* name, const uint32_t (&words)[kWords]) {
@@ -56,6 +62,9 @@ constexpr std::array kHadamardModules = {
     embedded("hadamard_shuffle_16bit", kHadamardShuffle16bit),
 };
 
+constexpr std::array kProbeModules = {embedded("probe_arithmetic", kProbeArithmetic),
+                                      embedded("probe_shuffle", kProbeShuffle)};
+
 }  // namespace
 
 const ShaderModule& norm_module(Exchange exchange, bool storage_16bit) {
@@ -64,6 +73,10 @@ const ShaderModule& norm_module(Exchange exchange, bool storage_16bit) {
 
 const ShaderModule& hadamard_module(Exchange exchange, bool storage_16bit) {
   return kHadamardModules[(exchange == Exchange::shuffle ? 2U : 0U) + (storage_16bit ? 1U : 0U)];
+}
+
+const ShaderModule& probe_module(Exchange exchange) {
+  return kProbeModules[exchange == Exchange::shuffle ? 1 : 0];
 }
 
 }  // namespace vknorm

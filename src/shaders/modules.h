@@ -12,4 +12,12 @@ const ShaderModule& norm_module(Exchange exchange, bool storage_16bit);
 /// Butterflies have no use for subgroup arithmetic, so that selects the shared-memory module.
 const ShaderModule& hadamard_module(Exchange exchange, bool storage_16bit);
 
+/// For `arithmetic` or `shuffle`.
+const ShaderModule& probe_module(Exchange exchange);
+
+/// Subgroups came with SPIR-V 1.3, and all other modules are 1.0. The second word is the version.
+inline bool uses_subgroups(const ShaderModule& module) {
+  return module.words[1] > 0x10000;
+}
+
 }  // namespace vknorm

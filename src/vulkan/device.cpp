@@ -1,10 +1,12 @@
 #include <private_volk.h>
 
 #include <algorithm>
+#include <functional>
 #include <string>
 #include <utility>
 
 #include "vknorm/device.h"
+#include "vknorm/probe.h"
 #include "vknorm/vulkan.h"
 #include "vulkan/buffers.h"
 #include "vulkan/device_profile.h"
@@ -23,7 +25,9 @@ class VulkanDevice final : public Device, public std::enable_shared_from_this<Vu
 
   const Context& context() const { return *runtime_->context; }
 
-  const DeviceProfile& profile() const override { return profile_; }
+  const DeviceProfile& profile() const override { return profile_.get(); }
+
+  void distrust_subgroups(const std::string& reason) override { profile_.distrust_subgroups(reason); }
 
   Result<PipelineHandle> pipeline(const Kernel& kernel) override {
     return runtime_->pipelines.find_or_create(kernel);
@@ -42,6 +46,9 @@ class VulkanDevice final : public Device, public std::enable_shared_from_this<Vu
   }
 
   Result<std::shared_ptr<Device>> with_profile(const DeviceProfile& profile) override {
+    if (const std::string& fault = profile_.get().subgroup_fault; profile.subgroups && !fault.empty()) {
+      return Status(StatusCode::unsupported, "the profile asks for subgroups, but " + fault);
+    }
     VKNORM_VK_TRY(check_narrower(profile, context().physical(), context().enabled()));
     return {std::make_shared<VulkanDevice>(runtime_, profile)};
   }
@@ -50,17 +57,42 @@ class VulkanDevice final : public Device, public std::enable_shared_from_this<Vu
 
  private:
   std::shared_ptr<Runtime> runtime_;
-  DeviceProfile profile_;
+  GuardedProfile profile_;
 };
 
-Result<std::shared_ptr<Device>> make_device(Result<std::unique_ptr<Context>> context, bool subgroups) {
+Status run_probe(Device& device, PipelineHandle pipeline, Dispatch dispatch, std::vector<uint32_t>& words) {
+  const size_t bytes = words.size() * sizeof(uint32_t);
+  const auto buffer = device.create_buffer(bytes);
+  if (!buffer.ok()) return buffer.status();
+  const auto commands = device.create_command_list();
+  if (!commands.ok()) return commands.status();
+  dispatch.bindings[0].range = (*buffer)->range();
+  VKNORM_VK_TRY((*buffer)->write(words.data(), bytes));
+  VKNORM_VK_TRY((*commands)->record(pipeline, dispatch));
+  VKNORM_VK_TRY((*commands)->submit());
+  return (*buffer)->read(words.data(), bytes);
+}
+
+Status vet_subgroups(VulkanDevice& device, bool probe) {
+  if (!probe) return probe_subgroups(device, nullptr);
+  if (device.profile().subgroups && !device.context().require_queue().ok()) {
+    device.distrust_subgroups("there is no queue to run the subgroup probe on, and HostDevice::probe is set");
+  }
+  return probe_subgroups(device, std::bind_front(run_probe, std::ref(device)));
+}
+
+Result<std::shared_ptr<Device>> make_device(Result<std::unique_ptr<Context>> context, bool subgroups,
+                                            bool probe) {
   if (!context.ok()) return context.status();
   DeviceProfile profile = make_profile((*context)->physical(), (*context)->enabled());
   if (!subgroups) {
     profile.subgroups = false;
     profile.tuning = default_tuning(profile);
   }
-  return {std::make_shared<VulkanDevice>(std::make_shared<Runtime>(*std::move(context)), std::move(profile))};
+  auto device =
+      std::make_shared<VulkanDevice>(std::make_shared<Runtime>(*std::move(context)), std::move(profile));
+  VKNORM_VK_TRY(vet_subgroups(*device, probe));
+  return {std::move(device)};
 }
 
 std::vector<DeviceProfile> profiles_of(const std::vector<PhysicalDevice>& devices) {
@@ -107,7 +139,7 @@ Result<std::shared_ptr<Device>> open_device(const DeviceOptions& options,
                                                  std::to_string(devices->size() - 1));
   }
   return vulkan::make_device(vulkan::Context::create(*std::move(instance), std::move((*devices)[index])),
-                             options.subgroups);
+                             options.subgroups, options.probe);
 }
 
 Result<std::shared_ptr<Device>> open_device(const DeviceOptions& options) {
@@ -115,7 +147,7 @@ Result<std::shared_ptr<Device>> open_device(const DeviceOptions& options) {
 }
 
 Result<std::shared_ptr<Device>> adopt_device(const HostDevice& host) {
-  return vulkan::make_device(vulkan::Context::adopt(host), true);
+  return vulkan::make_device(vulkan::Context::adopt(host), true, host.probe);
 }
 
 std::unique_ptr<HostRecorder> create_recorder(const std::shared_ptr<Device>& device,

@@ -42,7 +42,7 @@ Result<PipelineHandle> Pipelines::find_or_create(const Kernel& kernel) {
   if (kernel.module == nullptr || kernel.local_size == 0 || kernel.binding_count == 0 ||
       kernel.binding_count > kMaxBindings || kernel.specialization_count > kMaxSpecializations) {
     return Status(StatusCode::invalid_input,
-                  "a kernel needs a module, a local size, 1 to 16 bindings and at most 64 specializations");
+                  "a kernel needs a module, a local size, 1 to 16 bindings and at most 80 specializations");
   }
   {
     const std::shared_lock lock(mutex_);

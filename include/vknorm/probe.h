@@ -1,0 +1,47 @@
+// How a backend defends itself against drivers whose subgroup operations are wrong. Device does all of this
+// by itself; only those who implement Backend need this header.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "vknorm/backend.h"
+#include "vknorm/export.h"
+#include "vknorm/profile.h"
+#include "vknorm/status.h"
+
+namespace vknorm {
+
+/// A backend's profile, which can lose its subgroups while other threads plan with it.
+class VKNORM_API GuardedProfile {
+ public:
+  explicit GuardedProfile(DeviceProfile profile);
+
+  /// What it refers to never changes, and lives as long as this object.
+  const DeviceProfile& get() const { return *current_.load(std::memory_order_acquire); }
+
+  /// The first reason is kept.
+  void distrust_subgroups(const std::string& reason);
+
+ private:
+  const DeviceProfile given_;
+  DeviceProfile without_subgroups_;
+  std::once_flag distrusted_;
+  std::atomic<const DeviceProfile*> current_{&given_};
+};
+
+/// Puts `words` in a device buffer, makes that the range of the dispatch's only binding, runs the dispatch,
+/// waits, and reads the buffer back into `words`.
+using ProbeRunner =
+    std::function<Status(PipelineHandle pipeline, Dispatch dispatch, std::vector<uint32_t>& words)>;
+
+/// Calls backend.distrust_subgroups if the driver is known to crash on subgroup operations, or if one small
+/// dispatch of those that the planner would use fails to build or gives a wrong answer. Call it at set-up. A
+/// null `run` skips the dispatch. It fails only if `run` does.
+VKNORM_API Status probe_subgroups(Backend& backend, const ProbeRunner& run);
+
+}  // namespace vknorm

@@ -1,0 +1,93 @@
+#include "probe/answers.h"
+
+#include <algorithm>
+
+#include "shaders/probe_constants.h"
+
+namespace vknorm {
+namespace {
+
+using namespace shader;  // NOLINT(google-build-using-namespace)
+
+using Record = std::span<const uint32_t>;
+using Subgroup = std::vector<Record>;
+
+constexpr uint32_t kUnanswered = UINT32_MAX;
+
+std::string mismatch(const char* what, uint32_t got, size_t expected) {
+  return std::string(what) + " " + std::to_string(got) + " instead of " + std::to_string(expected);
+}
+
+std::optional<std::string> wrong_arithmetic(const Subgroup& subgroup) {
+  uint32_t sum = 0;
+  uint32_t bits = 0;
+  uint32_t elected = 0;
+  for (const Record& record : subgroup) {
+    sum += record[kProbeQuestion];
+    bits |= 1U << (record[kProbeQuestion] & 31);
+    elected += record[kProbeElected];
+  }
+  for (const Record& record : subgroup) {
+    if (record[kProbeLiveLanes] != subgroup.size())
+      return mismatch("subgroupAdd counted lanes to", record[kProbeLiveLanes], subgroup.size());
+    if (record[kProbeSum] != sum) return mismatch("subgroupAdd gave", record[kProbeSum], sum);
+    if (record[kProbeOr] != bits) return mismatch("subgroupOr gave", record[kProbeOr], bits);
+  }
+  if (elected != 1) return mismatch("the number of lanes that subgroupElect chose is", elected, 1);
+  return std::nullopt;
+}
+
+std::optional<std::string> wrong_shuffles(Subgroup subgroup, uint32_t lanes) {
+  if (subgroup.size() != lanes)
+    return mismatch("the number of live lanes is", static_cast<uint32_t>(subgroup.size()), lanes);
+  std::ranges::sort(subgroup, {}, [](const Record& record) { return record[kProbeLane]; });
+  for (uint32_t lane = 0; lane < lanes; ++lane) {
+    const uint32_t claimed = subgroup[lane][kProbeLane];
+    if (claimed != lane) return mismatch("gl_SubgroupInvocationID is", claimed, lane);
+  }
+  for (uint32_t lane = 0; lane < lanes; ++lane) {
+    for (uint32_t bit = 0; (1U << bit) < lanes; ++bit) {
+      const uint32_t got = subgroup[lane][kProbeFirstShuffle + bit];
+      const uint32_t expected = subgroup[lane ^ (1U << bit)][kProbeQuestion];
+      if (got != expected) return mismatch("subgroupShuffleXor gave", got, expected);
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::vector<uint32_t> probe_questions(uint32_t threads) {
+  std::vector<uint32_t> words(size_t{threads} * kProbeRecordWords, kUnanswered);
+  // Distinct, in no order, and too long for fp16: powers of a primitive root of the prime 65537.
+  uint32_t question = 12345;
+  for (size_t record = 0; record < words.size(); record += kProbeRecordWords) {
+    question = question * 75 % 65537;
+    words[record + kProbeQuestion] = question;
+  }
+  return words;
+}
+
+std::optional<std::string> wrong_probe_answer(std::span<const uint32_t> words, uint32_t lanes) {
+  const size_t threads = words.size() / kProbeRecordWords;
+  const uint32_t count = words[kProbeSubgroups];
+  if (count == kUnanswered) return "the shader wrote nothing";
+  if (count > threads) return "gl_NumSubgroups is " + std::to_string(count) + ", more than there are threads";
+
+  std::vector<Subgroup> subgroups(count);
+  for (size_t thread = 0; thread < threads; ++thread) {
+    const Record record = words.subspan(thread * kProbeRecordWords, kProbeRecordWords);
+    if (record[kProbeSubgroups] != count) return "threads disagree about gl_NumSubgroups";
+    if (record[kProbeSubgroup] >= count) return "gl_SubgroupID is not below gl_NumSubgroups";
+    subgroups[record[kProbeSubgroup]].push_back(record);
+  }
+  for (const Subgroup& subgroup : subgroups) {
+    if (subgroup.empty()) return "gl_NumSubgroups counts a subgroup that has no threads";
+    if (auto fault = wrong_arithmetic(subgroup)) return fault;
+    if (lanes == 0) continue;
+    if (auto fault = wrong_shuffles(subgroup, lanes)) return fault;
+  }
+  return std::nullopt;
+}
+
+}  // namespace vknorm
