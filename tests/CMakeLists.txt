@@ -8,7 +8,8 @@ vknorm_warnings(vknorm_test_support)
 # These need no GPU and no Vulkan loader.
 add_executable(vknorm_planner_tests
                conformance/accuracy_test.cpp conformance/cases_test.cpp conformance/reference_test.cpp
-               planner/choices_test.cpp planner/invented_device.cpp planner/limits_test.cpp)
+               planner/choices_test.cpp planner/invented_device.cpp planner/limits_test.cpp
+               planner/probe_test.cpp)
 target_link_libraries(vknorm_planner_tests PRIVATE vknorm_test_support GTest::gtest_main)
 vknorm_warnings(vknorm_planner_tests)
 add_test(NAME planner COMMAND vknorm_planner_tests --gtest_brief=1)

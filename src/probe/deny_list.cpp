@@ -7,9 +7,8 @@ namespace vknorm {
 namespace {
 
 // PCI vendor ids, and values of VkDriverId.
+constexpr uint32_t kAny = 0;
 constexpr uint32_t kAmd = 0x1002;
-constexpr uint32_t kImagination = 0x1010;
-constexpr uint32_t kQualcomm = 0x5143;
 constexpr uint32_t kImaginationProprietary = 7;
 constexpr uint32_t kQualcommProprietary = 8;
 constexpr uint32_t kMoltenVk = 14;
@@ -23,10 +22,10 @@ struct Entry {
 };
 
 constexpr std::array kEntries = {
-    Entry{kQualcomm, kQualcommProprietary, "750",
+    Entry{kAny, kQualcommProprietary, "750",
           "Qualcomm's compiler for the Adreno 750 is known to crash on a subgroup reduction "
           "(https://github.com/ggml-org/llama.cpp/pull/29165)"},
-    Entry{kImagination, kImaginationProprietary, "",
+    Entry{kAny, kImaginationProprietary, "",
           "Imagination's PowerVR compiler is known to crash on a subgroup reduction "
           "(https://github.com/ggml-org/llama.cpp/pull/20565)"},
     Entry{kAmd, kMoltenVk, "",
@@ -38,10 +37,8 @@ constexpr std::array kEntries = {
 
 const char* known_subgroup_crash(const DeviceProfile& profile) {
   for (const Entry& entry : kEntries) {
-    // A driver too old to give its id is the vendor's own.
-    const bool same_driver =
-        profile.driver_id == entry.driver_id || (profile.driver_id == 0 && entry.driver_id != kMoltenVk);
-    if (profile.vendor_id == entry.vendor_id && same_driver &&
+    if (profile.driver_id == entry.driver_id &&
+        (entry.vendor_id == kAny || profile.vendor_id == entry.vendor_id) &&
         profile.name.find(entry.name_part) != std::string::npos) {
       return entry.reason;
     }

@@ -27,6 +27,7 @@ Result<std::vector<Item>> enumerate(const char* call, Function function, Argumen
   uint32_t count = 0;
   VKNORM_VK_TRY(check(function(arguments..., &count, nullptr), call));
   std::vector<Item> items(count);
+  if (items.empty()) return items;  // Null would ask for the count again.
   const VkResult result = function(arguments..., &count, items.data());
   // VK_INCOMPLETE only means that an item appeared between the calls.
   if (result != VK_INCOMPLETE) VKNORM_VK_TRY(check(result, call));

@@ -81,6 +81,7 @@ TEST_P(Adopted, RunsALongChainAgainAndAfterAReset) {
   host.floats[0] = 3;
   host.floats[1] = 1;
 
+  spy.calls.clear();
   int pools = 0;
   for (int round = 0; round < 2; ++round) {
     pools = spy.calls["vkCreateDescriptorPool"];
@@ -140,6 +141,19 @@ TEST_P(Adopted, NamesWhatTheHostLeftOut) {
     host.handles.enabled.push_descriptors = true;
     EXPECT_TRUE(refused(adopt_device(host.handles).status(), StatusCode::invalid_input, {"push_descriptor"}));
   }
+}
+
+TEST_P(Adopted, SubgroupsNeedAProbeOrTheHostsWord) {
+  const bool offered = device->profile().subgroups;
+  EXPECT_EQ(spy.calls["vkCmdDispatch"], offered ? 1 : 0);
+  host.handles.queue = VK_NULL_HANDLE;
+  adopt();
+  EXPECT_FALSE(device->profile().subgroups);
+  EXPECT_EQ(device->profile().subgroup_fault.find("no queue") != std::string::npos, offered);
+  host.handles.probe = false;
+  adopt();
+  EXPECT_EQ(device->profile().subgroups, offered);
+  EXPECT_EQ(device->pipeline_count(), 0U);
 }
 
 TEST_P(Adopted, LeavesTheHostsHandlesAlive) {

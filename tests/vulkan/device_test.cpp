@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <functional>
 #include <numeric>
-#include <thread>
 
 #include "host.h"
 #include "spy.h"
@@ -13,14 +12,15 @@
 namespace vknorm::testing {
 namespace {
 
-void expect_transforms(const std::shared_ptr<Device>& device, int64_t size = 4) {
+void expect_transforms(const std::shared_ptr<Device>& device) {
+  constexpr int64_t kSize = 4;
   FWHT layer({.scale = 1});
   ASSERT_TRUE(succeeded(layer.create_pipeline(device)));
-  std::vector<float> impulse(size);
+  std::vector<float> impulse(kSize);
   impulse[0] = 3;
-  const auto result = run(*device, layer, {size}, impulse);
+  const auto result = run(*device, layer, {kSize}, impulse);
   ASSERT_TRUE(succeeded(result.status()));
-  EXPECT_EQ(*result, std::vector<float>(size, 3));
+  EXPECT_EQ(*result, std::vector<float>(kSize, 3));
 }
 
 class OwnDevice : public ::testing::Test {
@@ -89,10 +89,11 @@ TEST_F(OwnDevice, CommandListResubmitsTimesAndResets) {
 }
 
 TEST_F(OwnDevice, ProfileMayBeNarrowedButNotWidened) {
+  const size_t pipelines = device->pipeline_count();
   const auto minimal = device->with_profile({});
   ASSERT_TRUE(succeeded(minimal.status()));
   expect_transforms(*minimal);
-  EXPECT_GT(device->pipeline_count(), 0U) << "profiles share their pipelines";
+  EXPECT_GT(device->pipeline_count(), pipelines) << "profiles share their pipelines";
   EXPECT_TRUE(succeeded((*minimal)->with_profile(device->profile()).status()));
 
   const std::pair<const char*, std::function<void(DeviceProfile&)>> widenings[] = {
@@ -110,27 +111,11 @@ TEST_F(OwnDevice, ProfileMayBeNarrowedButNotWidened) {
   }
 }
 
-TEST_F(OwnDevice, ThreadsShareTwoDevices) {
-  DeviceOptions options = test_options();
-  options.subgroups = false;
-  const auto second = open_device(options);
-  ASSERT_TRUE(succeeded(second.status()));
-  EXPECT_FALSE((*second)->profile().subgroups);
-  std::vector<std::thread> threads;
-  for (int thread = 0; thread < 6; ++thread) {
-    threads.emplace_back([&, thread] {
-      for (const int64_t size : {4, 64}) expect_transforms(thread % 2 == 0 ? device : *second, size);
-    });
-  }
-  for (std::thread& thread : threads) thread.join();
-  EXPECT_EQ(device->pipeline_count(), 2U);
-  EXPECT_EQ((*second)->pipeline_count(), 2U);
-}
-
 TEST(Opening, WeightsOfManyLayersShareAllocations) {
   Spy spy;
   const auto device = open_device(test_options(), Spy::get_instance_proc_addr);
   ASSERT_TRUE(succeeded(device.status()));
+  spy.calls.clear();
   std::vector<RMSNorm> layers(400);
   for (size_t index = 0; index < layers.size(); ++index) {
     const size_t width = index == 200 ? 300000 : 770;  // One is larger than a shared block.

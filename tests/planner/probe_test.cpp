@@ -1,0 +1,143 @@
+// The subgroup probe against simulated devices, at sizes that no driver without a GPU has.
+#include "vknorm/probe.h"
+
+#include <bit>
+
+#include "planner/invented_device.h"
+#include "shaders/probe_constants.h"
+
+namespace vknorm::testing {
+namespace {
+
+using namespace shader;
+using Words = std::vector<uint32_t>;
+
+/// What probe.comp writes where subgroups have `lanes` lanes. Their threads are not neighbours.
+void answer(Words& words, uint32_t lanes) {
+  const auto subgroups = static_cast<uint32_t>(words.size() / kProbeRecordWords / lanes);
+  for (uint32_t subgroup = 0; subgroup < subgroups; ++subgroup) {
+    const auto record = [&](uint32_t lane) {
+      return &words[(lane * subgroups + subgroup) * kProbeRecordWords];
+    };
+    uint32_t sum = 0;
+    uint32_t bits = 0;
+    for (uint32_t lane = 0; lane < lanes; ++lane) {
+      sum += record(lane)[kProbeQuestion];
+      bits |= 1U << record(lane)[kProbeQuestion] % 32;
+    }
+    for (uint32_t lane = 0; lane < lanes; ++lane) {
+      uint32_t* own = record(lane);
+      own[kProbeSubgroup] = subgroup;
+      own[kProbeLane] = lane;
+      own[kProbeSubgroups] = subgroups;
+      own[kProbeElected] = lane == 0 ? 1 : 0;
+      own[kProbeLiveLanes] = lanes;
+      own[kProbeSum] = sum;
+      own[kProbeOr] = bits;
+      for (uint32_t bit = 0; (1U << bit) < lanes; ++bit) {
+        own[kProbeFirstShuffle + bit] = record(lane ^ (1U << bit))[kProbeQuestion];
+      }
+    }
+  }
+}
+
+class GuardedBackend : public Backend {
+ public:
+  explicit GuardedBackend(const DeviceProfile& profile) : profile_(profile) {}
+
+  const DeviceProfile& profile() const override { return profile_.get(); }
+  void distrust_subgroups(const std::string& reason) override { profile_.distrust_subgroups(reason); }
+  Result<PipelineHandle> pipeline(const Kernel& kernel) override { return &kernel; }
+  Result<std::shared_ptr<const BufferRange>> upload(const void* /*data*/, size_t /*bytes*/) override {
+    return Status(StatusCode::unsupported, "the probe has no weights");
+  }
+
+ private:
+  GuardedProfile profile_;
+};
+
+/// Why subgroups are distrusted on a device that answers like this; empty if they are trusted.
+std::string verdict(const DeviceProfile& profile, const std::function<void(Words&)>& device) {
+  GuardedBackend backend(profile);
+  EXPECT_TRUE(succeeded(probe_subgroups(backend, [&](PipelineHandle, const Dispatch& dispatch, Words& words) {
+    const Kernel& kernel = *dispatch.kernel;
+    EXPECT_EQ(words.size(), kernel.local_size * kProbeRecordWords);
+    EXPECT_TRUE(none(limit_faults(profile, {{kernel, dispatch.strategy, dispatch.grid}})));
+    device(words);
+    return Status();
+  })));
+  EXPECT_EQ(backend.profile().subgroups, profile.subgroups && backend.profile().subgroup_fault.empty());
+  return backend.profile().subgroup_fault;
+}
+
+DeviceProfile with_lanes(uint32_t lanes, bool pinned) {
+  DeviceProfile profile = desktop_gpu();
+  profile.subgroup_size = lanes;
+  profile.subgroup_size_control = pinned;
+  return profile;
+}
+
+TEST_P(OnInventedDevice, ProbeTrustsRightAnswers) {
+  int runs = 0;
+  EXPECT_EQ(verdict(device_,
+                    [&](Words& words) {
+                      answer(words, std::max(device_.subgroup_size, 4U));
+                      ++runs;
+                    }),
+            "");
+  EXPECT_EQ(runs, device_.subgroups ? 1 : 0);
+}
+
+TEST(Probe, NoticesAnyOneWrongWord) {
+  for (const uint32_t lanes : {4, 32, 128}) {
+    const uint32_t answers = kProbeFirstShuffle + std::countr_zero(lanes);
+    for (const uint32_t thread : {0, 77, 127}) {
+      for (uint32_t field = kProbeQuestion + 1; field < answers; ++field) {
+        for (const uint32_t flipped : {1U, 1U << 31}) {
+          const auto device = [&](Words& words) {
+            answer(words, lanes);
+            words[thread * kProbeRecordWords + field] ^= flipped;
+          };
+          EXPECT_NE(verdict(with_lanes(lanes, true), device), "") << "word " << field << " of " << thread;
+        }
+      }
+    }
+  }
+}
+
+TEST(Probe, FewerLiveLanesMatterOnlyWhereShufflesRelyOnThem) {
+  const auto half_live = [](Words& words) { answer(words, 32); };
+  EXPECT_EQ(verdict(with_lanes(64, true), half_live),
+            "the subgroup probe failed: the number of live lanes is 32 instead of 64");
+  EXPECT_EQ(verdict(with_lanes(64, false), half_live), "");
+}
+
+TEST(Probe, NoticesAShaderThatDidNotRun) {
+  EXPECT_EQ(verdict(desktop_gpu(), [](Words&) {}), "the subgroup probe failed: the shader wrote nothing");
+}
+
+TEST(Probe, ListedDriversAreNotEvenProbed) {
+  const auto listed = [](uint32_t vendor_id, uint32_t driver_id, const char* name) {
+    DeviceProfile profile = desktop_gpu();
+    profile.vendor_id = vendor_id;
+    profile.driver_id = driver_id;
+    profile.name = name;
+    bool probed = false;
+    const std::string reason = verdict(profile, [&](Words& words) {
+      answer(words, profile.subgroup_size);
+      probed = true;
+    });
+    EXPECT_EQ(probed, reason.empty());
+    return reason.find("https://") != std::string::npos;
+  };
+  EXPECT_TRUE(listed(0x5143, 8, "Adreno (TM) 750"));
+  EXPECT_FALSE(listed(0x5143, 8, "Adreno (TM) 830"));
+  EXPECT_FALSE(listed(0x5143, 18, "Turnip Adreno (TM) 750"));
+  EXPECT_TRUE(listed(0x1010, 7, "PowerVR D-Series DXT-48-1536"));
+  EXPECT_TRUE(listed(0x1002, 14, "AMD Radeon Pro 5500M"));
+  EXPECT_FALSE(listed(0x106b, 14, "Apple M2"));
+  EXPECT_FALSE(listed(0x1002, 3, "AMD Radeon RX 6750 XT"));
+}
+
+}  // namespace
+}  // namespace vknorm::testing
