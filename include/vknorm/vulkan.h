@@ -42,6 +42,7 @@ struct HostDevice {
   PFN_vkGetInstanceProcAddr get_instance_proc_addr = nullptr;  ///< The system loader's if null.
   VkPipelineCache pipeline_cache = VK_NULL_HANDLE;
 
+  bool subgroups = true;  ///< False selects the shared-memory path.
   /// adopt_device checks subgroup operations with one small dispatch on `queue`, and without a queue leaves
   /// them unused. False trusts them unchecked.
   bool probe = true;

@@ -147,7 +147,7 @@ Result<std::shared_ptr<Device>> open_device(const DeviceOptions& options) {
 }
 
 Result<std::shared_ptr<Device>> adopt_device(const HostDevice& host) {
-  return vulkan::make_device(vulkan::Context::adopt(host), true, host.probe);
+  return vulkan::make_device(vulkan::Context::adopt(host), host.subgroups, host.probe);
 }
 
 std::unique_ptr<HostRecorder> create_recorder(const std::shared_ptr<Device>& device,
