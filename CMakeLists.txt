@@ -1,11 +1,15 @@
 cmake_minimum_required(VERSION 3.21)
-project(vknorm VERSION 0.1.0 LANGUAGES C CXX
+
+file(STRINGS include/vknorm/vknorm.h version REGEX "^#define VKNORM_VERSION ")
+string(REGEX MATCH "[0-9.]+" version ${version})
+project(vknorm VERSION ${version} LANGUAGES C CXX
         DESCRIPTION "Normalization and Hadamard layers for Vulkan compute")
 
 option(VKNORM_BUILD_TOOLS "Build the vknorm command" ${PROJECT_IS_TOP_LEVEL})
 option(VKNORM_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(VKNORM_BUILD_BENCHMARKS "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(VKNORM_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
+option(VKNORM_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
 option(VKNORM_WERROR "Treat compiler warnings as errors" ${PROJECT_IS_TOP_LEVEL})
 
 set(CMAKE_CXX_STANDARD 20)
@@ -21,21 +25,12 @@ endif()
 
 include(cmake/targets.cmake)
 include(cmake/shaders.cmake)
+include(cmake/volk.cmake)
+include(cmake/library.cmake)
 
-find_package(Threads REQUIRED)
-find_package(ncnn QUIET)
-
-add_library(vknorm)
-add_library(vknorm::vknorm ALIAS vknorm)
-vknorm_library(vknorm)
-target_include_directories(vknorm PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
-                                  PRIVATE ${PROJECT_SOURCE_DIR}/src)
-target_compile_features(vknorm PUBLIC cxx_std_17)
-target_link_libraries(vknorm PRIVATE Threads::Threads)
-set_target_properties(vknorm PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
-                                        DEFINE_SYMBOL VKNORM_BUILDING)
-if(BUILD_SHARED_LIBS)
-  target_compile_definitions(vknorm PUBLIC VKNORM_SHARED)
+# A host may have added ncnn's source to its own build.
+if(NOT TARGET ncnn)
+  find_package(ncnn QUIET)
 endif()
 
 if(VKNORM_BUILD_TESTS)
@@ -48,7 +43,8 @@ add_subdirectory(src/layer)
 add_subdirectory(src/probe)
 add_subdirectory(src/vulkan)
 add_subdirectory(src/host)
-if(ncnn_FOUND)
+add_subdirectory(src/c_api)
+if(TARGET ncnn)
   add_subdirectory(src/ncnn)
 else()
   message(STATUS "vknorm: ncnn was not found, so the ncnn plugin is left out")
@@ -67,4 +63,7 @@ if(VKNORM_BUILD_EXAMPLES)
 endif()
 if(VKNORM_BUILD_TESTS)
   add_subdirectory(tests)
+endif()
+if(VKNORM_INSTALL)
+  include(cmake/install.cmake)
 endif()

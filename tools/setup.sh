@@ -10,6 +10,7 @@ packages=(
   g++ cmake ninja-build glslang-tools spirv-tools libcli11-dev libbenchmark-dev
   libvulkan-dev libvulkan-volk-dev libvulkan1 mesa-vulkan-drivers
   libgtest-dev libgmock-dev vulkan-validationlayers python3-numpy python3-pytest
+  git pkg-config dpkg-dev file
 )
 
 # Where it cannot install, it names the packages and carries on: they may have come some other way.

@@ -4,7 +4,6 @@ add_executable(vknorm_command devices.cpp dry_run.cpp inputs.cpp main.cpp option
                plan.cpp run.cpp verify.cpp)
 set_target_properties(vknorm_command PROPERTIES OUTPUT_NAME vknorm)
 target_link_libraries(vknorm_command PRIVATE vknorm::vknorm vknorm_conformance vknorm_npy CLI11::CLI11)
-target_compile_definitions(vknorm_command PRIVATE VKNORM_VERSION="${PROJECT_VERSION}")
 vknorm_warnings(vknorm_command)
 # Optimizing CLI11's templates would take longer than compiling the rest of the command.
 set_source_files_properties(main.cpp options.cpp PROPERTIES COMPILE_OPTIONS $<$<NOT:$<BOOL:${MSVC}>>:-O0>)

@@ -7,6 +7,7 @@
 
 #include "command/commands.h"
 #include "command/options.h"
+#include "vknorm/vknorm.h"
 
 namespace vknorm::command {
 namespace {
@@ -60,7 +61,8 @@ int main(int argc, char** argv) {
     status = {StatusCode::unsupported, "the tensors do not fit in host memory"};
   }
   if ((std::fflush(stdout) != 0 || std::ferror(stdout) != 0) && status.ok()) {
-    status = {StatusCode::invalid_input, std::string("cannot write standard output: ") + std::strerror(errno)};
+    status = {StatusCode::invalid_input,
+              std::string("cannot write standard output: ") + std::strerror(errno)};
   }
   if (status.ok()) return 0;
   std::fprintf(stderr, "vknorm: %s\n", status.message().c_str());

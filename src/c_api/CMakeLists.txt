@@ -1,0 +1,1 @@
+target_sources(vknorm PRIVATE arguments.cpp entry_points.cpp layer_types.cpp)
