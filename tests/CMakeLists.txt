@@ -1,6 +1,6 @@
 find_package(GTest REQUIRED)
 
-add_library(vknorm_test_support STATIC support/assertions.cpp support/spirv_facts.cpp)
+add_library(vknorm_test_support STATIC support/assertions.cpp support/plan_faults.cpp support/spirv_facts.cpp)
 target_include_directories(vknorm_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(vknorm_test_support PUBLIC vknorm_conformance GTest::gtest)
 vknorm_warnings(vknorm_test_support)

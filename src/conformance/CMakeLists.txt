@@ -3,7 +3,7 @@ add_library(vknorm_conformance STATIC
             accuracy.cpp hadamard.cpp operation.cpp reference.cpp
             case.cpp case_builder.cpp table.cpp
             device_cases.cpp fusion_cases.cpp hadamard_cases.cpp norm_cases.cpp
-            device_operands.cpp dispatch_spy.cpp placement.cpp runner.cpp)
+            device_operands.cpp dispatch_spy.cpp placement.cpp planning.cpp quick_cases.cpp runner.cpp)
 vknorm_library(vknorm_conformance)
 target_include_directories(vknorm_conformance PUBLIC ${PROJECT_SOURCE_DIR}/src)
 target_compile_features(vknorm_conformance PUBLIC cxx_std_20)

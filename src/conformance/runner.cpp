@@ -124,7 +124,11 @@ Result<Report> run_case(Device& device, const Case& c, const Inputs& inputs, int
   if (!narrowed.ok()) return narrowed.status();
   const Result<Layer> layer = ready_layer(*narrowed, c, inputs);
   if (!layer.ok()) return layer.status();
-  return run_layer(**narrowed, *layer, c, inputs, submissions);
+  Result<Report> report = run_layer(**narrowed, *layer, c, inputs, submissions);
+  // A pipeline that failed to build must not go unreported because the fallback was right.
+  const std::string& fault = (*narrowed)->profile().subgroup_fault;
+  if (!fault.empty()) device.distrust_subgroups(fault);
+  return report;
 }
 
 Result<Report> run_case(Device& device, const Case& c) {

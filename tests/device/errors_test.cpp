@@ -132,7 +132,7 @@ TEST(Errors, ParametersThatAreNoNumbers) {
       expect_refusal(norm, [&](Call& call) { call.c.operation.eps = eps; }, {"eps"});
     }
   }
-  expect_refusal(kRows, [](Call& call) { call.c.operation.weight_offset = kNaN; }, {"weight_offset"});
+  expect_refusal(kRows, [](Call& call) { call.c.operation.weight_offset = kNaN; }, {"weight offset"});
   expect_refusal(kTransform, [](Call& call) { call.c.operation.scale = kNaN; }, {"scale"});
 }
 
@@ -147,7 +147,7 @@ TEST(Errors, Axis) {
 
 TEST(Errors, Rank) {
   for (const CaseBuilder& layer : {kRows, kTransform}) {
-    expect_refusal(layer, [](Call& call) { reshape_both(call, {}); }, {"rank", "0"});
+    expect_refusal(layer, [](Call& call) { reshape_both(call, {}); }, {"rank", "scalar"});
     expect_refusal(
         layer,
         [](Call& call) {

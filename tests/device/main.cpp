@@ -64,6 +64,7 @@ Report expect_passes(const Case& c, const Inputs& inputs, int submissions) {
   Result<Report> report = run_case(*test_device(), c, inputs, submissions);
   EXPECT_TRUE(succeeded(report.status())) << c.name;
   if (!report.ok()) return {};
+  EXPECT_EQ(test_device()->profile().subgroup_fault, "") << "the subgroup path is going untested";
   EXPECT_TRUE(none(report->faults)) << c.name << " ran as " << to_string(report->dispatches);
   return *std::move(report);
 }

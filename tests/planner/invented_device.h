@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "conformance/dispatch_spy.h"
+#include "conformance/planning.h"
 #include "conformance/table.h"
 #include "support/assertions.h"
 
@@ -23,14 +23,9 @@ DeviceProfile desktop_gpu();
 /// Those two and others, with subgroup sizes of 0 and 4 to 128. Their names suit a test's name.
 std::vector<DeviceProfile> invented_devices();
 
-struct Planned {
-  std::vector<SeenDispatch> dispatches;
-  uint64_t scratch_bytes = 0;
-};
-
 /// What the case's layer records for these operands, on the device narrowed as the case says. It fails
 /// the test if that breaks a limit, needs a feature that is off, or binds memory that it should not.
-Result<Planned> plan(const DeviceProfile& device, const Case& c, Operands operands);
+Result<Planned> plan(const DeviceProfile& device, const Case& c, const Operands& operands);
 Result<Planned> plan(const DeviceProfile& device, const Case& c);
 
 /// Fails the test on a refusal too, and on another path than the case expects.

@@ -35,9 +35,10 @@ TEST_P(OnInventedDevice, EveryCaseIsPlanned) {
   for (const Case& c : all_cases()) {
     const Status status = plan(device_, c).status();
     if (status.ok()) continue;
-    // Only a fused call on a device with few bindings may be refused.
-    const bool fused = c.residual || c.mod_scale || c.mod_shift || c.mean || c.rstd;
-    EXPECT_TRUE(fused && device_.max_bindings < kMaxBindings) << c.name << ": " << status.message();
+    // A device with few bindings may refuse a call with many operands, or with weights too long to share one.
+    const bool many = c.residual || c.mod_scale || c.mod_shift || c.mean || c.rstd ||
+                      (c.bias && (!c.bias->loaded || c.device.max_binding_bytes != 0));
+    EXPECT_TRUE(many && device_.max_bindings < kMaxBindings) << c.name << ": " << status.message();
     EXPECT_TRUE(refused(status, StatusCode::unsupported, {"buffers"})) << c.name;
   }
 }

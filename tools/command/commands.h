@@ -6,6 +6,13 @@
 
 namespace vknorm::command {
 
+struct CheckRequest {
+  DeviceOptions device;
+  bool full = false;
+  bool json = false;
+};
+
+Status check(const CheckRequest& request);
 Status devices();
 Status plan(const Request& request);
 Status run(const Request& request);

@@ -18,6 +18,7 @@ constexpr const char* kExamples = R"(Examples:
   vknorm run groupnorm x.npy -o y.npy --groups 32 --activation silu
   vknorm run fwht x.npy -o y.npy --order 12 --verify
   vknorm plan groupnorm --shape 1x320x64x64 --groups 32 --dtype f16
+  vknorm check --device 1 --full
 
 Exit status: 0 done; 1 device failure or failed check; 2 bad input or an unsupported problem.)";
 
@@ -34,6 +35,11 @@ Status dispatch(int argc, char** argv) {
   auto* plan_command = app.add_subcommand("plan", "Show the dispatches that `run` would record, and why");
   add_run_arguments(*run_command, run_request);
   add_plan_arguments(*plan_command, plan_request);
+  CheckRequest check_request;
+  auto* check_command = app.add_subcommand("check", "Test a device and its driver against float64");
+  check_command->add_flag("--full", check_request.full, "Run every case, not only some of each kind");
+  check_command->add_flag("--json", check_request.json, "Print the report as JSON");
+  add_device_options(*check_command, check_request.device);
 
   try {
     app.parse(argc, argv);
@@ -43,6 +49,7 @@ Status dispatch(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     return {StatusCode::invalid_input, error.what() + std::string(" (see --help)")};
   }
+  if (*check_command) return check(check_request);
   if (*devices_command) return devices();
   if (*run_command) return run(run_request);
   if (*plan_command) return plan(plan_request);

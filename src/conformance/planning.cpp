@@ -1,0 +1,69 @@
+#include "conformance/planning.h"
+
+#include <utility>
+
+#include "conformance/placement.h"
+#include "conformance/runner.h"
+
+namespace vknorm::conformance {
+namespace {
+
+class PaperDevice final : public Backend, public Recorder {
+ public:
+  explicit PaperDevice(DeviceProfile profile) : profile_(std::move(profile)) {}
+
+  const DeviceProfile& profile() const override { return profile_; }
+  Result<PipelineHandle> pipeline(const Kernel& kernel) override { return kernel.module; }
+
+  Result<std::shared_ptr<const BufferRange>> upload(const void* /*data*/, size_t bytes) override {
+    uploads.push_back({kPlannedScratchHandle + 1 + uploads.size(), 0, bytes});
+    return std::make_shared<const BufferRange>(uploads.back());
+  }
+
+  Backend& backend() override { return *this; }
+  Status record(PipelineHandle /*pipeline*/, const Dispatch& /*dispatch*/) override { return {}; }
+
+  std::vector<BufferRange> uploads;
+
+ private:
+  DeviceProfile profile_;
+};
+
+}  // namespace
+
+Result<Planned> plan_case(const DeviceProfile& device, const Case& c, const Operands& operands) {
+  const Result<DeviceProfile> profile = narrow(device, c.device);
+  if (!profile.ok()) return profile.status();
+  const auto paper = std::make_shared<PaperDevice>(*profile);
+  const auto ones = [&](const std::optional<Weights>& weights) {
+    if (!weights || !weights->loaded) return Values();
+    return Values(static_cast<size_t>(element_count(weight_shape(c.operation, c.shape))), 1);
+  };
+  const Result<Layer> layer =
+      ready_layer(paper, c, {.weight = ones(c.weight), .bias = ones(c.bias), .signs = ones(c.signs)});
+  if (!layer.ok()) return layer.status();
+
+  Planned planned{.operands = operands, .uploads = paper->uploads};
+  const Result<uint64_t> scratch_bytes = layer->scratch_bytes(*profile, operands);
+  if (scratch_bytes.ok() && *scratch_bytes > 0) {
+    planned.scratch_bytes = *scratch_bytes;
+    planned.operands.scratch = {kPlannedScratchHandle, 16, *scratch_bytes};
+  }
+  DispatchSpy spy(*paper);
+  const Status status = layer->forward(spy, planned.operands);
+  if (status.message() != scratch_bytes.status().message()) {
+    return Status(StatusCode::device_failure, "scratch_bytes says '" + scratch_bytes.status().message() +
+                                                  "', but forward says '" + status.message() + "'");
+  }
+  if (!status.ok()) {
+    return spy.seen().empty() ? status : Status(StatusCode::device_failure, "a refused call was recorded");
+  }
+  planned.dispatches = spy.seen();
+  return planned;
+}
+
+Result<Planned> plan_case(const DeviceProfile& device, const Case& c) {
+  return plan_case(device, c, place_operands(c));
+}
+
+}  // namespace vknorm::conformance

@@ -1,0 +1,113 @@
+#include "conformance/quick_cases.h"
+
+#include <algorithm>
+#include <set>
+#include <string>
+#include <utility>
+
+#include "conformance/planning.h"
+#include "conformance/table.h"
+
+namespace vknorm::conformance {
+namespace {
+
+using Traits = std::set<std::string>;
+
+/// Running and judging this many elements takes about as long as a software driver compiles one pipeline.
+constexpr double kElementsPerPipeline = 200000;
+
+void add_if(Traits& traits, const std::string& prefix,
+            std::initializer_list<std::pair<const char*, bool>> candidates) {
+  for (const auto& [name, present] : candidates) {
+    if (present) traits.insert(prefix + name);
+  }
+}
+
+void add_storage(const Case& c, Traits& traits) {
+  const Op op = c.operation.op;
+  traits.insert(std::string(to_string(op)) + " of " + to_string(c.input.type));
+  traits.insert(std::string(to_string(c.input.type)) + " to " + to_string(c.output.type));
+  const Layout& layout = c.input.layout;
+  add_if(traits, op == Op::fwht ? "fwht " : (op == Op::layernorm || op == Op::rmsnorm ? "row " : "channel "),
+         {{"packed", layout.packed_axis >= 0},
+          {"transposed", layout.fastest_axis >= 0},
+          {"padded", layout.padded_axis >= 0},
+          {"stepped", layout.step != 1},
+          {"shifted", layout.offset != 0 || layout.range_offset != 0},
+          {"in place", c.output_place != Place::own},
+          {"by words", c.input.type != DType::f32 && !c.device.storage_16bit},
+          {"over bindings", c.device.max_binding_bytes != 0},
+          {"over the grid", c.path.uses_grid_z}});
+}
+
+void add_options(const Case& c, Traits& traits) {
+  const Operation& operation = c.operation;
+  traits.insert("activation " + std::to_string(static_cast<int>(operation.activation)));
+  traits.insert("order " + std::to_string(operation.order));
+  traits.insert("data " + std::to_string(static_cast<int>(c.data)));
+  add_if(traits, "",
+         {{"sum", c.sum.has_value()},
+          {"statistics", c.mean && c.rstd},
+          {"modulation", c.mod_scale && c.mod_shift},
+          {"run-time weights", c.weight && !c.weight->loaded},
+          {"weight offset", operation.weight_offset != 0},
+          {"batch invariant", operation.batch_invariant},
+          {"over channels", operation.over_channels},
+          {"channels last", operation.channels_last},
+          {"uneven groups", operation.uneven_groups},
+          {"rotation", operation.rotate > 32},
+          {"signs", c.signs.has_value()},
+          {"inverse", operation.inverse},
+          {"blocks", operation.block > 1},
+          {"escape", std::string_view(c.device.tuning).ends_with("polls=0")},
+          {"smallest workgroups", c.device.smallest_workgroups},
+          {"GPU tuning", c.device.base_tuning == BaseTuning::gpu}});
+}
+
+struct Candidate {
+  size_t index;
+  Traits new_traits;
+  double cost;
+
+  double worth() const { return static_cast<double>(new_traits.size()) / cost; }
+};
+
+Candidate describe(const DeviceProfile& device, size_t index) {
+  const Case& c = all_cases()[index];
+  Candidate candidate{index, {}, 1 + static_cast<double>(element_count(c.shape)) / kElementsPerPipeline};
+  const Result<Planned> planned = plan_case(device, c);
+  if (!planned.ok()) return candidate;
+  add_storage(c, candidate.new_traits);
+  add_options(c, candidate.new_traits);
+  const std::vector<SeenDispatch>& dispatches = planned->dispatches;
+  for (size_t at = 0; at < dispatches.size(); ++at) {
+    candidate.new_traits.insert(dispatches[at].strategy + " in " + dispatches[at].kernel.module->name);
+    if (at == 0 || dispatches[at].kernel == dispatches[at - 1].kernel) continue;
+    candidate.cost += 1;
+    candidate.new_traits.insert(std::string(to_string(c.operation.op)) + " in several passes");
+  }
+  return candidate;
+}
+
+}  // namespace
+
+std::vector<Case> quick_cases(const DeviceProfile& device) {
+  std::vector<Candidate> candidates;
+  for (size_t index = 0; index < all_cases().size(); ++index) candidates.push_back(describe(device, index));
+
+  std::set<size_t> chosen;
+  for (;;) {
+    const Candidate best = *std::ranges::max_element(candidates, {}, &Candidate::worth);
+    if (best.new_traits.empty()) break;
+    chosen.insert(best.index);
+    for (Candidate& candidate : candidates) {
+      for (const std::string& trait : best.new_traits) candidate.new_traits.erase(trait);
+    }
+  }
+  std::vector<Case> cases;
+  cases.reserve(chosen.size());
+  for (const size_t index : chosen) cases.push_back(all_cases()[index]);
+  return cases;
+}
+
+}  // namespace vknorm::conformance

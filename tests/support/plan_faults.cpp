@@ -1,0 +1,76 @@
+#include "support/plan_faults.h"
+
+#include <algorithm>
+
+#include "support/spirv_facts.h"
+
+namespace vknorm::testing {
+namespace {
+
+using conformance::Planned;
+using conformance::SeenDispatch;
+using Faults = std::vector<std::string>;
+
+void check_kernel(const DeviceProfile& profile, const Kernel& kernel, Faults& faults) {
+  const auto require = [&](bool holds, const char* fault) {
+    if (!holds) faults.push_back(std::string(kernel.module->name) + " " + fault);
+  };
+  const SpirvFacts facts = spirv_facts(kernel);
+  const bool lanes_are_known =
+      (profile.subgroup_size_control || profile.subgroup_size_verified) && profile.subgroup_size > 0;
+  require(profile.subgroups || (facts.vulkan_1_0 && !facts.subgroups), "needs subgroups or Vulkan 1.1");
+  require(!facts.shuffles || (profile.subgroup_shuffle && lanes_are_known), "shuffles among unknown lanes");
+  require(!facts.storage_16bit || profile.storage_16bit, "needs 16-bit storage");
+  require(!facts.other_capabilities, "needs a capability that no profile has");
+  require(facts.shared_bytes <= profile.max_shared_bytes, "needs too much shared memory");
+  require(facts.local_size == kernel.local_size, "has another local size than its kernel");
+  require(facts.binding_count == kernel.binding_count, "has other bindings than its kernel");
+  require(kernel.local_size % std::max(profile.subgroup_size, 1U) == 0, "has a partial subgroup");
+}
+
+/// A binding may reach from the aligned offset before its operand to the end of its last 16 bytes.
+bool lies_within(const BufferRange& bound, const std::vector<BufferRange>& ranges, uint64_t alignment) {
+  alignment = std::max<uint64_t>(alignment, 16);
+  return std::any_of(ranges.begin(), ranges.end(), [&](const BufferRange& range) {
+    return bound.handle == range.handle && bound.offset >= range.offset / alignment * alignment &&
+           bound.offset + bound.size <= (range.offset + range.size + 15) / 16 * 16;
+  });
+}
+
+void check_bindings(const DeviceProfile& profile, const Planned& planned, Faults& faults) {
+  const Operands& operands = planned.operands;
+  std::vector<BufferRange> written = {operands.output.memory, operands.scratch};
+  for (const auto& tensor : {operands.sum, operands.mean, operands.rstd}) {
+    if (tensor) written.push_back(tensor->memory);
+  }
+  std::vector<BufferRange> read = planned.uploads;
+  read.insert(read.end(), written.begin(), written.end());
+  for (const auto& tensor : {std::optional(operands.input), operands.residual, operands.weight, operands.bias,
+                             operands.signs, operands.mod_scale, operands.mod_shift}) {
+    if (tensor) read.push_back(tensor->memory);
+  }
+  for (const SeenDispatch& dispatch : planned.dispatches) {
+    for (const Binding& binding : dispatch.bindings) {
+      if (lies_within(binding.range, binding.written ? written : read, profile.binding_alignment)) continue;
+      faults.push_back(dispatch.strategy + " binds " + std::to_string(binding.range.size) + " bytes at " +
+                       std::to_string(binding.range.offset) + " as " + binding.role +
+                       ", which lie outside it");
+      return;
+    }
+  }
+}
+
+}  // namespace
+
+Faults plan_faults(const DeviceProfile& profile, const Planned& planned) {
+  Faults faults = limit_faults(profile, planned.dispatches);
+  const Kernel* checked = nullptr;
+  for (const SeenDispatch& dispatch : planned.dispatches) {
+    if (checked == nullptr || !(*checked == dispatch.kernel)) check_kernel(profile, dispatch.kernel, faults);
+    checked = &dispatch.kernel;
+  }
+  check_bindings(profile, planned, faults);
+  return faults;
+}
+
+}  // namespace vknorm::testing

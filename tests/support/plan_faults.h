@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "conformance/planning.h"
+
+namespace vknorm::testing {
+
+/// Describes each limit of the device that the plan breaks, each feature that its SPIR-V needs and the
+/// device lacks, and any memory that it binds and should not.
+std::vector<std::string> plan_faults(const DeviceProfile& profile, const conformance::Planned& planned);
+
+}  // namespace vknorm::testing
