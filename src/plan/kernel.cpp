@@ -3,6 +3,7 @@
 #include <string_view>
 #include <type_traits>
 
+#include "plan/fold_constants.h"
 #include "vknorm/backend.h"
 
 namespace vknorm {
@@ -33,7 +34,8 @@ size_t KernelHash::operator()(const Kernel& kernel) const {
 }
 
 std::vector<uint32_t> kernel_spirv(const Kernel& kernel) {
-  std::vector<uint32_t> words(kernel.module->words, kernel.module->words + kernel.module->word_count);
+  std::vector<uint32_t> words = fold_constants({kernel.module->words, kernel.module->word_count},
+                                               {kernel.specializations.data(), kernel.specialization_count});
   for (size_t at = kHeaderWords; at < words.size(); at += words[at] >> 16) {
     const uint32_t opcode = words[at] & 0xffff;
     if (opcode == kOpFunction) break;
