@@ -5,12 +5,17 @@ string(REGEX MATCH "[0-9.]+" version ${version})
 project(vknorm VERSION ${version} LANGUAGES C CXX
         DESCRIPTION "Normalization and Hadamard layers for Vulkan compute")
 
-option(VKNORM_BUILD_TOOLS "Build the vknorm command" ${PROJECT_IS_TOP_LEVEL})
-option(VKNORM_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
-option(VKNORM_BUILD_BENCHMARKS "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
-option(VKNORM_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
+# Inside another project, or for another machine, only the libraries are built unless more is asked for.
+set(everything OFF)
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_CROSSCOMPILING)
+  set(everything ON)
+endif()
+option(VKNORM_BUILD_TOOLS "Build the vknorm command" ${everything})
+option(VKNORM_BUILD_TESTS "Build the tests" ${everything})
+option(VKNORM_BUILD_BENCHMARKS "Build the benchmarks" ${everything})
+option(VKNORM_BUILD_EXAMPLES "Build the examples" ${everything})
 option(VKNORM_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
-option(VKNORM_WERROR "Treat compiler warnings as errors" ${PROJECT_IS_TOP_LEVEL})
+option(VKNORM_WERROR "Treat compiler warnings as errors" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Sourced by tools/run, tools/test and tools/lint. All that it prints goes to stderr, so that standard
+# Sourced by the other scripts here and by .ci/run. All that it prints goes to stderr, so that standard
 # output stays the command's own.
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
@@ -35,10 +35,10 @@ install_packages() {
     echo "Could not install them. As root, run: apt-get install ${missing[*]}" >&2
 }
 
-# Arguments go to CMake. A warning of some newer compiler must not stop a user, so only CI makes them errors.
+# Arguments go to CMake.
 configure() {
   if [ ! -f "$build/build.ninja" ] && [ ! -f "$build/Makefile" ]; then
-    cmake -S "$root" --preset release -DVKNORM_WERROR=OFF "$@" >&2
+    cmake -S "$root" --preset release "$@" >&2
   elif [ $# -gt 0 ]; then
     cmake -S "$root" -B "$build" "$@" >&2
   fi
