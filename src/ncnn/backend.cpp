@@ -1,0 +1,201 @@
+#include "ncnn/backend.h"
+
+#include <algorithm>
+#include <climits>
+#include <functional>
+#include <map>
+#include <mutex>
+#include <tuple>
+#include <utility>
+
+#include "plan/support.h"
+
+namespace vknorm::plugin {
+namespace {
+
+DeviceKind kind_of(VkPhysicalDeviceType type) {
+  switch (type) {
+    case VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU:
+      return DeviceKind::discrete_gpu;
+    case VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU:
+      return DeviceKind::integrated_gpu;
+    case VK_PHYSICAL_DEVICE_TYPE_CPU:
+      return DeviceKind::software;
+    default:
+      return DeviceKind::other;
+  }
+}
+
+void describe_subgroups(const ncnn::GpuInfo& info, const ncnn::Option& opt, DeviceProfile& profile) {
+  const VkPhysicalDeviceSubgroupProperties& subgroup = info.querySubgroupProperties();
+  const auto supports = [&](VkFlags operations) {
+    return opt.use_subgroup_ops && (subgroup.supportedStages & VK_SHADER_STAGE_COMPUTE_BIT) != 0 &&
+           (subgroup.supportedOperations & operations) == operations;
+  };
+  profile.subgroups = supports(VK_SUBGROUP_FEATURE_BASIC_BIT | VK_SUBGROUP_FEATURE_ARITHMETIC_BIT);
+  profile.subgroup_shuffle = profile.subgroups && supports(VK_SUBGROUP_FEATURE_SHUFFLE_BIT);
+  // Where the driver reports no valid size this is ncnn's guess, to which it still rounds every local size.
+  profile.subgroup_size = info.subgroup_size();
+  // Without the extension, ncnn makes up a range that holds only the reported size, which proves nothing.
+  profile.subgroup_size_verified = info.support_VK_EXT_subgroup_size_control() != 0 &&
+                                   info.min_subgroup_size() == profile.subgroup_size &&
+                                   info.max_subgroup_size() == profile.subgroup_size;
+  if (!info.support_subgroup_size_control()) return;
+
+  // ncnn then requires a size of every pipeline, so the limit binds the shared-memory path too.
+  profile.max_workgroup_subgroups = info.max_compute_workgroup_subgroups();
+  profile.max_invocations = static_cast<uint32_t>(std::min<uint64_t>(
+      profile.max_invocations, uint64_t{profile.subgroup_size} * profile.max_workgroup_subgroups));
+  profile.subgroup_size_control =
+      (info.querySubgroupSizeControlProperties().requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT) !=
+          0 &&
+      info.min_subgroup_size() <= profile.subgroup_size && profile.subgroup_size <= info.max_subgroup_size();
+}
+
+Result<std::unique_ptr<ncnn::Pipeline>> compile(const ncnn::VulkanDevice* device, const Kernel& kernel) {
+  const auto failed = [&](const char* cause) {
+    return failure(StatusCode::device_failure, "shader ", kernel.module->name, ": ", cause);
+  };
+
+  auto pipeline = std::make_unique<ncnn::Pipeline>(device);
+  if (kernel.subgroup_size != 0) pipeline->set_subgroup_size(kernel.subgroup_size);
+  pipeline->set_local_size_xyz(static_cast<int>(kernel.local_size), 1, 1);
+  if (pipeline->local_size_x() != kernel.local_size) return failed("ncnn changed its local size");
+
+  std::vector<ncnn::vk_specialization_type> specializations(kernel.specialization_count);
+  for (size_t id = 0; id < specializations.size(); ++id) specializations[id].u32 = kernel.specializations[id];
+  const std::vector<uint32_t> spirv = kernel_spirv(kernel);
+  if (pipeline->create(spirv.data(), spirv.size() * sizeof(uint32_t), specializations) != 0) {
+    return failed("ncnn could not create its pipeline");
+  }
+
+  // ncnn reads the interface from debug names, and would only log a mismatch while recording.
+  const ncnn::ShaderInfo& found = pipeline->shader_info();
+  if (std::cmp_not_equal(found.binding_count, kernel.binding_count) ||
+      std::cmp_not_equal(found.push_constant_count, kPushConstantWords)) {
+    return failed("ncnn found other bindings or push constants than it has");
+  }
+  return pipeline;
+}
+
+}  // namespace
+
+void log_error(const std::string& message) {
+  NCNN_LOGE("vknorm: %s", message.c_str());
+}
+
+DeviceProfile profile_of(const ncnn::GpuInfo& info, const ncnn::Option& opt) {
+  const VkPhysicalDeviceLimits& limits = info.physicalDeviceProperties().limits;
+  DeviceProfile profile;
+  profile.name = info.device_name();
+  profile.driver = std::string(info.driver_name()) + " " + info.queryDriverProperties().driverInfo;
+  profile.kind = kind_of(info.physicalDeviceProperties().deviceType);
+  profile.vendor_id = info.vendor_id();
+  profile.device_id = info.device_id();
+  profile.driver_id = info.driver_id();
+  profile.driver_version = info.driver_version();
+
+  profile.max_invocations = std::min(info.max_workgroup_invocations(), info.max_workgroup_size_x());
+  profile.max_shared_bytes = info.max_shared_memory_size();
+  // ncnn takes a dispatch's size in invocations, as an int.
+  const uint32_t countable = INT_MAX / profile.max_invocations;
+  profile.max_grid = {std::min(info.max_workgroup_count_x(), countable),
+                      std::min(info.max_workgroup_count_y(), countable),
+                      std::min(info.max_workgroup_count_z(), countable)};
+  profile.max_binding_bytes = limits.maxStorageBufferRange;
+  profile.binding_alignment = std::max(1U, static_cast<uint32_t>(info.buffer_offset_alignment()));
+  profile.max_bindings = std::min({limits.maxPerStageDescriptorStorageBuffers,
+                                   limits.maxDescriptorSetStorageBuffers, limits.maxPerStageResources});
+
+  // "Packed" without "storage" is how an ncnn user asks for 16-bit blobs that are accessed as 32-bit words.
+  const bool words_only =
+      (opt.use_fp16_packed || opt.use_bf16_packed) && !opt.use_fp16_storage && !opt.use_bf16_storage;
+  profile.storage_16bit = info.support_fp16_storage() && !words_only;
+
+  describe_subgroups(info, opt, profile);
+  profile.tuning = default_tuning(profile);
+  return profile;
+}
+
+Result<std::shared_ptr<NcnnBackend>> NcnnBackend::shared(const ncnn::VulkanDevice* device,
+                                                         const ncnn::Option& opt, bool probe) {
+  // Keyed by what was asked for, since a backend's own profile may lose its subgroups.
+  using Key = std::tuple<const ncnn::VulkanDevice*, bool, bool, bool>;
+  static std::mutex mutex;
+  static std::map<Key, std::weak_ptr<NcnnBackend>> backends;
+
+  DeviceProfile profile = profile_of(device->info, opt);
+  const std::lock_guard lock(mutex);
+  std::erase_if(backends, [](const auto& entry) { return entry.second.expired(); });
+  std::weak_ptr<NcnnBackend>& entry = backends[{device, profile.subgroups, profile.storage_16bit, probe}];
+  if (std::shared_ptr<NcnnBackend> backend = entry.lock()) return backend;
+
+  auto backend = std::make_shared<NcnnBackend>(device, std::move(profile));
+  VKNORM_TRY(backend->vet_subgroups(probe));
+  entry = backend;
+  return backend;
+}
+
+NcnnBackend::NcnnBackend(const ncnn::VulkanDevice* device, DeviceProfile profile)
+    : device_(device), profile_(std::move(profile)) {}
+
+Status NcnnBackend::vet_subgroups(bool probe) {
+  return probe_subgroups(*this, probe ? std::bind_front(&NcnnBackend::run_probe, this) : ProbeRunner());
+}
+
+Status NcnnBackend::run_probe(PipelineHandle pipeline, Dispatch dispatch, std::vector<uint32_t>& words) {
+  const Status cannot_run = {StatusCode::device_failure, "ncnn could not run the subgroup probe"};
+  ncnn::VkBlobAllocator memory(device_, words.size() * sizeof(uint32_t));
+  ncnn::VkStagingAllocator staging(device_);
+  ncnn::Option opt;
+  opt.blob_vkallocator = &memory;
+  opt.staging_vkallocator = &staging;
+  ncnn::VkCompute cmd(device_);
+
+  ncnn::Mat host(static_cast<int>(words.size()));
+  if (host.empty()) return cannot_run;
+  std::ranges::copy(words, static_cast<uint32_t*>(host.data));
+  ncnn::VkMat buffer;
+  cmd.record_clone(host, buffer, opt);
+  if (buffer.empty()) return cannot_run;
+  dispatch.bindings[0].range = memory_of(buffer);
+  VKNORM_TRY(NcnnRecorder(*this, cmd).record(pipeline, dispatch));
+  ncnn::Mat answers;
+  cmd.record_clone(buffer, answers, opt);
+  if (answers.empty() || cmd.submit_and_wait() != 0) return cannot_run;
+  std::copy_n(static_cast<const uint32_t*>(answers.data), words.size(), words.begin());
+  return {};
+}
+
+void NcnnBackend::distrust_subgroups(const std::string& reason) {
+  if (profile().subgroups) log_error("using shared memory instead of subgroup operations, because " + reason);
+  profile_.distrust_subgroups(reason);
+}
+
+Result<PipelineHandle> NcnnBackend::pipeline(const Kernel& kernel) {
+  {
+    const std::shared_lock lock(mutex_);
+    if (const auto found = pipelines_.find(kernel); found != pipelines_.end()) {
+      return PipelineHandle{found->second.get()};
+    }
+  }
+  // Unlocked, so that other threads keep recording. If two race, ncnn's own cache still compiles only once.
+  Result<std::unique_ptr<ncnn::Pipeline>> compiled = compile(device_, kernel);
+  if (!compiled.ok()) return compiled.status();
+  const std::unique_lock lock(mutex_);
+  return PipelineHandle{pipelines_.try_emplace(kernel, std::move(*compiled)).first->second.get()};
+}
+
+Result<std::shared_ptr<const BufferRange>> NcnnBackend::upload(const void* /*data*/, size_t /*bytes*/) {
+  return Status(StatusCode::unsupported, "inside ncnn, weights go to the device with the net's own upload");
+}
+
+std::vector<Kernel> NcnnBackend::kernels() const {
+  const std::shared_lock lock(mutex_);
+  std::vector<Kernel> kernels;
+  kernels.reserve(pipelines_.size());
+  for (const auto& [kernel, pipeline] : pipelines_) kernels.push_back(kernel);
+  return kernels;
+}
+
+}  // namespace vknorm::plugin

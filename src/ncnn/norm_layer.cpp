@@ -1,0 +1,129 @@
+#include "ncnn/norm_layer.h"
+
+#include "plan/support.h"
+
+namespace vknorm::plugin {
+
+namespace type = ncnn::LayerType;
+
+NormLayer::NormLayer(int kind, const Registration& registration)
+    : GpuLayer(registration), kind_(kind), stock_cpu_(ncnn::create_layer_cpu(kind)) {}
+
+bool NormLayer::is_norm_type(int type_index) {
+  return type_index == type::LayerNorm || type_index == type::RMSNorm || type_index == type::GroupNorm ||
+         type_index == type::InstanceNorm;
+}
+
+NormLayer* NormLayer::from(ncnn::Layer* layer) {
+  return is_norm_type(layer->typeindex) ? static_cast<NormLayer*>(GpuLayer::from(layer)) : nullptr;
+}
+
+const char* NormLayer::kind_name() const {
+  if (normalizes_rows()) return kind_ == type::LayerNorm ? "LayerNorm" : "RMSNorm";
+  return kind_ == type::GroupNorm ? "GroupNorm" : "InstanceNorm";
+}
+
+int NormLayer::load_param(const ncnn::ParamDict& params) {
+  // All four have size, eps and affine in this order; GroupNorm's group count comes before them.
+  const int first = kind_ == type::GroupNorm ? 1 : 0;
+  size_ = params.get(first, 0);
+  eps_ = params.get(first + 1, 0.001F);
+  affine_ = params.get(first + 2, 1) != 0;
+  if (affine_ && size_ <= 0) {
+    return report(invalid("affine is set, so parameter ", first,
+                          " must give the number of weights, but it is ", size_));
+  }
+  if (kind_ == type::GroupNorm) {
+    groups_ = params.get(0, 1);
+    if (groups_ <= 0 || size_ % groups_ != 0) {
+      return report(invalid(groups_, " groups do not divide ", size_, " channels"));
+    }
+  }
+  return stock_cpu_ ? stock_cpu_->load_param(params) : 0;
+}
+
+int NormLayer::load_model(const ncnn::ModelBin& model) {
+  const int vectors = kind_ == type::RMSNorm ? 1 : 2;
+  if (const Status status = weights_.load(model, affine_ ? vectors : 0, size_, "weights"); !status.ok())
+    return report(status);
+  return stock_cpu_ ? stock_cpu_->load_model(ncnn::ModelBinFromMatArray(weights_.host().data())) : 0;
+}
+
+int NormLayer::create_pipeline(const ncnn::Option& opt) {
+  if (const int code = GpuLayer::create_pipeline(opt); code != 0) return code;
+  if (!stock_cpu_) return 0;
+  const int code = stock_cpu_->create_pipeline(opt);
+  if (!support_vulkan) {
+    support_packing = stock_cpu_->support_packing;
+    support_any_packing = stock_cpu_->support_any_packing;
+    support_fp16_storage = stock_cpu_->support_fp16_storage;
+    support_bf16_storage = stock_cpu_->support_bf16_storage;
+  }
+  return code;
+}
+
+int NormLayer::destroy_pipeline(const ncnn::Option& opt) {
+  if (stock_cpu_) stock_cpu_->destroy_pipeline(opt);
+  return GpuLayer::destroy_pipeline(opt);
+}
+
+vknorm::Layer NormLayer::make_core(Activation activation, bool over_channels) const {
+  const NormParams common = {.eps = eps_, .activation = activation};
+  if (kind_ == type::InstanceNorm) return InstanceNorm({common});
+  if (kind_ == type::GroupNorm) return GroupNorm({{common}, groups_});
+  RowNormParams params = {common};
+  params.over_channels = over_channels;
+  if (kind_ == type::RMSNorm) return RMSNorm(params);
+  return LayerNorm(params);
+}
+
+// The rule of ncnn's CPU layers: the fewest trailing axes that hold affine_size elements, else a whole
+// channel.
+int64_t NormLayer::row_width(const BlobShape& shape) const {
+  if (shape.dims <= 2 || size_ == shape.w) return shape.w;
+  return size_ == shape.w * shape.h ? size_ : shape.w * shape.h * shape.d;
+}
+
+Status NormLayer::describe(const BlobShape& shape, Operands& operands) const {
+  if (normalizes_rows()) {
+    const int64_t width = row_width(shape);
+    if (affine_ && size_ != width) {
+      return invalid("it has ", size_, " weights, but the blob's rows have ", width, " elements");
+    }
+    operands.input = shape.as_rows(width);
+  } else {
+    operands.input = is_one_channel(shape) ? shape.as_one_channel() : shape.as_channels();
+    const int64_t channels = operands.input.shape[1];
+    // ncnn's GroupNorm sizes its groups by the parameter even when it has no weights.
+    if ((affine_ || kind_ == type::GroupNorm) && size_ != channels) {
+      return invalid("it is for ", size_, " channels, but the blob has ", channels);
+    }
+  }
+  add_weights(operands);
+  return {};
+}
+
+void NormLayer::add_weights(Operands& operands) const {
+  operands.weight = weights_.tensor(0);
+  operands.bias = weights_.tensor(1);
+}
+
+int NormLayer::forward_inplace(ncnn::Mat& blob, const ncnn::Option& opt) const {
+  if (!stock_cpu_) return report(invalid("this build of ncnn has no such layer for the CPU"));
+  if (blob.empty()) return report(invalid("the input blob is empty"));
+  const BlobShape shape(blob);
+  Operands unused;
+  if (const Status status = describe(shape, unused); !status.ok()) return report(status);
+  for (int index = 0; index < batch_size(blob); ++index) {
+    ncnn::Mat item = batch_item(blob, index);
+    // Where ncnn's InstanceNorm takes packs, it takes their lanes for channels, and reads past one weight.
+    if (is_one_channel(shape)) {
+      item = ncnn::Mat(static_cast<int>(shape.h * shape.w), item.data,
+                       item.elemsize / static_cast<size_t>(item.elempack), 1);
+    }
+    if (const int code = stock_cpu_->forward_inplace(item, opt); code != 0) return code;
+  }
+  return 0;
+}
+
+}  // namespace vknorm::plugin
