@@ -1,2 +1,5 @@
 add_subdirectory(npy)
 add_subdirectory(command)
+if(TARGET vknorm::ncnn)
+  add_subdirectory(ncnn_compare)
+endif()

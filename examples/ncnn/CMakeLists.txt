@@ -1,0 +1,5 @@
+add_example(one_line.cpp "-1.34 -0.45 0.45 1.34")
+target_link_libraries(example_one_line PRIVATE vknorm::ncnn)
+
+add_example(fusion.cpp "Add.RMSNorm.ReLU\n1.40 0.00")
+target_link_libraries(example_fusion PRIVATE vknorm::ncnn)

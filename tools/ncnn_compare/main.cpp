@@ -1,0 +1,80 @@
+#include <algorithm>
+#include <fstream>
+#include <iostream>
+
+#include <CLI/CLI.hpp>
+
+#include "report.h"
+
+namespace {
+
+constexpr int kFailed = 1;
+constexpr int kBadInput = 2;
+
+constexpr const char* kExamples =
+    R"(Shapes and arrays list the slowest axis first and have no batch axis: w, hxw, cxhxw or cxdxhxw.
+
+Examples:
+  vknorm-ncnn-compare model.param model.bin --shape 3x224x224
+  vknorm-ncnn-compare model.param --shape in0=77x768 --shape in1=4x64x64 --dtype f32
+  vknorm-ncnn-compare model.param model.bin --input mel.npy --expect pytorch.npy)";
+
+int refuse(const std::string& message, int code) {
+  std::cerr << "vknorm-ncnn-compare: " << message << '\n';
+  return code;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  using namespace vknorm;
+  compare::Request request;
+  std::string dtype = "f16";
+  std::string csv_path;
+
+  CLI::App app(
+      "Runs an ncnn model stock, with vknorm's plugin, and with its fusions, and compares the three.");
+  app.footer(kExamples);
+  app.add_option("param", request.param_path, "The .param file")->required()->check(CLI::ExistingFile);
+  app.add_option("bin", request.bin_path, "The .bin file; seeded random weights without it")
+      ->check(CLI::ExistingFile);
+  app.add_option("--shape,--input", request.inputs,
+                 "Once for each input, in the model's order or as NAME=...: a shape for random values, or a "
+                 ".npy file")
+      ->allow_extra_args(false);
+  app.add_option("--expect", request.expected, "Once for each output: a .npy file to measure against as well")
+      ->allow_extra_args(false);
+  app.add_option("--dtype", dtype, "How ncnn stores blobs")
+      ->check(CLI::IsMember({"f32", "f16", "bf16"}))
+      ->capture_default_str();
+  app.add_flag("!--no-fp16-arithmetic", request.fp16_arithmetic,
+               "With f16, have ncnn's layers compute in fp32");
+  app.add_option("--device", request.device, "ncnn's index of the GPU");
+  app.add_option("--runs", request.runs, "Timed inferences")
+      ->check(CLI::Range(1, 100000))
+      ->capture_default_str();
+  app.add_option("--seed", request.seed, "For random weights and inputs")->capture_default_str();
+  app.add_option("--csv", csv_path, "Also write the figures to this file");
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : kBadInput;
+  }
+  for (const DType type : {DType::f32, DType::f16, DType::bf16}) {
+    if (dtype == to_string(type)) request.storage = type;
+  }
+
+  const Result<compare::Findings> findings = compare::run_comparison(request);
+  if (!findings.ok()) {
+    const Status& status = findings.status();
+    return refuse(status.message(), status.code() == StatusCode::device_failure ? kFailed : kBadInput);
+  }
+  print_table(request, *findings, std::cout);
+  if (!csv_path.empty()) {
+    std::ofstream csv(csv_path);
+    print_csv(request, *findings, csv);
+    if (!csv.flush()) return refuse("cannot write " + csv_path, kBadInput);
+  }
+  const auto succeeded = [](const compare::Column& column) { return column.failure.empty(); };
+  return std::ranges::all_of(findings->columns, succeeded) ? 0 : kFailed;
+}
