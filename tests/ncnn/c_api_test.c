@@ -1,0 +1,49 @@
+/* The plugin from C. Only the plugin knows FWHT, and only its norms fuse. */
+#include <math.h>
+#include <stdio.h>
+
+#include <vknorm/ncnn_c_api.h>
+
+static const char kParam[] =
+    "7767517\n4 4\n"
+    "Input x 0 1 x\n"
+    "FWHT rotate 1 1 x a 0=1.0\n"
+    "RMSNorm norm 1 1 a b 1=0.0 2=0\n"
+    "ReLU relu 1 1 b y\n";
+
+static int fail(const char* step) {
+  fprintf(stderr, "%s failed\n", step);
+  return 1;
+}
+
+static int run(ncnn_net_t net) {
+  static const float kNoWeights[1] = {0};
+  ncnn_option_set_use_vulkan_compute(ncnn_net_get_option(net), 1);
+  if (vknorm_ncnn_register_layers(net) != 0) return fail("registering");
+  if (ncnn_net_load_param_memory(net, kParam) != 0) return fail("load_param");
+  const char* const keep[] = {"b"};
+  if (vknorm_ncnn_fuse_layers(net, keep, 1) != 0) return fail("keeping a blob");
+  if (vknorm_ncnn_fuse_layers(net, NULL, 0) != 1) return fail("fusing");
+  ncnn_net_load_model_memory(net, (const unsigned char*)kNoWeights);
+
+  /* (3, 4) becomes (7, -1), whose root mean square is 5. */
+  float values[4] = {3, 4};
+  ncnn_mat_t input = ncnn_mat_create_external_1d(2, values, NULL);
+  ncnn_mat_t output = NULL;
+  ncnn_extractor_t extractor = ncnn_extractor_create(net);
+  ncnn_extractor_input(extractor, "x", input);
+  const int code = ncnn_extractor_extract(extractor, "y", &output);
+  const float* y = (const float*)ncnn_mat_get_data(output);
+  const int right = code == 0 && fabsf(y[0] - 1.4F) < 2e-3F && y[1] == 0;
+  ncnn_extractor_destroy(extractor);
+  ncnn_mat_destroy(output);
+  ncnn_mat_destroy(input);
+  return right ? 0 : fail("extracting (1.4, 0)");
+}
+
+int main(void) {
+  ncnn_net_t net = ncnn_net_create();
+  const int status = run(net);
+  ncnn_net_destroy(net);
+  return status;
+}

@@ -1,0 +1,203 @@
+// fuse_layers on unchanged models, against what stock ncnn computes from them on the CPU.
+#include <gmock/gmock.h>
+#include <layer.h>
+
+#include "test_net.h"
+
+namespace vknorm::test {
+namespace {
+
+using Names = std::vector<std::string>;
+
+constexpr const char* kAdd = "BinaryOp add 2 1 x r s";
+constexpr const char* kNormOfSum = "LayerNorm n 1 1 s y 0=8";
+constexpr const char* kNormOfInput = "LayerNorm n 1 1 x a 0=8";
+constexpr const char* kNormOfPermuted = "LayerNorm n 1 1 p q 0=8";
+
+struct Graph {
+  const char* name;
+  Names layers;
+  Names patterns;  ///< Expected of fuse_layers.
+  Dims x = {4, 8};
+  Dims r = {};  ///< Of the second input, if there is one.
+  std::vector<const char*> outputs = {"y"};
+  bool as_one = true;  ///< False if the shapes make the fusions run their layers one by one.
+  Names keep = {};
+};
+
+// clang-format off
+const std::vector<Graph> kGraphs = {
+    {"add", {kAdd, kNormOfSum}, {"Add+LayerNorm"}, {4, 8}, {4, 8}},
+    {"add_of_a_blob_to_itself", {"Split d 1 2 x a b", "BinaryOp add 2 1 a b s", kNormOfSum}, {"Add+LayerNorm"}},
+    {"sum_passed_on", {kAdd, "Split d 1 3 s a b c", "RMSNorm n 1 1 b y 0=8"}, {"Add+Split+RMSNorm"}, {3, 8}, {3, 8},
+     {"y", "a", "c"}},
+    {"sum_asked_for_first", {kAdd, "Split d 1 2 s a b", "LayerNorm n 1 1 b y 0=8"}, {"Add+Split+LayerNorm"}, {4, 8},
+     {4, 8}, {"a", "y"}},
+    {"two_blocks", {kAdd, "Split d 1 2 s a b", "LayerNorm n 1 1 b c 0=8", "BinaryOp e 2 1 a c t", "Split f 1 2 t u v",
+                    "LayerNorm m 1 1 v w 0=8", "BinaryOp g 2 1 u w y"},
+     {"Add+Split+LayerNorm", "Add+Split+LayerNorm"}, {4, 8}, {4, 8}},
+    {"diffusion_block", {kAdd, "Split d 1 2 s a b", "GroupNorm n 1 1 b c 0=2 1=8", "Swish e 1 1 c y"},
+     {"Add+Split+GroupNorm+Swish"}, {8, 3, 5}, {8, 3, 5}, {"y", "a"}},
+    {"relu", {"InstanceNorm n 1 1 x a 0=8", "ReLU e 1 1 a y"}, {"InstanceNorm+ReLU"}, {8, 3, 5}},
+    {"gelu", {kNormOfInput, "GELU e 1 1 a y"}, {"LayerNorm+GELU"}},
+    {"fast_gelu", {kNormOfInput, "GELU e 1 1 a y 0=1"}, {"LayerNorm+GELU"}},
+    {"permutes", {"Permute b 1 1 x p 0=3", kNormOfPermuted, "Permute a 1 1 q y 0=4"}, {"Permute+LayerNorm+Permute"},
+     {8, 3, 5}},
+    {"transposes", {"Permute b 1 1 x p 0=1", kNormOfPermuted, "Permute a 1 1 q y 0=1"}, {"Permute+LayerNorm+Permute"},
+     {8, 5}},
+    {"permutes_of_4_dims", {"Permute b 1 1 x p 0=9", kNormOfPermuted, "Permute a 1 1 q y 0=18"},
+     {"Permute+LayerNorm+Permute"}, {8, 2, 3, 5}},
+    {"everything", {kAdd, "Permute b 1 1 s p 0=3", kNormOfPermuted, "Permute a 1 1 q t 0=4", "Swish e 1 1 t y"},
+     {"Add+Permute+LayerNorm+Permute+Swish"}, {8, 3, 5}, {8, 3, 5}},
+
+    // Only the blobs show that these are something else.
+    {"broadcast", {kAdd, "Split d 1 2 s a b", "LayerNorm n 1 1 b c 0=8", "ReLU e 1 1 c y"},
+     {"Add+Split+LayerNorm+ReLU"}, {4, 8}, {1, 8}, {"y", "a"}, false},
+    {"broadcast_of_the_first", {kAdd, kNormOfSum}, {"Add+LayerNorm"}, {8}, {4, 8}, {"y"}, false},
+    {"transposes_of_3_dims", {"Permute b 1 1 x p 0=1", kNormOfPermuted, "Permute a 1 1 q y 0=1"},
+     {"Permute+LayerNorm+Permute"}, {8, 8, 5}, {}, {"y"}, false},
+    {"norm_of_two_axes", {"Permute b 1 1 x p 0=3", kNormOfPermuted, "Permute a 1 1 q y 0=4"},
+     {"Permute+LayerNorm+Permute"}, {4, 3, 2}, {}, {"y"}, false},
+
+    // These are left alone.
+    {"hinted_broadcast", {"Input x 0 1 x -23330=4,2,8,4,1", "Input r 0 1 r -23330=4,2,8,1,1", kAdd, kNormOfSum}, {},
+     {4, 8}, {1, 8}},
+    {"subtraction", {"BinaryOp sub 2 1 x r s 0=1", kNormOfSum}, {}, {4, 8}, {4, 8}},
+    {"scalar_add", {"BinaryOp add 1 1 x s 1=1 2=5.0", kNormOfSum}, {}},
+    {"leaky_relu", {kNormOfInput, "ReLU e 1 1 a y 0=1e-6"}, {}},
+    {"second_consumer", {kNormOfInput, "Split d 1 2 a b c", "ReLU e 1 1 b y"}, {}, {4, 8}, {}, {"y", "c"}},
+    {"second_reader", {kNormOfInput, "BinaryOp m 1 1 a c 0=2 1=1 2=3.0", "ReLU e 1 1 a y"}, {}},
+    {"kept_blob", {kNormOfInput, "ReLU e 1 1 a y"}, {}, {4, 8}, {}, {"a", "y"}, true, {"a"}},
+    {"neighbour_on_the_cpu", {kNormOfInput, "ReLU e 1 1 a y 31=16"}, {}},
+    {"norm_on_the_cpu", {"LayerNorm n 1 1 x a 0=8 31=16", "ReLU e 1 1 a y 31=16"}, {}},
+    {"order_not_restored", {"Permute b 1 1 x p 0=3", kNormOfPermuted, "Permute a 1 1 q y 0=3"}, {}, {8, 3, 5}},
+};
+// clang-format on
+
+Model model_of(const Graph& graph) {
+  return {graph.layers, noise(32, 3)};
+}
+
+std::vector<Feed> feeds_of(const Graph& graph, int x_batch = 1, int r_batch = 1) {
+  std::vector<Feed> feeds = {
+      {"x", {.shape = graph.x, .batch = x_batch}, noise(element_count(graph.x) * x_batch, 1)}};
+  if (graph.r.rank() > 0) {
+    feeds.push_back({"r", {.shape = graph.r, .batch = r_batch}, noise(element_count(graph.r) * r_batch, 2)});
+  }
+  return feeds;
+}
+
+const Graph& graph_named(std::string_view name) {
+  return *std::ranges::find(kGraphs, name, &Graph::name);
+}
+
+void expect_stock_result(const Graph& graph, const std::vector<Feed>& feeds, const Outcome& got,
+                         double tolerance = 2e-5) {
+  const Outcome expected =
+      TestNet(model_of(graph), {.opt = cpu_options(), .plugin = false}).run(feeds, graph.outputs);
+  ASSERT_EQ(got.code, 0);
+  EXPECT_EQ(got.shapes, expected.shapes);
+  for (size_t index = 0; index < graph.outputs.size(); ++index) {
+    EXPECT_TRUE(near(got.blobs[index], expected.blobs[index], tolerance)) << graph.outputs[index];
+  }
+}
+
+class FusedNet : public TestNet {
+ public:
+  FusedNet(const Graph& graph, const ncnn::Option& opt)
+      : TestNet(model_of(graph), {.opt = opt, .fuse = true, .keep = graph.keep}) {}
+};
+
+class NcnnFusion : public ::testing::TestWithParam<Graph> {};
+
+INSTANTIATE_TEST_SUITE_P(Ncnn, NcnnFusion, ::testing::ValuesIn(kGraphs),
+                         [](const auto& test) { return test.param.name; });
+
+TEST_P(NcnnFusion, GivesTheStockResult) {
+  const Graph& graph = GetParam();
+  const std::vector<Feed> feeds = feeds_of(graph);
+  for (const bool light : {true, false}) {
+    ncnn::Option opt = gpu_options();
+    opt.lightmode = light;
+    FusedNet net(graph, opt);
+    Names patterns;
+    for (const Fusion& fusion : net.fusions()) patterns.push_back(fusion.pattern);
+    EXPECT_EQ(patterns, graph.patterns);
+
+    expect_stock_result(graph, feeds, net.run(feeds, graph.outputs));
+    EXPECT_EQ(net.fused_dispatches(), graph.as_one ? patterns.size() : 0);
+
+    net.net().opt.use_vulkan_compute = false;
+    expect_stock_result(graph, feeds, net.run(feeds, graph.outputs));
+  }
+}
+
+TEST(NcnnFusions, NameTheirLayersInOrder) {
+  const FusedNet net(graph_named("diffusion_block"), gpu_options());
+  ASSERT_THAT(net.fusions(), ::testing::SizeIs(1));
+  EXPECT_THAT(net.fusions()[0].layers, ::testing::ElementsAre(2, 3, 4, 5));
+}
+
+TEST(NcnnFusions, WorkIn16Bits) {
+  const Graph& graph = graph_named("diffusion_block");
+  for (const auto& [type, last_place] :
+       {std::pair{DType::f16, 1.0 / 1024}, std::pair{DType::bf16, 1.0 / 128}}) {
+    const FusedNet net(graph, gpu_options(type));
+    expect_stock_result(graph, feeds_of(graph), net.run(feeds_of(graph), graph.outputs), last_place);
+    EXPECT_EQ(net.fused_dispatches(), 1);
+  }
+}
+
+TEST(NcnnFusions, TakeInputsOfDifferentPacking) {
+  const Graph& graph = graph_named("add");
+  std::vector<Feed> feeds = feeds_of(graph);
+  feeds[0].spec.pack = 4;
+  const FusedNet net(graph, gpu_options());
+  expect_stock_result(graph, feeds, net.run_on_device(feeds));
+  EXPECT_EQ(net.fused_dispatches(), 1);
+}
+
+TEST(NcnnFusions, TakeBatches) {
+  if (!kHasBatches) GTEST_SKIP() << "this ncnn has no batches";
+  const Graph& graph = graph_named("sum_passed_on");
+  for (const int r_batch : {3, 1}) {
+    const std::vector<Feed> feeds = feeds_of(graph, 3, r_batch);
+    FusedNet net(graph, gpu_options());
+    expect_stock_result(graph, feeds, net.run(feeds, graph.outputs));
+    EXPECT_EQ(net.fused_dispatches(), r_batch == 3 ? 1 : 0);
+    net.net().opt.use_vulkan_compute = false;
+    expect_stock_result(graph, feeds, net.run(feeds, graph.outputs));
+  }
+  EXPECT_THAT(log_of([&] { EXPECT_NE(FusedNet(graph, gpu_options()).run(feeds_of(graph, 3, 2)).code, 0); }),
+              ::testing::HasSubstr("batches of 2 and 3"));
+}
+
+TEST(NcnnFusions, LeaveInnerBlobsWithinReach) {
+  Graph graph = graph_named("everything");
+  for (const char* inner : {"s", "p", "q", "t"}) {
+    graph.outputs = {inner};
+    expect_stock_result(graph, feeds_of(graph), FusedNet(graph, gpu_options()).run(feeds_of(graph), {inner}));
+  }
+}
+
+TEST(NcnnFusions, LeaveANetOnTheCpuAlone) {
+  const Graph& graph = graph_named("everything");
+  const TestNet net(model_of(graph), {.opt = cpu_options(), .fuse = true});
+  EXPECT_THAT(net.fusions(), ::testing::IsEmpty());
+  expect_stock_result(graph, feeds_of(graph), net.run(feeds_of(graph)));
+}
+
+TEST(NcnnFusions, LeaveAProgramsOwnLayerAlone) {
+  struct OwnSwish : ncnn::Layer {
+    OwnSwish() { support_vulkan = one_blob_only = support_inplace = true; }
+  };
+  ncnn::Net net;
+  net.opt = gpu_options();
+  register_layers(net);
+  net.register_custom_layer("Swish", [](void*) -> ncnn::Layer* { return new OwnSwish; });
+  ASSERT_EQ(net.load_param_mem(param_text({kNormOfInput, "Swish e 1 1 a y"}).c_str()), 0);
+  EXPECT_THAT(fuse_layers(net), ::testing::IsEmpty());
+}
+
+}  // namespace
+}  // namespace vknorm::test

@@ -1,0 +1,88 @@
+"""Runs the vknorm-ncnn-compare that the environment variable VKNORM_NCNN_COMPARE names."""
+
+import csv
+import os
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+PROGRAM = os.path.abspath(os.environ["VKNORM_NCNN_COMPARE"])
+
+PARAM = """7767517
+5 5
+Input x 0 1 x
+Input r 0 1 r
+BinaryOp add 2 1 x r s
+RMSNorm norm 1 1 s n 0=8 1=1e-5
+ReLU relu 1 1 n y
+"""
+
+
+@pytest.fixture(autouse=True)
+def files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    x, r, weight = np.split(np.random.default_rng(1).standard_normal((7, 8)), [3, 6])
+    Path("m.param").write_text(PARAM)
+    weight.astype("<f4").tofile("m.bin")
+    np.save("x.npy", x)
+    np.save("r.npy", r)
+    total = x + r
+    np.save("y.npy", np.maximum(total / np.sqrt(np.mean(total**2, -1, keepdims=True) + 1e-5) * weight, 0))
+
+
+def compare(line, status=0):
+    done = subprocess.run([PROGRAM, *line.split()], capture_output=True, text=True, timeout=300)
+    assert done.returncode == status, done.stderr
+    return done
+
+
+def figures(line):
+    report = compare(f"{line} --runs 1 --csv out.csv").stdout
+    with open("out.csv", newline="") as file:
+        return report, {row["variant"]: row for row in csv.DictReader(file)}
+
+
+def test_three_columns_are_measured_against_the_cpu_and_the_expected_output():
+    report, rows = figures("m.param m.bin --input r=r.npy --input x=x.npy --expect y.npy --dtype f32")
+    assert "1 RMSNorm" in report
+    assert "1 Add+RMSNorm+ReLU" in report
+    assert list(rows) == ["stock", "plugin", "fused"]
+    for row in rows.values():
+        assert float(row["ms"]) > 0
+        assert float(row["max_error"]) < 1e-5
+        assert float(row["max_error_expected"]) < 1e-5
+
+
+def test_fp16_is_the_default_and_takes_values_whose_squares_overflow():
+    np.save("large.npy", np.full((3, 8), 300.0))
+    _, rows = figures("m.param --input large.npy --shape 3x8")
+    assert float(rows["plugin"]["relative_error"]) < 2e-3
+    assert 1e-5 < float(rows["fused"]["relative_error"]) < 2e-3
+
+
+def test_random_weights_follow_the_seed():
+    Path("m.param").write_text("7767517\n2 2\nInput x 0 1 x\nFWHT h 1 1 x y 4=8\n")
+    errors = [figures(f"m.param --shape 3x8 --seed {seed}")[1]["plugin"]["max_error"] for seed in (1, 1, 2)]
+    assert errors[0] == errors[1] != errors[2]
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("m.param m.bin --shape 3x8", "which are: x r"),
+        ("m.param m.bin --shape x=3x8 --shape x=3x8", "x is given twice"),
+        ("m.param m.bin --shape 3x8 --shape 3by8", "but got '3by8'"),
+        ("m.param m.bin --shape 3x8 --shape 1x1x1x3x8", "has 5 axes"),
+        ("m.param m.bin --shape 3x8 --shape 65536x65536", "elements"),
+        ("m.param m.bin --shape 3x8 --input absent.npy", "absent.npy"),
+        ("m.param m.bin --shape 3x16 --shape 3x16", "8 weights, but the blob's rows have 16"),
+        ("m.param m.bin --shape 4x8 --shape 4x8 --expect y.npy", "y.npy has 24 values"),
+        ("m.param x.npy --shape 3x8 --shape 3x8", "bytes more than m.param uses"),
+        ("m.bin --shape 3x8", "cannot load m.bin"),
+        ("m.param --shape 3x8 --shape 3x8 --device 99", "no device 99"),
+    ],
+)
+def test_bad_input_is_named(line, message):
+    assert message in compare(line, status=2).stderr

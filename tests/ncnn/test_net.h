@@ -1,0 +1,136 @@
+// A real ncnn::Net, spelled in a few lines of .param text, and what the tests ask of it.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <gtest/gtest.h>
+
+#include "blobs.h"
+#include "conformance/case.h"
+#include "ncnn/backend.h"
+#include "vknorm/ncnn.h"
+
+namespace vknorm::test {
+
+using blobs::BlobSpec;
+using conformance::Inputs;
+using conformance::Op;
+using conformance::Operation;
+using conformance::Values;
+
+#if NCNN_BATCH
+constexpr bool kHasBatches = true;
+#else
+constexpr bool kHasBatches = false;
+#endif
+
+ncnn::Option gpu_options(DType storage = DType::f32);
+ncnn::Option cpu_options();
+
+/// Seeded noise around `mean` that all three types hold exactly, if `mean` is small.
+Values noise(int64_t count, unsigned seed, double mean = 0);
+
+Values joined(Values first, const Values& second);
+
+/// The text of a .param file with these layers, after an Input layer for each blob that none of them writes.
+std::string param_text(const std::vector<std::string>& layers);
+
+struct Model {
+  std::vector<std::string> layers;  ///< Its inputs are "x" and perhaps "r", and its result is "y".
+  Values weights = {};
+};
+
+struct NetSetup {
+  ncnn::Option opt = gpu_options();
+  bool plugin = true;
+  NcnnOptions options = {};
+  bool fuse = false;
+  std::vector<std::string> keep = {};
+  std::optional<conformance::Narrowing> narrowing = std::nullopt;
+  const ncnn::VulkanDevice* device = nullptr;              ///< Instead of the default one.
+  std::shared_ptr<plugin::NcnnBackend> backend = nullptr;  ///< Instead of the device's shared one.
+};
+
+struct Feed {
+  const char* name;
+  BlobSpec spec;
+  Values values;
+};
+
+struct Outcome {
+  int code = 0;                     ///< ncnn's.
+  std::vector<Values> blobs = {};   ///< Those asked for.
+  std::vector<Dims> shapes = {};    ///< Likewise.
+  uint64_t dispatches = 0;          ///< Recorded by the plugin meanwhile.
+  bool reused_first_input = false;  ///< The first blob asked for lies in the first feed's memory.
+};
+
+class TestNet {
+ public:
+  explicit TestNet(const Model& model, const NetSetup& setup = {});
+
+  /// ncnn's code for the load.
+  int load_code() const { return load_code_; }
+  const std::vector<Fusion>& fusions() const { return fusions_; }
+  ncnn::Net& net() { return net_; }
+
+  /// Null unless a layer of the plugin is on the GPU.
+  std::shared_ptr<plugin::NcnnBackend> backend() const;
+
+  /// Recorded so far by fused layers as such, and not by the norms inside them.
+  uint64_t fused_dispatches() const { return fused_backend_ ? fused_backend_->dispatch_count() : 0; }
+
+  /// Through Mats, as most programs do. Net chooses the type and packing.
+  Outcome run(const std::vector<Feed>& feeds, const std::vector<const char*>& outputs = {"y"}) const;
+
+  /// Through VkMats of exactly the feeds' type and packing, which the net alone holds.
+  Outcome run_on_device(const std::vector<Feed>& feeds,
+                        const std::vector<const char*>& outputs = {"y"}) const;
+
+ private:
+  uint64_t dispatch_count() const;
+
+  ncnn::Net net_;
+  std::vector<Fusion> fusions_;
+  std::shared_ptr<plugin::NcnnBackend> fused_backend_;
+  int load_code_ = 0;
+};
+
+/// The backend's kernels, less the subgroup probe's.
+std::vector<Kernel> layer_kernels(const plugin::NcnnBackend& backend);
+
+/// One layer with its weights, and an input for it, with the right result.
+struct Sample {
+  Operation operation;
+  Model model;
+  Feed feed;
+  Inputs inputs;  ///< As the reference takes them.
+
+  /// Whether `outcome` is a success within the accuracy promise for a result stored as `type`.
+  ::testing::AssertionResult check(const Outcome& outcome, DType type) const;
+};
+
+/// The .param line, from blob `bottom` to blob `top`. `size` is that of the normalized axes, the channels or
+/// the signs, and `affine` says whether there are weights.
+std::string layer_line(const Operation& operation, int64_t size, bool affine, const std::string& bottom = "x",
+                       const std::string& top = "y");
+
+/// `operation` on a blob. `extra` is appended to the layer's parameters.
+Sample make_sample(const Operation& operation, const BlobSpec& spec, const std::string& extra = "",
+                   bool affine = true);
+
+/// Whether `got` is `expected`, to within tolerance * (1 + |expected|).
+::testing::AssertionResult near(const Values& got, const Values& expected, double tolerance);
+
+/// What ncnn logs during `action`.
+template <typename Action>
+std::string log_of(const Action& action) {
+  ::testing::internal::CaptureStderr();
+  action();
+  return ::testing::internal::GetCapturedStderr();
+}
+
+}  // namespace vknorm::test
