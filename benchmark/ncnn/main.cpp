@@ -1,0 +1,105 @@
+// The suite's norms inside a real ncnn::Net: the built-in layers and the plugin's, side by side.
+#include <algorithm>
+#include <climits>
+#include <fstream>
+#include <iostream>
+
+#include <gpu.h>
+#include <CLI/CLI.hpp>
+
+#include "ncnn_setup.h"
+#include "plan/support.h"
+#include "report.h"
+
+namespace vknorm::bench {
+namespace {
+
+/// Keeps a software driver's run to minutes.
+constexpr int64_t kSoftwareElements = int64_t{1} << 16;
+
+struct Options {
+  std::string suite_path;
+  std::string csv_path;
+  std::string filter;
+  std::vector<std::string> types = {"f32", "f16"};
+  std::optional<int> device;
+};
+
+Result<std::vector<SuiteCase>> choose_cases(const Options& options, bool software) {
+  Result<std::vector<SuiteCase>> cases =
+      options.suite_path.empty() ? standard_suite() : read_suite(options.suite_path);
+  if (!cases.ok()) return cases;
+  std::erase_if(*cases, [&](const SuiteCase& c) {
+    return c.op == conformance::Op::fwht || c.name.find(options.filter) == std::string::npos;
+  });
+  if (cases->empty()) return invalid("no norm of the suite has '", options.filter, "' in its name");
+  for (SuiteCase& c : *cases) {
+    if (software) c = shrunk(c, kSoftwareElements);
+    // The core judges the shape, so that nothing below has to.
+    const Tensor tensor = dense_tensor(DType::f32, c.shape);
+    const Layer layer = conformance::make_layer({.op = c.op, .groups = c.groups});
+    const Result<uint64_t> plan = layer.scratch_bytes({}, {.input = tensor, .output = tensor});
+    if (!plan.ok() && plan.status().code() == StatusCode::invalid_input)
+      return invalid(c.name, ": ", plan.status().message());
+    const int64_t count = element_count(c.shape);
+    if (count < 1 || count > INT_MAX)
+      return invalid(c.name, ": an ncnn blob has between 1 and ", INT_MAX, " elements");
+  }
+  return cases;
+}
+
+Status run(const Options& options) {
+  const Result<int> device = ncnn_setup::choose_device(options.device);
+  if (!device.ok()) return device.status();
+  const ncnn::GpuInfo& info = ncnn::get_gpu_info(*device);
+  const Result<std::vector<SuiteCase>> cases = choose_cases(options, ncnn_setup::is_software(info));
+  if (!cases.ok()) return cases.status();
+  std::ofstream csv;
+  if (!options.csv_path.empty()) csv.open(options.csv_path);
+  if (!csv) return invalid("cannot write ", options.csv_path);
+
+  // ncnn logs as it goes, so the table waits for the end.
+  std::vector<Row> rows;
+  for (const DType type : {DType::f32, DType::f16, DType::bf16}) {
+    if (std::ranges::count(options.types, to_string(type)) == 0) continue;
+    for (const SuiteCase& c : *cases) {
+      std::cerr << "Measuring " << c.name << " in " << to_string(type) << '\n';
+      const Result<Measurements> measurements = measure(NetWorkload(c, type), *device);
+      if (!measurements.ok()) return measurements.status();
+      rows.push_back({c, type, *measurements});
+    }
+  }
+  print_table(rows, info.device_name(), std::cout);
+  if (csv.is_open()) print_csv(rows, info.device_name(), csv);
+  if (!csv.flush()) return invalid("cannot write ", options.csv_path);
+  const auto is_right = [](const Row& row) { return row.measurements.plugin.accuracy.as_promised; };
+  return std::ranges::all_of(rows, is_right)
+             ? Status()
+             : Status(StatusCode::device_failure, "the plugin's output is wrong");
+}
+
+}  // namespace
+}  // namespace vknorm::bench
+
+int main(int argc, char** argv) {
+  constexpr int kFailed = 1;
+  constexpr int kBadInput = 2;
+  vknorm::bench::Options options;
+  CLI::App app("Times the suite's norms inside ncnn, with its built-in layers and with vknorm's.");
+  app.add_option("--suite", options.suite_path, "A CSV file of cases, instead of the standard ones");
+  app.add_option("--filter", options.filter, "Only the cases with this in their name");
+  app.add_option("--dtype", options.types, "How ncnn stores blobs")
+      ->check(CLI::IsMember({"f32", "f16", "bf16"}))
+      ->capture_default_str();
+  app.add_option("--device", options.device, "ncnn's index of the GPU");
+  app.add_option("--csv", options.csv_path, "Also write the figures to this file");
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : kBadInput;
+  }
+  const vknorm::Status status = vknorm::bench::run(options);
+  if (status.ok()) return 0;
+  std::cerr << "perf_ncnn: " << status.message() << '\n';
+  return status.code() == vknorm::StatusCode::device_failure ? kFailed : kBadInput;
+}

@@ -1,0 +1,27 @@
+// Times a workload inside a real ncnn::Net, by the wall clock: recording, submitting and waiting.
+#pragma once
+
+#include <optional>
+
+#include "net_workload.h"
+#include "vknorm/status.h"
+
+namespace vknorm::bench {
+
+struct Measurement {
+  double us = 0;         ///< Of one call: a long chain less a short one, over the difference in length.
+  double record_us = 0;  ///< The part of that which the host spends recording.
+  double create_ms = 0;  ///< Loading a model of one layer, and what its first run takes beyond its second.
+  NetWorkload::Accuracy accuracy;
+  uint64_t dispatches = 0;  ///< Of one call; known only for the plugin.
+};
+
+struct Measurements {
+  std::optional<Measurement> stock;  ///< Absent where stock ncnn cannot run the workload.
+  Measurement plugin;
+};
+
+/// Opens the device anew, so that neither side finds a pipeline in ncnn's caches.
+Result<Measurements> measure(const NetWorkload& workload, int device_index);
+
+}  // namespace vknorm::bench

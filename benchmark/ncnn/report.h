@@ -1,0 +1,22 @@
+#pragma once
+
+#include <ostream>
+#include <string>
+#include <vector>
+
+#include "measure.h"
+
+namespace vknorm::bench {
+
+struct Row {
+  SuiteCase suite_case;
+  DType type;
+  Measurements measurements;
+};
+
+void print_table(const std::vector<Row>& rows, const std::string& device, std::ostream& out);
+
+/// The fields of stock ncnn are empty where it cannot run the case.
+void print_csv(const std::vector<Row>& rows, const std::string& device, std::ostream& out);
+
+}  // namespace vknorm::bench
