@@ -1,6 +1,8 @@
 find_package(GTest REQUIRED)
+find_package(rapidcheck REQUIRED)
 
-add_library(vknorm_test_support STATIC support/assertions.cpp support/plan_faults.cpp support/spirv_facts.cpp)
+add_library(vknorm_test_support STATIC support/assertions.cpp support/plan_faults.cpp
+            support/random_case.cpp support/spirv_facts.cpp)
 target_include_directories(vknorm_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(vknorm_test_support PUBLIC vknorm_conformance GTest::gtest)
 vknorm_warnings(vknorm_test_support)
@@ -9,8 +11,14 @@ vknorm_warnings(vknorm_test_support)
 add_executable(vknorm_planner_tests
                conformance/accuracy_test.cpp conformance/cases_test.cpp conformance/reference_test.cpp
                planner/choices_test.cpp planner/invented_device.cpp planner/limits_test.cpp
-               planner/probe_test.cpp)
-target_link_libraries(vknorm_planner_tests PRIVATE vknorm_test_support GTest::gtest_main)
+               planner/probe_test.cpp planner/variants_test.cpp
+               properties/coverage.cpp properties/plan_properties.cpp)
+target_link_libraries(vknorm_planner_tests PRIVATE vknorm_test_support GTest::gtest_main rapidcheck)
+get_target_property(modules vknorm MANUALLY_ADDED_DEPENDENCIES)
+list(TRANSFORM modules REPLACE "^vknorm_shader_" "")
+list(JOIN modules " " modules)
+set_source_files_properties(planner/variants_test.cpp PROPERTIES
+                            COMPILE_DEFINITIONS "VKNORM_BUILT_MODULES=\"${modules}\"")
 vknorm_warnings(vknorm_planner_tests)
 add_test(NAME planner COMMAND vknorm_planner_tests --gtest_brief=1)
 
@@ -19,8 +27,9 @@ add_test(NAME planner COMMAND vknorm_planner_tests --gtest_brief=1)
 add_executable(vknorm_device_tests
                device/errors_test.cpp device/hard_input.cpp device/hard_launches_test.cpp
                device/hard_values_test.cpp device/host_cost_test.cpp device/main.cpp
-               device/runner_test.cpp device/single_read_test.cpp device/table_test.cpp)
-target_link_libraries(vknorm_device_tests PRIVATE vknorm_test_support)
+               device/runner_test.cpp device/single_read_test.cpp device/table_test.cpp
+               device/huge_test.cpp properties/device_properties.cpp)
+target_link_libraries(vknorm_device_tests PRIVATE vknorm_test_support rapidcheck)
 vknorm_warnings(vknorm_device_tests)
 set(shards 3)
 foreach(shard RANGE 1 ${shards})

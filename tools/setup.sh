@@ -9,7 +9,7 @@ jobs=$(getconf _NPROCESSORS_ONLN)
 packages=(
   g++ cmake ninja-build glslang-tools spirv-tools libcli11-dev nlohmann-json3-dev libbenchmark-dev
   libvulkan-dev libvulkan-volk-dev libvulkan1 mesa-vulkan-drivers
-  libgtest-dev libgmock-dev vulkan-validationlayers python3-numpy python3-pytest
+  libgtest-dev librapidcheck-dev libgmock-dev vulkan-validationlayers python3-numpy python3-pytest
   git pkg-config dpkg-dev file
 )
 

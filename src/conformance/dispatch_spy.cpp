@@ -54,7 +54,8 @@ Status DispatchSpy::record(PipelineHandle pipeline, const Dispatch& dispatch) {
                    dispatch.strategy,
                    dispatch.grid,
                    {bindings, bindings + dispatch.kernel->binding_count},
-                   dispatch.last});
+                   dispatch.last,
+                   dispatch.push_constants});
   return target_.record(pipeline, dispatch);
 }
 

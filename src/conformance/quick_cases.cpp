@@ -45,6 +45,11 @@ void add_options(const Case& c, Traits& traits) {
   traits.insert("activation " + std::to_string(static_cast<int>(operation.activation)));
   traits.insert("order " + std::to_string(operation.order));
   traits.insert("data " + std::to_string(static_cast<int>(c.data)));
+  const Narrowing& device = c.device;
+  const bool as_it_is = device.subgroups && device.shuffle && device.storage_16bit && device.max_grid == 0 &&
+                        device.max_binding_bytes == 0 && device.base_tuning == BaseTuning::device;
+  add_if(traits, to_string(operation.op),
+         {{" as a user runs it", as_it_is && element_count(c.shape) >= 2048}});
   add_if(traits, "",
          {{"sum", c.sum.has_value()},
           {"statistics", c.mean && c.rstd},

@@ -157,7 +157,7 @@ TEST(Errors, Rank) {
   }
   for (const CaseBuilder& norm :
        {groupnorm({1, 6}, 2), instancenorm({1, 6}), layernorm({1, 6}).over_channels()}) {
-    expect_refusal(norm, [](Call& call) { reshape_both(call, {6}); }, {"rank", "1"});
+    expect_refusal(norm, [](Call& call) { reshape_both(call, {6}); }, {"[N, C, ...]", "is 6"});
   }
 }
 

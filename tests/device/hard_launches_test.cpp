@@ -27,14 +27,14 @@ TEST_P(HardInput, Over65535Workgroups) {
   expect(groupnorm({65537, 1, 1, 3}, 1).max_grid(65535), cycle({1, 2, 3}), cycle({-1.224736, 0, 1.224736}));
 }
 
-TEST_P(HardInput, Over65535WorkgroupsOfOneRowEach) {
-  // A quad for each lane of one subgroup leaves no room for a second row, or pack of rows.
-  const int64_t lanes = std::max<int64_t>(test_device()->profile().subgroup_size, 4);
-  const bool packed = std::get<Arrangement>(GetParam()) == Arrangement::pack4;
-  const Dims shape = packed ? Dims{4 * 513, 128, lanes} : Dims{513, 128, 4 * lanes};
-  const CaseBuilder norm =
-      layernorm(shape).max_grid(65535).tuning(BaseTuning::cautious, "workgroup_threads=1,row_loads=1");
-  const Report report = expect(norm, inputs_of(norm, rising_rows(shape[2])), kNormalizedRisingRows, 1);
+// Eight million elements, so in one arrangement. Narrowed grids in the table cover the others.
+TEST(HardLaunch, Over65535WorkgroupsOfOneRowEach) {
+  // A quad for each thread of the smallest workgroup leaves no room for a second row.
+  const int64_t width = 4 * std::max<int64_t>(test_device()->profile().subgroup_size, 32);
+  const CaseBuilder norm = layernorm({513, 128, width})
+                               .max_grid(65535)
+                               .tuning(BaseTuning::cautious, "workgroup_threads=1,row_loads=1");
+  const Report report = expect_passes(norm.get(), make_inputs(norm.get()), 1);
   ASSERT_EQ(report.dispatches.size(), 1U);
   const auto [x, y, z] = report.dispatches[0].grid;
   EXPECT_GE(x * y * z, 513U * 128);

@@ -1,3 +1,4 @@
+#include "conformance/quick_cases.h"
 #include "device/device_test.h"
 
 namespace vknorm::testing {
@@ -10,6 +11,11 @@ TEST_P(Conformance, Case) {
   EXPECT_FALSE(report.dispatches.empty());
   RecordProperty("path", to_string(report.dispatches));
   RecordProperty("share_of_allowed_error", std::to_string(report.accuracy.worst));
+}
+
+// Those of `vknorm check`, here under validation.
+TEST(QuickCases, Pass) {
+  for (const Case& c : quick_cases(test_device()->profile())) expect_passes(c);
 }
 
 INSTANTIATE_TEST_SUITE_P(, Conformance, ::testing::Range(size_t{0}, all_cases().size()),

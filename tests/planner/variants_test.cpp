@@ -1,0 +1,94 @@
+// Every kernel variant in the build is reached by a case. A new module, pass, flag or specialization that no
+// case reaches fails here.
+#include <bit>
+#include <map>
+#include <set>
+#include <sstream>
+
+#include "conformance/quick_cases.h"
+#include "planner/invented_device.h"
+#include "shaders/constants.h"
+
+namespace vknorm::testing {
+namespace {
+
+using Names = std::set<std::string>;
+
+std::vector<SeenDispatch> dispatches_of(const std::vector<Case>& cases) {
+  std::vector<SeenDispatch> all;
+  for (const Case& c : cases) {
+    const Result<Planned> planned = plan_case(desktop_gpu(), c);
+    EXPECT_TRUE(succeeded(planned.status())) << c.name;
+    if (planned.ok()) all.insert(all.end(), planned->dispatches.begin(), planned->dispatches.end());
+  }
+  return all;
+}
+
+std::string family_of(const SeenDispatch& dispatch) {
+  return dispatch.strategy.substr(0, dispatch.strategy.find('/'));
+}
+
+TEST(Variants, QuickCasesReachEveryModuleAndAllThatTheTableDoesInIt) {
+  // From the build's own list. The probe's modules are run by tests/vulkan.
+  Names built;
+  std::istringstream listed(VKNORM_BUILT_MODULES);
+  for (std::string name; listed >> name;) {
+    if (!name.starts_with("probe")) built.insert(name);
+  }
+  const auto strategies_by_module = [](const std::vector<Case>& cases) {
+    std::map<std::string, Names> reached;
+    for (const SeenDispatch& dispatch : dispatches_of(cases)) {
+      reached[dispatch.kernel.module->name].insert(dispatch.strategy);
+    }
+    return reached;
+  };
+  const auto quick = strategies_by_module(quick_cases(desktop_gpu()));
+  Names modules;
+  for (const auto& entry : quick) modules.insert(entry.first);
+  EXPECT_EQ(modules, built);
+  EXPECT_EQ(quick, strategies_by_module(all_cases()));
+}
+
+TEST(Variants, EverySpecializationConstantVaries) {
+  std::map<std::pair<std::string, uint32_t>, std::set<uint32_t>> values;
+  for (const SeenDispatch& dispatch : dispatches_of(all_cases())) {
+    for (uint32_t id = 0; id < dispatch.kernel.specialization_count; ++id) {
+      values[{family_of(dispatch), id}].insert(dispatch.kernel.specializations[id]);
+    }
+  }
+  for (const auto& [constant, seen] : values) {
+    const auto& [family, id] = constant;
+    // The subgroup size varies between drivers, and baked strides are data, of which the first stands for
+    // all.
+    const bool baked = id >= shader::kFirstBakedId && id < shader::kFirstBakedId + shader::kBakedSlots;
+    if (id == shader::kSubgroupSizeId || (baked && (id > shader::kFirstBakedId || family != "norm")))
+      continue;
+    EXPECT_GT(seen.size(), 1U) << "constant " << id << " of the " << family << " kernel";
+  }
+}
+
+TEST(Variants, EveryFlagAccessAndTypeIsReachedOnBothPaths) {
+  for (const bool subgroups : {true, false}) {
+    SCOPED_TRACE(subgroups ? "with subgroups" : "without subgroups");
+    std::vector<Case> cases = all_cases();
+    std::erase_if(cases, [&](const Case& c) { return c.device.subgroups != subgroups; });
+    uint32_t flags = 0;
+    std::set<std::pair<uint32_t, uint32_t>> moves;
+    for (const SeenDispatch& dispatch : dispatches_of(cases)) {
+      const auto& constants = dispatch.kernel.specializations;
+      if (family_of(dispatch) == "norm") flags |= constants[shader::kNormFlagsId];
+      const uint32_t format = constants[shader::kFirstOperandId + shader::kIdsPerOperand * shader::kOutput];
+      moves.emplace(format >> 8 * shader::kAccessByte & 255, format >> 8 * shader::kTypeByte & 255);
+    }
+    EXPECT_TRUE(flags >= shader::kStaysPacked && std::has_single_bit(flags + 1)) << "flags " << flags;
+    for (const uint32_t type : {shader::kF32, shader::kF16, shader::kBf16}) {
+      for (const uint32_t access : {shader::kScalars, shader::kVector, shader::kPair}) {
+        EXPECT_EQ(moves.contains({access, type}), access != shader::kPair || type != shader::kF32)
+            << "access " << access << " of type " << type;
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace vknorm::testing
