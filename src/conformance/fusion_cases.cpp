@@ -111,6 +111,14 @@ void add_channel_orders(Table& t) {
   t.on_either_path(groupnorm({1, 30, 30, 16}, 4).channels_last().in_place().single_read());
   t.on_either_path(instancenorm({1, 50, 50, 4}).channels_last().in_place().single_read_escape(0));
 
+  // Long channels that share vectors with other groups' are summed one by one, and merged by group.
+  t.topic("channel_rows");
+  t.on_both_paths(groupnorm({2, 64, 65, 20}, 2).channels_last().mean().rstd());
+  t.on_both_paths(groupnorm({2, 20, 64, 65}, 2).layout(pack4(1)).type(f16).in_place());
+  t.on_either_path(groupnorm({1, 64, 65, 23}, 3).channels_last().uneven_groups().data(Data::large_mean));
+  t.on_either_path(groupnorm({1, 12, 100, 100}, 2).layout(pack4(1)).in_place().single_read());
+  t.on_either_path(groupnorm({1, 12, 100, 100}, 4).layout(pack4(1)).in_place().single_read_escape(0));
+
   t.topic("over_channels");
   t.on_both_paths(layernorm({2, 96, 8, 8}).over_channels().expect_dispatches(1, 1));
   t.on_both_paths(rmsnorm({2, 33, 5, 7}).over_channels().expect_dispatches(1, 1));
@@ -201,6 +209,16 @@ void add_models(Table& t) {
       instancenorm({1, 8, 60, 80}).layout(pack4(1)).in_place().activation(Activation::relu).split());
   t.topic("convnext");
   t.on_both_paths(layernorm({2, 96, 14, 14}).over_channels().eps(1e-6F).type(f16).residual());
+  t.topic("many_strides");  // More than the push constants hold.
+  t.on_either_path(layernorm({3, 4, 5, 6})
+                       .axis(2)
+                       .layouts(padded(0, 1), padded(1, 2))
+                       .residual({f16, padded(2, 1)})
+                       .sum({f32, stepped(2)})
+                       .mod_scale({3, 4, 5, 6}, {f32, fastest(1)})
+                       .mod_shift({3, 4, 5, 6}, {bf16, stepped(3)})
+                       .mean(stepped(2))
+                       .rstd(stepped(3)));
   t.topic("everything");
   t.on_both_paths(layernorm({2, 3, 256})
                       .types(f16, bf16)

@@ -50,6 +50,7 @@ void add_types_and_layouts(Table& t) {
   t.on_either_path(fwht({12, 128}).layouts(shifted(2), pack4(0)).types(bf16, f32));
   t.on_either_path(fwht({4, kManyPasses}).layout(pack4(0)).in_place());
   t.on_either_path(fwht({2, kManyPasses}).layouts(shifted(1), padded(0, 3)).type(f16));
+  t.on_either_path(fwht({3, 64}).layout(padded_pack4(1, 4)));
   t.on_either_path(fwht({64}));
 
   t.topic("values");

@@ -16,6 +16,9 @@ constexpr uint64_t kMaxWindowBytes = uint64_t{1} << 31;
 /// ncnn counts a grid's invocations along X in an int.
 constexpr int64_t kMaxGridAxis = int64_t{1} << 20;
 
+/// Enough for 2 TiB in the smallest bindings. Only layouts that scatter each row over bindings need more.
+constexpr int64_t kMaxPassDispatches = 16384;
+
 /// Both ends included.
 struct Interval {
   int64_t low;
@@ -163,7 +166,12 @@ Status check_dispatchable(const DeviceProfile& profile, const Pass& pass) {
     return unsupported("too large: ", pass.partials.size,
                        " bytes of scratch exceed the device's binding range of ", profile.max_binding_bytes);
   }
-  for (int64_t first = 0; first < pass.items.count;) {
+  for (int64_t first = 0, dispatches = 0; first < pass.items.count; ++dispatches) {
+    if (dispatches == kMaxPassDispatches) {
+      return unsupported("too large: these layouts need over ", kMaxPassDispatches,
+                         " dispatches within the device's binding range of ",
+                         std::min(profile.max_binding_bytes, kMaxWindowBytes), " bytes");
+    }
     const int64_t end = longest_dispatch(profile, pass, first);
     if (end == first) {
       const size_t operand =

@@ -122,6 +122,15 @@ TEST(StatedLimits, AreRefusedByName) {
   EXPECT_TRUE(refused(refusal(fwht({1, 2 * kMaxHadamardSize})), kCode, {"too large"}));
 }
 
+// Neighbouring rows of the input are a binding apart in the output, so each would take a dispatch.
+TEST(StatedLimits, EndlessDispatchesAreRefused) {
+  const Case c = layernorm({1 << 25, 16, 4}).get();
+  Operands operands = place_operands(c);
+  operands.output.strides = {4, 1 << 27, 1};
+  EXPECT_TRUE(refused(plan(minimum_device(), c, operands).status(), StatusCode::unsupported,
+                      {"too large", "dispatches"}));
+}
+
 TEST(StatedLimits, SizeArithmeticDoesNotOverflow) {
   const Case c = layernorm({4, 4}).weights(false, false).get();
   const auto refusal = [&](const auto& change) {
