@@ -7,6 +7,7 @@
 #include <cmath>
 #include <limits>
 
+#include "plan/kernel.h"
 #include "plan/support.h"
 
 namespace vknorm::bench {

@@ -58,10 +58,6 @@ struct HostResults {
   std::optional<double> microseconds;  ///< On the device, without transfers; absent without timestamps.
 };
 
-/// The operands that `run` would pass, each in a buffer of its own with a made-up handle, and no scratch.
-/// It reads only the types and shapes of `call`.
-VKNORM_API Result<Operands> describe(const Layer& layer, const HostCall& call);
-
 /// `layer` has had create_pipeline called with `device`.
 VKNORM_API Result<HostResults> run(Device& device, const Layer& layer, const HostCall& call);
 

@@ -6,8 +6,8 @@
 
 #include "c_api/arguments.h"
 #include "c_api/layer_types.h"
+#include "host/describe.h"
 #include "plan/support.h"
-#include "vknorm/host.h"
 
 using namespace vknorm;         // NOLINT(google-build-using-namespace)
 using namespace vknorm::c_api;  // NOLINT(google-build-using-namespace)

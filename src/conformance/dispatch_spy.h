@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "conformance/case.h"
-#include "vknorm/backend.h"
+#include "plan/kernel.h"
 
 namespace vknorm::conformance {
 

@@ -3,7 +3,7 @@
 #include <string>
 #include <utility>
 
-#include "vknorm/host.h"
+#include "host/describe.h"
 
 namespace vknorm {
 namespace {

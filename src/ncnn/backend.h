@@ -13,8 +13,8 @@
 #include <option.h>
 #include <pipeline.h>
 
-#include "vknorm/backend.h"
-#include "vknorm/probe.h"
+#include "plan/kernel.h"
+#include "probe/probe.h"
 
 namespace vknorm::plugin {
 

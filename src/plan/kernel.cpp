@@ -4,7 +4,7 @@
 #include <type_traits>
 
 #include "plan/fold_constants.h"
-#include "vknorm/backend.h"
+#include "plan/kernel.h"
 
 namespace vknorm {
 namespace {

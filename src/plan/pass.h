@@ -7,8 +7,8 @@
 
 #include "plan/access.h"
 #include "plan/index_space.h"
+#include "plan/kernel.h"
 #include "shaders/modules.h"
-#include "vknorm/backend.h"
 
 namespace vknorm {
 

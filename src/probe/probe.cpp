@@ -1,4 +1,4 @@
-#include "vknorm/probe.h"
+#include "probe/probe.h"
 
 #include <algorithm>
 #include <utility>

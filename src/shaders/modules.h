@@ -1,6 +1,6 @@
 #pragma once
 
-#include "vknorm/backend.h"
+#include "plan/kernel.h"
 
 namespace vknorm {
 

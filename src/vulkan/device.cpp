@@ -5,8 +5,8 @@
 #include <string>
 #include <utility>
 
+#include "probe/probe.h"
 #include "vknorm/device.h"
-#include "vknorm/probe.h"
 #include "vknorm/vulkan.h"
 #include "vulkan/buffers.h"
 #include "vulkan/device_profile.h"

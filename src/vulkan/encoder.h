@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <vector>
 
-#include "vknorm/backend.h"
+#include "plan/kernel.h"
 #include "vknorm/status.h"
 #include "vulkan/context.h"
 #include "vulkan/owned.h"

@@ -1,5 +1,5 @@
 // The subgroup probe against simulated devices, at sizes that no driver without a GPU has.
-#include "vknorm/probe.h"
+#include "probe/probe.h"
 
 #include <bit>
 

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "vknorm/backend.h"
+#include "plan/kernel.h"
 
 namespace vknorm::testing {
 

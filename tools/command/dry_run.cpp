@@ -3,6 +3,8 @@
 #include <memory>
 #include <utility>
 
+#include "host/describe.h"
+
 namespace vknorm::command {
 namespace {
 

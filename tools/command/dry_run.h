@@ -4,7 +4,7 @@
 #include <functional>
 
 #include "conformance/operation.h"
-#include "vknorm/backend.h"
+#include "plan/kernel.h"
 #include "vknorm/host.h"
 
 namespace vknorm::command {

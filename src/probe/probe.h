@@ -1,5 +1,4 @@
-// How a backend defends itself against drivers whose subgroup operations are wrong. Device does all of this
-// by itself; only those who implement Backend need this header.
+// How a backend defends itself against drivers whose subgroup operations are wrong.
 #pragma once
 
 #include <atomic>
@@ -9,15 +8,14 @@
 #include <string>
 #include <vector>
 
-#include "vknorm/backend.h"
-#include "vknorm/export.h"
+#include "plan/kernel.h"
 #include "vknorm/profile.h"
 #include "vknorm/status.h"
 
 namespace vknorm {
 
 /// A backend's profile, which can lose its subgroups while other threads plan with it.
-class VKNORM_API GuardedProfile {
+class VKNORM_INTERNAL_API GuardedProfile {
  public:
   explicit GuardedProfile(DeviceProfile profile);
 
@@ -42,6 +40,6 @@ using ProbeRunner =
 /// Calls backend.distrust_subgroups if the driver is known to crash on subgroup operations, or if one small
 /// dispatch of those that the planner would use fails to build or gives a wrong answer. Call it at set-up. A
 /// null `run` skips the dispatch. It fails only if `run` does.
-VKNORM_API Status probe_subgroups(Backend& backend, const ProbeRunner& run);
+VKNORM_INTERNAL_API Status probe_subgroups(Backend& backend, const ProbeRunner& run);
 
 }  // namespace vknorm
