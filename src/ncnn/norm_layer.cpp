@@ -114,6 +114,9 @@ int NormLayer::forward_inplace(ncnn::Mat& blob, const ncnn::Option& opt) const {
   const BlobShape shape(blob);
   Operands unused;
   if (const Status status = describe(shape, unused); !status.ok()) return report(status);
+  // With this option, ncnn's GroupNorm takes for granted that Net has packed the blob.
+  ncnn::Option stock_opt = opt;
+  stock_opt.use_packing_layout = blob.elempack > 1;
   for (int index = 0; index < batch_size(blob); ++index) {
     ncnn::Mat item = batch_item(blob, index);
     // Where ncnn's InstanceNorm takes packs, it takes their lanes for channels, and reads past one weight.
@@ -121,7 +124,7 @@ int NormLayer::forward_inplace(ncnn::Mat& blob, const ncnn::Option& opt) const {
       item = ncnn::Mat(static_cast<int>(shape.h * shape.w), item.data,
                        item.elemsize / static_cast<size_t>(item.elempack), 1);
     }
-    if (const int code = stock_cpu_->forward_inplace(item, opt); code != 0) return code;
+    if (const int code = stock_cpu_->forward_inplace(item, stock_opt); code != 0) return code;
   }
   return 0;
 }

@@ -66,7 +66,9 @@ TEST_P(EveryLayer, RunsOnTheCpu) {
 
 TEST_P(EveryLayer, RunsOnTheCpuWhenItsMaskSaysSo) {
   const Sample sample = make_sample(GetParam(), {.shape = shape(3)}, "31=16");
-  const TestNet net(sample.model);
+  NetSetup setup = {.opt = cpu_options()};
+  setup.opt.use_vulkan_compute = true;
+  const TestNet net(sample.model, setup);
   EXPECT_TRUE(sample.check(net.run({sample.feed}), DType::f32));
   EXPECT_EQ(net.backend(), nullptr);
 }
@@ -132,6 +134,13 @@ TEST(NcnnOptions, CpuNormsGiveTheStockBitsWhenPackedAndInBf16) {
       }
     }
   }
+}
+
+TEST(NcnnOptions, GroupsOfWholePacksArriveUnpackedOnceVulkanIsTurnedOff) {
+  const Sample sample = make_sample({.op = Op::groupnorm, .groups = 2}, {.shape = {32, 3, 5}});
+  TestNet net(sample.model);
+  net.net().opt.use_vulkan_compute = false;
+  EXPECT_TRUE(sample.check(net.run({sample.feed}), DType::f32));
 }
 
 TEST(NcnnOptions, APackedMatrixIsOneChannelToInstanceNormOnTheCpu) {

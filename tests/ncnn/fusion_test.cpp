@@ -69,7 +69,7 @@ const std::vector<Graph> kGraphs = {
     {"second_reader", {kNormOfInput, "BinaryOp m 1 1 a c 0=2 1=1 2=3.0", "ReLU e 1 1 a y"}, {}},
     {"kept_blob", {kNormOfInput, "ReLU e 1 1 a y"}, {}, {4, 8}, {}, {"a", "y"}, true, {"a"}},
     {"neighbour_on_the_cpu", {kNormOfInput, "ReLU e 1 1 a y 31=16"}, {}},
-    {"norm_on_the_cpu", {"LayerNorm n 1 1 x a 0=8 31=16", "ReLU e 1 1 a y 31=16"}, {}},
+    {"norm_on_the_cpu", {"LayerNorm n 1 1 x a 0=8 31=16", "ReLU e 1 1 a y 31=16"}, {}, {3, 8}},
     {"order_not_restored", {"Permute b 1 1 x p 0=3", kNormOfPermuted, "Permute a 1 1 q y 0=3"}, {}, {8, 3, 5}},
 };
 // clang-format on

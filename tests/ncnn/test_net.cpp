@@ -67,14 +67,13 @@ ncnn::Option gpu_options(DType storage) {
   opt.num_threads = 1;
   opt.use_vulkan_compute = true;
   opt.use_fp16_arithmetic = false;
-  // Only for the CPU, where ncnn's packed norms use a reciprocal root that is good to 12 bits.
-  opt.use_packing_layout = false;
   return opt;
 }
 
 ncnn::Option cpu_options() {
   ncnn::Option opt = gpu_options();
   opt.use_vulkan_compute = false;
+  opt.use_packing_layout = false;  // ncnn's packed norms use a reciprocal root that is good to 12 bits.
   return opt;
 }
 
