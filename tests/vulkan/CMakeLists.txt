@@ -10,3 +10,12 @@ add_executable(vknorm_vulkan_tests adopt_test.cpp bad_driver_test.cpp device_tes
 target_link_libraries(vknorm_vulkan_tests PRIVATE vknorm_test_host GTest::gtest_main)
 vknorm_warnings(vknorm_vulkan_tests)
 add_test(NAME vulkan COMMAND vknorm_vulkan_tests --gtest_brief=1)
+
+find_library(VKNORM_REAL_LOADER NAMES libvulkan.so.1 REQUIRED)
+add_library(vknorm_idle_loader MODULE idle_loader.cpp)
+target_include_directories(vknorm_idle_loader SYSTEM PRIVATE ${VKNORM_VULKAN_INCLUDE_DIR})
+target_compile_definitions(vknorm_idle_loader PRIVATE VKNORM_REAL_LOADER="${VKNORM_REAL_LOADER}")
+target_link_libraries(vknorm_idle_loader PRIVATE ${CMAKE_DL_LIBS})
+vknorm_warnings(vknorm_idle_loader)
+vknorm_add_pytest(check check_test.py VKNORM=$<TARGET_FILE:vknorm_command>
+                  VKNORM_IDLE_LOADER=$<TARGET_FILE:vknorm_idle_loader>)
