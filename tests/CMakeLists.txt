@@ -21,9 +21,9 @@ set_source_files_properties(planner/variants_test.cpp PROPERTIES
                             COMPILE_DEFINITIONS "VKNORM_BUILT_MODULES=\"${modules}\"")
 vknorm_warnings(vknorm_planner_tests)
 add_test(NAME planner COMMAND vknorm_planner_tests --gtest_brief=1)
+set_tests_properties(planner PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1 max_success=2000")
 
-# One program, which can be copied to a machine with a GPU. A few shards, and not a process for each test,
-# so that tests share the pipelines they compile.
+# One program, which can be copied to a machine with a GPU.
 add_executable(vknorm_device_tests
                device/errors_test.cpp device/hard_input.cpp device/hard_launches_test.cpp
                device/hard_values_test.cpp device/host_cost_test.cpp device/main.cpp
@@ -31,13 +31,7 @@ add_executable(vknorm_device_tests
                device/huge_test.cpp properties/device_properties.cpp)
 target_link_libraries(vknorm_device_tests PRIVATE vknorm_test_support rapidcheck)
 vknorm_warnings(vknorm_device_tests)
-set(shards 3)
-foreach(shard RANGE 1 ${shards})
-  math(EXPR index "${shard} - 1")
-  add_test(NAME device_${shard}_of_${shards} COMMAND vknorm_device_tests --gtest_brief=1)
-  set_tests_properties(device_${shard}_of_${shards} PROPERTIES
-                       ENVIRONMENT "GTEST_TOTAL_SHARDS=${shards};GTEST_SHARD_INDEX=${index}")
-endforeach()
+include(drivers.cmake)
 
 include(${PROJECT_SOURCE_DIR}/cmake/pytest.cmake)
 vknorm_add_pytest(command cli VKNORM=$<TARGET_FILE:vknorm_command>)

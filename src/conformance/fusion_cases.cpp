@@ -57,6 +57,7 @@ void add_statistics(Table& t) {
   t.on_either_path(layernorm({2, 3, 5, 7}).axis(2).type(f16).mean(shifted(1)));
   t.on_either_path(layernorm({8, 37}).layout(pack4(0)).mean(stepped(2)).rstd(range_shifted(3)));
   t.on_either_path(rmsnorm({67, 128}).rstd());
+  t.add(layernorm({96}).mean().rstd());  // Scalars.
   t.on_either_path(layernorm({3, 5000}).data(Data::large_mean).mean().rstd().split());
   t.on_either_path(groupnorm({2, 6, 32, 40}, 2).mean().rstd().single_read());
   t.on_either_path(groupnorm({2, 6, 2, 3}, 4).uneven_groups().mean().rstd());

@@ -27,7 +27,8 @@ int64_t distance_along(const Tensor& tensor, int axis, int64_t index) {
 /// Calls visit(byte) with where each element lies in the buffer, in row-major order.
 template <typename Visit>
 void for_each_byte_offset(const Tensor& tensor, const Visit& visit, int axis = 0, int64_t position = 0) {
-  for (int64_t index = 0; index < tensor.shape[axis]; ++index) {
+  const bool scalar = tensor.shape.rank() == 0;
+  for (int64_t index = 0; index < (scalar ? 1 : tensor.shape[axis]); ++index) {
     const int64_t next = position + distance_along(tensor, axis, index);
     if (axis + 1 < tensor.shape.rank()) {
       for_each_byte_offset(tensor, visit, axis + 1, next);

@@ -147,7 +147,7 @@ TEST(Errors, Axis) {
 
 TEST(Errors, Rank) {
   for (const CaseBuilder& layer : {kRows, kTransform}) {
-    expect_refusal(layer, [](Call& call) { reshape_both(call, {}); }, {"rank", "scalar"});
+    expect_refusal(layer, [](Call& call) { reshape_both(call, {}); }, {"rank"});
     expect_refusal(
         layer,
         [](Call& call) {

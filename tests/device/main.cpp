@@ -1,6 +1,7 @@
 // The tests that need a Vulkan device. They run under the validation layer with synchronization checks.
 //   VKNORM_TEST_DEVICE=N          picks a device of `vknorm devices`, instead of the best.
 //   VKNORM_TEST_NO_VALIDATION=1   is for a machine without the layer, whose absence is otherwise an error.
+//   VKNORM_TEST_SUBGROUP_SIZE=N   makes it an error if the device does not run subgroups of that size.
 #include <cstdlib>
 #include <iostream>
 
@@ -26,6 +27,12 @@ class SharedDevice : public ::testing::Environment {
     }
     shared_device = *device;
     describe();
+    const DeviceProfile& profile = shared_device->profile();
+    const char* lanes = std::getenv("VKNORM_TEST_SUBGROUP_SIZE");
+    if (lanes != nullptr && (!profile.subgroups || std::to_string(profile.subgroup_size) != lanes)) {
+      std::cerr << "Expected subgroups of " << lanes << ". " << profile.subgroup_fault << '\n';
+      std::exit(EXIT_FAILURE);
+    }
   }
 
   void TearDown() override {

@@ -20,9 +20,10 @@ AssertionResult refused(const Status& status, StatusCode code, std::initializer_
     return AssertionFailure() << "its code is " << static_cast<int>(status.code()) << " instead of "
                               << static_cast<int>(code) << ": " << status.message();
   }
-  const auto lower = [](unsigned char letter) { return std::tolower(letter); };
+  const auto alike = [](unsigned char a, unsigned char b) { return std::tolower(a) == std::tolower(b); };
+  const std::string& message = status.message();
   for (const std::string_view word : words) {
-    if (std::ranges::search(status.message(), word, {}, lower, lower).empty()) {
+    if (std::search(message.begin(), message.end(), word.begin(), word.end(), alike) == message.end()) {
       return AssertionFailure() << "\"" << word << "\" is missing from: " << status.message();
     }
   }
