@@ -1,14 +1,15 @@
 # libFuzzer programs under the `fuzz` preset. Other builds only compile them, so that they keep up.
 option(VKNORM_FUZZ "Link the fuzzers" OFF)
 set(VKNORM_FUZZ_SECONDS 120 CACHE STRING "How long each fuzzer runs")
-set(npy_options -dict=${CMAKE_CURRENT_SOURCE_DIR}/npy.dict)
+set(npy_options -max_len=1024 -dict=${CMAKE_CURRENT_SOURCE_DIR}/npy.dict)
+set(planner_options -max_len=256)
 foreach(name npy planner)
   set(target vknorm_fuzz_${name})
   if(VKNORM_FUZZ)
     add_executable(${target} ${name}_fuzzer.cpp)
     target_link_options(${target} PRIVATE -fsanitize=fuzzer)
     file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/${name}_corpus)
-    add_test(NAME fuzz_${name} COMMAND ${target} -max_total_time=${VKNORM_FUZZ_SECONDS} -timeout=20 -max_len=1024
+    add_test(NAME fuzz_${name} COMMAND ${target} -max_total_time=${VKNORM_FUZZ_SECONDS} -timeout=20 -len_control=0
              ${name}_corpus ${${name}_options})
   else()
     add_library(${target} OBJECT ${name}_fuzzer.cpp)

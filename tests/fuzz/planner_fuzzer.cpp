@@ -90,7 +90,10 @@ void spoil(const Choose& choose, Operands& operands) {
 }
 
 void try_call(const Choose& choose) {
-  Case c = random_case(choose, int64_t{1} << (10 + choose(28)));
+  // Thousands of dispatches are slow to check. The spoiling brings the large sizes.
+  Case c = random_case(choose, int64_t{1} << (8 + choose(16)));
+  c.device.max_grid = 0;
+  c.device.max_binding_bytes = 0;
   for (auto* weights : {&c.weight, &c.bias, &c.signs}) {
     if (*weights) (*weights)->loaded = false;
   }
