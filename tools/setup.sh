@@ -36,6 +36,7 @@ install_packages() {
 }
 
 # Arguments go to CMake.
+# shellcheck disable=SC2120
 configure() {
   if [ ! -f "$build/build.ninja" ] && [ ! -f "$build/Makefile" ]; then
     cmake -S "$root" --preset release "$@" >&2

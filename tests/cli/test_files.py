@@ -124,10 +124,13 @@ def test_interrupt_while_writing_changes_nothing(vknorm, interrupt):
     # The command blocks on this pipe, with y.npy's replacement written but not yet renamed.
     np.save("x.npy", np.ones((1 << 18, 2), np.float32))
     os.mkfifo("rstd.npy")
-    with subprocess.Popen(
-        [vknorm.program, *"run rmsnorm x.npy -o y.npy --rstd-out rstd.npy".split()],
-        preexec_fn=lambda: signal.signal(interrupt, signal.SIG_DFL),
-    ) as process, open(os.open("rstd.npy", os.O_RDWR), "rb") as pipe:
+    with (
+        subprocess.Popen(
+            [vknorm.program, *"run rmsnorm x.npy -o y.npy --rstd-out rstd.npy".split()],
+            preexec_fn=lambda: signal.signal(interrupt, signal.SIG_DFL),
+        ) as process,
+        open(os.open("rstd.npy", os.O_RDWR), "rb") as pipe,
+    ):
         assert select.select([pipe], [], [], 120)[0]
         assert len(os.listdir()) == 4
         process.send_signal(interrupt)

@@ -131,7 +131,8 @@ def test_no_arguments_lists_the_subcommands(vknorm):
 
 def test_help_has_every_option(vknorm):
     for subcommand in ["run", "plan"]:
-        assert {option.split()[0] for option in APPLIES_TO} <= {*vknorm(f"{subcommand} --help").stdout.split()}
+        words = vknorm(f"{subcommand} --help").stdout.split()
+        assert [option for option in APPLIES_TO if option.split()[0] not in words] == []
 
 
 def test_examples_in_the_help_work(vknorm, noise):

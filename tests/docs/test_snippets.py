@@ -7,10 +7,11 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 EXAMPLES = [path for path in (ROOT / "examples").rglob("*") if path.suffix in {".c", ".cpp", ".h"}]
+CODE_BLOCK = re.compile(r"^```(?:c|cpp)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 SNIPPETS = [
     pytest.param(snippet, id=f"{page.name}-{number}")
     for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
-    for number, snippet in enumerate(re.findall(r"^```(?:c|cpp)\n(.*?)^```", page.read_text(), re.M | re.S), 1)
+    for number, snippet in enumerate(CODE_BLOCK.findall(page.read_text()), 1)
 ]
 
 
