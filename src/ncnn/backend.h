@@ -51,6 +51,9 @@ class NcnnBackend final : public Backend {
   /// How many dispatches have been recorded so far.
   uint64_t dispatch_count() const { return dispatch_count_.load(std::memory_order_relaxed); }
 
+  /// Dispatch::strategy of the latest of them.
+  const char* last_strategy() const { return last_strategy_.load(std::memory_order_relaxed); }
+
  private:
   friend class NcnnRecorder;
 
@@ -61,6 +64,7 @@ class NcnnBackend final : public Backend {
   mutable std::shared_mutex mutex_;
   std::unordered_map<Kernel, std::unique_ptr<ncnn::Pipeline>, KernelHash> pipelines_;
   std::atomic<uint64_t> dispatch_count_ = 0;
+  std::atomic<const char*> last_strategy_ = "";
 };
 
 class NcnnRecorder final : public Recorder {

@@ -148,16 +148,22 @@ int GpuLayer::forward(const ncnn::Mat& input, ncnn::Mat& output, const ncnn::Opt
 int GpuLayer::record(Operands& operands, ncnn::VkCompute& cmd, const ncnn::Option& opt) const {
   if (!core_) return report(invalid("it was not loaded for Vulkan"));
   NcnnRecorder recorder(*backend_, cmd);
-  // Small blobs, where host time counts, need no scratch, so asking first would plan them twice for nothing.
-  const Status without_scratch = core_->forward(recorder, operands);
-  if (without_scratch.code() != StatusCode::invalid_input) return report(without_scratch);
-  const Result<uint64_t> bytes = core_->scratch_bytes(backend_->profile(), operands);
-  if (!bytes.ok() || *bytes == 0) return report(without_scratch);
-
-  const ncnn::VkMat scratch = allocate_scratch(*bytes, opt);
-  if (scratch.empty()) return report_out_of_memory();
-  operands.scratch = memory_of(scratch);
-  return report(core_->forward(recorder, operands));
+  // Shapes mostly repeat, and asking the core for the size of the scratch first would plan every call twice.
+  uint64_t bytes = most_scratch_bytes_.load(std::memory_order_relaxed);
+  while (true) {
+    ncnn::VkMat scratch;
+    if (bytes > 0) {
+      scratch = allocate_scratch(bytes, opt);
+      if (scratch.empty()) return report_out_of_memory();
+      operands.scratch = memory_of(scratch);
+    }
+    const Status status = core_->forward(recorder, operands);
+    if (status.code() != StatusCode::invalid_input) return report(status);
+    const Result<uint64_t> needed = core_->scratch_bytes(backend_->profile(), operands);
+    if (!needed.ok() || *needed <= bytes) return report(status);
+    bytes = *needed;
+    most_scratch_bytes_.store(bytes, std::memory_order_relaxed);
+  }
 }
 
 int GpuLayer::report(const Status& status) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <optional>
 
@@ -84,6 +85,7 @@ class GpuLayer : public ncnn::Layer {
   Registration registration_;
   std::shared_ptr<NcnnBackend> backend_;
   std::optional<vknorm::Layer> core_;
+  mutable std::atomic<uint64_t> most_scratch_bytes_ = 0;  ///< That a call has needed so far.
 };
 
 }  // namespace vknorm::plugin

@@ -103,6 +103,7 @@ Status NcnnRecorder::record(PipelineHandle pipeline, const Dispatch& dispatch) {
     close_window(bindings[slot].range, arguments.windows[slot]);
   }
   backend_->dispatch_count_.fetch_add(1, std::memory_order_relaxed);
+  backend_->last_strategy_.store(dispatch.strategy, std::memory_order_relaxed);
   return {};
 }
 

@@ -235,11 +235,14 @@ TEST(NcnnShapes, ABlobLargerThanOneBindingIsSplit) {
   EXPECT_GE(outcome.dispatches, 4);
 }
 
-TEST(NcnnShapes, LargeGroupsTakeScratchFromTheWorkspace) {
-  const Sample sample = make_sample(kGroupNorm, {.shape = {8, 250, 500}});
-  const Outcome outcome = TestNet(sample.model).run({sample.feed});
-  EXPECT_TRUE(sample.check(outcome, DType::f32));
-  EXPECT_GE(outcome.dispatches, 2);
+TEST(NcnnShapes, LargeGroupsTakeAsMuchScratchAsEachCallNeeds) {
+  const TestNet net(make_sample(kGroupNorm, {.shape = {8, 1, 1}}).model);
+  for (const int64_t rows : {250, 1, 750, 250}) {
+    const Sample sample = make_sample(kGroupNorm, {.shape = {8, rows, 256}});
+    const Outcome outcome = net.run({sample.feed});
+    EXPECT_TRUE(sample.check(outcome, DType::f32));
+    EXPECT_EQ(net.last_strategy() == "norm/whole", rows == 1);
+  }
 }
 
 TEST(NcnnThreads, ExtractorsRunAtOnce) {

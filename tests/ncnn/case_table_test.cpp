@@ -115,6 +115,12 @@ TEST_P(NcnnCaseTable, MatchesFloat64) {
   const Outcome outcome = net.run_on_device(feeds, outputs);
   ASSERT_TRUE(sample.check(outcome, spec.type));
   EXPECT_GE(fuse ? net.fused_dispatches() : outcome.dispatches, 1);
+  // The strategies that end a call, and so tell its plan.
+  for (const std::string strategy : {"norm/whole", "norm/apply", "norm/single-read"}) {
+    if (c.path.strategy != nullptr && c.path.strategy == strategy) {
+      EXPECT_EQ(net.last_strategy(), strategy);
+    }
+  }
   if (c.sum) {
     EXPECT_TRUE(
         conformance::compare_sum(spec.type, outcome.blobs[1], reference(c.operation, inputs).sum).ok());

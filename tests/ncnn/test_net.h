@@ -83,6 +83,9 @@ class TestNet {
   /// Recorded so far by fused layers as such, and not by the norms inside them.
   uint64_t fused_dispatches() const { return fused_backend_ ? fused_backend_->dispatch_count() : 0; }
 
+  /// Of the latest dispatch of the fused layers if there are any, else of the others.
+  std::string last_strategy() const { return (fused_backend_ ? fused_backend_ : backend())->last_strategy(); }
+
   /// Through Mats, as most programs do. Net chooses the type and packing.
   Outcome run(const std::vector<Feed>& feeds, const std::vector<const char*>& outputs = {"y"}) const;
 
