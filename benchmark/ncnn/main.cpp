@@ -55,10 +55,13 @@ Status run(const Options& options) {
   const Result<std::vector<SuiteCase>> cases = choose_cases(options, ncnn_setup::is_software(info));
   if (!cases.ok()) return cases.status();
   std::ofstream csv;
-  if (!options.csv_path.empty()) csv.open(options.csv_path);
-  if (!csv) return invalid("cannot write ", options.csv_path);
+  if (!options.csv_path.empty()) {
+    csv.open(options.csv_path);
+    print_csv_header(csv);
+    if (!csv.flush()) return invalid("cannot write ", options.csv_path);
+  }
 
-  // ncnn logs as it goes, so the table waits for the end.
+  // ncnn logs as it goes, so the table waits for the end. An interrupted run keeps its CSV rows.
   std::vector<Row> rows;
   for (const DType type : {DType::f32, DType::f16, DType::bf16}) {
     if (std::ranges::count(options.types, to_string(type)) == 0) continue;
@@ -67,11 +70,11 @@ Status run(const Options& options) {
       const Result<Measurements> measurements = measure(NetWorkload(c, type), *device);
       if (!measurements.ok()) return measurements.status();
       rows.push_back({c, type, *measurements});
+      if (csv.is_open()) print_csv_row(rows.back(), info.device_name(), csv);
+      if (!csv.flush()) return invalid("cannot write ", options.csv_path);
     }
   }
   print_table(rows, info.device_name(), std::cout);
-  if (csv.is_open()) print_csv(rows, info.device_name(), csv);
-  if (!csv.flush()) return invalid("cannot write ", options.csv_path);
   const auto is_right = [](const Row& row) { return row.measurements.plugin.accuracy.as_promised; };
   return std::ranges::all_of(rows, is_right)
              ? Status()

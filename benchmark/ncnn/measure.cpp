@@ -18,6 +18,7 @@ namespace vknorm::bench {
 namespace {
 
 constexpr int kShortChain = 2;
+constexpr int kWarmUpRounds = 4;
 constexpr int kRounds = 9;
 
 struct Timing {
@@ -148,7 +149,7 @@ class Bench {
     std::vector<Timing> long_chain(kRounds);
     std::vector<Timing> short_chain(kRounds);
     // The first rounds bring the clocks up, and are overwritten.
-    for (size_t round = 0; round < 2 * kRounds; ++round) {
+    for (size_t round = 0; round < kWarmUpRounds + kRounds; ++round) {
       VKNORM_TRY(time(net, kShortChain + extra, long_chain[round % kRounds]));
       VKNORM_TRY(time(net, kShortChain, short_chain[round % kRounds]));
     }

@@ -42,24 +42,25 @@ void print_table(const std::vector<Row>& rows, const std::string& device, std::o
   }
 }
 
-void print_csv(const std::vector<Row>& rows, const std::string& device, std::ostream& out) {
+void print_csv_header(std::ostream& out) {
+  out << "name,dtype,shape,us,record_us,create_ms,max_error,stock_us,stock_record_us,stock_create_ms,"
+         "stock_max_error,dispatches,device\n";
+}
+
+void print_csv_row(const Row& row, const std::string& device, std::ostream& out) {
   const auto fields = [&](const Measurement& side) {
     out << side.us << ',' << side.record_us << ',' << side.create_ms << ',' << side.accuracy.max_error << ',';
   };
-  out << "name,dtype,shape,us,record_us,create_ms,max_error,stock_us,stock_record_us,stock_create_ms,"
-         "stock_max_error,dispatches,device\n";
-  for (const Row& row : rows) {
-    const auto& [stock, plugin] = row.measurements;
-    out << std::quoted(row.suite_case.name, '"', '"') << ',' << to_string(row.type) << ','
-        << to_string(row.suite_case.shape) << ',';
-    fields(plugin);
-    if (stock) {
-      fields(*stock);
-    } else {
-      out << ",,,,";
-    }
-    out << plugin.dispatches << ',' << std::quoted(device, '"', '"') << '\n';
+  const auto& [stock, plugin] = row.measurements;
+  out << std::quoted(row.suite_case.name, '"', '"') << ',' << to_string(row.type) << ','
+      << to_string(row.suite_case.shape) << ',';
+  fields(plugin);
+  if (stock) {
+    fields(*stock);
+  } else {
+    out << ",,,,";
   }
+  out << plugin.dispatches << ',' << std::quoted(device, '"', '"') << '\n';
 }
 
 }  // namespace vknorm::bench
