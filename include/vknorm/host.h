@@ -53,7 +53,7 @@ struct HostCall {
 struct HostResults {
   HostTensor output;
   std::optional<HostTensor> sum;
-  std::optional<HostTensor> mean;
+  std::optional<HostTensor> mean;  ///< NaN for an empty row or group, as is `rstd`.
   std::optional<HostTensor> rstd;
   std::optional<double> microseconds;  ///< On the device, without transfers; absent without timestamps.
 };

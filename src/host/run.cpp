@@ -26,18 +26,25 @@ constexpr InputSlot kInputs[] = {
 struct OutputSlot {
   std::optional<HostTensor> HostResults::*host;
   std::optional<Tensor> Operands::*device;
+  bool is_statistic;
 };
 
 constexpr OutputSlot kOutputs[] = {
-    {&HostResults::sum, &Operands::sum},
-    {&HostResults::mean, &Operands::mean},
-    {&HostResults::rstd, &Operands::rstd},
+    {&HostResults::sum, &Operands::sum, false},
+    {&HostResults::mean, &Operands::mean, true},
+    {&HostResults::rstd, &Operands::rstd, true},
 };
 
 /// Clamped so as not to overflow on a shape that the layer is about to refuse.
 uint64_t byte_size(DType type, const Dims& shape) {
   return static_cast<uint64_t>(std::clamp<int64_t>(element_count(shape), 0, kMaxElements) *
                                element_bytes(type));
+}
+
+/// The statistics of empty rows and groups, which no dispatch writes.
+HostTensor not_a_number(const Dims& shape) {
+  constexpr std::byte kAllOnes{0xff};
+  return {DType::f32, shape, std::vector(static_cast<size_t>(byte_size(DType::f32, shape)), kAllOnes)};
 }
 
 /// The buffers of one call. After a failure, every further step does nothing.
@@ -136,7 +143,9 @@ Result<HostResults> run(Device& device, const Layer& layer, const HostCall& call
   }
   session.allocate(operands.output);
   for (const OutputSlot& slot : kOutputs) {
-    if (auto& tensor = operands.*slot.device) session.allocate(*tensor);
+    auto& tensor = operands.*slot.device;
+    if (tensor && slot.is_statistic) session.upload("statistics", not_a_number(tensor->shape), *tensor);
+    if (tensor && !slot.is_statistic) session.allocate(*tensor);
   }
   if (*scratch_bytes != 0) session.allocate(operands.scratch, *scratch_bytes);
 
