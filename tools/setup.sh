@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034,SC2120
 # Sourced by the other scripts here and by .ci/run. All that it prints goes to stderr, so that standard
 # output stays the command's own.
 
@@ -6,12 +6,13 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 build=$root/build
 jobs=$(getconf _NPROCESSORS_ONLN)
 
+# What CMake looks for, and then what only running the tests needs.
 packages=(
   g++ cmake ninja-build glslang-tools spirv-tools libcli11-dev nlohmann-json3-dev libbenchmark-dev
   libvulkan-dev libvulkan-volk-dev libvulkan1 mesa-vulkan-drivers
-  libgtest-dev librapidcheck-dev libgmock-dev vulkan-validationlayers python3-numpy python3-pytest
-  git pkg-config dpkg-dev file
+  libgtest-dev libgmock-dev librapidcheck-dev python3-pytest
 )
+test_packages=(vulkan-validationlayers python3-numpy git pkg-config dpkg-dev file)
 
 # Where it cannot install, it names the packages and carries on: they may have come some other way.
 install_packages() {
@@ -36,7 +37,6 @@ install_packages() {
 }
 
 # Arguments go to CMake.
-# shellcheck disable=SC2120
 configure() {
   if [ ! -f "$build/build.ninja" ] && [ ! -f "$build/Makefile" ]; then
     cmake -S "$root" --preset release "$@" >&2
