@@ -34,7 +34,8 @@ vknorm_warnings(vknorm_device_tests)
 include(drivers.cmake)
 
 include(${PROJECT_SOURCE_DIR}/cmake/pytest.cmake)
-vknorm_add_pytest(command cli VKNORM=$<TARGET_FILE:vknorm_command>)
+vknorm_add_pytest(command cli VKNORM=$<TARGET_FILE:vknorm_command>
+                  VKNORM_IDLE_LOADER=$<TARGET_FILE:vknorm_idle_loader>)
 vknorm_add_pytest(docs docs)
 foreach(folder c_api fuzz npy package vulkan)
   add_subdirectory(${folder})

@@ -55,7 +55,8 @@ Status DispatchSpy::record(PipelineHandle pipeline, const Dispatch& dispatch) {
                    dispatch.grid,
                    {bindings, bindings + dispatch.kernel->binding_count},
                    dispatch.last,
-                   dispatch.push_constants});
+                   dispatch.push_constants,
+                   dispatch.reason});
   return target_.record(pipeline, dispatch);
 }
 

@@ -16,6 +16,7 @@ struct SeenDispatch {
   std::vector<Binding> bindings;
   bool last = true;
   std::array<uint32_t, kPushConstantWords> push_constants{};
+  const char* reason = "";
 };
 
 /// Notes each dispatch and passes it on.

@@ -1,35 +1,9 @@
 #include "conformance/planning.h"
 
-#include <utility>
-
 #include "conformance/placement.h"
 #include "conformance/runner.h"
 
 namespace vknorm::conformance {
-namespace {
-
-class PaperDevice final : public Backend, public Recorder {
- public:
-  explicit PaperDevice(DeviceProfile profile) : profile_(std::move(profile)) {}
-
-  const DeviceProfile& profile() const override { return profile_; }
-  Result<PipelineHandle> pipeline(const Kernel& kernel) override { return kernel.module; }
-
-  Result<std::shared_ptr<const BufferRange>> upload(const void* /*data*/, size_t bytes) override {
-    uploads.push_back({kPlannedScratchHandle + 1 + uploads.size(), 0, bytes});
-    return std::make_shared<const BufferRange>(uploads.back());
-  }
-
-  Backend& backend() override { return *this; }
-  Status record(PipelineHandle /*pipeline*/, const Dispatch& /*dispatch*/) override { return {}; }
-
-  std::vector<BufferRange> uploads;
-
- private:
-  DeviceProfile profile_;
-};
-
-}  // namespace
 
 Result<Planned> plan_case(const DeviceProfile& device, const Case& c, const Operands& operands) {
   const Result<DeviceProfile> profile = narrow(device, c.device);

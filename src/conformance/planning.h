@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
+#include <utility>
 #include <vector>
 
 #include "conformance/case.h"
@@ -11,6 +13,28 @@
 namespace vknorm::conformance {
 
 constexpr uint64_t kPlannedScratchHandle = 100;
+
+/// Accepts every pipeline, upload and dispatch, and runs nothing.
+class PaperDevice final : public Backend, public Recorder {
+ public:
+  explicit PaperDevice(DeviceProfile profile) : profile_(std::move(profile)) {}
+
+  const DeviceProfile& profile() const override { return profile_; }
+  Result<PipelineHandle> pipeline(const Kernel& kernel) override { return kernel.module; }
+
+  Result<std::shared_ptr<const BufferRange>> upload(const void* /*data*/, size_t bytes) override {
+    uploads.push_back({kPlannedScratchHandle + 1 + uploads.size(), 0, bytes});
+    return std::make_shared<const BufferRange>(uploads.back());
+  }
+
+  Backend& backend() override { return *this; }
+  Status record(PipelineHandle /*pipeline*/, const Dispatch& /*dispatch*/) override { return {}; }
+
+  std::vector<BufferRange> uploads;
+
+ private:
+  DeviceProfile profile_;
+};
 
 struct Planned {
   std::vector<SeenDispatch> dispatches;

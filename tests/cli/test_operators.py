@@ -28,7 +28,7 @@ def test_gpt2_sample_agrees_with_float64_and_pytorch(vknorm):
 
     report = dict(line.split(":", 1) for line in vknorm.report.splitlines())
     assert list(report) == ["device", "problem", "path", "time", "error", "distance"]
-    assert "(1 dispatch)" in report["path"]
+    assert " 1 dispatch: norm/" in report["path"]
     for line, other in [("error", expected), ("distance", pytorch)]:
         distance = np.max(np.abs(y - other) / (1 + np.abs(other)))
         assert float(report[line].split()[0]) == pytest.approx(distance, rel=0.06)
@@ -79,6 +79,14 @@ def test_statistics(vknorm, noise, op, shape):
     groups = x.astype(np.float64).reshape(*shape, -1)
     assert_accurate(np.load("mean.npy"), groups.mean(-1))
     assert_accurate(np.load("rstd.npy"), 1 / np.sqrt(groups.var(-1) + 1e-5))
+
+
+def test_statistics_of_empty_groups_are_nan(vknorm):
+    x = np.arange(4, dtype=np.float32)[None]
+    vknorm.run("groupnorm", x, "--groups 3 --uneven-groups --mean-out mean.npy --verify")
+    np.testing.assert_array_equal(np.load("mean.npy"), [[0.5, 2.5, np.nan]])
+    vknorm.run("rmsnorm", np.zeros((2, 0), np.float32), "--rstd-out rstd.npy")
+    np.testing.assert_array_equal(np.load("rstd.npy"), [np.nan, np.nan])
 
 
 def test_float16_file_stays_float16(vknorm, noise):

@@ -86,6 +86,15 @@ def test_no_driver_is_a_device_failure(vknorm, line):
     vknorm.refuses(line, "install", status=1, env=environment)
 
 
+def test_driver_that_computes_nothing_is_reported_and_fails_verify(vknorm):
+    os.symlink(os.environ["VKNORM_IDLE_LOADER"], "libvulkan.so.1")
+    environment = os.environ | {"LD_LIBRARY_PATH": os.getcwd()}
+    vknorm.refuses("run rmsnorm x.npy -o y.npy --verify", "--verify failed", status=1, env=environment)
+    plan = vknorm("plan rmsnorm --shape 8", env=environment).stdout
+    assert "subgroups are not used, because the subgroup probe failed" in plan
+    assert "norm_shared" in plan
+
+
 def test_devices_marks_the_one_that_run_uses(vknorm):
     (name,) = re.findall(r"^\d+: (.*) \[default\]$", vknorm("devices").stdout, re.MULTILINE)
     assert name in vknorm("run rmsnorm x.npy -o y.npy").stdout

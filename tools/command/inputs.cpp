@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "plan/support.h"
+
 namespace vknorm::command {
 namespace {
 
@@ -12,9 +14,7 @@ constexpr int64_t kMaxWarmUpElements = int64_t{1} << 24;
 
 Status Inputs::open(const Request& request) {
   call_.input = {request.dtype.value_or(DType::f32), request.shape};
-  if (request.input) {
-    if (Status status = open_file(*request.input, request.dtype, call_.input); !status.ok()) return status;
-  }
+  if (request.input) VKNORM_TRY(open_file(*request.input, request.dtype, call_.input));
   const struct {
     const Path& path;
     std::optional<HostTensor>& tensor;
@@ -29,8 +29,7 @@ Status Inputs::open(const Request& request) {
   };
   for (const auto& operand : operands) {
     if (!operand.path) continue;
-    if (Status status = open_file(*operand.path, operand.type, operand.tensor.emplace()); !status.ok())
-      return status;
+    VKNORM_TRY(open_file(*operand.path, operand.type, operand.tensor.emplace()));
   }
   call_.output_type = request.out_dtype;
   if (request.sum_out) call_.sum_type = request.sum_dtype.value_or(call_.input.type);

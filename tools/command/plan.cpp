@@ -5,13 +5,14 @@
 #include "command/dry_run.h"
 #include "command/inputs.h"
 #include "command/report.h"
+#include "plan/support.h"
 
 namespace vknorm::command {
 namespace {
 
-void print_dispatch(size_t number, const Dispatch& dispatch) {
-  const Kernel& kernel = *dispatch.kernel;
-  std::printf("\ndispatch %zu: %s\n", number, dispatch.strategy);
+void print_dispatch(size_t number, const conformance::SeenDispatch& dispatch) {
+  const Kernel& kernel = dispatch.kernel;
+  std::printf("\ndispatch %zu: %s\n", number, dispatch.strategy.c_str());
   std::printf("  reason:     %s\n", dispatch.reason);
   std::printf("  module:     %s\n", kernel.module->name);
   std::printf("  local size: %u", kernel.local_size);
@@ -28,23 +29,19 @@ void print_dispatch(size_t number, const Dispatch& dispatch) {
 
 Status plan(const Request& request) {
   Inputs inputs;
-  if (Status status = inputs.open(request); !status.ok()) return status;
+  VKNORM_TRY(inputs.open(request));
   const auto device = open_device(request.device);
   if (!device.ok()) return device.status();
   const DeviceProfile& profile = (*device)->profile();
+  const auto planned = dry_run(profile, request.operation, inputs.call());
+  if (!planned.ok()) return planned.status();
 
-  // The totals come first, and a refused call prints nothing.
-  size_t count = 0;
-  const auto scratch_bytes =
-      dry_run(profile, request.operation, inputs.call(), [&](const Dispatch&) { ++count; });
-  if (!scratch_bytes.ok()) return scratch_bytes.status();
   print_problem(stdout, profile, request.operation.op, inputs.call());
-  std::printf("plan:     %zu dispatch%s, %" PRIu64 " bytes of scratch\n", count, count == 1 ? "" : "es",
-              *scratch_bytes);
+  std::printf("plan:     %s, %" PRIu64 " bytes of scratch\n", count_dispatches(*planned).c_str(),
+              planned->scratch_bytes);
   size_t number = 0;
-  return dry_run(profile, request.operation, inputs.call(),
-                 [&](const Dispatch& dispatch) { print_dispatch(++number, dispatch); })
-      .status();
+  for (const auto& dispatch : planned->dispatches) print_dispatch(++number, dispatch);
+  return {};
 }
 
 }  // namespace vknorm::command

@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <cstdio>
 #include <string>
 #include <vector>
@@ -9,38 +8,22 @@
 #include "command/output_files.h"
 #include "command/report.h"
 #include "command/verify.h"
+#include "plan/support.h"
 
 namespace vknorm::command {
 namespace {
 
-/// Such as "norm/whole in norm_subgroup (1 dispatch)", or the reason that the call is refused.
-Result<std::string> describe_path(const DeviceProfile& profile, const Request& request,
-                                  const HostCall& call) {
-  std::vector<std::string> steps;
-  size_t count = 0;
-  const auto planned = dry_run(profile, request.operation, call, [&](const Dispatch& dispatch) {
-    const std::string step = std::string(dispatch.strategy) + " in " + dispatch.kernel->module->name;
-    if (std::ranges::count(steps, step) == 0) steps.push_back(step);
-    ++count;
-  });
-  if (!planned.ok()) return planned.status();
-  if (count == 0) return std::string("none, as the tensor is empty");
-  std::string path;
-  for (const std::string& step : steps) path += (path.empty() ? "" : ", then ") + step;
-  return path + " (" + std::to_string(count) + (count == 1 ? " dispatch)" : " dispatches)");
-}
-
 Result<HostResults> compute(const std::shared_ptr<Device>& device, const Request& request, Inputs& inputs) {
-  if (Status status = inputs.load(); !status.ok()) return status;
+  VKNORM_TRY(inputs.load());
   Layer layer = conformance::make_layer(request.operation);
-  if (Status status = layer.create_pipeline(device); !status.ok()) return status;
+  VKNORM_TRY(layer.create_pipeline(device));
   return vknorm::run(*device, layer, inputs.call());
 }
 
 Status add_outputs(OutputFiles& files, const Request& request) {
   for (const Path* path : {&request.output, &request.sum_out, &request.mean_out, &request.rstd_out}) {
     if (!*path) continue;
-    if (Status status = files.add(**path); !status.ok()) return status;
+    VKNORM_TRY(files.add(**path));
   }
   return {};
 }
@@ -58,29 +41,27 @@ std::vector<const HostTensor*> tensors_of(const HostResults& results) {
 
 Status run(const Request& request) {
   Inputs inputs;
-  if (Status status = inputs.open(request); !status.ok()) return status;
+  VKNORM_TRY(inputs.open(request));
   OutputFiles files;
-  if (Status status = add_outputs(files, request); !status.ok()) return status;
+  VKNORM_TRY(add_outputs(files, request));
   const auto device = open_device(request.device);
   if (!device.ok()) return device.status();
-  const auto path = describe_path((*device)->profile(), request, inputs.call());
-  if (!path.ok()) return path.status();
+  const auto plan = [&] { return dry_run((*device)->profile(), request.operation, inputs.call()); };
+  VKNORM_TRY(plan().status());
   const auto results = compute(*device, request, inputs);
   if (!results.ok()) return results.status();
+  // A pipeline that failed to build has changed the profile, and so the plan.
+  const auto planned = plan();
+  if (!planned.ok()) return planned.status();
 
   std::FILE* report = files.includes_stdout() ? stderr : stdout;
   print_problem(report, (*device)->profile(), request.operation.op, inputs.call());
-  std::fprintf(report, "path:     %s\n", path->c_str());
+  std::fprintf(report, "path:     %s: %s\n", count_dispatches(*planned).c_str(),
+               planned->dispatches.empty() ? "the tensor is empty" : to_string(planned->dispatches).c_str());
   if (results->microseconds)
     std::fprintf(report, "time:     %.1f us on the device\n", *results->microseconds);
-  if (request.verify) {
-    if (Status status = verify(report, request.operation, inputs.call(), *results); !status.ok())
-      return status;
-  }
-  if (request.compare) {
-    Status status = compare(report, request.operation.op, results->output, *request.compare);
-    if (!status.ok()) return status;
-  }
+  if (request.verify) VKNORM_TRY(verify(report, request.operation, inputs.call(), *results));
+  if (request.compare) VKNORM_TRY(compare(report, request.operation.op, results->output, *request.compare));
   return files.commit(tensors_of(*results));
 }
 

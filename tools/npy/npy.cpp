@@ -9,6 +9,8 @@
 #include <utility>
 #include <vector>
 
+#include "plan/support.h"
+
 namespace vknorm::npy {
 namespace {
 
@@ -65,13 +67,13 @@ Reader::Reader(std::string path, File file) : path_(std::move(path)), file_(std:
 Result<Reader> Reader::open(const std::string& path) {
   Reader reader(path, File(std::fopen(path.c_str(), "rb")));
   if (reader.file_ == nullptr) return reader.refuse(std::strerror(errno));
-  if (Status status = reader.read_header(); !status.ok()) return status;
+  VKNORM_TRY(reader.read_header());
 
   std::error_code not_regular;
   const uint64_t length = std::filesystem::file_size(path, not_regular);
   if (!not_regular) {
     const auto start = static_cast<uint64_t>(std::ftell(reader.file_.get()));
-    if (Status status = reader.check_data_bytes(length - start); !status.ok()) return status;
+    VKNORM_TRY(reader.check_data_bytes(length - start));
     reader.length_checked_ = true;
   }
   return reader;
@@ -115,14 +117,13 @@ Status Reader::read_header() {
   if (magic != kMagic) return refuse("it is not a .npy file, as numpy.save writes");
 
   std::array<uint8_t, 2> version{};
-  if (Status status = read_header_bytes(version.data(), version.size()); !status.ok()) return status;
+  VKNORM_TRY(read_header_bytes(version.data(), version.size()));
   if (version[0] < 1 || version[0] > 3 || version[1] != 0) {
     return refuse("its .npy version is " + std::to_string(version[0]) + "." + std::to_string(version[1]) +
                   ", not 1.0, 2.0 or 3.0");
   }
   std::array<uint8_t, 4> little_endian{};
-  if (Status status = read_header_bytes(little_endian.data(), version[0] == 1 ? 2 : 4); !status.ok())
-    return status;
+  VKNORM_TRY(read_header_bytes(little_endian.data(), version[0] == 1 ? 2 : 4));
   size_t length = 0;
   for (size_t index = 0; index < little_endian.size(); ++index)
     length |= size_t{little_endian[index]} << 8 * index;
@@ -130,7 +131,7 @@ Status Reader::read_header() {
     return refuse("its header claims a length of " + std::to_string(length) + " bytes");
 
   std::string text(length, '\0');
-  if (Status status = read_header_bytes(text.data(), length); !status.ok()) return status;
+  VKNORM_TRY(read_header_bytes(text.data(), length));
   const auto header = parse_header(text);
   if (!header.ok()) return refuse(header.status().message(), header.status().code());
   header_ = *header;
