@@ -1,5 +1,7 @@
 #include "ncnn/blob_shape.h"
 
+#include "plan/support.h"
+
 namespace vknorm::plugin {
 namespace {
 
@@ -13,6 +15,14 @@ Tensor tensor(const Dims& shape, const Dims& strides, bool packed) {
 }
 
 }  // namespace
+
+BlobShape BlobShape::on_gpu(const ncnn::Mat& hint, int bits) {
+  BlobShape shape(hint);
+  shape.pack = shape.outermost() % 4 == 0 ? 4 : 1;
+  // Channels begin on 16 bytes.
+  shape.channel_stride = round_up(shape.d * shape.h * shape.w * shape.pack, 128 / bits);
+  return shape;
+}
 
 int64_t BlobShape::outermost() const {
   if (dims == 1) return w;

@@ -46,6 +46,9 @@ struct BlobShape {
 #endif
   }
 
+  /// Of the blob that Net will make for a shape hint. Only newer versions of ncnn pack the hint itself.
+  static BlobShape on_gpu(const ncnn::Mat& hint, int bits);
+
   bool same_sizes(const BlobShape& other) const {
     return dims == other.dims && n == other.n && c == other.c && d == other.d && h == other.h && w == other.w;
   }

@@ -8,7 +8,6 @@ namespace vknorm::plugin {
 namespace {
 
 constexpr int kOutOfMemory = -100;  // ncnn's code for it.
-constexpr int kBf16FeatureBit = 4;  // Of a layer's feature mask.
 
 /// Its address, in Layer::userdata, tells the plugin's layers from others without RTTI.
 void* plugin_mark() {
@@ -18,6 +17,10 @@ void* plugin_mark() {
 
 bool stores_bf16(const ncnn::Option& opt) {
   return opt.use_bf16_storage || opt.use_bf16_packed;
+}
+
+bool stores_16_bits(const ncnn::Option& opt) {
+  return stores_bf16(opt) || opt.use_fp16_storage || opt.use_fp16_packed;
 }
 
 ncnn::VkMat allocate_scratch(uint64_t bytes, const ncnn::Option& opt) {
@@ -81,18 +84,22 @@ int GpuLayer::upload_model(ncnn::VkTransfer& cmd, const ncnn::Option& opt) {
 // A hint binds nobody, so what is wrong with it is left for forward to report on a real blob.
 void GpuLayer::prepare_for_hint(const ncnn::Option& opt) const {
   if (!core_ || bottom_shapes.empty() || bottom_shapes[0].total() == 0) return;
+  const int bits = stores_16_bits(blob_options(opt)) ? 16 : 32;
   Operands operands;
-  if (!describe(BlobShape(bottom_shapes[0]), operands).ok()) return;
-  operands.input.type = storage_type(bottom_shapes[0].elembits(), opt);
+  if (!describe(BlobShape::on_gpu(bottom_shapes[0], bits), operands).ok()) return;
+  operands.input.type = storage_type(bits, opt);
   complete_hinted(operands);
   static_cast<void>(core_->prepare(operands));
 }
 
 // A feature mask changes the options that a layer sees, but Net does not convert the blobs that it gets.
+const ncnn::Option& GpuLayer::blob_options(const ncnn::Option& opt) const {
+  return registration_.net != nullptr && featmask != 0 ? registration_.net->opt : opt;
+}
+
 DType GpuLayer::storage_type(int bits, const ncnn::Option& opt) const {
   if (bits == 32) return DType::f32;
-  const bool masked = registration_.net != nullptr && (featmask & kBf16FeatureBit) != 0;
-  return stores_bf16(masked ? registration_.net->opt : opt) ? DType::bf16 : DType::f16;
+  return stores_bf16(blob_options(opt)) ? DType::bf16 : DType::f16;
 }
 
 Tensor GpuLayer::locate(Tensor layout, const ncnn::VkMat& blob, const ncnn::Option& opt) const {

@@ -79,6 +79,7 @@ class GpuLayer : public ncnn::Layer {
   Weights weights_;
 
  private:
+  const ncnn::Option& blob_options(const ncnn::Option& opt) const;
   DType storage_type(int bits, const ncnn::Option& opt) const;
   void prepare_for_hint(const ncnn::Option& opt) const;
 

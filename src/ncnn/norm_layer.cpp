@@ -108,22 +108,34 @@ void NormLayer::add_weights(Operands& operands) const {
   operands.bias = weights_.tensor(1);
 }
 
+ncnn::Mat NormLayer::stock_view(ncnn::Mat item) const {
+  const BlobShape shape(item);
+  // Where ncnn's InstanceNorm takes packs, it takes their lanes for channels, and reads past one weight.
+  if (is_one_channel(shape)) {
+    return {static_cast<int>(shape.h * shape.w), item.data,
+            item.elemsize / static_cast<size_t>(item.elempack), 1};
+  }
+  // The norms of release 20260113 know nothing of a fourth dimension.
+  if (item.dims == 4) {
+    const int channel = item.d * item.h * item.w;
+    item.w = normalizes_rows() ? static_cast<int>(row_width(shape)) : channel;
+    item.h = channel / item.w;
+    item.d = 1;
+    item.dims = 3;
+  }
+  return item;
+}
+
 int NormLayer::forward_inplace(ncnn::Mat& blob, const ncnn::Option& opt) const {
   if (!stock_cpu_) return report(invalid("this build of ncnn has no such layer for the CPU"));
   if (blob.empty()) return report(invalid("the input blob is empty"));
-  const BlobShape shape(blob);
   Operands unused;
-  if (const Status status = describe(shape, unused); !status.ok()) return report(status);
+  if (const Status status = describe(BlobShape(blob), unused); !status.ok()) return report(status);
   // With this option, ncnn's GroupNorm takes for granted that Net has packed the blob.
   ncnn::Option stock_opt = opt;
   stock_opt.use_packing_layout = blob.elempack > 1;
   for (int index = 0; index < batch_size(blob); ++index) {
-    ncnn::Mat item = batch_item(blob, index);
-    // Where ncnn's InstanceNorm takes packs, it takes their lanes for channels, and reads past one weight.
-    if (is_one_channel(shape)) {
-      item = ncnn::Mat(static_cast<int>(shape.h * shape.w), item.data,
-                       item.elemsize / static_cast<size_t>(item.elempack), 1);
-    }
+    ncnn::Mat item = stock_view(batch_item(blob, index));
     if (const int code = stock_cpu_->forward_inplace(item, stock_opt); code != 0) return code;
   }
   return 0;

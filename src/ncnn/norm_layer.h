@@ -48,6 +48,9 @@ class NormLayer final : public GpuLayer {
     return kind_ == ncnn::LayerType::InstanceNorm && shape.dims <= 2;
   }
 
+  /// The same elements, in a shape that ncnn's CPU layer gets right in every version.
+  ncnn::Mat stock_view(ncnn::Mat item) const;
+
   int kind_;
   int size_ = 0;
   int groups_ = 1;

@@ -174,7 +174,9 @@ TEST(NcnnAxes, AffineSizeChoosesThem) {
   for (const Dims& shape : {Dims{4, 3, 5}, Dims{4, 2, 3, 5}}) {
     for (int axis = -1; axis > -shape.rank(); --axis) {
       const Sample sample = make_sample({.op = Op::layernorm, .axis = axis}, {.shape = shape});
-      EXPECT_TRUE(sample.check(TestNet(sample.model).run({sample.feed}), DType::f32));
+      for (const ncnn::Option& opt : {gpu_options(), cpu_options()}) {
+        EXPECT_TRUE(sample.check(TestNet(sample.model, {.opt = opt}).run({sample.feed}), DType::f32));
+      }
     }
   }
 }
@@ -183,7 +185,7 @@ TEST(NcnnAxes, AffineSizeChoosesThem) {
 TEST(NcnnAxes, DefaultParametersAreThoseOfTheCpu) {
   for (const char* line : {"LayerNorm n 1 1 x y 2=0", "RMSNorm n 1 1 x y 2=0", "InstanceNorm n 1 1 x y 2=0",
                            "GroupNorm n 1 1 x y 1=4 3=0"}) {
-    const Feed feed = {"x", {.shape = {4, 2, 3, 5}}, noise(120, 1)};
+    const Feed feed = {"x", {.shape = {4, 6, 5}}, noise(120, 1)};
     const Outcome ours = TestNet({{line}}).run({feed});
     const Outcome cpu = TestNet({{line}}, {.opt = cpu_options(), .plugin = false}).run({feed});
     EXPECT_TRUE(near(ours.blobs[0], cpu.blobs[0], 1e-5)) << line;
@@ -192,14 +194,20 @@ TEST(NcnnAxes, DefaultParametersAreThoseOfTheCpu) {
 }
 
 TEST(NcnnShapes, AHintCompilesThePipelineAtLoad) {
-  const Sample sample = make_sample(kLayerNorm, {.shape = {12, 5}});
-  const std::string norm = sample.model.layers[0];
-  EXPECT_THAT(layer_kernels(*TestNet(sample.model).backend()), ::testing::IsEmpty());
+  for (const auto& [shape, hint] :
+       {std::pair{Dims{12, 5}, "4,2,5,12,1"}, {Dims{12, 3, 5}, "4,3,5,3,12"}, {Dims{7, 3, 5}, "4,3,5,3,7"}}) {
+    for (const DType type : {DType::f32, DType::f16}) {
+      const Sample sample = make_sample(kLayerNorm, {.shape = shape});
+      const NetSetup setup = {.opt = gpu_options(type)};
+      EXPECT_THAT(layer_kernels(*TestNet(sample.model, setup).backend()), ::testing::IsEmpty());
 
-  const TestNet net({{"Input x 0 1 x -23330=4,2,5,12,1", norm}, sample.model.weights});
-  EXPECT_THAT(layer_kernels(*net.backend()), ::testing::SizeIs(1));
-  EXPECT_TRUE(sample.check(net.run({sample.feed}), DType::f32));
-  EXPECT_THAT(layer_kernels(*net.backend()), ::testing::SizeIs(1));
+      const std::string input = std::string("Input x 0 1 x -23330=") + hint;
+      const TestNet net({{input, sample.model.layers[0]}, sample.model.weights}, setup);
+      EXPECT_EQ(layer_kernels(*net.backend()).size(), 1);
+      EXPECT_TRUE(sample.check(net.run({sample.feed}), type));
+      EXPECT_EQ(layer_kernels(*net.backend()).size(), 1) << hint;
+    }
+  }
 }
 
 TEST(NcnnShapes, MayChangeBetweenCallsAndDifferFromTheHint) {

@@ -1,4 +1,4 @@
-// fuse_layers on unchanged models, against what stock ncnn computes from them on the CPU.
+// fuse_layers on unchanged models, against what ncnn's own layers compute from them, unfused, on the CPU.
 #include <gmock/gmock.h>
 #include <layer.h>
 
@@ -93,8 +93,7 @@ const Graph& graph_named(std::string_view name) {
 
 void expect_stock_result(const Graph& graph, const std::vector<Feed>& feeds, const Outcome& got,
                          double tolerance = 2e-5) {
-  const Outcome expected =
-      TestNet(model_of(graph), {.opt = cpu_options(), .plugin = false}).run(feeds, graph.outputs);
+  const Outcome expected = TestNet(model_of(graph), {.opt = cpu_options()}).run(feeds, graph.outputs);
   ASSERT_EQ(got.code, 0);
   EXPECT_EQ(got.shapes, expected.shapes);
   for (size_t index = 0; index < graph.outputs.size(); ++index) {

@@ -67,6 +67,7 @@ ncnn::Option gpu_options(DType storage) {
   opt.num_threads = 1;
   opt.use_vulkan_compute = true;
   opt.use_fp16_arithmetic = false;
+  opt.use_subgroup_ops = true;  // Not the default in release 20260113.
   return opt;
 }
 
