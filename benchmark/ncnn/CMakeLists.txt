@@ -1,6 +1,6 @@
 find_package(CLI11 2.1 REQUIRED)
 
-add_executable(perf_ncnn main.cpp measure.cpp report.cpp net_workload.cpp)
+add_executable(perf_ncnn main.cpp measure.cpp net_workload.cpp report.cpp test_bed.cpp)
 target_link_libraries(perf_ncnn PRIVATE vknorm_ncnn_support vknorm_suite vknorm_conformance CLI11::CLI11)
 vknorm_ncnn_cli_source(main.cpp)
 vknorm_warnings(perf_ncnn)

@@ -63,11 +63,12 @@ Status run(const Options& options) {
 
   // ncnn logs as it goes, so the table waits for the end. An interrupted run keeps its CSV rows.
   std::vector<Row> rows;
+  TestBed bed(*device);
   for (const DType type : {DType::f32, DType::f16, DType::bf16}) {
     if (std::ranges::count(options.types, to_string(type)) == 0) continue;
     for (const SuiteCase& c : *cases) {
       std::cerr << "Measuring " << c.name << " in " << to_string(type) << '\n';
-      const Result<Measurements> measurements = measure(NetWorkload(c, type), *device);
+      const Result<Measurements> measurements = measure(bed, NetWorkload(c, type));
       if (!measurements.ok()) return measurements.status();
       rows.push_back({c, type, *measurements});
       if (csv.is_open()) print_csv_row(rows.back(), info.device_name(), csv);

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "net_workload.h"
+#include "test_bed.h"
 #include "vknorm/status.h"
 
 namespace vknorm::bench {
@@ -21,7 +22,6 @@ struct Measurements {
   Measurement plugin;
 };
 
-/// Opens the device anew, so that neither side finds a pipeline in ncnn's caches.
-Result<Measurements> measure(const NetWorkload& workload, int device_index);
+Result<Measurements> measure(TestBed& bed, const NetWorkload& workload);
 
 }  // namespace vknorm::bench

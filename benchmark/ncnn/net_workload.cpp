@@ -39,6 +39,15 @@ conformance::Values widened(std::span<const float> values) {
 
 }  // namespace
 
+std::string chain_of(const char* type, const std::string& params, int layers) {
+  std::ostringstream text;
+  text << "7767517\n" << layers + 1 << ' ' << layers + 1 << "\nInput input 0 1 0\n";
+  for (int layer = 1; layer <= layers; ++layer) {
+    text << type << " layer" << layer << " 1 1 " << layer - 1 << ' ' << layer << ' ' << params << '\n';
+  }
+  return text.str();
+}
+
 NetWorkload::NetWorkload(const SuiteCase& suite_case, DType type) : op_(suite_case.op), spec_{.type = type} {
   const Dims& shape = suite_case.shape;
   const int64_t width = shape[shape.rank() - 1];
@@ -61,17 +70,10 @@ NetWorkload::NetWorkload(const SuiteCase& suite_case, DType type) : op_(suite_ca
 
 std::string NetWorkload::param_text(int layers) const {
   constexpr std::array kTypes = {"LayerNorm", "RMSNorm", "GroupNorm", "InstanceNorm"};
-  std::ostringstream text;
-  text << "7767517\n" << layers + 1 << ' ' << layers + 1 << "\nInput input 0 1 0\n";
-  for (int layer = 1; layer <= layers; ++layer) {
-    text << kTypes[static_cast<size_t>(op_)] << " norm" << layer << " 1 1 " << layer - 1 << ' ' << layer;
-    if (op_ == Op::groupnorm) {
-      text << " 0=" << groups_ << " 1=" << weight_.size() << " 2=1e-5\n";
-    } else {
-      text << " 0=" << weight_.size() << " 1=1e-5\n";
-    }
-  }
-  return text.str();
+  const std::string size = std::to_string(weight_.size());
+  const std::string params = op_ == Op::groupnorm ? "0=" + std::to_string(groups_) + " 1=" + size + " 2=1e-5"
+                                                  : "0=" + size + " 1=1e-5";
+  return chain_of(kTypes[static_cast<size_t>(op_)], params, layers);
 }
 
 std::vector<float> NetWorkload::weight_file(int layers) const {

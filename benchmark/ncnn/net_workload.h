@@ -11,6 +11,10 @@
 
 namespace vknorm::bench {
 
+/// The .param text of `layers` equal layers in a row. Blob 0 is the input, and blob i the result of i of
+/// them.
+std::string chain_of(const char* type, const std::string& params, int layers);
+
 class NetWorkload {
  public:
   /// A batch is folded into the channels, which every version of ncnn runs as one call.
@@ -25,7 +29,7 @@ class NetWorkload {
   /// Empty if the host is out of memory.
   const ncnn::Mat& input() const { return input_; }
 
-  /// A model of `layers` such norms in a row. Blob 0 is its input, and blob i the result of i of them.
+  /// The model of a chain of such norms.
   std::string param_text(int layers) const;
   std::vector<float> weight_file(int layers) const;
 

@@ -23,6 +23,8 @@
 namespace vknorm::compare {
 namespace {
 
+constexpr double kWarmUpMs = 400;
+
 enum class Variant { stock, plugin, fused };
 
 using Outputs = std::vector<std::vector<float>>;
@@ -72,6 +74,7 @@ class Comparison {
     if (!device.ok()) return device.status();
     device_index_ = *device;
     findings_.device = ncnn::get_gpu_info(device_index_).device_name();
+    software_ = ncnn_setup::is_software(ncnn::get_gpu_info(device_index_));
     VKNORM_TRY(read_model());
     VKNORM_TRY(run_on_cpu());
     // The first load pays for starting ncnn's compiler and the driver's, which no column should.
@@ -186,14 +189,11 @@ class Comparison {
   }
 
   Status fill(Column& column, Variant variant, int runs) {
-    // Opened anew, so that no column finds the pipelines of the one before in ncnn's caches.
-    const ncnn::VulkanDevice device(device_index_);
-    if (!device.is_valid()) return failure(StatusCode::device_failure, "ncnn cannot open the device");
     ncnn::Net net;
     net.opt = ncnn_setup::options_for(request_.storage);
     net.opt.use_fp16_arithmetic &= request_.fp16_arithmetic;
     net.opt.use_vulkan_compute = true;
-    net.set_vulkan_device(&device);
+    net.set_vulkan_device(device_index_);
     double mark = ncnn::get_current_time();
     const auto lap = [&mark] {
       const double start = std::exchange(mark, ncnn::get_current_time());
@@ -211,6 +211,9 @@ class Comparison {
     column.first_run_ms = lap();
     if (runs == 0) return {};
 
+    // A driver slows a GPU that idles while the host loads, and takes a while to speed it up.
+    for (double spent = 0; spent < kWarmUpMs && !software_; spent += lap()) VKNORM_TRY(infer(net, outputs));
+
     std::vector<double> times;
     for (int run = 0; run < runs; ++run) {
       VKNORM_TRY(infer(net, outputs));
@@ -226,6 +229,7 @@ class Comparison {
 
   const Request& request_;
   int device_index_ = 0;
+  bool software_ = false;
   std::vector<unsigned char> weights_;
   std::vector<ncnn::Mat> inputs_;
   Outputs expected_;

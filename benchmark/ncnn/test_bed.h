@@ -1,0 +1,57 @@
+// One ncnn device with its allocators, on which chains of layers are loaded and timed by the wall clock.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include <net.h>
+#include <pipelinecache.h>
+
+#include "vknorm/status.h"
+#include "vknorm/tensor.h"
+
+namespace vknorm::bench {
+
+struct Timing {
+  double record_ms = 0;
+  double total_ms = 0;  ///< Recording, submitting and waiting.
+};
+
+class TestBed {
+ public:
+  explicit TestBed(int device_index);
+
+  const ncnn::GpuInfo& info() const { return device_->info; }
+
+  /// Forgets the pipelines and frees the blobs of the case before, whose nets must be gone.
+  void begin_case(DType storage);
+
+  /// The net refers to `weights` for as long as it lives.
+  Status load(ncnn::Net& net, const std::string& param, const std::vector<float>& weights);
+
+  Result<ncnn::VkMat> upload(const ncnn::Mat& blob);
+
+  /// Runs the net up to blob number `last`, on a copy of `input` that it alone holds and so may overwrite.
+  /// With `output`, also downloads that blob.
+  Result<Timing> run(const ncnn::Net& net, const ncnn::VkMat& input, int last, ncnn::Mat* output = nullptr);
+
+  /// A driver slows a GPU that idles while the host compiles or checks, and takes a while to speed it up.
+  Status raise_clock();
+  Result<bool> is_at_full_clock();
+
+ private:
+  Status load_pulse();
+
+  const ncnn::VulkanDevice* device_;
+  ncnn::VkBlobAllocator memory_;
+  ncnn::VkBlobAllocator pulse_memory_;
+  ncnn::VkStagingAllocator staging_;
+  ncnn::PipelineCache pipelines_;
+  ncnn::Option opt_;
+
+  ncnn::Net pulse_;  ///< Tiny dispatches, whose time follows the GPU's clock.
+  ncnn::VkMat pulse_input_;
+  double best_pulse_ms_ = 0;
+};
+
+}  // namespace vknorm::bench
