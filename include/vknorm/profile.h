@@ -17,19 +17,18 @@ enum class DeviceKind { discrete_gpu, integrated_gpu, other, software };
 /// that share one row or group. The defaults are the cautious ones for GPUs that nobody has measured.
 struct Tuning {
   uint32_t workgroup_threads = 128;  ///< Threads of a workgroup that holds several short rows.
-  uint32_t team_threads = 256;       ///< Teams grow past this only when `max_quads` would be exceeded.
+  uint32_t team_threads = 256;       ///< Teams grow past this only to keep a thread at eight quads.
   uint32_t max_team_threads = 256;   ///< The largest team.
-  uint32_t row_loads = 2;            ///< Loads a thread aims for, of 16 bytes where alignment allows.
-  uint32_t max_quads = 8;            ///< Most quads a thread holds; larger groups are split into tiles.
-  uint32_t early_weight_quads = 2;   ///< Threads with at most this many quads fetch weights before reducing.
-  uint32_t paired_access = 1;        ///< 1 moves 16-bit data 16 bytes at a time, 0 a quad at a time.
+  uint32_t row_quads = 2;            ///< Quads a thread aims for.
+  uint32_t max_loads = 8;      ///< Most loads of 16 bytes a thread holds; larger groups are split into tiles.
+  uint32_t paired_access = 1;  ///< 1 lets 16-bit data move 16 bytes at a time, 0 only a quad at a time.
   uint32_t tile_threads = 128;       ///< Threads of a workgroup that holds one tile of a split group.
-  uint32_t tile_loads = 8;           ///< Loads each of them keeps in registers.
-  uint32_t tile_shared_loads = 0;    ///< Further loads each parks in shared memory in a single-read plan.
-  uint32_t single_read_tiles = 0;    ///< Groups of up to this many tiles are read once; 0 turns that off.
+  uint32_t tile_loads = 8;           ///< Loads of 16 bytes that each of them holds.
+  uint32_t single_read_tiles = 0;    ///< Workgroups sure to run at once, for groups read once; 0 for never.
   uint32_t single_read_polls = 256;  ///< Looks for a peer's statistics before computing them in its stead.
+  uint32_t look_ahead_kib = 0;       ///< How far ahead a waiting tile prefetches; 0 for not at all.
   uint32_t hadamard_threads = 128;   ///< Threads a Hadamard workgroup aims for.
-  uint32_t hadamard_quads = 4;       ///< Quads each of them aims for.
+  uint32_t hadamard_loads = 2;       ///< Loads each of them aims for.
   uint32_t hadamard_max_quads = 8;   ///< Most quads each may hold; longer rows take further passes.
   uint32_t hadamard_shuffles = 5;    ///< Most butterfly stages done by subgroup shuffles.
 };
@@ -56,7 +55,7 @@ struct DeviceProfile {
   /// Basic and arithmetic subgroup operations work in compute shaders. False selects the shared-memory
   /// path, whatever the fields below say.
   bool subgroups = false;
-  bool subgroup_shuffle = false;
+  bool subgroup_shuffle = false;         ///< So do shuffles and votes.
   uint32_t subgroup_size = 0;            ///< As reported; some drivers say 0.
   bool subgroup_size_control = false;    ///< Pipelines can, and do, require `subgroup_size`.
   bool subgroup_size_verified = false;   ///< Subgroups have `subgroup_size` live lanes even without that.
@@ -69,7 +68,7 @@ struct DeviceProfile {
 /// The measured tuning for the device's family, or the cautious one.
 VKNORM_API Tuning default_tuning(const DeviceProfile& profile);
 
-/// `base` with the fields changed that `text` names, as in "row_loads=4,tile_threads=256".
+/// `base` with the fields changed that `text` names, as in "row_quads=4,tile_threads=256".
 VKNORM_API Result<Tuning> parse_tuning(std::string_view text, const Tuning& base);
 
 /// Every field, in the form that parse_tuning reads.

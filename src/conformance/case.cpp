@@ -57,6 +57,7 @@ Tuning base_tuning(const DeviceProfile& profile, BaseTuning base) {
   if (base == BaseTuning::cautious) return {};
   DeviceProfile measured_gpu;
   measured_gpu.vendor_id = 0x10de;
+  measured_gpu.device_id = 0x2330;
   measured_gpu.kind = DeviceKind::discrete_gpu;
   return default_tuning(measured_gpu);
 }

@@ -11,7 +11,7 @@ constexpr std::array kDataNames = {"noise", "large_mean", "outlier", "huge", "ti
 constexpr std::array kTuningNames = {"tuned", "cautious", "gpu"};
 
 // Small teams and tiles, so that a few thousand elements already take many workgroups.
-#define VKNORM_SMALL_TILES "team_threads=64,max_team_threads=64,max_quads=2,tile_threads=64,tile_loads=2"
+#define VKNORM_SMALL_TILES "team_threads=64,max_team_threads=64,max_loads=2,tile_threads=64,tile_loads=2"
 constexpr const char* kSplit = VKNORM_SMALL_TILES;
 constexpr const char* kSingleRead = VKNORM_SMALL_TILES ",single_read_tiles=64";
 constexpr std::array kSingleReadEscapes = {VKNORM_SMALL_TILES ",single_read_tiles=64,single_read_polls=0",

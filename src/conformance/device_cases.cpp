@@ -107,7 +107,7 @@ void add_gpu_tuning(Table& t) {
     t.on_either_path(layer.tuning(BaseTuning::gpu));
   }
   t.on_either_path(layernorm({5, 512}).type(f16).tuning(BaseTuning::cautious, "paired_access=0"));
-  t.on_either_path(layernorm({5, 512}).tuning(BaseTuning::cautious, "early_weight_quads=0,row_loads=1"));
+  t.on_either_path(layernorm({5, 512}).tuning(BaseTuning::cautious, "row_quads=1"));
 }
 
 }  // namespace

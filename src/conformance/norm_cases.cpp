@@ -13,6 +13,14 @@ void add_widths(Table& t) {
   t.on_both_paths(layernorm({2, 1000000}).expect_dispatches(2));
   t.on_either_path(rmsnorm({1, 1000003}).type(bf16).expect_dispatches(2));
   t.on_either_path(layernorm({7}));
+
+  // Four rows to a thread. The tensors end within a quad, within a thread's rows and within a workgroup.
+  t.topic("tiny");
+  t.on_either_path(layernorm({1001, 3}).data(Data::large_mean).in_place());
+  t.on_either_path(rmsnorm({515, 6}).types(f16, f32));
+  t.on_either_path(layernorm({258, 7}).type(bf16).no_16bit_storage().max_binding_bytes(1024));
+  t.on_either_path(layernorm({67, 13}).types(f32, f16).tuning(BaseTuning::gpu));
+  t.on_either_path(layernorm({9, 17}).type(f16));
 }
 
 void add_axes(Table& t) {
@@ -136,12 +144,11 @@ void add_strategies(Table& t) {
   t.on_either_path(groupnorm({2, 6, 31, 33}, 2).layout(padded(1, 1)).single_read().expect("norm/clear"));
   t.on_both_paths(instancenorm({1, 2, 1024, 1024}).split().expect("norm/merge"));
   for (const DType type : {f32, f16}) {
-    t.on_either_path(
-        groupnorm({2, 4, 100, 100}, 2)
-            .type(type)
-            .in_place()
-            .tuning(BaseTuning::cautious, "tile_loads=2,tile_shared_loads=2,single_read_tiles=64")
-            .expect("norm/single-read"));
+    t.on_either_path(groupnorm({2, 4, 100, 100}, 2)
+                         .type(type)
+                         .in_place()
+                         .tuning(BaseTuning::cautious, "tile_loads=2,look_ahead_kib=4,single_read_tiles=64")
+                         .expect("norm/single-read"));
   }
 }
 

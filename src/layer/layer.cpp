@@ -1,5 +1,7 @@
 #include <algorithm>
 #include <array>
+#include <bit>
+#include <cstring>
 #include <memory>
 #include <utility>
 
@@ -28,6 +30,19 @@ Status check_profile(const DeviceProfile& profile) {
         "binding, and a binding alignment that is a power of two");
   }
   return {};
+}
+
+/// Packs the values into the first half of their storage if bf16 holds them exactly, as it does signs. Beside
+/// 16-bit data, f32 signs would be most of what a transform reads.
+bool narrow_to_bf16(std::vector<float>& values) {
+  std::vector<uint16_t> halves;
+  for (const float value : values) {
+    const auto bits = std::bit_cast<uint32_t>(value);
+    if ((bits & 0xffff) != 0) return false;
+    halves.push_back(static_cast<uint16_t>(bits >> 16));
+  }
+  std::memcpy(values.data(), halves.data(), halves.size() * sizeof(uint16_t));
+  return true;
 }
 
 Status choose_weight(const char* role, const std::optional<Tensor>& loaded,
@@ -158,6 +173,8 @@ Status Layer::load_weights(std::vector<float> weight, std::vector<float> bias) {
   state.loaded_bias = describe(bias.size(), weight.size());
   weight.insert(weight.end(), bias.begin(), bias.end());
   pad(weight);
+  if (!state.is_norm() && state.loaded_weight && narrow_to_bf16(weight))
+    state.loaded_weight->type = DType::bf16;
   state.host_weights = std::move(weight);
   state.backend = nullptr;
   return {};

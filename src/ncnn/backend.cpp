@@ -33,7 +33,8 @@ void describe_subgroups(const ncnn::GpuInfo& info, const ncnn::Option& opt, Devi
            (subgroup.supportedOperations & operations) == operations;
   };
   profile.subgroups = supports(VK_SUBGROUP_FEATURE_BASIC_BIT | VK_SUBGROUP_FEATURE_ARITHMETIC_BIT);
-  profile.subgroup_shuffle = profile.subgroups && supports(VK_SUBGROUP_FEATURE_SHUFFLE_BIT);
+  profile.subgroup_shuffle = profile.subgroups && supports(VK_SUBGROUP_FEATURE_SHUFFLE_BIT) &&
+                             supports(VK_SUBGROUP_FEATURE_VOTE_BIT);
   // Where the driver reports no valid size this is ncnn's guess, to which it still rounds every local size.
   profile.subgroup_size = info.subgroup_size();
   // Without the extension, ncnn makes up a range that holds only the reported size, which proves nothing.

@@ -71,6 +71,7 @@ bool is_same_in_all_lanes(const IndexSpace& space, size_t operand, const QuadLay
 uint32_t choose_access(const IndexSpace& space, size_t operand, const QuadLayout& layout) {
   const Storage& storage = space.storage[operand];
   if (!storage.present) return kAbsent;
+  if (layout.staged && (operand == kInput || operand == kOutput)) return kVector;
   if (layout.lanes == kSingle || is_statistic(operand)) return kScalars;
   if (layout.paired && storage.type != DType::f32 && is_aligned(space, operand, layout, 8)) return kPair;
   if (is_aligned(space, operand, layout, 4)) return kVector;
@@ -84,6 +85,17 @@ uint32_t choose_access(const IndexSpace& space, size_t operand, const QuadLayout
 bool moves_whole_units(const IndexSpace& space, const QuadLayout& layout) {
   const uint32_t whole = layout.paired ? kPair : kVector;
   return choose_access(space, kInput, layout) == whole && choose_access(space, kOutput, layout) == whole;
+}
+
+bool can_be_staged(const IndexSpace& space) {
+  if (space.rows.count > 1 || space.has(kResidual) || space.has(kMean) || space.has(kRstd)) return false;
+  for (size_t operand = 0; operand < kOperandCount; ++operand) {
+    const bool moved = operand == kInput || operand == kOutput;
+    if (space.has(operand) && space.rows[0].strides[operand] != (moved ? space.positions.size : 0))
+      return false;
+    if (moved && !(is_contiguous(space, operand) && is_multiple(space.origins[operand], 4))) return false;
+  }
+  return true;
 }
 
 bool lanes_can_be_rows(const IndexSpace& space) {

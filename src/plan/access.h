@@ -12,6 +12,7 @@ struct QuadLayout {
   uint32_t lanes = shader::kAlong;
   bool paired = false;
   int64_t peel = 0;  ///< Quads start where the input's address is a multiple of this; 0 for the row's start.
+  bool staged = false;  ///< Input and output move as runs of four dense rows (staging.glsl).
 
   /// The positions in a quad, or in a pair of them.
   int64_t unit_positions() const { return int64_t{lanes == shader::kAlong ? 4 : 1} << (paired ? 1 : 0); }
@@ -23,6 +24,9 @@ uint32_t choose_access(const IndexSpace& space, size_t operand, const QuadLayout
 
 /// Whether input and output both move a whole quad, or pair, at a time.
 bool moves_whole_units(const IndexSpace& space, const QuadLayout& layout);
+
+/// Whether input and output are aligned rows without gaps, and all else is the same for every row.
+bool can_be_staged(const IndexSpace& space);
 
 /// Whether a quad can be one position of four rows.
 bool lanes_can_be_rows(const IndexSpace& space);

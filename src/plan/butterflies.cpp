@@ -51,8 +51,11 @@ const char* schedule_butterflies(const DeviceProfile& profile, Exchange exchange
   const uint32_t quad_stages = tile.stages >> lane_bits;
   const uint32_t thread_stages = (quad_stages >> pair_bits) & ((1U << tile.load_window) - 1);
 
-  Schedule best = schedule_with(tile, window_bits, thread_stages, 0);
-  const int lane_number_bits = exchange == Exchange::shuffle ? floor_log2(profile.subgroup_size) : 0;
+  // A thread with few units has only as many stages as shuffles can do.
+  const bool may_exchange = tile.quads >> pair_bits >= kMinButterflyUnits;
+  Schedule best = schedule_with(tile, window_bits, thread_stages, may_exchange ? 0 : thread_stages);
+  const int lane_number_bits =
+      exchange == Exchange::shuffle && may_exchange ? floor_log2(profile.subgroup_size) : 0;
   for (int bits = 1; bits <= lane_number_bits; ++bits) {
     const uint32_t shuffled = thread_stages & ((1U << bits) - 1);
     if (static_cast<uint32_t>(std::popcount(shuffled)) > profile.tuning.hadamard_shuffles) break;
@@ -61,23 +64,19 @@ const char* schedule_butterflies(const DeviceProfile& profile, Exchange exchange
   }
 
   const bool shares = best.exchanges > 0 || tile.is_shared_anyway;
-  const int64_t tile_quads = tile.threads * tile.quads;
-  const bool by_lane = tile_quads * 16 > tile.shared_bytes;
   specialize(pass, kLaneStagesId, tile.stages & ((1U << lane_bits) - 1));
   specialize(pass, kQuadStagesId, quad_stages & ~(best.shuffled << pair_bits));
   specialize(pass, kShuffleStagesId, best.shuffled);
   specialize(pass, kWindowBitsId, window_bits);
   specialize(pass, kWindowsId, best.windows);
   specialize(pass, kExchangesId, best.exchanges);
-  specialize(pass, kExchangeVectorsId, shares && !by_lane ? tile_quads : 1);
-  specialize(pass, kExchangeScalarsId, shares && by_lane ? tile_quads : 1);
+  specialize(pass, kExchangedQuadsId, shares ? tile.threads * tile.quads : 1);
   if (shares) return "hadamard/shared";
   return best.shuffled != 0 ? "hadamard/shuffle" : "hadamard/registers";
 }
 
 void schedule_no_butterflies(Pass& pass) {
-  specialize(pass, kExchangeVectorsId, 1);
-  specialize(pass, kExchangeScalarsId, 1);
+  specialize(pass, kExchangedQuadsId, 1);
 }
 
 }  // namespace vknorm

@@ -8,7 +8,8 @@
 
 namespace vknorm {
 
-/// A workgroup's tile. Both counts are powers of two, and a thread has at least four units.
+/// A workgroup's tile. Both counts are powers of two. A thread has at least kMinButterflyUnits, unless
+/// shuffles can do all stages between threads. Shared memory has four bytes for each quad.
 struct ButterflyTile {
   int64_t threads = 1;
   int64_t quads = 1;
@@ -17,7 +18,6 @@ struct ButterflyTile {
   int load_window = 0;  ///< No stage is above it.
   bool stores_where_it_loaded = false;
   bool is_shared_anyway = false;  ///< A later step needs the tile in shared memory.
-  int64_t shared_bytes = 0;       ///< Available; at least four for each quad of the tile.
 };
 
 /// Sets the pass's butterfly constants, and returns the name of the widest exchange that they use.

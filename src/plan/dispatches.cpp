@@ -70,7 +70,7 @@ Region region_of(const Pass& pass, int64_t first_item, int64_t end_item) {
   if (blocks.low != blocks.high) tiles = {0, items.tiles - 1};
   return {
       {(blocks.low * width + lanes.low) * items.rows_each,
-       (blocks.high * width + lanes.high + 1) * items.rows_each - 1},
+       std::min((blocks.high * width + lanes.high + 1) * items.rows_each, pass.space.rows.size) - 1},
       {std::max<int64_t>(tiles.low * items.tile_positions - items.tile_margin, 0),
        std::min((tiles.high + 1) * items.tile_positions + items.tile_margin, pass.space.positions.size) - 1},
       false};

@@ -24,6 +24,8 @@ constexpr int kMinLoadWindow = 3;
 /// With tiles of 2^10 quads the largest transform takes three passes.
 constexpr int kMinTileQuadBits = 10;
 constexpr int kMaxQuadBits = 5;
+constexpr int kMaxPairedQuadBits = 8;
+constexpr int kMinLoneQuadBits = 13;
 
 /// The bits of a position that one pass transforms.
 struct Factor {
@@ -47,7 +49,7 @@ class HadamardPlanner {
     const int quad_bits =
         std::max(floor_log2(tuning.hadamard_max_quads), kMinTileQuadBits - max_thread_bits_);
     max_quad_bits_ = std::clamp(quad_bits, 3, kMaxQuadBits);
-    // A tile goes through shared memory one lane at a time at worst.
+    // A tile goes through shared memory one lane at a time.
     tile_quad_bits_ = std::min(max_thread_bits_ + max_quad_bits_, floor_log2(limits_.shared_bytes / 4));
   }
 
@@ -146,16 +148,30 @@ class HadamardPlanner {
       layout.lanes = kSingle;
     }
     const int lane_bits = layout.lanes == kSingle ? 0 : 2;
+    const int needed_bits = column_bits + row_bits - lane_bits;
+    // Pairs take a bit from the window, which costs a long row another exchange. The longest gain more
+    // from the fewer loads, since nothing else runs beside them.
+    const bool pairs_pay =
+        needed_bits <= kMaxPairedQuadBits || (needed_bits >= kMinLoneQuadBits && column_bits == 0);
     // Both quads of a pair must lie within the power-of-two part of one row.
-    layout.paired = tuning.paired_access != 0 && column_bits <= 2 && column_bits + factor.bits >= 3;
+    layout.paired =
+        tuning.paired_access != 0 && pairs_pay && column_bits <= 2 && column_bits + factor.bits >= 3;
     if (layout.paired) layout.paired = moves_whole_units(space, layout);
     const int pair_bits = layout.paired ? 1 : 0;
 
-    const int needed_bits = column_bits + row_bits - lane_bits;
     const int min_thread_bits = floor_log2(limits_.granule);
-    const int min_quad_bits = floor_log2(kMinButterflyUnits) + pair_bits;
+    int min_quad_bits = floor_log2(kMinButterflyUnits) + pair_bits;
+    if (limits_.exchange == Exchange::shuffle && factor.matrix == nullptr) {
+      // A short row needs no exchange, and so no wide window.
+      const int shuffles = std::min(floor_log2(profile_.subgroup_size),
+                                    static_cast<int>(std::min(tuning.hadamard_shuffles, 7U)));
+      min_quad_bits = std::clamp(needed_bits - shuffles, pair_bits, min_quad_bits);
+    }
     int thread_bits = std::clamp(floor_log2(tuning.hadamard_threads), min_thread_bits, max_thread_bits_);
-    const int wanted_quad_bits = std::max(floor_log2(tuning.hadamard_quads), needed_bits - thread_bits);
+    // A longer row first takes more quads, up to eight, then more threads.
+    const int wanted_quad_bits =
+        std::max({floor_log2(tuning.hadamard_loads) + pair_bits + 2 - lane_bits,
+                  std::min(needed_bits - thread_bits, 3), needed_bits - max_thread_bits_});
     const int quad_bits = std::max(
         std::min({wanted_quad_bits, max_quad_bits_, tile_quad_bits_ - min_thread_bits}), min_quad_bits);
     thread_bits = std::max(
@@ -169,7 +185,6 @@ class HadamardPlanner {
     if (factor.matrix != nullptr && factor.matrix->doubled) tile.stages |= 1U << (column_bits + row_bits - 1);
     tile.load_window = std::min(std::max(needed_bits - quad_bits, kMinLoadWindow), thread_bits);
     tile.is_shared_anyway = factor.matrix != nullptr;
-    tile.shared_bytes = limits_.shared_bytes;
 
     const bool only_pass = factor.first && factor.last;
     Pass& pass = plan_.add_pass(space, "",

@@ -15,13 +15,16 @@ constexpr int64_t kMaxThreadQuads = 64;
 constexpr int64_t kMaxRotatedQuads = 32;
 
 /// Shorter unaligned rows are mostly edges, and go element by element.
-constexpr int64_t kMinPeeledUnits = 8;
+constexpr int64_t kMinPeeledUnits = 4;
+
+/// From here on, the threads of a team cover whole sectors by themselves.
+constexpr int64_t kMaxStagedLength = 15;
 
 constexpr int64_t kSectorBytes = 32;
 constexpr int64_t kLineBytes = 128;
 
-/// Interleaved teams that cover a cache line of f32.
-constexpr int64_t kLineElements = kLineBytes / 4;
+/// Up to here, a longer row gives each thread more quads rather than take more than the preferred threads.
+constexpr int64_t kRoomyQuads = 8;
 
 }  // namespace
 
@@ -38,18 +41,35 @@ NormGeometries::NormGeometries(const DeviceProfile& profile, const NormSpec& spe
   // The shared-memory tree has a slot of two floats for each thread and row.
   const int64_t slot_bytes = 8 * layout_.rows_per_quad() * (spec.rotate != 0 ? 2 : 1);
   max_threads_ = std::min(limits_.max_threads, floor_power_of_two(limits_.shared_bytes / slot_bytes));
+  max_team_ = std::clamp<int64_t>(tuning_.max_team_threads / limits_.granule * limits_.granule,
+                                  limits_.granule, max_threads_);
+  // What one workgroup reads must lie within a binding, wherever that begins.
+  max_tile_quads_ = static_cast<int64_t>(std::min<uint64_t>(profile.max_binding_bytes / 32, 1 << 20));
+}
+
+bool NormGeometries::has_weights_by_position() const {
+  const auto by_position = [&](size_t operand) {
+    return space_.has(operand) && space_.positions[0].strides[operand] != 0 && space_.is_linear(operand);
+  };
+  return by_position(kWeight) || by_position(kBias);
 }
 
 /// The widest accesses that input and output both allow.
 QuadLayout NormGeometries::choose_layout() const {
   const int64_t length = space_.positions.size;
-  const bool may_pair = tuning_.paired_access != 0 && space_.storage[kInput].type != DType::f32;
+  const bool is_pairable = tuning_.paired_access != 0 && space_.storage[kInput].type != DType::f32;
+  // Along a row, pairs would make each load of f32 weights use half of every sector that it reads.
+  const bool may_pair = is_pairable && !has_weights_by_position();
   const bool cuts_quads = length < 4 || (spec_.rotate != 0 && length % 4 != 0);
   if (spec_.params.batch_invariant) {
     // Peeling and packing would make the order of a sum depend on where the row lies.
     return cuts_quads ? QuadLayout{kSingle} : QuadLayout{kAlong, may_pair && length % 8 == 0};
   }
-  if (lanes_can_be_rows(space_)) return {kAcross, may_pair && moves_whole_units(space_, {kAcross, true})};
+  if (lanes_can_be_rows(space_)) return {kAcross, is_pairable && moves_whole_units(space_, {kAcross, true})};
+  const bool is_tiny = length != 4 && length <= std::min<int64_t>(kMaxStagedLength, tuning_.max_loads);
+  const bool has_room = limits_.granule * (length | 1) * 16 <= limits_.shared_bytes;
+  if (is_tiny && has_room && spec_.rotate == 0 && can_be_staged(space_))
+    return {.lanes = kAcross, .staged = true};
   if (cuts_quads) return {kSingle};
   if (may_pair && length % 8 == 0 && moves_whole_units(space_, {kAlong, true})) return {kAlong, true};
   if (moves_whole_units(space_, {kAlong}) || spec_.rotate != 0) return {kAlong};
@@ -60,26 +80,42 @@ QuadLayout NormGeometries::choose_layout() const {
   return {length < 4 * kMinPeeledUnits ? kSingle : kAlong};
 }
 
-/// The units that a thread holds in this many times 16 bytes of registers.
-int64_t NormGeometries::units_within(int64_t loads) const {
-  const int64_t quads = layout_.lanes == kSingle ? loads * 4 : loads * density_;
-  return std::max<int64_t>(std::min(quads, kMaxThreadQuads) >> (layout_.paired ? 1 : 0), 1);
+/// The units that hold as much as this many whole quads.
+int64_t NormGeometries::units_of(int64_t quads) const {
+  const int64_t entries = layout_.lanes == kSingle ? quads * 4 : quads;
+  return std::max<int64_t>(std::min(entries, kMaxThreadQuads) >> (layout_.paired ? 1 : 0), 1);
+}
+
+/// Interleaved teams that together cover a cache line, or all rows that lie side by side.
+int64_t NormGeometries::line_teams() const {
+  const int64_t line_elements = kLineBytes / element_bytes(space_.storage[kInput].type);
+  return std::min(line_elements, ceil_power_of_two(space_.rows[0].size)) / layout_.rows_per_quad();
 }
 
 int64_t NormGeometries::team_for(int64_t units, int64_t wanted_units, int64_t max_units) const {
   const int64_t wanted = ceil_div(units, wanted_units);
   if (wanted <= limits_.granule) {
     // Up to a cache line, more threads make each access touch fewer partial sectors.
-    const int64_t row_bytes =
-        space_.positions.size * layout_.rows_per_quad() * element_bytes(space_.storage[kInput].type);
-    const int64_t coalescing = std::min<int64_t>(ceil_power_of_two(ceil_div(row_bytes, kSectorBytes)), 8);
-    return std::min(std::max(floor_power_of_two(wanted), coalescing), limits_.granule);
+    const int64_t position_bytes = layout_.rows_per_quad() * element_bytes(space_.storage[kInput].type);
+    int64_t coalescing =
+        std::min(ceil_power_of_two(ceil_div(space_.positions.size * position_bytes, kSectorBytes)),
+                 kLineBytes / (layout_.unit_positions() * position_bytes));
+    if (layout_.peel != 0)
+      coalescing = std::max(coalescing, layout_.peel);  // Or edges pile up on few threads.
+    const int64_t more = ceil_power_of_two(wanted);
+    return std::min(std::max(units % more == 0 ? more : floor_power_of_two(wanted), coalescing),
+                    limits_.granule);
   }
+  // One more unit each is cheaper than a second subgroup, and its barrier.
+  if (units <= limits_.granule * std::min(wanted_units + 1, max_units)) return limits_.granule;
   // Fix the units first, then take the fewest threads that cover the row: little is left idle.
   const int64_t granule = limits_.granule;
-  const int64_t preferred =
-      std::clamp<int64_t>(tuning_.team_threads / granule * granule, granule, max_threads_);
-  const int64_t units_each = std::min(std::max(ceil_div(units, preferred), wanted_units), max_units);
+  // Weights that are gathered lane by lane make a quad dear, and so favour more threads.
+  const int64_t threads =
+      choose_access(space_, kWeight, layout_) == kScalars ? max_team_ : tuning_.team_threads;
+  const int64_t preferred = std::clamp<int64_t>(threads / granule * granule, granule, max_threads_);
+  const int64_t roomy = std::min(ceil_div(units, preferred), units_of(kRoomyQuads));
+  const int64_t units_each = std::min(std::max({wanted_units, roomy, ceil_div(units, max_team_)}), max_units);
   return round_up(ceil_div(units, units_each), granule);
 }
 
@@ -92,7 +128,9 @@ NormGeometry NormGeometries::finish(int64_t team, int64_t units) const {
   geometry.tiles = ceil_div(row_units_, team * units);
 
   int64_t threads = std::max<int64_t>(tuning_.workgroup_threads, limits_.granule);
-  if (interleaved_) threads = std::max(threads, team * kLineElements / layout_.rows_per_quad());
+  if (interleaved_) threads = std::max(threads, team * line_teams());
+  // A workgroup of single threads has nothing to wait for, and starts faster the larger it is.
+  if (team == 1) threads = std::max<int64_t>(threads, tuning_.team_threads);
   // Subgroup arithmetic spans whole subgroups of unknown size, so it needs the workgroup to itself.
   const bool alone = !interleaved_ && team >= limits_.granule && limits_.exchange == Exchange::arithmetic;
   geometry.teams = alone ? 1 : floor_power_of_two(std::min(threads, max_threads_) / team);
@@ -110,50 +148,67 @@ bool NormGeometries::rotation_fits(const NormGeometry& geometry) const {
          geometry.local_size() * geometry.quads * 4 + reduce_bytes <= limits_.shared_bytes;
 }
 
+NormGeometry NormGeometries::staged() const {
+  NormGeometry geometry{.layout = layout_, .quads = space_.positions.size};
+  const bool is_wide =
+      space_.storage[kInput].type == DType::f32 || space_.storage[kOutput].type == DType::f32;
+  const int64_t slots_each = (geometry.quads | 1) * (is_wide ? 2 : 1);
+  const int64_t wanted =
+      std::max<int64_t>(tuning_.workgroup_threads, tuning_.team_threads * 2 / geometry.quads);
+  const int64_t fitting = std::min(limits_.max_threads, limits_.shared_bytes / 8 / slots_each);
+  geometry.teams = std::max(floor_power_of_two(std::min(wanted, fitting)), limits_.granule);
+  geometry.staged_slots = geometry.teams * slots_each;
+  return geometry;
+}
+
 std::optional<NormGeometry> NormGeometries::whole() const {
-  const int64_t max_units = units_within(tuning_.max_quads);
-  const int64_t wanted_units = std::min(units_within(tuning_.row_loads), max_units);
-  const int64_t max_team = std::clamp<int64_t>(tuning_.max_team_threads, limits_.granule, max_threads_);
+  if (layout_.staged) return staged();
+  int64_t max_quads = tuning_.max_loads * density_;
+  // The widest rows run one workgroup to a processor, which pays only while there is little arithmetic to
+  // a byte. Otherwise tiles are faster.
+  if (density_ == 2 && layout_.lanes != kAcross) max_quads = max_quads * 5 / 8;
+  if (density_ == 1 && layout_.peel != 0) max_quads = max_quads * 3 / 4;
+  const int64_t max_units = units_of(std::min(max_quads, max_tile_quads_ / max_team_));
+  // Four rows, or edges, add to what a thread does besides moving data, so it takes more data.
+  const int64_t overhead = layout_.lanes == kAcross || layout_.peel != 0 ? 2 * density_ : 1;
+  const int64_t wanted_units = std::min(units_of(tuning_.row_quads * overhead), max_units);
   if (spec_.rotate != 0) {
     const int64_t padded = ceil_power_of_two(row_units_);
     const int64_t units =
         std::max({floor_power_of_two(wanted_units), kMinButterflyUnits,
-                  padded / floor_power_of_two(std::min<int64_t>(tuning_.team_threads, max_team))});
+                  padded / floor_power_of_two(std::min<int64_t>(tuning_.team_threads, max_team_))});
     const int64_t capped = std::min(units, std::max(floor_power_of_two(max_units), kMinButterflyUnits));
     const int64_t team = std::max<int64_t>(padded / capped, 1);
-    if (team > max_team) return std::nullopt;
+    if (team > max_team_) return std::nullopt;
     const NormGeometry geometry = finish(team, capped);
     return rotation_fits(geometry) ? std::optional(geometry) : std::nullopt;
   }
   int64_t team = team_for(row_units_, wanted_units, max_units);
   if (interleaved_) {
     // Leave room for the teams beside it, unless the row is too short to be split instead.
-    const int64_t beside =
-        std::min(kLineElements, ceil_power_of_two(space_.rows[0].size)) / layout_.rows_per_quad();
+    const int64_t beside = line_teams();
     const int64_t least = ceil_power_of_two(ceil_div(row_units_, max_units));
     team = std::max(
         floor_power_of_two(std::min(ceil_div(row_units_, wanted_units), tuning_.team_threads / beside)),
         least);
-    if (team * beside > max_team && space_.positions.size >= 2048) return std::nullopt;
+    if (team * beside > max_team_ && space_.positions.size >= 2048) return std::nullopt;
   }
-  if (team > max_team) return std::nullopt;
+  if (team > max_team_) return std::nullopt;
   return finish(team, ceil_div(row_units_, team));
 }
 
-std::optional<NormGeometry> NormGeometries::split(bool single_read) const {
+std::optional<NormGeometry> NormGeometries::split(int64_t threads, int64_t loads) const {
   // One entry of each row's allowance is for its merged statistics.
   const int64_t row_bytes = space_.positions.size * element_bytes(space_.storage[kInput].type);
   const int64_t max_tiles = std::max<int64_t>((row_bytes - 1) / 100 / kPartialBytes - 1, 1);
   const int64_t min_tile_units =
       std::max(ceil_div(row_units_, max_tiles), spec_.rotate / layout_.unit_positions());
 
-  int64_t team = std::clamp(floor_power_of_two(tuning_.tile_threads), limits_.granule, max_threads_);
+  int64_t team = std::clamp(floor_power_of_two(threads), limits_.granule, max_threads_);
   if (interleaved_) {
-    const int64_t beside =
-        std::min(kLineElements, floor_power_of_two(space_.rows[0].size)) / layout_.rows_per_quad();
-    team = std::max(team / beside, layout_.rows_per_quad());
+    team = std::max(team / line_teams(), layout_.rows_per_quad());
   }
-  int64_t units = units_within(tuning_.tile_loads);
+  int64_t units = units_of(std::min(loads * density_, max_tile_quads_ / team));
   if (spec_.rotate != 0) {
     units = std::clamp(floor_power_of_two(units), kMinButterflyUnits, kMaxRotatedQuads / 4);
     // Shrink to what shared memory can exchange, then let the block size have the last word.
@@ -164,17 +219,37 @@ std::optional<NormGeometry> NormGeometries::split(bool single_read) const {
   while (team * units < min_tile_units && team < max_threads_) team *= 2;
   while (team * units < min_tile_units && units * 2 <= max_units) units *= 2;
 
-  int64_t parked_units = 0;
-  if (single_read && spec_.rotate == 0 && tuning_.tile_shared_loads > 0 && layout_.lanes != kSingle) {
-    const int64_t loads_that_fit = (limits_.shared_bytes / team - 8 * layout_.rows_per_quad()) / 16;
-    const int64_t loads = std::min<int64_t>(tuning_.tile_shared_loads, loads_that_fit);
-    parked_units = std::min((loads * density_) >> (layout_.paired ? 1 : 0), max_units - units);
-  }
-  NormGeometry geometry = finish(team, units + parked_units);
-  geometry.parked_quads = parked_units << (layout_.paired ? 1 : 0);
+  NormGeometry geometry = finish(team, units);
   if (!interleaved_) geometry.teams = 1;
   if (spec_.rotate != 0 && !rotation_fits(geometry)) return std::nullopt;
   return geometry;
+}
+
+std::optional<NormGeometry> NormGeometries::resident(int64_t group_rows) const {
+  // A group that cuts through packs also waits for the packs at its ends.
+  const int64_t items = ceil_div(group_rows + layout_.rows_per_quad() - 1, layout_.rows_per_quad());
+  if (interleaved_) return std::nullopt;
+  // A small group is done sooner in more, smaller tiles.
+  std::optional<NormGeometry> geometry = split(tuning_.tile_threads, tuning_.tile_loads / 2);
+  if (geometry && geometry->tiles * items * 2 <= tuning_.single_read_tiles) return geometry;
+  for (int64_t threads = std::max(tuning_.tile_threads, 1U);; threads *= 2) {
+    geometry = split(threads, tuning_.tile_loads);
+    if (!geometry || geometry->tiles * items <= tuning_.single_read_tiles) return geometry;
+    if (threads * 2 > max_team_) return std::nullopt;
+  }
+}
+
+NormGeometry NormGeometries::streaming(const NormGeometry& split) const {
+  if (spec_.rotate != 0) return split;
+  const int64_t threads = std::clamp(floor_power_of_two(tuning_.tile_threads), limits_.granule, max_threads_);
+  const int64_t side_by_side = interleaved_ ? space_.rows[0].size / layout_.rows_per_quad() : 1;
+  const int64_t teams = std::min(floor_power_of_two(side_by_side), limits_.granule);
+  // Interleaved threads each fetch the statistics of rows of their own, and so take more data.
+  const int64_t quads = interleaved_ ? tuning_.tile_loads : int64_t{tuning_.row_quads} * 2 * density_;
+  NormGeometry geometry = finish(threads / teams, units_of(quads));
+  geometry.teams = teams;
+  const bool countable = space_.rows.size * geometry.tiles <= kMaxGroupElements;
+  return countable && geometry.tile_positions() <= split.tile_positions() ? geometry : split;
 }
 
 NormGeometry NormGeometries::over_partials(int64_t team) const {

@@ -17,12 +17,12 @@ constexpr int64_t kPartialBytes = 16;
 struct NormGeometry {
   QuadLayout layout;
   bool interleaved = false;
-  int64_t team = 1;   ///< Threads that share an item.
-  int64_t teams = 1;  ///< In a workgroup.
-  int64_t quads = 1;  ///< Of a thread, the parked ones included.
-  int64_t parked_quads = 0;
-  int64_t edges = 0;  ///< Of a thread.
-  int64_t tiles = 1;  ///< Of a row.
+  int64_t team = 1;          ///< Threads that share an item.
+  int64_t teams = 1;         ///< In a workgroup.
+  int64_t quads = 1;         ///< Of a thread.
+  int64_t edges = 0;         ///< Of a thread.
+  int64_t tiles = 1;         ///< Of a row.
+  int64_t staged_slots = 1;  ///< Of eight bytes, in shared memory.
 
   int64_t local_size() const { return team * teams; }
   int64_t tile_positions() const {
@@ -39,7 +39,14 @@ class NormGeometries {
 
   /// Tiles, large enough for the statistics to stay under 1% of the tensor. Absent only if no tile can
   /// hold a block of the rotation.
-  std::optional<NormGeometry> split(bool single_read) const;
+  std::optional<NormGeometry> split(int64_t threads, int64_t loads) const;
+
+  /// The smallest tiles, if any, with which a group of this many rows is sure to be on the device at once.
+  std::optional<NormGeometry> resident(int64_t group_rows) const;
+
+  /// For normalizing `split` once its statistics are merged. Nothing is summed then, so tiles can be shaped
+  /// as a copy's are.
+  NormGeometry streaming(const NormGeometry& split) const;
 
   /// For passes that touch only statistics: `team` threads an item, or as many as can be.
   NormGeometry over_partials(int64_t team) const;
@@ -47,9 +54,14 @@ class NormGeometries {
   /// Whether threads hold 16-bit data as it is stored.
   bool holds_16bit() const { return density_ == 2; }
 
+  /// Whether weight or bias changes with every position, as a row norm's does.
+  bool has_weights_by_position() const;
+
  private:
   QuadLayout choose_layout() const;
-  int64_t units_within(int64_t loads) const;
+  NormGeometry staged() const;
+  int64_t units_of(int64_t quads) const;
+  int64_t line_teams() const;
   int64_t team_for(int64_t units, int64_t wanted_units, int64_t max_units) const;
   NormGeometry finish(int64_t team, int64_t units) const;
   bool rotation_fits(const NormGeometry& geometry) const;
@@ -63,6 +75,8 @@ class NormGeometries {
   bool interleaved_;
   int64_t row_units_;
   int64_t max_threads_;
+  int64_t max_team_;
+  int64_t max_tile_quads_;
 };
 
 }  // namespace vknorm

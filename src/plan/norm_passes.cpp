@@ -33,6 +33,8 @@ constexpr std::array<PassName, 6> kPassNames = {{
 /// A tile merges its group's partials itself while that is at most this many loads a thread.
 constexpr int64_t kMaxPartialsPerThread = 4;
 
+constexpr int64_t kMaxTouchedPositions = 8192;
+
 /// A thread that polls longer would meet the loop limit of software drivers.
 constexpr uint32_t kMaxPolls = 16384;
 
@@ -42,10 +44,10 @@ int64_t gatherers(Exchange exchange, const NormGeometry& geometry, int64_t subgr
   if (exchange != Exchange::shuffle) {
     return geometry.team * rows <= 8 ? geometry.team : int64_t{1} << (floor_log2(geometry.team) / 2);
   }
-  // Reading 16 slots one after another takes less time than the shuffles that would replace it.
+  // Reading four slots one after another takes less time than the shuffles that would replace it.
   const int64_t subgroups = std::max<int64_t>(geometry.team / subgroup_size, 1);
   return std::min(
-      {ceil_power_of_two(ceil_div(subgroups * rows, 16)), floor_power_of_two(subgroups), subgroup_size});
+      {ceil_power_of_two(ceil_div(subgroups, 4)), floor_power_of_two(subgroups), subgroup_size / rows});
 }
 
 class NormPasses {
@@ -66,7 +68,8 @@ class NormPasses {
       if (const auto whole = geometries_.whole()) return add_tile_pass(kWholePass, *whole);
     }
     if (try_single_read()) return {};
-    const std::optional<NormGeometry> split = geometries_.split(false);
+    const std::optional<NormGeometry> split =
+        geometries_.split(profile_.tuning.tile_threads, profile_.tuning.tile_loads);
     if (!split) {
       return unsupported(
           "a rotation in blocks of ", spec_.rotate,
@@ -82,7 +85,7 @@ class NormPasses {
       const int64_t team = int64_t{1} << round_up(std::max(ceil_log2(group_partials / 2), 1), 2);
       VKNORM_TRY(add_partials_pass(kMergePass, geometries_.over_partials(team), group_count()));
     }
-    return add_tile_pass(kApplyPass, *split);
+    return add_tile_pass(kApplyPass, premerged_ ? geometries_.streaming(*split) : *split);
   }
 
  private:
@@ -96,12 +99,8 @@ class NormPasses {
   bool try_single_read() {
     // In batch-invariant mode the number of rows must not decide, through the bindings, which plan runs.
     if (profile_.tuning.single_read_tiles == 0 || spec_.params.batch_invariant) return false;
-    const std::optional<NormGeometry> split = geometries_.split(true);
-    if (!split || split->interleaved) return false;
-    // A group that cuts through packs also waits for the packs at its ends.
-    const int64_t rows_each = split->layout.rows_per_quad();
-    const int64_t together = split->tiles * ceil_div(group_rows() + rows_each - 1, rows_each);
-    if (together > profile_.tuning.single_read_tiles) return false;
+    const std::optional<NormGeometry> split = geometries_.resident(group_rows());
+    if (!split) return false;
     const uint64_t earlier_scratch = plan_.scratch_bytes;
     const Pass* const earlier_end = plan_.end();
     if (reserve_partials(*split).ok() &&
@@ -150,7 +149,7 @@ class NormPasses {
     const QuadLayout& layout = geometry.layout;
     Items& items = pass.items;
     items.rows_each = layout.rows_per_quad();
-    items.count = space_.rows.size / items.rows_each * geometry.tiles;
+    items.count = ceil_div(space_.rows.size, items.rows_each) * geometry.tiles;
     if (kind != kWholePass) {
       items.tiles = geometry.tiles;
       items.tile_positions = geometry.tile_positions();
@@ -162,11 +161,17 @@ class NormPasses {
       items.granule = geometry.tiles * (channels_ == 0 ? 1 : channels_ / items.rows_each);
 
     uint32_t flags = geometry.interleaved ? kInterleaved : 0;
-    if (layout.peel == 0 && space_.positions.size / layout.unit_positions() * layout.unit_positions() ==
-                                geometry.tiles * geometry.tile_positions()) {
-      flags |= kFull;
-    }
-    if (geometries_.holds_16bit() && geometry.quads > 4) flags |= kStaysPacked;
+    // Peeling can cost a row one unit.
+    const int64_t sure_units = space_.positions.size / layout.unit_positions() - (layout.peel != 0 ? 1 : 0);
+    const int64_t in_last_tile =
+        sure_units - (geometry.tiles - 1) * geometry.tile_positions() / layout.unit_positions();
+    const int64_t full_units = in_last_tile / geometry.team;
+    // Split groups of different sizes should share pipelines, so their tiles count as full or not at all.
+    const bool all_full = full_units == geometry.quads >> (layout.paired ? 1 : 0);
+    specialize(pass, kFullUnitsId, kind == kWholePass || all_full ? full_units : 0);
+    if (geometries_.has_weights_by_position()) flags |= kWeightsByPosition;
+    if (geometries_.holds_16bit() && geometry.quads > 4 && kind != kPartialPass && !layout.staged)
+      flags |= kStaysPacked;
     schedule_no_butterflies(pass);
     if (kind == kPartialPass) {
       for (size_t operand = 0; operand < kOperandCount; ++operand) {
@@ -174,20 +179,39 @@ class NormPasses {
       }
     } else {
       if (kind == kApplyPass && premerged_) flags |= kPremerged;
-      if (geometry.quads <= profile_.tuning.early_weight_quads) flags |= kEarlyWeights;
+      // Weights by position crowd the cache once a row is long.
+      const bool fit =
+          !geometries_.has_weights_by_position() || geometry.tile_positions() <= kMaxTouchedPositions;
+      // Four rows need so few weights that touching them costs more than it saves.
+      const bool pays = kind == kSingleReadPass || (kind == kWholePass && layout.lanes != kAcross);
+      if (fit && pays) flags |= kTouchesWeights;
       describe_epilogue(geometry, pass);
     }
-    if (kind == kSingleReadPass)
+    if (kind == kSingleReadPass) {
       specialize(pass, kPollsId, std::min(profile_.tuning.single_read_polls, kMaxPolls));
+      specialize(pass, kLookAheadId, look_ahead(geometry));
+    }
     return finish_pass(geometry, flags, pass);
+  }
+
+  /// In tiles.
+  int64_t look_ahead(const NormGeometry& geometry) const {
+    if (geometry.layout.lanes == kSingle) return 0;
+    int64_t bytes_each = element_bytes(space_.storage[kInput].type);
+    if (space_.has(kResidual)) bytes_each += element_bytes(space_.storage[kResidual].type);
+    const int64_t tile_bytes = geometry.team * geometry.quads * 4 * bytes_each;
+    return std::min<int64_t>(int64_t{profile_.tuning.look_ahead_kib} * 1024 / tile_bytes, 1 << 20);
   }
 
   Exchange exchange_for(const NormGeometry& geometry) const {
     const bool shares_subgroups = limits_.exchange == Exchange::arithmetic && geometry.teams > 1;
-    return geometry.interleaved || shares_subgroups ? Exchange::shared_memory : limits_.exchange;
+    return geometry.interleaved || shares_subgroups || (geometry.team == 1 && spec_.rotate == 0)
+               ? Exchange::shared_memory
+               : limits_.exchange;
   }
 
   int64_t reduce_slots(const NormGeometry& geometry) const {
+    if (geometry.team == 1) return 1;
     const int64_t threads_per_slot = exchange_for(geometry) == Exchange::shuffle ? profile_.subgroup_size : 1;
     return geometry.local_size() / threads_per_slot * geometry.layout.rows_per_quad();
   }
@@ -203,7 +227,6 @@ class NormPasses {
     tile.stages = static_cast<uint32_t>((spec_.rotate - 1) * geometry.layout.rows_per_quad());
     tile.load_window = floor_log2(geometry.team);
     tile.stores_where_it_loaded = true;
-    tile.shared_bytes = limits_.shared_bytes - reduce_slots(geometry) * 8;
     schedule_butterflies(profile_, exchange_for(geometry), tile, pass);
     const auto scale = static_cast<float>(1 / std::sqrt(static_cast<double>(spec_.rotate)));
     specialize(pass, kRotationScaleId, std::bit_cast<uint32_t>(scale));
@@ -217,11 +240,9 @@ class NormPasses {
     specialize(pass, kNormFlagsId,
                flags | (spec_.centered ? kCentered : 0) | (channels_ > 0 ? kChannelRows : 0));
     specialize(pass, kTeamSizeId, geometry.team);
+    specialize(pass, kStagedSlotsId, geometry.staged_slots);
     specialize(pass, kEdgesId, geometry.edges);
     specialize(pass, kPeelId, geometry.layout.peel);
-    specialize(pass, kParkedQuadsId, geometry.parked_quads);
-    const int64_t parked_slots = geometry.parked_quads * geometry.team * (geometries_.holds_16bit() ? 1 : 2);
-    specialize(pass, kParkedSlotsId, std::max<int64_t>(parked_slots, 1));
     specialize(pass, kReduceSlotsId, reduce_slots(geometry));
     specialize(pass, kGatherersId, gatherers(exchange, geometry, profile_.subgroup_size));
     VKNORM_TRY(describe_operands(profile_, geometry.layout, geometry.local_size(), geometry.quads,
@@ -229,9 +250,11 @@ class NormPasses {
 
     PushConstants& push = pass.push;
     push.factor = spec_.params.eps;
-    push.tile_count = static_cast<uint32_t>(tiles_);
+    push.tile_count = static_cast<uint32_t>(pass.space.has(kInput) ? geometry.tiles : tiles_);
+    push.tile_magic = division_magic(push.tile_count);
     push.partials_offset = static_cast<uint32_t>((scratch_.offset - partials_.offset) / kPartialBytes);
     push.merged_offset = push.partials_offset + static_cast<uint32_t>(space_.rows.size * tiles_);
+    if (geometry.layout.staged) push.channel_bound = static_cast<uint32_t>(space_.rows.size);
     if (channels_ > 0) {
       push.group_channels = static_cast<uint32_t>(spec_.group_channels);
       push.channel_bound = static_cast<uint32_t>(channels_);

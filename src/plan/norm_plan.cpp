@@ -103,6 +103,17 @@ class ChannelNormPlanner {
     return add_norm_passes(profile_, spec_, space, channels_, problem_.scratch, plan_);
   }
 
+  /// Weights keep the batch axis of a dense tensor apart from its groups. A batch of one gets that axis
+  /// too, so that it runs the same kernel.
+  void add_absent_batch(AxisList& rows) const {
+    const Axis& groups = rows[rows.count() - 1];
+    if (groups.size == 1 || rows.count() >= kMaxOuterAxes || groups.strides[kInput] < 4) return;
+    Axis batch = {1, {}};
+    for (const uint32_t operand : {kInput, kOutput, kResidual, kSum, kMean, kRstd})
+      batch.strides[operand] = groups.strides[operand] * groups.size;
+    if (groups.strides[kWeight] != 0 || groups.strides[kBias] != 0) rows.add(batch);
+  }
+
   /// Normalizes `count` channels from `first` on, in groups of `size`.
   Status add_groups(int64_t first, int64_t count, int64_t size) {
     const bool any_packed = std::ranges::any_of(
@@ -144,6 +155,7 @@ class ChannelNormPlanner {
     add_whole_axes(problem_, spec_, rows, positions);
     if (!cuts_packs) add_channels();
     arrange(spec_, cuts_packs ? 1 : 0, rows, positions);
+    if (problem_.shape[0] == 1) add_absent_batch(rows);
 
     IndexSpace space;
     VKNORM_TRY(make_index_space(problem_, rows, positions, space));

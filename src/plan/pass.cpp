@@ -19,10 +19,6 @@ uint32_t low_word(int64_t value) {
   return static_cast<uint32_t>(value);
 }
 
-uint32_t division_magic(int64_t divisor) {
-  return low_word(ceil_div(int64_t{1} << (31 + ceil_log2(divisor)), divisor));
-}
-
 /// Hands out the slots that hold a pass's offsets and strides.
 class Slots {
  public:
@@ -46,7 +42,11 @@ class Slots {
       if (stride == 0 || !pass_.space.has(operand)) continue;
       size_t twin = 0;
       while (twin < operand && (strides[twin] != stride || slots[twin] == 0)) ++twin;
-      slots[operand] = stride == 1 ? 1 : (twin < operand ? slots[twin] : take(stride));
+      if (stride == 1 || stride == 4) {
+        slots[operand] = stride == 1 ? 1 : 2;
+      } else {
+        slots[operand] = twin < operand ? slots[twin] : take(stride);
+      }
       words[operand] |= slots[operand] << (8 * byte);
     }
   }
@@ -140,6 +140,10 @@ Status assign_bindings(const DeviceProfile& profile, size_t operand_count, Pass&
 
 }  // namespace
 
+uint32_t division_magic(int64_t divisor) {
+  return low_word(ceil_div(int64_t{1} << (31 + ceil_log2(divisor)), divisor));
+}
+
 Pass& Plan::add_pass(const IndexSpace& space, const char* strategy, const char* reason) {
   Pass& pass = *std::construct_at(&storage_.passes[count_++]);
   pass.strategy = strategy;
@@ -197,6 +201,7 @@ Status describe_operands(const DeviceProfile& profile, const QuadLayout& layout,
   }
   for (size_t axis = 0; axis < push.outer_sizes.size(); ++axis)
     push.outer_sizes[axis] = low_word(space.rows[axis].size);
+  push.outer_magic = division_magic(space.rows[0].size);
 
   VKNORM_TRY(describe_views(profile, layout, operand_count, pass));
   return assign_bindings(profile, operand_count, pass);

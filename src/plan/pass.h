@@ -18,6 +18,7 @@ struct PushConstants {
   uint32_t end_item;
   uint32_t row_length;
   uint32_t tile_count;
+  uint32_t tile_magic;
   float factor;
   uint32_t partials_offset;
   uint32_t merged_offset;
@@ -26,9 +27,13 @@ struct PushConstants {
   std::array<uint32_t, 2> inner_sizes;
   std::array<uint32_t, 2> inner_magics;
   std::array<uint32_t, 3> outer_sizes;
+  uint32_t outer_magic;
   std::array<uint32_t, shader::kPushedSlots> slots;
 };
 static_assert(sizeof(PushConstants) == kPushConstantWords * sizeof(uint32_t));
+
+/// Lets a shader divide by multiplying (addressing.glsl).
+uint32_t division_magic(int64_t divisor);
 
 /// Which rows and positions an item touches (locate_tile in tile.glsl).
 struct Items {

@@ -10,6 +10,9 @@ namespace {
 
 constexpr uint32_t kNvidiaVendorId = 0x10de;
 
+/// The H100 SXM and the H200, which is the same chip with other memory.
+constexpr std::array<uint32_t, 2> kHopperSxmIds = {0x2330, 0x2335};
+
 struct Field {
   std::string_view name;
   uint32_t Tuning::*value;
@@ -19,33 +22,34 @@ constexpr std::array kFields = {
     Field{"workgroup_threads", &Tuning::workgroup_threads},
     Field{"team_threads", &Tuning::team_threads},
     Field{"max_team_threads", &Tuning::max_team_threads},
-    Field{"row_loads", &Tuning::row_loads},
-    Field{"max_quads", &Tuning::max_quads},
-    Field{"early_weight_quads", &Tuning::early_weight_quads},
+    Field{"row_quads", &Tuning::row_quads},
+    Field{"max_loads", &Tuning::max_loads},
     Field{"paired_access", &Tuning::paired_access},
     Field{"tile_threads", &Tuning::tile_threads},
     Field{"tile_loads", &Tuning::tile_loads},
-    Field{"tile_shared_loads", &Tuning::tile_shared_loads},
     Field{"single_read_tiles", &Tuning::single_read_tiles},
     Field{"single_read_polls", &Tuning::single_read_polls},
+    Field{"look_ahead_kib", &Tuning::look_ahead_kib},
     Field{"hadamard_threads", &Tuning::hadamard_threads},
-    Field{"hadamard_quads", &Tuning::hadamard_quads},
+    Field{"hadamard_loads", &Tuning::hadamard_loads},
     Field{"hadamard_max_quads", &Tuning::hadamard_max_quads},
     Field{"hadamard_shuffles", &Tuning::hadamard_shuffles},
 };
 static_assert(sizeof(Tuning) == kFields.size() * sizeof(uint32_t), "every field has a name");
 
-/// Measured on an H100.
-Tuning nvidia_tuning() {
+/// Measured on an H100. It rests on the size of the register file, which NVIDIA's GPUs have in common.
+Tuning nvidia_tuning(uint32_t device_id) {
   Tuning tuning;
-  tuning.team_threads = 512;
-  tuning.max_team_threads = 1024;
-  tuning.max_quads = 10;
-  tuning.tile_threads = 256;
+  tuning.workgroup_threads = 64;  // Rows that need a barrier get a workgroup to themselves.
+  tuning.max_team_threads = 512;  // With more, the compiler spills registers.
+  tuning.max_loads = 16;
   tuning.tile_loads = 16;
-  tuning.single_read_tiles = 256;
-  tuning.hadamard_threads = 256;
   tuning.hadamard_max_quads = 16;
+  // A group with more tiles than run at once is read many times over, so the processors must be known.
+  if (std::ranges::count(kHopperSxmIds, device_id) > 0) {
+    tuning.single_read_tiles = 132;
+    tuning.look_ahead_kib = 8192;  // Further ahead, the cache loses it again.
+  }
   return tuning;
 }
 
@@ -53,7 +57,7 @@ Tuning nvidia_tuning() {
 
 Tuning default_tuning(const DeviceProfile& profile) {
   const bool measured = profile.vendor_id == kNvidiaVendorId && profile.kind == DeviceKind::discrete_gpu;
-  return measured ? nvidia_tuning() : Tuning{};
+  return measured ? nvidia_tuning(profile.device_id) : Tuning{};
 }
 
 Result<Tuning> parse_tuning(std::string_view text, const Tuning& base) {

@@ -31,10 +31,10 @@ layout(constant_id = kFirstBakedId + 19) const uint kBaked19 = 0;
 uint slots[kSlotCount];
 
 void read_slots() {
-  slots = uint[](0, 1, p.slot0, p.slot1, p.slot2, p.slot3, p.slot4, p.slot5, p.slot6, p.slot7, p.slot8,
-                 p.slot9, p.slot10, p.slot11, p.slot12, p.slot13, p.slot14, p.slot15, kBaked0, kBaked1,
-                 kBaked2, kBaked3, kBaked4, kBaked5, kBaked6, kBaked7, kBaked8, kBaked9, kBaked10, kBaked11,
-                 kBaked12, kBaked13, kBaked14, kBaked15, kBaked16, kBaked17, kBaked18, kBaked19);
+  slots = uint[](0, 1, 4, p.slot0, p.slot1, p.slot2, p.slot3, p.slot4, p.slot5, p.slot6, p.slot7, p.slot8,
+                 p.slot9, p.slot10, p.slot11, p.slot12, p.slot13, kBaked0, kBaked1, kBaked2, kBaked3, kBaked4,
+                 kBaked5, kBaked6, kBaked7, kBaked8, kBaked9, kBaked10, kBaked11, kBaked12, kBaked13,
+                 kBaked14, kBaked15, kBaked16, kBaked17, kBaked18, kBaked19);
 }
 
 #define BYTE(word, index) (((word) >> (8 * (index))) & 255)
@@ -43,6 +43,7 @@ void read_slots() {
 struct Site {
   uvec4 outer;
   uint position;
+  uint step;    // further positions, known at compile time, so that a thread's quads share one address
   bool single;  // only the first lane is an element
 };
 
@@ -51,39 +52,41 @@ struct View {
   uvec4 outer_strides;
   uvec3 inner_strides;
   uint pack_gap;  // added once for every four channels, where groups cut through packs
-  bool linear;
 };
+
+// Exact below 2^31, with magic = ceil(2^(31 + ceil(log2(divisor))) / divisor).
+uint divide(uint value, uint divisor, uint magic) {
+  uint high, low;
+  umulExtended(value * 2, magic, high, low);
+  return high >> (findMSB(divisor - 1) + 1);
+}
 
 uvec4 outer_coordinates(uint row) {
   uvec4 outer = uvec4(row, 0, 0, 0);
-  if (kOuterAxes > 1) outer.xy = uvec2(outer.x % p.outer_size0, outer.x / p.outer_size0);
+  if (kOuterAxes > 1) {
+    outer.y = divide(row, p.outer_size0, p.outer_magic0);
+    outer.x -= outer.y * p.outer_size0;
+  }
   if (kOuterAxes > 2) outer.yz = uvec2(outer.y % p.outer_size1, outer.y / p.outer_size1);
   if (kOuterAxes > 3) outer.zw = uvec2(outer.z % p.outer_size2, outer.z / p.outer_size2);
   return outer;
 }
 
-// Exact below 2^31, with magic = ceil(2^(31 + ceil(log2(divisor))) / divisor).
-uvec4 divide(uvec4 value, uint divisor, uint magic) {
-  uvec4 high, low;
-  umulExtended(value * 2, uvec4(magic), high, low);
-  return high >> (findMSB(divisor - 1) + 1);
+uint row_address(View view, uvec4 outer) {
+  uint address = view.offset + outer.x * view.outer_strides.x;
+  // Statistics by group use two axes, whatever the rows do.
+  address += outer.y * view.outer_strides.y;
+  if (kOuterAxes > 2) address += outer.z * view.outer_strides.z + outer.w * view.outer_strides.w;
+  return address;
 }
 
-// The address of each lane. An access that needs only the first leaves the others to be optimized away.
-uvec4 lane_addresses(View view, Site site) {
-  const uvec4 lanes = uvec4(0, 1, 2, 3);
-  uvec4 row_terms = site.outer * view.outer_strides;
-  uvec4 address = uvec4(view.offset + row_terms.x + row_terms.y + row_terms.z + row_terms.w);
-  uvec4 position = uvec4(site.position);
-  if (kLanes == kAcross) address += lanes * view.outer_strides.x;
-  if (kLanes == kAlong) position += lanes;
-  if (view.linear) return address + position * view.inner_strides.x;
-
-  uvec4 second = kInnerAxes > 1 ? divide(position, p.inner_size0, p.inner_magic0) : uvec4(0);
-  uvec4 first = position - second * p.inner_size0;
-  uvec4 third = kInnerAxes > 2 ? divide(second, p.inner_size1, p.inner_magic1) : uvec4(0);
-  second -= third * p.inner_size1;
-  uvec4 channel = p.channel_bound + site.outer.x * p.group_channels + first;
-  return address + first * view.inner_strides.x + second * view.inner_strides.y +
-         third * view.inner_strides.z + (channel >> 2) * view.pack_gap;
+// From the row's address, in a view that is not linear.
+uint distance_to(View view, uvec4 outer, uint position) {
+  uint second = kInnerAxes > 1 ? divide(position, p.inner_size0, p.inner_magic0) : 0;
+  uint first = position - second * p.inner_size0;
+  uint third = kInnerAxes > 2 ? divide(second, p.inner_size1, p.inner_magic1) : 0;
+  if (kInnerAxes > 2) second -= third * p.inner_size1;
+  uint channel = p.channel_bound + outer.x * p.group_channels + first;
+  return first * view.inner_strides.x + second * view.inner_strides.y + third * view.inner_strides.z +
+         (channel >> 2) * view.pack_gap;
 }

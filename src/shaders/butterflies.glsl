@@ -12,13 +12,11 @@ layout(constant_id = kShuffleStagesId) const uint kShuffleStages = 0;  // over t
 layout(constant_id = kWindowBitsId) const uint kWindowBits = 0;
 layout(constant_id = kWindowsId) const uint kWindows = 0;  // four bits each, starting with that of the load
 layout(constant_id = kExchangesId) const uint kExchanges = 0;
-// A tile that exceeds shared memory goes through it a lane at a time. The array not in use has length 1.
-layout(constant_id = kExchangeVectorsId) const uint kExchangeVectors = 1;
-layout(constant_id = kExchangeScalarsId) const uint kExchangeScalars = 1;
-const bool kExchangeByLane = kExchangeScalars > 1;
+layout(constant_id = kExchangedQuadsId) const uint kExchangedQuads = 1;
 
-shared vec4 exchanged_quads[kExchangeVectors];
-shared float exchanged_lanes[kExchangeScalars];
+// A tile goes through here a lane at a time. That takes more barriers than whole quads would, but it is
+// shared memory that limits how many workgroups run at once.
+shared float exchanged_lanes[kExchangedQuads];
 
 vec4 values[kQuads];
 
@@ -39,8 +37,7 @@ uint quad_part(uint k, uint window) {
 // wherever the window is.
 uint shared_place(uint tile_index) {
   uint unit = tile_index >> kPaired;
-  uint banks = kExchangeByLane ? 32 : 8;
-  if (kWindowBits > 0) unit ^= (unit >> kWindowBits) & (banks - 1);
+  if (kWindowBits > 0) unit ^= (unit >> kWindowBits) & 31;
   return unit ^ ((tile_index & kPaired) * (kLocalSize << kWindowBits));
 }
 
@@ -82,35 +79,22 @@ void shuffle_stages(uint thread) {
 #endif
 }
 
-// Puts the thread's quads in shared memory, or one lane of each, for all threads to read.
-void share_values(uint thread, uint window, uint lane) {
-  // With whole quads a thread overwrites only what it last read itself.
-  if (kExchangeByLane) barrier();
+// Puts one lane of the thread's quads in shared memory, for all threads to read.
+void share_lane(uint thread, uint window, uint lane) {
+  barrier();
   uint origin = shared_place(thread_part(thread, window));
   UNROLL for (uint k = 0; k < kQuads; ++k) {
-    uint place = origin ^ shared_place(quad_part(k, window));
-    if (kExchangeByLane) {
-      exchanged_lanes[place] = values[k][lane];
-    } else {
-      exchanged_quads[place] = values[k];
-    }
+    exchanged_lanes[origin ^ shared_place(quad_part(k, window))] = values[k][lane];
   }
   barrier();
 }
 
-const uint kExchangeRounds = kExchangeByLane ? 4 : 1;
-
 void exchange(uint thread, uint old_window, uint new_window) {
   uint origin = shared_place(thread_part(thread, new_window));
-  UNROLL for (uint lane = 0; lane < kExchangeRounds; ++lane) {
-    share_values(thread, old_window, lane);
+  UNROLL for (uint lane = 0; lane < 4; ++lane) {
+    share_lane(thread, old_window, lane);
     UNROLL for (uint k = 0; k < kQuads; ++k) {
-      uint place = origin ^ shared_place(quad_part(k, new_window));
-      if (kExchangeByLane) {
-        values[k][lane] = exchanged_lanes[place];
-      } else {
-        values[k] = exchanged_quads[place];
-      }
+      values[k][lane] = exchanged_lanes[origin ^ shared_place(quad_part(k, new_window))];
     }
   }
 }

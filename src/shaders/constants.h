@@ -52,10 +52,10 @@ const uint kLinearByte = 3;
 const uint kMaxInnerAxes = 3;
 const uint kMaxOuterAxes = 4;
 
-// Offsets and strides are named by slots. Slots 0 and 1 hold 0 and 1, so that the compiler can drop those
-// terms. Push constants come next; layouts with more distinct strides than that spill into constants.
-const uint kFirstPushedSlot = 2;
-const uint kPushedSlots = 16;
+// Offsets and strides are named by slots. The first three hold 0, 1 and 4, so that the compiler can fold
+// those terms. Push constants come next; layouts with more distinct strides than that spill into constants.
+const uint kFirstPushedSlot = 3;
+const uint kPushedSlots = 14;
 const uint kBakedSlots = 20;
 const uint kSlotCount = kFirstPushedSlot + kPushedSlots + kBakedSlots;
 
@@ -73,9 +73,8 @@ const uint kShuffleStagesId = 9;
 const uint kWindowBitsId = 10;
 const uint kWindowsId = 11;
 const uint kExchangesId = 12;
-const uint kExchangeVectorsId = 13;
-const uint kExchangeScalarsId = 14;
-const uint kFirstBakedId = 15;
+const uint kExchangedQuadsId = 13;
+const uint kFirstBakedId = 14;
 const uint kFirstOperandId = kFirstBakedId + kBakedSlots;
 const uint kIdsPerOperand = 3;  // format, outer slots, inner slots
 
@@ -85,15 +84,16 @@ const uint kNormFlagsId = kPassId + 1;
 const uint kTeamSizeId = kPassId + 2;
 const uint kEdgesId = kPassId + 3;
 const uint kPeelId = kPassId + 4;
-const uint kParkedQuadsId = kPassId + 5;
-const uint kParkedSlotsId = kPassId + 6;
+const uint kFullUnitsId = kPassId + 5;
+const uint kStagedSlotsId = kPassId + 6;
 const uint kReduceSlotsId = kPassId + 7;
 const uint kGatherersId = kPassId + 8;
 const uint kPollsId = kPassId + 9;
-const uint kActivationId = kPassId + 10;
-const uint kWeightOffsetId = kPassId + 11;
-const uint kRotationScaleId = kPassId + 12;
-const uint kNormIdCount = kPassId + 13;
+const uint kLookAheadId = kPassId + 10;
+const uint kActivationId = kPassId + 11;
+const uint kWeightOffsetId = kPassId + 12;
+const uint kRotationScaleId = kPassId + 13;
+const uint kNormIdCount = kPassId + 14;
 
 // Specialization ids of the Hadamard kernel.
 const uint kColumnBitsId = kFirstOperandId + kIdsPerOperand * kHadamardOperandCount;
@@ -116,13 +116,13 @@ const uint kClearPass = 4;       // marks all statistics as unpublished
 const uint kSingleReadPass = 5;  // publishes a tile's statistics, awaits its peers', and normalizes
 
 // The flags of a norm.
-const uint kCentered = 1;       // subtracts the mean
-const uint kFull = 2;           // every quad of every thread is within the row
-const uint kInterleaved = 4;    // neighbouring threads belong to neighbouring rows
-const uint kChannelRows = 8;    // a row is one channel, and a group is several rows
-const uint kPremerged = 16;     // a merge pass has run
-const uint kEarlyWeights = 32;  // weights are fetched before the reduction
-const uint kStaysPacked = 64;   // 16-bit data is widened anew at each use
+const uint kCentered = 1;           // subtracts the mean
+const uint kWeightsByPosition = 2;  // and not by channel
+const uint kInterleaved = 4;        // neighbouring threads belong to neighbouring rows
+const uint kChannelRows = 8;        // a row is one channel, and a group is several rows
+const uint kPremerged = 16;         // a merge pass has run
+const uint kTouchesWeights = 32;    // brings them into the cache before it needs them
+const uint kStaysPacked = 64;       // 16-bit data is widened anew at each use
 
 // Activations, in the order of Activation.
 const uint kNoActivation = 0;

@@ -1,7 +1,6 @@
 // From a held tile and its group's moments to the stored results, with all that is fused in between.
 
 layout(constant_id = kActivationId) const uint kActivation = 0;
-layout(constant_id = kWeightOffsetId) const float kWeightOffset = 0;
 layout(constant_id = kRotationScaleId) const float kRotationScale = 1;
 
 const bool kRotates = (kLaneStages | kQuadStages | kShuffleStages) != 0;
@@ -31,33 +30,10 @@ vec4 activate(vec4 value) {
   return value;
 }
 
-struct Affine {
-  vec4 weight;
-  vec4 bias;
-};
-
-Affine early_affine[kEntries];
-
-Affine load_affine(uint k, Site site) {
-  Affine affine = Affine(vec4(1), vec4(0));
-  if (weight_present) affine.weight = weight_load(k, site);
-  if (bias_present) affine.bias = bias_load(k, site);
-  if (kWeightOffset != 0) affine.weight += kWeightOffset;
-  return affine;
-}
-
-// Hides the weights' latency behind the reduction, at the price of registers.
-void load_weights_early() {
-  UNROLL for (uint k = 0; k < kEntries; ++k) {
-    bool real;
-    early_affine[k] = load_affine(k, entry_site(k, real));
-  }
-}
-
 void store_statistics(Moments moments, vec4 rstd) {
   UNROLL for (uint lane = 0; lane < kRowsPerItem; ++lane) {
     uint row = tile.row + lane;
-    Site site = Site(tile.outer + uvec4(lane, 0, 0, 0), 0, true);
+    Site site = Site(tile.outer + uvec4(lane, 0, 0, 0), 0, 0, true);
     bool wanted = true;
     if (HAS(kChannelRows)) {
       uint channel = row % p.channel_bound;
@@ -69,30 +45,36 @@ void store_statistics(Moments moments, vec4 rstd) {
   }
 }
 
-// `wanted` is false for a team without an item, which stays for the barriers of a rotation.
+// `wanted` is false for a team without an item, which stays for the barriers of a rotation or of staging.
 void normalize_tile(Moments moments, bool wanted) {
   vec4 rstd = inversesqrt(moments.variance + p.factor);
-  uint zero = opaque_zero(rstd.x);
+  vec4 offset = -moments.correction * rstd;
+  uint zero = packing_zero(rstd.x);
   bool real;
   UNROLL for (uint k = 0; k < kEntries; ++k) {
     Site site = entry_site(k, real);
     vec4 value = held_value(k, zero);
-    Affine affine = HAS(kEarlyWeights) ? early_affine[k] : load_affine(k, site);
+    Affine affine = load_affine(k, site);
     if (sum_present) sum_store(k, site, value, wanted && real);
     if (HAS(kCentered)) {
-      precise vec4 deviation = (value - moments.shift) - moments.correction;
-      value = deviation;
+      // The correction is small beside the spread, so it can be scaled by itself. The shift cannot.
+      precise vec4 deviation = value - moments.shift;
+      value = fma(deviation, rstd, offset);
+    } else {
+      value *= rstd;
     }
-    value = bias_present ? fma(value * rstd, affine.weight, affine.bias) : value * rstd * affine.weight;
+    value = bias_present ? fma(value, affine.weight, affine.bias) : value * affine.weight;
+    if (kPass == kSingleReadPass && k + 1 == kEntries) value.x = after_touches(value.x);
     if (mod_scale_present) value *= 1.0 + mod_scale_load(k, site);
     if (mod_shift_present) value += mod_shift_load(k, site);
     value = activate(value);
-    if (kRotates) {
-      values[k] = value * kRotationScale;
+    if (kRotates || kStaged) {
+      values[k] = kRotates ? value * kRotationScale : value;
     } else {
       result_store(k, site, value, wanted && real);
     }
   }
+  if (kStaged) store_staged_tile();
   if (kRotates) {
     run_butterflies(thread);
     UNROLL for (uint k = 0; k < kQuads; ++k) {

@@ -8,6 +8,8 @@
 
 #include "launch.glsl"
 
+const bool kHasSingles = kLanes == kSingle;
+
 #include "addressing.glsl"
 #include "butterflies.glsl"
 #include "formats.glsl"
@@ -34,28 +36,39 @@ layout(constant_id = kSignsLastId) const uint kSignsLast = 0;
 
 const uint kLaneBits = kLanes == kSingle ? 0 : 2;
 
+uint row_in_tile(uint tile_index) {
+  uint element = tile_index << kLaneBits;
+  return ((element >> (kColumnBits + kRowBits)) << kColumnBits) + (element & ((1u << kColumnBits) - 1));
+}
+
+uint position_in_row(uint tile_index) {
+  return ((tile_index << kLaneBits) >> kColumnBits) & ((1u << kRowBits) - 1);
+}
+
 // Quads past the last row, or in the padding of the order, are given a real site, so that loads need no
 // branch; they are never stored.
-Site site_of(uint first_row, uint tile_index, out bool real) {
-  uint element = tile_index << kLaneBits;
-  uint row = first_row + ((element >> (kColumnBits + kRowBits)) << kColumnBits) +
-             (element & ((1u << kColumnBits) - 1));
-  uint position = (element >> kColumnBits) & ((1u << kRowBits) - 1);
+Site site_of(uint first_row, uint of_thread, uint of_quad, out bool real) {
+  uint row = first_row + row_in_tile(of_thread) + row_in_tile(of_quad);
+  uint position = position_in_row(of_thread);
+  uint step = position_in_row(of_quad);
   real = kTileRows == 1 || row < p.end_item;
-  if (!real) row = first_row;
+  if (!real) row = p.first_item;
   if (kOrder > 1) {
+    position += step;
+    step = 0;
     uint low_bits = kOrderShift + kLaneBits - kColumnBits;
     uint digit = (position >> low_bits) & ((1u << kOrderBits) - 1);
     uint above = position >> (low_bits + kOrderBits);
     real = real && digit < kOrder;
     position = ((above * kOrder + min(digit, kOrder - 1)) << low_bits) | (position & ((1u << low_bits) - 1));
   }
-  return Site(outer_coordinates(row), position, kLanes == kSingle);
+  return Site(outer_coordinates(row), position, step, kLanes == kSingle);
 }
 
 void main() {
   uint first_row = p.first_item + workgroup_index() * kTileRows;
-  if (first_row >= p.end_item) return;  // the whole workgroup, so no barrier is left waiting
+  // The whole workgroup, so no barrier is left waiting.
+  if (kTileRows == 1 && first_row >= p.end_item) return;
   uint thread = thread_index();
   read_slots();
   source_open();
@@ -65,17 +78,17 @@ void main() {
   bool real;
   uint window = window_after(0);
   UNROLL for (uint k = 0; k < kQuads; ++k) {
-    Site site = site_of(first_row, thread_part(thread, window) | quad_part(k, window), real);
+    Site site = site_of(first_row, thread_part(thread, window), quad_part(k, window), real);
     values[k] = source_load(k, site);
     if (signs_present && kSignsLast == 0) values[k] *= signs_load(k, site);
   }
 
+  if (kOrder > 1) multiply_by_order_matrix(thread, window);
   run_butterflies(thread);
   window = window_after(kExchanges);
-  if (kOrder > 1) multiply_by_order_matrix(thread, window);
 
   UNROLL for (uint k = 0; k < kQuads; ++k) {
-    Site site = site_of(first_row, thread_part(thread, window) | quad_part(k, window), real);
+    Site site = site_of(first_row, thread_part(thread, window), quad_part(k, window), real);
     vec4 value = values[k] * p.factor;
     if (signs_present && kSignsLast != 0) value *= signs_load(k, site);
     result_store(k, site, value, real);

@@ -35,33 +35,44 @@ layout(constant_id = kFirstOrderColumnId + 25) const uint kColumn25 = 0;
 layout(constant_id = kFirstOrderColumnId + 26) const uint kColumn26 = 0;
 layout(constant_id = kFirstOrderColumnId + 27) const uint kColumn27 = 0;
 
-void multiply_by_order_matrix(uint thread, uint window) {
+float add_or_subtract(float a, float b, uint signs, uint row) {
+  return ((signs >> row) & 1) != 0 ? a - b : a + b;
+}
+
+// Multiplies one vector in shared memory by the matrix. The sums are grouped by fours, each relative to
+// the sign of its first term, so that the compiler finds most of them shared between rows.
+void multiply_vector(uint origin) {
   uint columns[kMaxOrder] = uint[](
       kColumn0, kColumn1, kColumn2, kColumn3, kColumn4, kColumn5, kColumn6, kColumn7, kColumn8, kColumn9,
       kColumn10, kColumn11, kColumn12, kColumn13, kColumn14, kColumn15, kColumn16, kColumn17, kColumn18,
       kColumn19, kColumn20, kColumn21, kColumn22, kColumn23, kColumn24, kColumn25, kColumn26, kColumn27);
-  uint order_mask = ((1u << kOrderBits) - 1) << kOrderShift;
-  UNROLL for (uint lane = 0; lane < kExchangeRounds; ++lane) {
-    share_values(thread, window, lane);
-    UNROLL for (uint k = 0; k < kQuads; ++k) {
-      if (kExchangeByLane) {
-        values[k][lane] = 0;
-      } else {
-        values[k] = vec4(0);
-      }
+  float x[kMaxOrder];
+  UNROLL for (uint j = 0; j < kOrder; ++j) x[j] = exchanged_lanes[origin ^ shared_place(j << kOrderShift)];
+  UNROLL for (uint row = 0; row < kOrder; ++row) {
+    float total = 0;
+    UNROLL for (uint j = 0; j < kOrder; j += 4) {
+      float low = add_or_subtract(x[j], x[j + 1], columns[j] ^ columns[j + 1], row);
+      float high = add_or_subtract(x[j + 2], x[j + 3], columns[j + 2] ^ columns[j + 3], row);
+      total = add_or_subtract(total, add_or_subtract(low, high, columns[j] ^ columns[j + 2], row), columns[j],
+                              row);
     }
-    ROLLED for (uint j = 0; j < kOrder; ++j) {
-      uint column = columns[j];
-      UNROLL for (uint k = 0; k < kQuads; ++k) {
-        uint index = thread_part(thread, window) | quad_part(k, window);
-        float entry = ((column >> ((index & order_mask) >> kOrderShift)) & 1) != 0 ? -1.0 : 1.0;
-        uint place = shared_place(index & ~order_mask) ^ shared_place(j << kOrderShift);
-        if (kExchangeByLane) {
-          values[k][lane] += entry * exchanged_lanes[place];
-        } else {
-          values[k] += entry * exchanged_quads[place];
-        }
-      }
+    exchanged_lanes[origin ^ shared_place(row << kOrderShift)] = total;
+  }
+}
+
+// All threads must call it.
+void multiply_by_order_matrix(uint thread, uint window) {
+  uint origin = shared_place(thread_part(thread, window));
+  // Each turn does the first lane, and moves it to the back: unrolled, this would be a lot of code.
+  ROLLED for (uint turn = 0; turn < 4; ++turn) {
+    share_lane(thread, window, 0);
+    ROLLED for (uint vector = thread; vector < (kExchangedQuads >> kOrderBits); vector += kLocalSize) {
+      uint below = vector & ((1u << kOrderShift) - 1);
+      multiply_vector(shared_place(below | ((vector - below) << kOrderBits)));
+    }
+    barrier();
+    UNROLL for (uint k = 0; k < kQuads; ++k) {
+      values[k] = vec4(values[k].yzw, exchanged_lanes[origin ^ shared_place(quad_part(k, window))]);
     }
   }
 }

@@ -1,6 +1,6 @@
 // What every kernel starts from: extensions, push constants, launch geometry and thread numbering.
 //
-// A module is compiled with SUBGROUPS = 0 (none), 1 (arithmetic) or 2 (arithmetic and shuffles, for
+// A module is compiled with SUBGROUPS = 0 (none), 1 (arithmetic) or 2 (also shuffles and votes, for
 // subgroups of a known size), and with STORAGE_16BIT = 0 or 1. Everything else is specialization.
 
 #extension GL_EXT_control_flow_attributes : require
@@ -15,6 +15,7 @@
 #endif
 #if SUBGROUPS >= 2
 #extension GL_KHR_shader_subgroup_shuffle : require
+#extension GL_KHR_shader_subgroup_vote : require
 #endif
 
 #include "constants.h"
@@ -27,17 +28,18 @@ layout(push_constant) uniform parameter {
   uint first_item;  // this dispatch does the items from here
   uint end_item;    // up to here, which is below 2^31
   uint row_length;
-  uint tile_count;  // of a row
-  float factor;     // a norm's eps, or a transform's scale
+  uint tile_count, tile_magic;  // of a row
+  float factor;                 // a norm's eps, or a transform's scale
   uint partials_offset;
   uint merged_offset;
   uint group_channels;
-  uint channel_bound;  // the channel count with kChannelRows, otherwise the first channel
+  uint channel_bound;  // the channels with kChannelRows, the rows with kStaged, else the first channel
   uint inner_size0, inner_size1;
   uint inner_magic0, inner_magic1;
   uint outer_size0, outer_size1, outer_size2;
+  uint outer_magic0;
   uint slot0, slot1, slot2, slot3, slot4, slot5, slot6, slot7;
-  uint slot8, slot9, slot10, slot11, slot12, slot13, slot14, slot15;
+  uint slot8, slot9, slot10, slot11, slot12, slot13;
 }
 p;
 

@@ -8,16 +8,21 @@
 
 layout(constant_id = kPassId) const uint kPass = 0;
 layout(constant_id = kNormFlagsId) const uint kNormFlags = 0;
+layout(constant_id = kEdgesId) const uint kEdges = 0;  // of one thread (tile.glsl)
+const bool kHasSingles = kEdges != 0 || kLanes == kSingle;
 #define HAS(flag) ((kNormFlags & (flag)) != 0)
 
 // Each builds on those before it.
 // clang-format off
 #include "addressing.glsl"
 #include "formats.glsl"
+#include "prefetch.glsl"
 #include "butterflies.glsl"
 #include "norm_operands.glsl"
 #include "team.glsl"
 #include "tile.glsl"
+#include "staging.glsl"
+#include "weights.glsl"
 #include "partials.glsl"
 #include "moments.glsl"
 #include "single_read.glsl"
@@ -31,28 +36,36 @@ void process_tile(uint item, bool wanted) {
     load_and_meet_peers(item);
   } else {
     locate_tile(item);
-    load_tile();
+    if (kStaged) {
+      load_staged_tile();
+    } else {
+      load_tile();
+    }
   }
-  if (HAS(kEarlyWeights)) load_weights_early();
+  if (HAS(kTouchesWeights) && kPass == kWholePass) touch_weights();
 
   Moments moments;
   if (HAS(kPremerged)) {
     moments = read_merged();
   } else {
-    if (kPass == kApplyPass) take_share_of_tile();
+    if (kPass == kApplyPass) {
+      take_share_of_tile();
+      load_first_partial();
+    }
     moments = find_moments(kPass == kApplyPass || kPass == kSingleReadPass);
   }
 
   if (kPass == kPartialPass) {
     if (wanted && member == 0) write_partials(moments);
-  } else if (wanted || kRotates) {
+  } else if (wanted || kRotates || kStaged) {
     normalize_tile(moments, wanted);
   }
 }
 
 void main() {
   uint item = p.first_item + workgroup_index() * kTeams;
-  if (item >= p.end_item) return;  // the whole workgroup, so no barrier is left waiting
+  // The whole workgroup, so no barrier is left waiting.
+  if ((kTeams == 1 || kStaged) && item >= p.end_item) return;
   join_team();
   // A team without an item repeats the last, to keep its place at the barriers.
   bool wanted = kTeams == 1 || item + team < p.end_item;
@@ -62,6 +75,7 @@ void main() {
     partials[p.partials_offset + item] = uvec4(kUnpublished);
   } else if (kPass == kMergePass) {
     take_share(item);
+    load_first_partial();
     Moments moments = find_moments(true);
     if (member == 0) partials[p.merged_offset + item] = partial_bits(moments, 0, 0);
   } else {

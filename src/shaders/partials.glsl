@@ -10,6 +10,15 @@ layout(binding = kPartialsBinding) coherent volatile buffer partials_block {
 layout(binding = kPartialsBinding) coherent buffer partial_words_block {
   uint partial_words[];
 };
+layout(binding = kPartialsBinding) readonly buffer finished_partials_block {
+  uvec4 finished_partials[];
+};
+
+// What an earlier pass wrote can come through the cache, which matters when all threads read one entry.
+uvec4 read_partial(uint index) {
+  if (kPass == kSingleReadPass) return partials[index];
+  return finished_partials[index];
+}
 
 // A NaN that no published word has. Each word thus shows by itself whether it has arrived.
 const uint kUnpublished = 0xffffffffu;
@@ -65,12 +74,17 @@ struct Share {
 const uint kShareStep = kTeamSize / kRowsPerItem;
 
 Share share;
+uvec4 first_partial;  // of the share; kept, since each further look at memory delays the whole group
 
 void take_share(uint group) {
   uvec2 rows = rows_of_group(group);
   uint first = p.partials_offset + rows.x * p.tile_count;
   share = Share(member % kRowsPerItem, first + member / kRowsPerItem, first + rows.y * p.tile_count,
                 1.0 / float(rows.y * p.row_length));
+}
+
+void load_first_partial() {
+  first_partial = read_partial(min(share.first, share.end - 1));
 }
 
 void take_share_of_tile() {
@@ -86,7 +100,7 @@ Moments read_merged() {
       moments.variance[lane] = moments.variance.x;
       continue;
     }
-    vec4 merged = uintBitsToFloat(partials[p.merged_offset + group_of_row(tile.row + lane)]);
+    vec4 merged = uintBitsToFloat(read_partial(p.merged_offset + group_of_row(tile.row + lane)));
     moments.shift[lane] = merged.x;
     moments.correction[lane] = merged.y;
     moments.variance[lane] = merged.z;

@@ -8,7 +8,9 @@
 // it has published, and a helper publishes only where nothing is yet, so such a result is discarded.
 
 layout(constant_id = kPollsId) const uint kPolls = 0;
+layout(constant_id = kLookAheadId) const uint kLookAhead = 0;  // in items; 0 for not at all
 
+const uint kTouchBytes = 64;  // what one touch brings from memory
 const uint kNoneMissing = 0xffffffffu;
 
 shared uint first_missing;
@@ -27,8 +29,8 @@ void publish(Moments moments, bool own) {
     memoryBarrierBuffer();
     barrier();
   }
-  if (member == 0) {
-    first_missing = kNoneMissing;
+  // The last member has the least to await.
+  if (member == kTeamSize - 1) {
     if (own) {
       write_partials(moments);
     } else {
@@ -36,14 +38,15 @@ void publish(Moments moments, bool own) {
     }
     memoryBarrierBuffer();
   }
-  barrier();
 }
 
 // The lowest partial that is still missing after each thread has looked `polls` more times.
 uint await_partials(uint polls) {
   uint i = share.first;
   ROLLED while (i < share.end) {
-    if (all(notEqual(partials[i], uvec4(kUnpublished)))) {
+    uvec4 seen = partials[i];
+    if (all(notEqual(seen, uvec4(kUnpublished)))) {
+      if (i == share.first) first_partial = seen;
       i += kShareStep;
     } else if (polls-- == 0) {
       atomicMin(first_missing, i);
@@ -59,6 +62,23 @@ uint item_of_partial(uint partial) {
   return index / p.tile_count / kRowsPerItem * p.tile_count + index % p.tile_count;
 }
 
+// While a workgroup waits, the memory would be idle. So once `after` is known, it touches the tile of a
+// workgroup that has yet to start, which then finds its input in the cache.
+void touch_later_tile(uint item, float after) {
+  if (kLookAhead == 0 || item + kLookAhead >= p.end_item) return;
+  Tile own = tile;
+  locate_tile(item + kLookAhead);
+  const uint step = kTouchBytes / ((source_type == kF32 ? 16 : 8) << kPaired);
+  uint first = tile.index * kTileUnits + opaque_zero(floatBitsToUint(after));
+  UNROLL for (uint done = 0; done < kTileUnits; done += kTeamSize * step) {
+    uint unit = min(first + min(done + member * step, kTileUnits - 1), tile.body_units - 1);
+    Site site = Site(tile.outer, tile.head + unit * kUnitPositions, 0, true);
+    touched |= source_touch(site);
+    if (residual_present) touched |= residual_touch(site);
+  }
+  tile = own;
+}
+
 // Returns with the item's own tile loaded and all partials of its groups published. Each turn of the loop
 // but the last publishes one of them for good.
 void load_and_meet_peers(uint item) {
@@ -68,11 +88,19 @@ void load_and_meet_peers(uint item) {
   uint polls = kPolls;
   ROLLED while (true) {
     load_tile();
-    publish(find_moments(false), holding == item);
+    if (member == 0) first_missing = kNoneMissing;
+    if (!kTeamUsesBarriers) barrier();  // otherwise the sums bring one
+    Moments moments = find_moments(false);
+    publish(moments, holding == item);
+    touch_later_tile(item, moments.variance.x);
+    // Polling any earlier only delays the peers' stores, and the fence has emptied the nearest cache.
+    barrier();
+    if (HAS(kTouchesWeights)) touch_weights();
     uint missing = await_partials(polls);
     if (missing == kNoneMissing && holding == item) break;
     holding = missing == kNoneMissing ? item : item_of_partial(missing);
     polls = 0;
     locate_tile(holding);
+    barrier();
   }
 }

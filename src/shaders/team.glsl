@@ -32,39 +32,54 @@ vec2 sums[4];
 
 #if SUBGROUPS == 2
 
-// Over aligned runs of `lanes` lanes.
-vec2 subgroup_sum(vec2 value, uint lanes) {
+vec2 from_lane_xor(vec2 value, uint distance) {
+  return vec2(HAS(kCentered) ? subgroupShuffleXor(value.x, distance) : 0,
+              subgroupShuffleXor(value.y, distance));
+}
+
+// Over the lanes whose numbers differ only in the bits from `first` up to `end`, both powers of two.
+vec2 subgroup_sum(vec2 value, uint first, uint end) {
   UNROLL for (uint bit = 0; bit < 7; ++bit) {
-    if ((1u << bit) >= lanes) continue;
-    if (HAS(kCentered)) value.x += subgroupShuffleXor(value.x, 1u << bit);
-    value.y += subgroupShuffleXor(value.y, 1u << bit);
+    if ((1u << bit) >= first && (1u << bit) < end) value += from_lane_xor(value, 1u << bit);
   }
   return value;
 }
 
-void sum_over_team() {
-  UNROLL for (uint row = 0; row < kRowsPerItem; ++row) {
-    sums[row] = subgroup_sum(sums[row], min(kTeamSize, kSubgroupSize));
-  }
-  if (!kTeamUsesBarriers) return;
+// Of two lanes that each have both sums, the first gets the total of `low`, and the second that of `high`.
+vec2 share_out(vec2 low, vec2 high, uint distance) {
+  bool second = (gl_SubgroupInvocationID & distance) != 0;
+  return (second ? high : low) + from_lane_xor(second ? low : high, distance);
+}
 
-  const uint subgroups = kLocalSize / kSubgroupSize;
-  const uint team_subgroups = kTeamSize / kSubgroupSize;
-  if (gl_SubgroupInvocationID == 0) {
-    UNROLL for (uint row = 0; row < kRowsPerItem; ++row) {
-      reduce_slots[row * subgroups + gl_SubgroupID] = sums[row];
-    }
+// Four rows are first shared out among four lanes, so that they cost little more than one.
+void sum_over_team() {
+  if (kTeamSize < kRowsPerItem) {
+    UNROLL for (uint row = 0; row < kRowsPerItem; ++row) sums[row] = subgroup_sum(sums[row], 1, kTeamSize);
+    return;
   }
-  barrier();
-  // kGatherers lanes each add up their share of the slots, and shuffles finish.
-  uint gatherer = gl_SubgroupInvocationID % kGatherers;
-  UNROLL for (uint row = 0; row < kRowsPerItem; ++row) {
-    uint first = row * subgroups + team * team_subgroups + gatherer;
-    vec2 total = reduce_slots[first];
-    UNROLL for (uint i = kGatherers; i < team_subgroups; i += kGatherers) {
-      if (i + kGatherers <= team_subgroups || i + gatherer < team_subgroups) total += reduce_slots[first + i];
+  uint lane = gl_SubgroupInvocationID;
+  vec2 total = sums[0];
+  if (kRowsPerItem == 4) total = share_out(share_out(sums[0], sums[1], 1), share_out(sums[2], sums[3], 1), 2);
+  total = subgroup_sum(total, kRowsPerItem, min(kTeamSize, kSubgroupSize));
+
+  if (kTeamUsesBarriers) {
+    if (lane < kRowsPerItem) reduce_slots[gl_SubgroupID * kRowsPerItem + lane] = total;
+    barrier();
+    // kGatherers lanes a row each add up their share of the slots, and shuffles finish.
+    const uint team_slots = kTeamSize / kSubgroupSize * kRowsPerItem;
+    const uint step = kGatherers * kRowsPerItem;
+    uint first = team * team_slots + lane % step;
+    total = reduce_slots[first];
+    UNROLL for (uint i = step; i < team_slots; i += step) {
+      if (i + step <= team_slots || i + lane % step < team_slots) total += reduce_slots[first + i];
     }
-    sums[row] = subgroup_sum(total, kGatherers);
+    total = subgroup_sum(total, kRowsPerItem, step);
+  }
+  sums[0] = total;
+  UNROLL for (uint row = 0; row < 4; ++row) {
+    if (kRowsPerItem == 1) continue;
+    uint owner = (lane & ~3u) | row;
+    sums[row] = vec2(HAS(kCentered) ? subgroupShuffle(total.x, owner) : 0, subgroupShuffle(total.y, owner));
   }
 }
 
@@ -116,12 +131,11 @@ void sum_over_team() {
 // Whether any team that must stay in step with this one wants another round of sums. If so, the slots of
 // this round are free again.
 bool another_round(bool wanted, uint round) {
-  if (!kTeamUsesBarriers) {
 #if SUBGROUPS == 2
-    if (kTeamSize > 1) return subgroupOr(uint(wanted)) != 0;
+  // Also where all lanes agree: in a loop that it cannot prove uniform, a compiler makes shuffles slow.
+  if (kTeams == 1 || !kTeamUsesBarriers) wanted = subgroupAny(wanted);
 #endif
-    return wanted;
-  }
+  if (!kTeamUsesBarriers) return wanted;
   if (kTeams == 1) {
     if (wanted) barrier();
     return wanted;

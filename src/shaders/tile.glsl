@@ -6,16 +6,16 @@
 // kEntries - 1: quads first, then edges. Entries past the end repeat a real one, so that no load waits
 // behind a branch.
 
-layout(constant_id = kEdgesId) const uint kEdges = 0;              // of one thread
 layout(constant_id = kPeelId) const uint kPeel = 0;                // the body's alignment in elements, or 0
-layout(constant_id = kParkedQuadsId) const uint kParkedQuads = 0;  // the first ones wait in shared memory
-layout(constant_id = kParkedSlotsId) const uint kParkedSlots = 1;
+layout(constant_id = kFullUnitsId) const uint kFullUnits = 0;      // the first ones are real in every thread
+layout(constant_id = kStagedSlotsId) const uint kStagedSlots = 1;  // staging.glsl
 
+const bool kStaged = kStagedSlots > 1;
 const uint kEntries = kQuads + kEdges;
 const uint kQuadPositions = kLanes == kAlong ? 4 : 1;
 const uint kUnitPositions = kQuadPositions << kPaired;  // a unit is a quad, or a pair of them
 const uint kTileUnits = kTeamSize * (kQuads >> kPaired);
-const uint kHeldType = residual_present ? kF32 : source_type;
+const uint kHeldType = residual_present || kStaged ? kF32 : source_type;
 
 struct Tile {
   uint row;  // the first, where lanes are rows
@@ -27,20 +27,19 @@ struct Tile {
 
 Tile tile;
 uvec4 held[kEntries];
-shared uvec2 parked[kParkedSlots];
 
 // Items run over the tiles of a row first, unless teams are interleaved: then over outer axis 0.
 void locate_tile(uint item) {
   tile.index = 0;
   if (kPass != kWholePass) {
-    uint side_by_side = HAS(kInterleaved) ? p.outer_size0 / kRowsPerItem : 1;
-    uint band = item / side_by_side;
-    tile.index = band % p.tile_count;
-    item = band / p.tile_count * side_by_side + item % side_by_side;
+    uint band = HAS(kInterleaved) ? divide(item * kRowsPerItem, p.outer_size0, p.outer_magic0) : item;
+    uint block = divide(band, p.tile_count, p.tile_magic);
+    tile.index = band - block * p.tile_count;
+    item = HAS(kInterleaved) ? item - (band - block) * (p.outer_size0 / kRowsPerItem) : block;
   }
   tile.row = item * kRowsPerItem;
   tile.outer = outer_coordinates(tile.row);
-  tile.head = kPeel == 0 ? 0 : -lane_addresses(source_view, Site(tile.outer, 0, true)).x & (kPeel - 1);
+  tile.head = kPeel == 0 ? 0 : -row_address(source_view, tile.outer) & (kPeel - 1);
   tile.body_units = (p.row_length - tile.head) / kUnitPositions;
 }
 
@@ -66,23 +65,21 @@ uint tile_positions() {
 }
 
 Site entry_site(uint k, out bool real) {
-  if (k >= kQuads) {
+  if (kEdges != 0 && k >= kQuads) {
     uint edge = (k - kQuads) * kTeamSize + member;
     real = edge < edge_count();
     uint position = edge < head_edges() ? edge : edge - head_edges() + body_end();
     // A substitute comes from this very tile, since the rest of the row may not be bound.
     uint substitute = min(tile.head + tile.index * kTileUnits * kUnitPositions, p.row_length - 1);
-    return Site(tile.outer, real ? position : substitute, true);
+    return Site(tile.outer, real ? position : substitute, 0, true);
   }
-  uint unit = tile.index * kTileUnits + (k >> kPaired) * kTeamSize + member;
-  real = HAS(kFull) || unit < tile.body_units;
-  if (!HAS(kFull)) unit = min(unit, tile.body_units - 1);
-  return Site(tile.outer, tile.head + ((unit << kPaired) + (k & kPaired)) * kQuadPositions,
-              kLanes == kSingle);
-}
-
-uint parked_slot(uint k, uint part) {
-  return (kHeldType == kF32 ? 2 * k + part : k) * kLocalSize + thread;
+  uint first = tile.index * kTileUnits + member;
+  uint further = (k >> kPaired) * kTeamSize;
+  bool always_real = kFullUnits != 0 && (kFullUnits == (kQuads >> kPaired) || (k >> kPaired) < kFullUnits);
+  real = always_real || first + further < tile.body_units;
+  uint unit = always_real ? first : min(first + further, tile.body_units - 1);
+  uint step = (always_real ? further * kUnitPositions : 0) + (k & kPaired) * kQuadPositions;
+  return Site(tile.outer, tile.head + unit * kUnitPositions, step, kLanes == kSingle);
 }
 
 void load_tile() {
@@ -91,28 +88,16 @@ void load_tile() {
     Site site = entry_site(k, real);
     uvec4 raw = source_fetch(k, site);
     if (residual_present) raw = floatBitsToUint(widen(raw, source_type) + residual_load(k, site));
-    if (k < kParkedQuads) {
-      parked[parked_slot(k, 0)] = raw.xy;
-      if (kHeldType == kF32) parked[parked_slot(k, 1)] = raw.zw;
-    } else {
-      held[k] = raw;
-    }
+    held[k] = raw;
   }
 }
 
-// Zero, though no compiler can tell, and not known before `value` is. Mixed into 16-bit data, it stops
-// the compiler from widening a tile once and keeping it in twice the registers.
-uint opaque_zero(float value) {
-  return HAS(kStaysPacked) ? floatBitsToUint(value) & (p.end_item >> 31) : 0;
+// Mixed into 16-bit data, this stops the compiler from widening a tile once and keeping it in twice the
+// registers.
+uint packing_zero(float value) {
+  return HAS(kStaysPacked) ? opaque_zero(floatBitsToUint(value)) : 0;
 }
 
 vec4 held_value(uint k, uint zero) {
-  uvec4 raw = held[k];
-  if (k < kParkedQuads) {
-    raw.xy = parked[parked_slot(k, 0) + zero];
-    if (kHeldType == kF32) raw.zw = parked[parked_slot(k, 1) + zero];
-  } else if (kHeldType != kF32) {
-    raw ^= zero;
-  }
-  return widen(raw, kHeldType);
+  return widen(kHeldType == kF32 ? held[k] : held[k] ^ zero, kHeldType);
 }

@@ -66,7 +66,8 @@ DeviceProfile make_profile(const PhysicalDevice& device, const EnabledFeatures& 
   const uint32_t size = device.subgroup.subgroupSize;
   profile.subgroups =
       has_operations(device, VK_SUBGROUP_FEATURE_BASIC_BIT | VK_SUBGROUP_FEATURE_ARITHMETIC_BIT);
-  profile.subgroup_shuffle = profile.subgroups && has_operations(device, VK_SUBGROUP_FEATURE_SHUFFLE_BIT);
+  profile.subgroup_shuffle = profile.subgroups && has_operations(device, VK_SUBGROUP_FEATURE_SHUFFLE_BIT) &&
+                             has_operations(device, VK_SUBGROUP_FEATURE_VOTE_BIT);
   profile.subgroup_size = size;
   profile.subgroup_size_control = enabled.subgroup_size_control && can_require(device, size);
   profile.subgroup_size_verified =

@@ -33,7 +33,7 @@ TEST(HardLaunch, Over65535WorkgroupsOfOneRowEach) {
   const int64_t width = 4 * std::max<int64_t>(test_device()->profile().subgroup_size, 32);
   const CaseBuilder norm = layernorm({513, 128, width})
                                .max_grid(65535)
-                               .tuning(BaseTuning::cautious, "workgroup_threads=1,row_loads=1");
+                               .tuning(BaseTuning::cautious, "workgroup_threads=1,row_quads=1");
   const Report report = expect_passes(norm.get(), make_inputs(norm.get()), 1);
   ASSERT_EQ(report.dispatches.size(), 1U);
   const auto [x, y, z] = report.dispatches[0].grid;

@@ -92,11 +92,11 @@ TEST(Choices, TableReachesEveryStrategyOnBothPaths) {
 }
 
 TEST(Tuning, TextRoundTrips) {
-  const Result<Tuning> changed = parse_tuning("row_loads=4,tile_threads=256", {});
+  const Result<Tuning> changed = parse_tuning("row_quads=4,tile_threads=256", {});
   ASSERT_TRUE(succeeded(changed.status()));
-  EXPECT_EQ(changed->row_loads, 4U);
+  EXPECT_EQ(changed->row_quads, 4U);
   EXPECT_EQ(changed->tile_threads, 256U);
-  EXPECT_EQ(changed->max_quads, Tuning{}.max_quads);
+  EXPECT_EQ(changed->max_loads, Tuning{}.max_loads);
   const Result<Tuning> again = parse_tuning(to_string(*changed), desktop_gpu().tuning);
   ASSERT_TRUE(succeeded(again.status()));
   EXPECT_EQ(to_string(*again), to_string(*changed));
@@ -105,8 +105,8 @@ TEST(Tuning, TextRoundTrips) {
 TEST(Tuning, BadTextIsRefusedByName) {
   EXPECT_TRUE(refused(parse_tuning("row_lodes=4", {}).status(), StatusCode::invalid_input, {"row_lodes"}));
   for (const char* text :
-       {"row_loads", "row_loads=", "row_loads=4x", "row_loads=-1", "row_loads=4294967296"}) {
-    EXPECT_TRUE(refused(parse_tuning(text, {}).status(), StatusCode::invalid_input, {"row_loads"})) << text;
+       {"row_quads", "row_quads=", "row_quads=4x", "row_quads=-1", "row_quads=4294967296"}) {
+    EXPECT_TRUE(refused(parse_tuning(text, {}).status(), StatusCode::invalid_input, {"row_quads"})) << text;
   }
 }
 

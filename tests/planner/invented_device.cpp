@@ -23,6 +23,7 @@ DeviceProfile minimum_device() {
 DeviceProfile desktop_gpu() {
   return tuned({.kind = DeviceKind::discrete_gpu,
                 .vendor_id = 0x10de,
+                .device_id = 0x2330,
                 .max_invocations = 1024,
                 .max_shared_bytes = 49152,
                 .max_grid = {INT32_MAX, 65535, 65535},

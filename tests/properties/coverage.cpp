@@ -49,7 +49,7 @@ class Launch {
 
   uint32_t slot(uint32_t word, uint32_t byte) const {
     const uint32_t index = field(word, byte);
-    if (index < kFirstPushedSlot) return index;
+    if (index < kFirstPushedSlot) return index == 2 ? 4 : index;
     const uint32_t pushed = index - kFirstPushedSlot;
     return pushed < kPushedSlots ? push_.slots[pushed] : id(kFirstBakedId + pushed - kPushedSlots);
   }
@@ -96,7 +96,9 @@ class Launch {
     const uint32_t length = id(kTeamSizeId) * id(kQuadsId) * quad;
     const uint32_t edges = id(kTeamSizeId) * id(kEdgesId);
     const uint32_t head_edges = tile == 0 ? std::min(head, edges) : 0;
-    for (uint32_t row = first_row; row < first_row + rows; ++row) {
+    const uint32_t end_row =
+        id(kStagedSlotsId) > 1 ? std::min(first_row + rows, push_.channel_bound) : first_row + rows;
+    for (uint32_t row = first_row; row < end_row; ++row) {
       visit_run(row, 0, head_edges, visit);
       visit_run(row, head + tile * length, std::min(head + (tile + 1) * length, body_end), visit);
       if (tile + 1 < tiles) continue;

@@ -26,6 +26,7 @@ enum : uint32_t {
 enum : uint32_t {
   kCapabilityShader = 1,
   kCapabilityGroupNonUniform = 61,
+  kCapabilityGroupNonUniformVote = 62,
   kCapabilityGroupNonUniformArithmetic = 63,
   kCapabilityGroupNonUniformShuffle = 65,
   kCapabilityStorageBuffer16BitAccess = 4433,
@@ -51,7 +52,7 @@ class Reader {
 
  private:
   void capability(uint32_t name) {
-    const bool shuffle = name == kCapabilityGroupNonUniformShuffle;
+    const bool shuffle = name == kCapabilityGroupNonUniformShuffle || name == kCapabilityGroupNonUniformVote;
     const bool subgroup =
         shuffle || name == kCapabilityGroupNonUniform || name == kCapabilityGroupNonUniformArithmetic;
     const bool storage = name == kCapabilityStorageBuffer16BitAccess;
