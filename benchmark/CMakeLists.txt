@@ -25,3 +25,8 @@ endforeach()
 if(TARGET vknorm::ncnn AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/ncnn/CMakeLists.txt)
   add_subdirectory(ncnn)
 endif()
+
+find_package(ggml QUIET)
+if(TARGET ggml::ggml-vulkan)
+  add_subdirectory(peers)
+endif()

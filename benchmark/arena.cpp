@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <chrono>
 #include <cmath>
 #include <limits>
 
@@ -22,6 +23,8 @@ constexpr ShaderModule kStream = {"stream", kStreamWords, std::size(kStreamWords
 /// Long enough to hide the few microseconds that a chain takes to start.
 constexpr double kChainMicroseconds = 2500;
 constexpr int kChains = 7;
+constexpr int kPulseCalls = 400;
+constexpr int kFirstPulses = 100;
 
 /// The sign, the two lowest bits of the exponent and the fraction are random.
 struct RandomFormat {
@@ -128,6 +131,15 @@ Result<Arena> Arena::create(std::shared_ptr<Device> device, uint64_t side_bytes)
   Result<std::unique_ptr<CommandList>> list = device->create_command_list();
   VKNORM_TRY(list.status());
   arena.fill_list_ = *std::move(list);
+  const Step tiny_copy = [&](Recorder& recorder, int from) {
+    return record_stream(recorder, {128, 1}, arena.side(from), arena.side(1 - from), 16);
+  };
+  list = record_chain(*device, tiny_copy, kPulseCalls);
+  VKNORM_TRY(list.status());
+  arena.pulse_ = *std::move(list);
+  if (device->profile().kind != DeviceKind::software) {
+    for (int pulse = 0; pulse < kFirstPulses; ++pulse) VKNORM_TRY(arena.is_at_full_clock().status());
+  }
   arena.device_ = std::move(device);
   return arena;
 }
@@ -164,7 +176,37 @@ Status Arena::run_once(Device& device, DType type, uint64_t bytes, const Step& s
   return run_chain(**chain, type, bytes);
 }
 
+Result<bool> Arena::is_at_full_clock() {
+  VKNORM_TRY(pulse_->submit());
+  const Result<double> pulse = pulse_->elapsed_microseconds();
+  VKNORM_TRY(pulse.status());
+  if (best_pulse_ == 0 || *pulse < best_pulse_) best_pulse_ = *pulse;
+  return *pulse < 1.03 * best_pulse_;
+}
+
+/// A driver slows a GPU that idles while the host compiles or checks, and takes a while to speed it up.
+Status Arena::raise_clock() {
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(2);
+  while (std::chrono::steady_clock::now() < deadline) {
+    const Result<bool> full = is_at_full_clock();
+    if (!full.ok() || *full) return full.status();
+  }
+  best_pulse_ = 0;  // The earlier clock is out of reach, as on a hot phone.
+  return {};
+}
+
 Result<double> Arena::time(Device& device, DType type, uint64_t bytes, const Step& step) {
+  if (device.profile().kind == DeviceKind::software) return time_chains(device, type, bytes, step);
+  for (int attempt = 1;; ++attempt) {
+    VKNORM_TRY(raise_clock());
+    Result<double> time = time_chains(device, type, bytes, step);
+    const Result<bool> held = is_at_full_clock();
+    VKNORM_TRY(held.status());
+    if (!time.ok() || *held || attempt == 3) return time;
+  }
+}
+
+Result<double> Arena::time_chains(Device& device, DType type, uint64_t bytes, const Step& step) {
   Status failure;
   const auto microseconds_each = [&](CommandList& chain, int calls) {
     const Status ran = run_chain(chain, type, bytes);

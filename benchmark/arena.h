@@ -36,12 +36,17 @@ class Arena {
 
  private:
   Status fill(DType type, uint64_t bytes);
+  Result<bool> is_at_full_clock();
+  Status raise_clock();
+  Result<double> time_chains(Device& device, DType type, uint64_t bytes, const Step& step);
   Status run_chain(CommandList& chain, DType type, uint64_t bytes);
 
   std::shared_ptr<Device> device_;
   std::array<std::unique_ptr<Buffer>, 2> sides_;
   std::unique_ptr<Buffer> scratch_;
   std::unique_ptr<CommandList> fill_list_;
+  std::unique_ptr<CommandList> pulse_;  ///< Tiny copies, whose time follows the GPU's clock.
+  double best_pulse_ = 0;
 };
 
 }  // namespace vknorm::bench

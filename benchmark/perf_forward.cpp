@@ -26,7 +26,7 @@ void time_forward(benchmark::State& state, const std::shared_ptr<Device>& device
                   bool changing) {
   const Result<Layer> layer = Workload::make(suite_case, DType::f16, Variant::plain)->make_layer(device);
   constexpr uint64_t kRoom = uint64_t{1} << 40;
-  std::vector<Operands> calls(changing ? 64 : 1);
+  std::vector<Operands> calls(changing ? 3 : 1);
   Dims shape = suite_case.shape;
   for (Operands& call : calls) {
     call.input = dense_tensor(DType::f16, shape, {.handle = 1, .size = kRoom});

@@ -88,7 +88,7 @@ class Run {
 
   /// A trial that fails is reported, and the others still run.
   void run_all(std::vector<Trial>& trials) {
-    compile_all(device_, arena_, trials);
+    prepare_all(device_, arena_, trials);
     for (auto trial = trials.begin(); trial != trials.end(); ++trial) {
       const auto same_plan = [&](const Trial& other) {
         return other.workload == trial->workload && other.kernels == trial->kernels;
@@ -149,9 +149,10 @@ Status run(Options options) {
   VKNORM_TRY(device.status());
   const DeviceProfile& profile = (*device)->profile();
   const bool software = profile.kind == DeviceKind::software;
-  // A software driver takes longer to compile a case than to run it.
-  if (software && options.types.empty() && options.variants.empty() && options.cases.empty()) {
-    options.variants = {"plain"};
+  if (options.variants.empty()) {
+    options.variants = {kVariantNames.begin(), kVariantNames.end() - 1};
+    // A software driver takes longer to compile a case than to run it.
+    if (software && options.types.empty() && options.cases.empty()) options.variants = {"plain"};
   }
   Result<std::list<Workload>> workloads = choose_workloads(options, software);
   VKNORM_TRY(workloads.status());
@@ -167,7 +168,7 @@ Status run(Options options) {
   std::cout << profile.name << " (" << profile.driver << ")\n";
   if (software) std::cout << "A software driver: the cases are shrunk, and its times say nothing of a GPU.\n";
   Run run(*device, *std::move(arena), tunings.size() > 1, csv);
-  constexpr size_t kBatch = 96;  // Keeps every core compiling, and the table moving.
+  constexpr size_t kBatch = 512;  // Keeps every core compiling, and the table moving.
   std::vector<Trial> trials;
   for (Workload& workload : *workloads) {
     for (const std::string& tuning : tunings) trials.push_back({.workload = &workload, .tuning = tuning});
@@ -186,7 +187,7 @@ int main(int argc, char** argv) try {
   namespace bench = vknorm::bench;
   bench::Options options;
   CLI::App app("Times vknorm's layers beside a copy of the same size.");
-  app.footer("Example: perf_layernorm --case wide-4096 --sweep row_loads=1,2,4 --sweep team_threads=128,256");
+  app.footer("Example: perf_layernorm --case wide-4096 --sweep row_quads=1,2,4 --sweep team_threads=128,256");
   app.add_option("--suite", options.suite, "CSV file with the columns name, op, shape and groups");
   app.add_option("--csv", options.csv, "Also write the results to this file");
   app.add_option("--device", options.device, "A number from `vknorm devices`");
@@ -194,14 +195,14 @@ int main(int argc, char** argv) try {
   app.add_option("--dtype", options.types, "Only these types")
       ->delimiter(',')
       ->check(CLI::IsMember({"f32", "f16", "bf16"}));
-  app.add_option("--variant", options.variants, "Only these variants")
+  app.add_option("--variant", options.variants, "Only these variants; by default, all but rotated")
       ->delimiter(',')
       ->check(
           CLI::IsMember(std::vector<std::string>(bench::kVariantNames.begin(), bench::kVariantNames.end())));
   app.add_option("--tuning", options.tunings,
-                 "Changes to the device's tuning: row_loads=4,tile_threads=256. Several are compared");
+                 "Changes to the device's tuning: row_quads=4,tile_threads=256. Several are compared");
   app.add_option("--sweep", options.sweeps,
-                 "Values to try for a tuning field: row_loads=1,2,4. Several are combined");
+                 "Values to try for a tuning field: row_quads=1,2,4. Several are combined");
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

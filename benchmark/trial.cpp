@@ -44,18 +44,28 @@ Status compile(const std::shared_ptr<Device>& device, const Arena& arena, Trial&
   return trial.layer->forward(recorder, operands);
 }
 
-}  // namespace
-
-void compile_all(const std::shared_ptr<Device>& device, const Arena& arena, std::vector<Trial>& trials) {
+void on_all_cores(size_t count, const std::function<void(size_t)>& job) {
   std::atomic<size_t> next = 0;
   std::vector<std::thread> threads(std::max(std::thread::hardware_concurrency(), 1U));
   for (std::thread& thread : threads) {
     thread = std::thread([&] {
-      for (size_t index = next++; index < trials.size(); index = next++)
-        trials[index].status = compile(device, arena, trials[index]);
+      for (size_t index = next++; index < count; index = next++) job(index);
     });
   }
   for (std::thread& thread : threads) thread.join();
+}
+
+}  // namespace
+
+void prepare_all(const std::shared_ptr<Device>& device, const Arena& arena, std::vector<Trial>& trials) {
+  on_all_cores(trials.size(),
+               [&](size_t index) { trials[index].status = compile(device, arena, trials[index]); });
+  std::vector<Workload*> accepted;
+  for (const Trial& trial : trials) {
+    if (trial.status.ok() && (accepted.empty() || accepted.back() != trial.workload))
+      accepted.push_back(trial.workload);
+  }
+  on_all_cores(accepted.size(), [&](size_t index) { accepted[index]->compute_reference(); });
 }
 
 Result<Measurement> measure(Arena& arena, const Trial& trial) {

@@ -16,7 +16,7 @@ struct Trial {
   Workload* workload = nullptr;
   std::string tuning;  ///< Changes to the device's own, as parse_tuning reads them.
 
-  // Set by compile_all.
+  // Set by prepare_all.
   Status status;
   std::shared_ptr<Device> device;
   std::optional<Layer> layer;
@@ -29,8 +29,9 @@ struct Measurement {
   double max_error = 0;
 };
 
-/// Uses every core, since a sweep spends more time compiling than timing.
-void compile_all(const std::shared_ptr<Device>& device, const Arena& arena, std::vector<Trial>& trials);
+/// Compiles, and computes the references, on every core: that takes longer than the timing. The trials of
+/// one workload are adjacent.
+void prepare_all(const std::shared_ptr<Device>& device, const Arena& arena, std::vector<Trial>& trials);
 
 Result<Measurement> measure(Arena& arena, const Trial& trial);
 

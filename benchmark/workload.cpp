@@ -1,6 +1,7 @@
 #include "workload.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "plan/support.h"
@@ -25,6 +26,7 @@ std::optional<Workload> Workload::make(const SuiteCase& suite_case, DType type, 
   const int packed_axis = workload.by_channel() ? 1 : 0;
   if (variant == Variant::pack4 && (shape.rank() < 2 || shape[packed_axis] % 4 != 0)) return std::nullopt;
   if (variant == Variant::channels_last && (!workload.by_channel() || shape.rank() < 2)) return std::nullopt;
+  if (variant == Variant::rotated && !workload.has_residual()) return std::nullopt;
   return workload;
 }
 
@@ -33,7 +35,7 @@ bool Workload::by_channel() const {
 }
 
 bool Workload::has_residual() const {
-  return variant == Variant::fused && !by_channel() && suite_case.op != Op::fwht;
+  return variant >= Variant::fused && !by_channel() && suite_case.op != Op::fwht;
 }
 
 int64_t Workload::residual_offset() const {
@@ -46,10 +48,15 @@ uint64_t Workload::bytes() const {
 }
 
 conformance::Operation Workload::operation() const {
+  // A transform of 3, 5 or 7 times a power of two takes the order 12, 20 or 28.
+  const auto size = static_cast<uint64_t>(suite_case.shape[suite_case.shape.rank() - 1]);
+  const auto odd_part = static_cast<int>(std::min<uint64_t>(size >> std::countr_zero(size), 8));
   return {.op = suite_case.op,
           .activation = variant == Variant::fused && by_channel() ? Activation::silu : Activation::none,
+          .rotate = variant == Variant::rotated ? int64_t{1} << std::countr_zero(size) : 0,
           .channels_last = variant == Variant::channels_last,
-          .groups = suite_case.groups};
+          .groups = suite_case.groups,
+          .order = suite_case.op == Op::fwht && odd_part < 8 && odd_part > 1 ? 4 * odd_part : 1};
 }
 
 /// Weights stay near 1 in size and biases small, so that a chain's data stays random to its end.
@@ -144,14 +151,16 @@ void Workload::add_samples(int64_t group) {
   }
 }
 
-Result<double> Workload::max_error(const Arena& arena) {
-  if (samples_.empty()) {
-    const Dims& shape = suite_case.shape;
-    const int64_t per_sample = suite_case.op == Op::groupnorm ? suite_case.groups : shape[1];
-    const int64_t groups =
-        by_channel() ? shape[0] * per_sample : element_count(shape) / shape[shape.rank() - 1];
-    for (const int64_t group : {groups / 3, groups - 1}) add_samples(group);
-  }
+void Workload::compute_reference() {
+  const Dims& shape = suite_case.shape;
+  const int64_t per_sample = suite_case.op == Op::groupnorm ? suite_case.groups : shape[1];
+  const int64_t groups =
+      by_channel() ? shape[0] * per_sample : element_count(shape) / shape[shape.rank() - 1];
+  for (const int64_t group : {groups / 3, groups - 1}) add_samples(group);
+}
+
+Result<double> Workload::max_error(const Arena& arena) const {
+  if (samples_.empty()) return invalid("the reference was not computed");
   double worst = 0;
   const Buffer& output = arena.side(variant == Variant::pack4 ? 0 : 1);
   for (const Sample& sample : samples_) {

@@ -12,8 +12,10 @@
 
 namespace vknorm::bench {
 
-enum class Variant { plain, no_subgroups, pack4, channels_last, fused };
-inline constexpr std::array kVariantNames = {"plain", "no-subgroups", "pack4", "channels-last", "fused"};
+/// The last is a fused row norm that also rotates, in the largest blocks that divide the row.
+enum class Variant { plain, no_subgroups, pack4, channels_last, fused, rotated };
+inline constexpr std::array kVariantNames = {"plain",         "no-subgroups", "pack4",
+                                             "channels-last", "fused",        "rotated"};
 
 class Workload {
  public:
@@ -28,8 +30,11 @@ class Workload {
   /// For a call that reads this side; without scratch.
   Operands operands(const Arena& arena, int side) const;
 
+  /// For max_error. The layer must have accepted the case.
+  void compute_reference();
+
   /// The largest |y - ref| / (1 + |ref|) in a few rows or groups, after Arena::run_once.
-  Result<double> max_error(const Arena& arena);
+  Result<double> max_error(const Arena& arena) const;
 
   SuiteCase suite_case;
   DType type = DType::f32;
