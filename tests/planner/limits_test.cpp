@@ -62,6 +62,13 @@ TEST_P(OnInventedDevice, EveryHadamardSizeIsPlanned) {
   }
 }
 
+TEST_P(OnInventedDevice, RotationOf4096Fits) {
+  for (const DType type : {f32, f16}) {
+    expect_covering_plan(device_, rmsnorm({4, 4096}).type(type).rotate(4096));
+    expect_covering_plan(device_, rmsnorm({4, 16384}).type(type).rotate(4096));
+  }
+}
+
 TEST_P(OnInventedDevice, HugeTensorsAreSplitOverBindings) {
   for (const CaseBuilder& layer :
        {layernorm({524289, 4096}), rmsnorm({kTwoTo31 - 1, 3}).type(f16), fwht({524289, 4096}).in_place(),

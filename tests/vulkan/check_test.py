@@ -27,14 +27,18 @@ def test_good_driver_passes():
         assert 0 < found["worst_share_of_allowed"] <= 1
     count = report["passed"]
     assert count == sum(found["cases"] for found in report["operators"].values())
-    assert re.findall(rf"^\[(\d+)/{count}\] ", done.stderr, re.MULTILINE) == [str(n + 1) for n in range(count)]
+    assert re.findall(rf"^\[(\d+)/{count}\] ", done.stderr, re.MULTILINE) == [
+        str(n + 1) for n in range(count)
+    ]
 
 
 def test_driver_that_computes_nothing_fails(tmp_path):
     (tmp_path / "libvulkan.so.1").symlink_to(os.environ["VKNORM_IDLE_LOADER"])
     report = check(status=1, libraries=tmp_path).stdout
     assert "subgroups: not used, because the subgroup probe failed: the shader wrote nothing" in report
-    assert re.search(r"^FAILED \w+\n  ran as .*\n  \d+ of the \d+ values of output are wrong", report, re.MULTILINE)
+    assert re.search(
+        r"^FAILED \w+\n  ran as .*\n  \d+ of the \d+ values of output are wrong", report, re.MULTILINE
+    )
     assert re.search(r"^device: .+\ndriver: .+", report, re.MULTILINE)
     assert all(re.search(rf"^{op} +\d+ ", report, re.MULTILINE) for op in OPERATORS)
     assert report.splitlines()[-1].startswith("verdict:   fail (")

@@ -21,6 +21,8 @@ VKAPI_ATTR VkBool32 VKAPI_CALL fail_test(VkDebugUtilsMessageSeverityFlagBitsEXT 
 }  // namespace
 
 DeviceOptions test_options() {
+  // Never closed, so that the driver stays loaded: Mesa leaks a little each time that it is unloaded.
+  [[maybe_unused]] static const auto* const kKeptOpen = new auto(open_device({.probe = false}));
   DeviceOptions options;
   if (const char* index = std::getenv("VKNORM_TEST_DEVICE")) options.index = std::stoi(index);
   if (std::getenv("VKNORM_TEST_NO_VALIDATION") == nullptr) {
