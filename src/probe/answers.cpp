@@ -1,6 +1,7 @@
 #include "probe/answers.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "shaders/probe_constants.h"
 
@@ -20,18 +21,15 @@ std::string mismatch(const char* what, uint32_t got, size_t expected) {
 
 std::optional<std::string> wrong_arithmetic(const Subgroup& subgroup) {
   uint32_t sum = 0;
-  uint32_t bits = 0;
   uint32_t elected = 0;
   for (const Record& record : subgroup) {
     sum += record[kProbeQuestion];
-    bits |= 1U << (record[kProbeQuestion] & 31);
     elected += record[kProbeElected];
   }
   for (const Record& record : subgroup) {
     if (record[kProbeLiveLanes] != subgroup.size())
       return mismatch("subgroupAdd counted lanes to", record[kProbeLiveLanes], subgroup.size());
     if (record[kProbeSum] != sum) return mismatch("subgroupAdd gave", record[kProbeSum], sum);
-    if (record[kProbeOr] != bits) return mismatch("subgroupOr gave", record[kProbeOr], bits);
   }
   if (elected != 1) return mismatch("the number of lanes that subgroupElect chose is", elected, 1);
   return std::nullopt;
@@ -45,9 +43,18 @@ std::optional<std::string> wrong_shuffles(Subgroup subgroup, uint32_t lanes) {
     const uint32_t claimed = subgroup[lane][kProbeLane];
     if (claimed != lane) return mismatch("gl_SubgroupInvocationID is", claimed, lane);
   }
+  uint32_t votes = 0;
+  for (const Record& record : subgroup) {
+    votes |= (1U << std::min<uint32_t>(std::countr_one(record[kProbeQuestion]), kProbeVoteCount)) - 1;
+  }
   for (uint32_t lane = 0; lane < lanes; ++lane) {
+    const Record& record = subgroup[lane];
+    const uint32_t next = subgroup[(lane + 1) % lanes][kProbeQuestion];
+    if (record[kProbeVotes] != votes)
+      return mismatch("subgroupAny gave the bits", record[kProbeVotes], votes);
+    if (record[kProbeNextLane] != next) return mismatch("subgroupShuffle gave", record[kProbeNextLane], next);
     for (uint32_t bit = 0; (1U << bit) < lanes; ++bit) {
-      const uint32_t got = subgroup[lane][kProbeFirstShuffle + bit];
+      const uint32_t got = record[kProbeFirstShuffle + bit];
       const uint32_t expected = subgroup[lane ^ (1U << bit)][kProbeQuestion];
       if (got != expected) return mismatch("subgroupShuffleXor gave", got, expected);
     }

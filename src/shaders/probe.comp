@@ -21,8 +21,14 @@ void main() {
   words[record + kProbeElected] = uint(subgroupElect());
   words[record + kProbeLiveLanes] = uint(sums.x);
   words[record + kProbeSum] = uint(sums.y);
-  words[record + kProbeOr] = subgroupOr(1u << (question & 31));
 #if SUBGROUPS == 2
+  uint votes = 0;
+  UNROLL for (uint bit = 0; bit < kProbeVoteCount; ++bit) {
+    votes |= uint(subgroupAny((~question & ((2u << bit) - 1)) == 0)) << bit;
+  }
+  words[record + kProbeVotes] = votes;
+  uint next_lane = (gl_SubgroupInvocationID + 1) % kSubgroupSize;
+  words[record + kProbeNextLane] = uint(subgroupShuffle(float(question), next_lane));
   UNROLL for (uint bit = 0; bit < kProbeShuffles; ++bit) {
     if ((1u << bit) >= kSubgroupSize) continue;
     words[record + kProbeFirstShuffle + bit] = uint(subgroupShuffleXor(float(question), 1u << bit));

@@ -15,9 +15,11 @@ const uint kProbeSubgroups = 3;
 const uint kProbeElected = 4;
 const uint kProbeLiveLanes = 5;
 const uint kProbeSum = 6;
-const uint kProbeOr = 7;
-const uint kProbeFirstShuffle = 8;  // the question of the lane whose number differs in bit 0, 1, ...
+const uint kProbeVotes = 7;     // whether any question is odd, and whether any has each of the next bits too
+const uint kProbeNextLane = 8;  // the question of the next lane, or of the first
+const uint kProbeFirstShuffle = 9;  // the question of the lane whose number differs in bit 0, 1, ...
 const uint kProbeShuffles = 7;
+const uint kProbeVoteCount = 8;
 const uint kProbeRecordWords = kProbeFirstShuffle + kProbeShuffles;
 
 #ifdef __cplusplus

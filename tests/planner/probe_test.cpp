@@ -20,10 +20,12 @@ void answer(Words& words, uint32_t lanes) {
       return &words[(lane * subgroups + subgroup) * kProbeRecordWords];
     };
     uint32_t sum = 0;
-    uint32_t bits = 0;
+    uint32_t votes = 0;
     for (uint32_t lane = 0; lane < lanes; ++lane) {
       sum += record(lane)[kProbeQuestion];
-      bits |= 1U << record(lane)[kProbeQuestion] % 32;
+      for (uint32_t bit = 0; bit < kProbeVoteCount; ++bit) {
+        if ((record(lane)[kProbeQuestion] + 1) % (2U << bit) == 0) votes |= 1U << bit;
+      }
     }
     for (uint32_t lane = 0; lane < lanes; ++lane) {
       uint32_t* own = record(lane);
@@ -33,7 +35,8 @@ void answer(Words& words, uint32_t lanes) {
       own[kProbeElected] = lane == 0 ? 1 : 0;
       own[kProbeLiveLanes] = lanes;
       own[kProbeSum] = sum;
-      own[kProbeOr] = bits;
+      own[kProbeVotes] = votes;
+      own[kProbeNextLane] = record((lane + 1) % lanes)[kProbeQuestion];
       for (uint32_t bit = 0; (1U << bit) < lanes; ++bit) {
         own[kProbeFirstShuffle + bit] = record(lane ^ (1U << bit))[kProbeQuestion];
       }
