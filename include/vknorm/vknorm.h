@@ -49,7 +49,6 @@ VKNORM_API vknorm_status vknorm_open_device(int32_t index, uint32_t flags, vknor
 #define VKNORM_ENABLED_STORAGE_16BIT 1U         /* storageBuffer16BitAccess */
 #define VKNORM_ENABLED_SUBGROUP_SIZE_CONTROL 2U /* subgroupSizeControl */
 #define VKNORM_ENABLED_FULL_SUBGROUPS 4U        /* computeFullSubgroups */
-#define VKNORM_ENABLED_PUSH_DESCRIPTORS 8U      /* VK_KHR_push_descriptor */
 
 /* A host's handles. They stay the host's, and must outlive all that is made from them. */
 typedef struct vknorm_host_device {

@@ -22,7 +22,6 @@ struct EnabledFeatures {
   bool storage_16bit = false;          ///< storageBuffer16BitAccess
   bool subgroup_size_control = false;  ///< subgroupSizeControl
   bool full_subgroups = false;         ///< computeFullSubgroups
-  bool push_descriptors = false;       ///< VK_KHR_push_descriptor
 };
 
 /// A host's handles. They stay the host's, and must outlive the Device and all that was made from it.

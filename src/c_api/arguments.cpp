@@ -96,17 +96,16 @@ Status convert(const vknorm_operands* given, Operands& operands) {
 
 Status convert(const vknorm_host_device* given, HostDevice& host) {
   VKNORM_TRY(check_struct("host", given));
-  VKNORM_TRY(check_flags("enabled", given->enabled,
-                         VKNORM_ENABLED_STORAGE_16BIT | VKNORM_ENABLED_SUBGROUP_SIZE_CONTROL |
-                             VKNORM_ENABLED_FULL_SUBGROUPS | VKNORM_ENABLED_PUSH_DESCRIPTORS));
+  VKNORM_TRY(check_flags(
+      "enabled", given->enabled,
+      VKNORM_ENABLED_STORAGE_16BIT | VKNORM_ENABLED_SUBGROUP_SIZE_CONTROL | VKNORM_ENABLED_FULL_SUBGROUPS));
   host.instance = static_cast<VkInstance>(given->instance);
   if (given->api_version != 0) host.api_version = given->api_version;
   host.physical_device = static_cast<VkPhysicalDevice>(given->physical_device);
   host.device = static_cast<VkDevice>(given->device);
   host.enabled = {.storage_16bit = (given->enabled & VKNORM_ENABLED_STORAGE_16BIT) != 0,
                   .subgroup_size_control = (given->enabled & VKNORM_ENABLED_SUBGROUP_SIZE_CONTROL) != 0,
-                  .full_subgroups = (given->enabled & VKNORM_ENABLED_FULL_SUBGROUPS) != 0,
-                  .push_descriptors = (given->enabled & VKNORM_ENABLED_PUSH_DESCRIPTORS) != 0};
+                  .full_subgroups = (given->enabled & VKNORM_ENABLED_FULL_SUBGROUPS) != 0};
   host.queue = static_cast<VkQueue>(given->queue);
   host.queue_family = given->queue_family;
   host.get_instance_proc_addr = reinterpret_cast<PFN_vkGetInstanceProcAddr>(given->get_instance_proc_addr);

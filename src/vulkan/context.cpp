@@ -15,7 +15,6 @@ std::vector<const char*> extensions_for(const PhysicalDevice& device) {
   // Required wherever it is offered. Its macro is in the beta header.
   constexpr const char* kPortabilitySubset = "VK_KHR_portability_subset";
   if (contains(device.extensions, kPortabilitySubset)) extensions.push_back(kPortabilitySubset);
-  if (features.push_descriptors) extensions.push_back(VK_KHR_PUSH_DESCRIPTOR_EXTENSION_NAME);
   if (features.storage_16bit && device.api_version < VK_API_VERSION_1_1) {
     extensions.push_back(VK_KHR_STORAGE_BUFFER_STORAGE_CLASS_EXTENSION_NAME);
     extensions.push_back(VK_KHR_16BIT_STORAGE_EXTENSION_NAME);
@@ -88,11 +87,7 @@ Result<std::unique_ptr<Context>> Context::adopt(const HostDevice& host) {
        (families[host.queue_family].queueFlags & VK_QUEUE_COMPUTE_BIT) == 0)) {
     return bad_host("queue family " + std::to_string(host.queue_family) + " is not a compute family");
   }
-  auto context = std::make_unique<Context>(*std::move(instance), *std::move(physical), host, false);
-  if (host.enabled.push_descriptors && context->vk_.vkCmdPushDescriptorSetKHR == nullptr) {
-    return bad_host("push_descriptors is set, but the device was created without VK_KHR_push_descriptor");
-  }
-  return context;
+  return std::make_unique<Context>(*std::move(instance), *std::move(physical), host, false);
 }
 
 Context::Context(std::unique_ptr<Instance> instance, PhysicalDevice physical, const HostDevice& handles,

@@ -49,8 +49,7 @@ void query_extended(const Instance& instance, PhysicalDevice& device) {
 
   device.available = {.storage_16bit = storage.storageBuffer16BitAccess != VK_FALSE,
                       .subgroup_size_control = control.subgroupSizeControl != VK_FALSE,
-                      .full_subgroups = control.computeFullSubgroups != VK_FALSE,
-                      .push_descriptors = contains(device.extensions, VK_KHR_PUSH_DESCRIPTOR_EXTENSION_NAME)};
+                      .full_subgroups = control.computeFullSubgroups != VK_FALSE};
 }
 
 }  // namespace

@@ -19,11 +19,9 @@ Status create_layout(const Context& context, uint32_t binding_count, Layout& lay
   for (uint32_t index = 0; index < binding_count; ++index) {
     bindings[index] = {index, VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, 1, VK_SHADER_STAGE_COMPUTE_BIT};
   }
-  VkDescriptorSetLayoutCreateInfo set_info{.sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO,
-                                           .bindingCount = binding_count,
-                                           .pBindings = bindings.data()};
-  if (context.enabled().push_descriptors)
-    set_info.flags = VK_DESCRIPTOR_SET_LAYOUT_CREATE_PUSH_DESCRIPTOR_BIT_KHR;
+  const VkDescriptorSetLayoutCreateInfo set_info{.sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO,
+                                                 .bindingCount = binding_count,
+                                                 .pBindings = bindings.data()};
   VKNORM_VK_TRY(VKNORM_VK_CREATE(context, DescriptorSetLayout, layout.set, set_info));
 
   VkDescriptorSetLayout set = layout.set.get();

@@ -14,7 +14,7 @@ namespace {
 
 class Recording : public ::testing::Test {
  protected:
-  void SetUp() override { ASSERT_NO_FATAL_FAILURE(host.open(VK_API_VERSION_1_1, true)); }
+  void SetUp() override { ASSERT_NO_FATAL_FAILURE(host.open(VK_API_VERSION_1_1)); }
 
   void adopt(uint32_t device_flags = 0, uint32_t recorder_flags = 0, bool with_queue = true) {
     const HostDevice& own = host.handles;
@@ -27,8 +27,7 @@ class Recording : public ::testing::Test {
         .get_instance_proc_addr = reinterpret_cast<PFN_vkVoidFunction>(Spy::get_instance_proc_addr),
         .pipeline_cache = (uint64_t)own.pipeline_cache,
         .api_version = own.api_version,
-        .queue_family = own.queue_family,
-        .enabled = own.enabled.push_descriptors ? VKNORM_ENABLED_PUSH_DESCRIPTORS : 0U};
+        .queue_family = own.queue_family};
     spy.calls.clear();
     vknorm_device* adopted = nullptr;
     vknorm_recorder* created = nullptr;
@@ -95,7 +94,7 @@ TEST_F(Recording, EveryOperandOfANormReachesItsPlace) {
   device.reset();  // The layer and the recorder keep it alive.
   execute(layer.get(), operands);
   EXPECT_EQ(spy.calls["vkCreateComputePipelines"] + spy.calls["vkQueueSubmit"], 0);
-  EXPECT_EQ(spy.calls["vkCmdPushDescriptorSetKHR"], host.handles.enabled.push_descriptors ? 1 : 0);
+  EXPECT_EQ(spy.calls["vkCmdDispatch"], 1);
 
   const auto expected = conformance::reference({}, {.shape = {3, 8},
                                                     .input = x,

@@ -13,16 +13,12 @@ namespace {
 struct HostKind {
   const char* name;
   uint32_t api_version;
-  bool push_descriptors;
 };
 
 class Adopted : public ::testing::TestWithParam<HostKind> {
  protected:
   void SetUp() override {
-    ASSERT_NO_FATAL_FAILURE(host.open(GetParam().api_version, GetParam().push_descriptors));
-    if (host.handles.enabled.push_descriptors != GetParam().push_descriptors) {
-      GTEST_SKIP() << "The device has no push descriptors";
-    }
+    ASSERT_NO_FATAL_FAILURE(host.open(GetParam().api_version));
     host.handles.get_instance_proc_addr = Spy::get_instance_proc_addr;
     adopt();
   }
@@ -97,8 +93,7 @@ TEST_P(Adopted, RunsALongChainAgainAndAfterAReset) {
   }
   EXPECT_EQ(host.floats[0], 48);
   EXPECT_EQ(host.floats[1], 16);
-  EXPECT_EQ(spy.calls["vkCmdPushDescriptorSetKHR"], GetParam().push_descriptors ? 2 * kCalls : 0);
-  EXPECT_EQ(spy.calls["vkAllocateDescriptorSets"], GetParam().push_descriptors ? 0 : 2 * kCalls);
+  EXPECT_EQ(spy.calls["vkAllocateDescriptorSets"], 2 * kCalls);
   EXPECT_EQ(spy.calls["vkCreateDescriptorPool"], pools) << "the second round reuses the pools";
 }
 
@@ -137,10 +132,6 @@ TEST_P(Adopted, NamesWhatTheHostLeftOut) {
   EXPECT_TRUE(refused(plain.forward(*create_recorder(device), row, row), StatusCode::invalid_input,
                       {"set_command_buffer"}));
   EXPECT_TRUE(refused(adopt_device({}).status(), StatusCode::invalid_input, {"instance"}));
-  if (!GetParam().push_descriptors) {
-    host.handles.enabled.push_descriptors = true;
-    EXPECT_TRUE(refused(adopt_device(host.handles).status(), StatusCode::invalid_input, {"push_descriptor"}));
-  }
 }
 
 TEST_P(Adopted, SubgroupsNeedAProbeOrTheHostsWord) {
@@ -163,9 +154,8 @@ TEST_P(Adopted, LeavesTheHostsHandlesAlive) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Hosts, Adopted,
-                         ::testing::Values(HostKind{"Vulkan10", VK_API_VERSION_1_0, false},
-                                           HostKind{"DescriptorPools", VK_API_VERSION_1_1, false},
-                                           HostKind{"PushDescriptors", VK_API_VERSION_1_1, true}),
+                         ::testing::Values(HostKind{"Vulkan10", VK_API_VERSION_1_0},
+                                           HostKind{"Vulkan11", VK_API_VERSION_1_1}),
                          [](const auto& kind) { return kind.param.name; });
 
 }  // namespace

@@ -56,7 +56,6 @@ void inject(VkResult fault, const char* description, const Calls& calls) {
   Calls failed;
   for (int successes = 0; !::testing::Test::HasFailure(); ++successes) {
     Spy spy;
-    spy.hidden = {VK_KHR_PUSH_DESCRIPTOR_EXTENSION_NAME};  // Descriptor pools have more that can fail.
     spy.only_fail = calls;
     spy.fault = fault;
     spy.fail_after = successes;

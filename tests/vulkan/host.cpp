@@ -43,10 +43,10 @@ Host::~Host() {
   if (handles.instance != VK_NULL_HANDLE) vkDestroyInstance(handles.instance, nullptr);
 }
 
-void Host::open(uint32_t api_version, bool push_descriptors) {
+void Host::open(uint32_t api_version) {
   handles.api_version = api_version;
   ASSERT_NO_FATAL_FAILURE(create_instance());
-  ASSERT_NO_FATAL_FAILURE(create_device(push_descriptors));
+  ASSERT_NO_FATAL_FAILURE(create_device());
   ASSERT_NO_FATAL_FAILURE(create_buffer());
   create_commands();
 }
@@ -75,7 +75,7 @@ void Host::create_instance() {
   ASSERT_VK(vkCreateDebugUtilsMessengerEXT(handles.instance, &messenger, nullptr, &messenger_));
 }
 
-void Host::create_device(bool push_descriptors) {
+void Host::create_device() {
   uint32_t count = 16;
   std::vector<VkPhysicalDevice> devices(count);
   ASSERT_VK(vkEnumeratePhysicalDevices(handles.instance, &count, devices.data()));
@@ -90,17 +90,8 @@ void Host::create_device(bool push_descriptors) {
   const float priority = 1;
   const VkDeviceQueueCreateInfo queue{
       VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO, nullptr, 0, handles.queue_family, 1, &priority};
-  const char* extension = VK_KHR_PUSH_DESCRIPTOR_EXTENSION_NAME;
-  std::vector<VkExtensionProperties> offered(count = 1024);
-  ASSERT_VK(vkEnumerateDeviceExtensionProperties(handles.physical_device, nullptr, &count, offered.data()));
-  for (const VkExtensionProperties& entry : offered) {
-    if (std::string(entry.extensionName) == extension) handles.enabled.push_descriptors = push_descriptors;
-  }
-  const VkDeviceCreateInfo info{.sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
-                                .queueCreateInfoCount = 1,
-                                .pQueueCreateInfos = &queue,
-                                .enabledExtensionCount = handles.enabled.push_descriptors ? 1U : 0U,
-                                .ppEnabledExtensionNames = &extension};
+  const VkDeviceCreateInfo info{
+      .sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO, .queueCreateInfoCount = 1, .pQueueCreateInfos = &queue};
   ASSERT_VK(vkCreateDevice(handles.physical_device, &info, nullptr, &handles.device));
   vkGetDeviceQueue(handles.device, handles.queue_family, 0, &handles.queue);
   const VkPipelineCacheCreateInfo cache{.sType = VK_STRUCTURE_TYPE_PIPELINE_CACHE_CREATE_INFO};

@@ -20,8 +20,8 @@ class Host {
 
   ~Host();
 
-  /// Enables no feature. Push descriptors are enabled if they are asked for and the device has them.
-  void open(uint32_t api_version, bool push_descriptors);
+  /// Enables no feature.
+  void open(uint32_t api_version);
 
   void begin();
   void end();
@@ -34,7 +34,7 @@ class Host {
 
  private:
   void create_instance();
-  void create_device(bool push_descriptors);
+  void create_device();
   void create_buffer();
   void create_commands();
 

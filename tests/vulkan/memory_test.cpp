@@ -29,7 +29,6 @@ TEST(Memory, StaysFlatOverAMillionForwards) {
   constexpr int kLists = 1000;
   constexpr int kForwardsEach = 1000;
   Spy spy;
-  spy.hidden = {VK_KHR_PUSH_DESCRIPTOR_EXTENSION_NAME};  // So that each call takes a descriptor set.
   DeviceOptions options = test_options();
   options.on_validation_error = nullptr;  // The layer keeps records of its own.
   const auto device = open_device(options, Spy::get_instance_proc_addr);

@@ -44,15 +44,6 @@ void pass_on(PFN_vkGetPhysicalDeviceProperties2 real, VkPhysicalDevice device,
   if (spy->on_properties) spy->on_properties(*properties);
 }
 
-VkResult pass_on(PFN_vkEnumerateDeviceExtensionProperties real, VkPhysicalDevice device, const char* layer,
-                 uint32_t* count, VkExtensionProperties* extensions) {
-  const VkResult result = real(device, layer, count, extensions);
-  for (uint32_t index = 0; extensions != nullptr && index < *count; ++index) {
-    if (spy->hidden.contains(extensions[index].extensionName)) extensions[index] = {};
-  }
-  return result;
-}
-
 template <int kId, typename Function>
 struct Hook;
 
@@ -102,7 +93,6 @@ constexpr std::array kWatched = {
     HOOK(vkBindBufferMemory),
     HOOK(vkCmdDispatch),
     HOOK(vkCmdPipelineBarrier),
-    HOOK(vkCmdPushDescriptorSetKHR),
     HOOK(vkCreateBuffer),
     HOOK(vkCreateCommandPool),
     HOOK(vkCreateComputePipelines),

@@ -26,7 +26,7 @@ struct Spy {
   std::vector<std::string> leaks() const;
 
   std::map<std::string, int> calls;
-  std::set<std::string> hidden;  ///< Functions that the loader is made to lack, and device extensions.
+  std::set<std::string> hidden;  ///< Functions that the loader is made to lack.
 
   int fail_after = -1;              ///< This many more calls that can fail succeed, and then one does not.
   std::set<std::string> only_fail;  ///< If there are any, no other calls count towards that.
