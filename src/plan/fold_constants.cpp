@@ -3,40 +3,12 @@
 #include <array>
 #include <optional>
 
+#include "plan/spirv.h"
+
 namespace vknorm {
 namespace {
 
-// From the SPIR-V specification.
-constexpr size_t kBoundWord = 3;
-constexpr size_t kHeaderWords = 5;
-constexpr uint32_t kSpecIdDecoration = 1;
-enum Opcode : uint32_t {
-  kTypeBool = 20,
-  kConstantTrue = 41,
-  kConstantFalse = 42,
-  kConstant = 43,
-  kSpecConstantOp = 52,
-  kFunction = 54,
-  kDecorate = 71,
-  kIAdd = 128,
-  kISub = 130,
-  kIMul = 132,
-  kUDiv = 134,
-  kLogicalOr = 166,
-  kLogicalAnd = 167,
-  kLogicalNot = 168,
-  kSelect = 169,
-  kIEqual = 170,
-  kINotEqual = 171,
-  kUGreaterThan = 172,
-  kUGreaterThanEqual = 174,
-  kULessThan = 176,
-  kULessThanEqual = 178,
-  kShiftRightLogical = 194,
-  kShiftLeftLogical = 196,
-  kBitwiseOr = 197,
-  kBitwiseAnd = 199,
-};
+using namespace spirv;  // NOLINT(google-build-using-namespace)
 
 using Value = std::optional<uint32_t>;
 

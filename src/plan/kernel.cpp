@@ -5,6 +5,8 @@
 
 #include "plan/fold_constants.h"
 #include "plan/kernel.h"
+#include "plan/prune_branches.h"
+#include "plan/spirv.h"
 
 namespace vknorm {
 namespace {
@@ -14,14 +16,6 @@ static_assert(std::has_unique_object_representations_v<Kernel>, "a kernel is com
 std::string_view bytes_of(const Kernel& kernel) {
   return {reinterpret_cast<const char*>(&kernel), sizeof kernel};
 }
-
-// From the SPIR-V specification.
-constexpr size_t kHeaderWords = 5;
-constexpr uint32_t kOpExecutionMode = 16;
-constexpr uint32_t kOpFunction = 54;
-constexpr uint32_t kOpDecorate = 71;
-constexpr uint32_t kLocalSizeMode = 17;
-constexpr uint32_t kBindingDecoration = 33;
 
 }  // namespace
 
@@ -34,13 +28,15 @@ size_t KernelHash::operator()(const Kernel& kernel) const {
 }
 
 std::vector<uint32_t> kernel_spirv(const Kernel& kernel) {
-  std::vector<uint32_t> words = fold_constants({kernel.module->words, kernel.module->word_count},
-                                               {kernel.specializations.data(), kernel.specialization_count});
+  using namespace spirv;  // NOLINT(google-build-using-namespace)
+  std::vector<uint32_t> words =
+      prune_branches(fold_constants({kernel.module->words, kernel.module->word_count},
+                                    {kernel.specializations.data(), kernel.specialization_count}));
   for (size_t at = kHeaderWords; at < words.size(); at += words[at] >> 16) {
     const uint32_t opcode = words[at] & 0xffff;
-    if (opcode == kOpFunction) break;
-    if (opcode == kOpExecutionMode && words[at + 2] == kLocalSizeMode) words[at + 3] = kernel.local_size;
-    if (opcode == kOpDecorate && words[at + 2] == kBindingDecoration)
+    if (opcode == kFunction) break;
+    if (opcode == kExecutionMode && words[at + 2] == kLocalSizeMode) words[at + 3] = kernel.local_size;
+    if (opcode == kDecorate && words[at + 2] == kBindingDecoration)
       words[at + 3] = kernel.binding_map[words[at + 3]];
   }
   return words;
