@@ -35,7 +35,7 @@ Schedule schedule_with(const ButterflyTile& tile, int window_bits, uint32_t thre
     window = std::countr_zero(pending);
     schedule.move_to(window);
   }
-  if (window != tile.load_window && (tile.stores_where_it_loaded || window < kMinStoreWindow)) {
+  if (window != tile.load_window && window < kMinStoreWindow) {
     schedule.move_to(tile.load_window);
   }
   return schedule;

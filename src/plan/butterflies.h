@@ -14,9 +14,8 @@ struct ButterflyTile {
   int64_t threads = 1;
   int64_t quads = 1;
   QuadLayout layout;
-  uint32_t stages = 0;  ///< A mask over an element's number in the tile, lane bits included.
-  int load_window = 0;  ///< No stage is above it.
-  bool stores_where_it_loaded = false;
+  uint32_t stages = 0;            ///< A mask over an element's number in the tile, lane bits included.
+  int load_window = 0;            ///< No stage is above it.
   bool is_shared_anyway = false;  ///< A later step needs the tile in shared memory.
 };
 

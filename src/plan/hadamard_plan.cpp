@@ -24,8 +24,7 @@ constexpr int kMinLoadWindow = 3;
 /// With tiles of 2^10 quads the largest transform takes three passes.
 constexpr int kMinTileQuadBits = 10;
 constexpr int kMaxQuadBits = 5;
-constexpr int kMaxPairedQuadBits = 8;
-constexpr int kMinLoneQuadBits = 13;
+constexpr int kMinPairedQuadBits = 13;
 
 /// The bits of a position that one pass transforms.
 struct Factor {
@@ -149,13 +148,10 @@ class HadamardPlanner {
     }
     const int lane_bits = layout.lanes == kSingle ? 0 : 2;
     const int needed_bits = column_bits + row_bits - lane_bits;
-    // Pairs take a bit from the window, which costs a long row another exchange. The longest gain more
+    // Pairs take a bit from the window, which can cost another exchange. Only the longest rows gain more
     // from the fewer loads, since nothing else runs beside them.
-    const bool pairs_pay =
-        needed_bits <= kMaxPairedQuadBits || (needed_bits >= kMinLoneQuadBits && column_bits == 0);
-    // Both quads of a pair must lie within the power-of-two part of one row.
-    layout.paired =
-        tuning.paired_access != 0 && pairs_pay && column_bits <= 2 && column_bits + factor.bits >= 3;
+    const bool pairs_pay = needed_bits >= kMinPairedQuadBits && column_bits == 0;
+    layout.paired = tuning.paired_access != 0 && pairs_pay && factor.bits >= 3;
     if (layout.paired) layout.paired = moves_whole_units(space, layout);
     const int pair_bits = layout.paired ? 1 : 0;
 
@@ -170,7 +166,7 @@ class HadamardPlanner {
     int thread_bits = std::clamp(floor_log2(tuning.hadamard_threads), min_thread_bits, max_thread_bits_);
     // A longer row first takes more quads, up to eight, then more threads.
     const int wanted_quad_bits =
-        std::max({floor_log2(tuning.hadamard_loads) + pair_bits + 2 - lane_bits,
+        std::max({floor_log2(tuning.hadamard_loads) + pair_bits + (lane_bits == 0 ? 1 : 0),
                   std::min(needed_bits - thread_bits, 3), needed_bits - max_thread_bits_});
     const int quad_bits = std::max(
         std::min({wanted_quad_bits, max_quad_bits_, tile_quad_bits_ - min_thread_bits}), min_quad_bits);

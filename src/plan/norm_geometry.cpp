@@ -153,8 +153,7 @@ NormGeometry NormGeometries::staged() const {
   const bool is_wide =
       space_.storage[kInput].type == DType::f32 || space_.storage[kOutput].type == DType::f32;
   const int64_t slots_each = (geometry.quads | 1) * (is_wide ? 2 : 1);
-  const int64_t wanted =
-      std::max<int64_t>(tuning_.workgroup_threads, tuning_.team_threads * 2 / geometry.quads);
+  const int64_t wanted = std::max<int64_t>(tuning_.workgroup_threads, tuning_.team_threads / geometry.quads);
   const int64_t fitting = std::min(limits_.max_threads, limits_.shared_bytes / 8 / slots_each);
   geometry.teams = std::max(floor_power_of_two(std::min(wanted, fitting)), limits_.granule);
   geometry.staged_slots = geometry.teams * slots_each;
@@ -245,7 +244,7 @@ NormGeometry NormGeometries::streaming(const NormGeometry& split) const {
   const int64_t side_by_side = interleaved_ ? space_.rows[0].size / layout_.rows_per_quad() : 1;
   const int64_t teams = std::min(floor_power_of_two(side_by_side), limits_.granule);
   // Interleaved threads each fetch the statistics of rows of their own, and so take more data.
-  const int64_t quads = interleaved_ ? tuning_.tile_loads : int64_t{tuning_.row_quads} * 2 * density_;
+  const int64_t quads = tuning_.row_quads * density_ * (interleaved_ ? 2 * density_ : 1);
   NormGeometry geometry = finish(threads / teams, units_of(quads));
   geometry.teams = teams;
   const bool countable = space_.rows.size * geometry.tiles <= kMaxGroupElements;

@@ -226,7 +226,6 @@ class NormPasses {
     tile.layout = geometry.layout;
     tile.stages = static_cast<uint32_t>((spec_.rotate - 1) * geometry.layout.rows_per_quad());
     tile.load_window = floor_log2(geometry.team);
-    tile.stores_where_it_loaded = true;
     schedule_butterflies(profile_, exchange_for(geometry), tile, pass);
     const auto scale = static_cast<float>(1 / std::sqrt(static_cast<double>(spec_.rotate)));
     specialize(pass, kRotationScaleId, std::bit_cast<uint32_t>(scale));

@@ -89,14 +89,20 @@ void share_lane(uint thread, uint window, uint lane) {
   barrier();
 }
 
-void exchange(uint thread, uint old_window, uint new_window) {
+void exchange_lane(uint thread, uint old_window, uint new_window, uint lane) {
+  share_lane(thread, old_window, lane);
   uint origin = shared_place(thread_part(thread, new_window));
-  UNROLL for (uint lane = 0; lane < 4; ++lane) {
-    share_lane(thread, old_window, lane);
-    UNROLL for (uint k = 0; k < kQuads; ++k) {
-      values[k][lane] = exchanged_lanes[origin ^ shared_place(quad_part(k, new_window))];
-    }
+  UNROLL for (uint k = 0; k < kQuads; ++k) {
+    values[k][lane] = exchanged_lanes[origin ^ shared_place(quad_part(k, new_window))];
   }
+}
+
+// Not a loop, which a driver may leave rolled, and then pick each lane at run time.
+void exchange(uint thread, uint old_window, uint new_window) {
+  exchange_lane(thread, old_window, new_window, 0);
+  exchange_lane(thread, old_window, new_window, 1);
+  exchange_lane(thread, old_window, new_window, 2);
+  exchange_lane(thread, old_window, new_window, 3);
 }
 
 // Takes `values` in window_after(0) and leaves them in window_after(kExchanges). All threads must call it.

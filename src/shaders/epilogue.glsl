@@ -45,6 +45,18 @@ void store_statistics(Moments moments, vec4 rstd) {
   }
 }
 
+// The quads are stored from wherever the last exchange left them.
+void rotate_and_store(bool wanted) {
+  run_butterflies(thread);
+  uint window = window_after(kExchanges);
+  uint first = tile.index * kTileUnits + (thread_part(thread, window) >> kPaired) % kTileUnits;
+  UNROLL for (uint k = 0; k < kQuads; ++k) {
+    uint further = quad_part(k, window);
+    Site site = Site(tile.outer, first * kUnitPositions, further * kQuadPositions, kLanes == kSingle);
+    result_store(k, site, values[k], wanted && first + (further >> kPaired) < tile.body_units);
+  }
+}
+
 // `wanted` is false for a team without an item, which stays for the barriers of a rotation or of staging.
 void normalize_tile(Moments moments, bool wanted) {
   vec4 rstd = inversesqrt(moments.variance + p.factor);
@@ -75,13 +87,7 @@ void normalize_tile(Moments moments, bool wanted) {
     }
   }
   if (kStaged) store_staged_tile();
-  if (kRotates) {
-    run_butterflies(thread);
-    UNROLL for (uint k = 0; k < kQuads; ++k) {
-      Site site = entry_site(k, real);
-      result_store(k, site, values[k], wanted && real);
-    }
-  }
+  if (kRotates) rotate_and_store(wanted);
   if ((mean_present || rstd_present) && wanted && member == 0 && tile.index == 0) {
     store_statistics(moments, rstd);
   }

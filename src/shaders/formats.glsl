@@ -10,8 +10,11 @@ uvec4 narrow(vec4 value, uint type) {
   if (type == kF16) return uvec4(packHalf2x16(value.xy), packHalf2x16(value.zw), 0, 0);
   uvec4 bits = floatBitsToUint(value);
   if (type == kF32) return bits;
-  // Nearest even. The carry would turn some NaNs into zeros, so those are replaced.
-  bits = mix(bits + 0x7fffu + ((bits >> 16) & 1u), uvec4(0x7fc00000u), isnan(value));
+  // Adding 1.5 * 2^16 times a value's power of two rounds it to bf16, to nearest even, at half the cost of
+  // integer arithmetic and with NaNs intact. Past 2^110, where that would overflow, it is truncated.
+  vec4 power = uintBitsToFloat(min(bits & 0x7f800000u, (127u + 110u) << 23));
+  precise vec4 rounded = fma(power, vec4(-98304), fma(power, vec4(98304), value));
+  bits = floatBitsToUint(rounded);
   return uvec4((bits.xz >> 16) | (bits.yw & 0xffff0000u), 0, 0);
 }
 

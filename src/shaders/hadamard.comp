@@ -77,9 +77,14 @@ void main() {
 
   bool real;
   uint window = window_after(0);
+  // All of the input is asked for before any of the signs.
+  uvec4 raw[kQuads];
+  UNROLL for (uint k = 0; k < kQuads; ++k) {
+    raw[k] = source_fetch(k, site_of(first_row, thread_part(thread, window), quad_part(k, window), real));
+  }
   UNROLL for (uint k = 0; k < kQuads; ++k) {
     Site site = site_of(first_row, thread_part(thread, window), quad_part(k, window), real);
-    values[k] = source_load(k, site);
+    values[k] = widen(raw[k], source_type);
     if (signs_present && kSignsLast == 0) values[k] *= signs_load(k, site);
   }
 

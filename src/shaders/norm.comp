@@ -42,7 +42,7 @@ void process_tile(uint item, bool wanted) {
       load_tile();
     }
   }
-  if (HAS(kTouchesWeights) && kPass == kWholePass) touch_weights();
+  if (HAS(kTouchesWeights) && kPass == kWholePass && weights_may_be_cold()) touch_weights();
 
   Moments moments;
   if (HAS(kPremerged)) {
