@@ -70,12 +70,15 @@ const char* schedule_butterflies(const DeviceProfile& profile, Exchange exchange
   specialize(pass, kWindowBitsId, window_bits);
   specialize(pass, kWindowsId, best.windows);
   specialize(pass, kExchangesId, best.exchanges);
-  specialize(pass, kExchangedQuadsId, shares ? tile.threads * tile.quads : 1);
+  schedule_no_butterflies(pass);
+  if (shares)
+    specialize(pass, tile.exchanges_quads ? kExchangedQuadsId : kExchangedLanesId, tile.threads * tile.quads);
   if (shares) return "hadamard/shared";
   return best.shuffled != 0 ? "hadamard/shuffle" : "hadamard/registers";
 }
 
 void schedule_no_butterflies(Pass& pass) {
+  specialize(pass, kExchangedLanesId, 1);
   specialize(pass, kExchangedQuadsId, 1);
 }
 

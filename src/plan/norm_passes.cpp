@@ -33,6 +33,7 @@ constexpr std::array<PassName, 6> kPassNames = {{
 /// A tile merges its group's partials itself while that is at most this many loads a thread.
 constexpr int64_t kMaxPartialsPerThread = 4;
 
+constexpr int64_t kMaxQuadExchangeBytes = 16384;
 constexpr int64_t kMaxTouchedPositions = 8192;
 
 /// A thread that polls longer would meet the loop limit of software drivers.
@@ -226,6 +227,10 @@ class NormPasses {
     tile.layout = geometry.layout;
     tile.stages = static_cast<uint32_t>((spec_.rotate - 1) * geometry.layout.rows_per_quad());
     tile.load_window = floor_log2(geometry.team);
+    // Fusing a rotation pays most for a few rows, where latency is what counts.
+    const int64_t quad_bytes = tile.threads * tile.quads * 16;
+    tile.exchanges_quads = quad_bytes <= kMaxQuadExchangeBytes &&
+                           quad_bytes + reduce_slots(geometry) * 8 <= limits_.shared_bytes;
     schedule_butterflies(profile_, exchange_for(geometry), tile, pass);
     const auto scale = static_cast<float>(1 / std::sqrt(static_cast<double>(spec_.rotate)));
     specialize(pass, kRotationScaleId, std::bit_cast<uint32_t>(scale));

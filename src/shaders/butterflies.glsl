@@ -12,11 +12,15 @@ layout(constant_id = kShuffleStagesId) const uint kShuffleStages = 0;  // over t
 layout(constant_id = kWindowBitsId) const uint kWindowBits = 0;
 layout(constant_id = kWindowsId) const uint kWindows = 0;  // four bits each, starting with that of the load
 layout(constant_id = kExchangesId) const uint kExchanges = 0;
+layout(constant_id = kExchangedLanesId) const uint kExchangedLanes = 1;
 layout(constant_id = kExchangedQuadsId) const uint kExchangedQuads = 1;
 
-// A tile goes through here a lane at a time. That takes more barriers than whole quads would, but it is
-// shared memory that limits how many workgroups run at once.
-shared float exchanged_lanes[kExchangedQuads];
+// A tile goes through one of these, and the other has length 1. A lane at a time takes more barriers, but
+// it is shared memory that limits how many workgroups run at once.
+shared float exchanged_lanes[kExchangedLanes];
+shared vec4 exchanged_quads[kExchangedQuads];
+
+const bool kExchangesQuads = kExchangedQuads > 1;
 
 vec4 values[kQuads];
 
@@ -37,7 +41,7 @@ uint quad_part(uint k, uint window) {
 // wherever the window is.
 uint shared_place(uint tile_index) {
   uint unit = tile_index >> kPaired;
-  if (kWindowBits > 0) unit ^= (unit >> kWindowBits) & 31;
+  if (kWindowBits > 0) unit ^= (unit >> kWindowBits) & (kExchangesQuads ? 7 : 31);
   return unit ^ ((tile_index & kPaired) * (kLocalSize << kWindowBits));
 }
 
@@ -97,8 +101,23 @@ void exchange_lane(uint thread, uint old_window, uint new_window, uint lane) {
   }
 }
 
-// Not a loop, which a driver may leave rolled, and then pick each lane at run time.
+// A thread overwrites only what it last read itself, so one barrier is enough.
+void exchange_quads(uint thread, uint old_window, uint new_window) {
+  uint from = shared_place(thread_part(thread, old_window));
+  uint to = shared_place(thread_part(thread, new_window));
+  UNROLL for (uint k = 0; k < kQuads; ++k) exchanged_quads[from ^ shared_place(quad_part(k, old_window))] =
+      values[k];
+  barrier();
+  UNROLL for (uint k = 0; k < kQuads; ++k) values[k] =
+      exchanged_quads[to ^ shared_place(quad_part(k, new_window))];
+}
+
 void exchange(uint thread, uint old_window, uint new_window) {
+  if (kExchangesQuads) {
+    exchange_quads(thread, old_window, new_window);
+    return;
+  }
+  // Not a loop, which a driver may leave rolled, and then pick each lane at run time.
   exchange_lane(thread, old_window, new_window, 0);
   exchange_lane(thread, old_window, new_window, 1);
   exchange_lane(thread, old_window, new_window, 2);

@@ -73,8 +73,9 @@ const uint kShuffleStagesId = 9;
 const uint kWindowBitsId = 10;
 const uint kWindowsId = 11;
 const uint kExchangesId = 12;
-const uint kExchangedQuadsId = 13;
-const uint kFirstBakedId = 14;
+const uint kExchangedLanesId = 13;
+const uint kExchangedQuadsId = 14;
+const uint kFirstBakedId = 15;
 const uint kFirstOperandId = kFirstBakedId + kBakedSlots;
 const uint kIdsPerOperand = 3;  // format, outer slots, inner slots
 

@@ -66,7 +66,7 @@ void multiply_by_order_matrix(uint thread, uint window) {
   // Each turn does the first lane, and moves it to the back: unrolled, this would be a lot of code.
   ROLLED for (uint turn = 0; turn < 4; ++turn) {
     share_lane(thread, window, 0);
-    ROLLED for (uint vector = thread; vector < (kExchangedQuads >> kOrderBits); vector += kLocalSize) {
+    ROLLED for (uint vector = thread; vector < (kExchangedLanes >> kOrderBits); vector += kLocalSize) {
       uint below = vector & ((1u << kOrderShift) - 1);
       multiply_vector(shared_place(below | ((vector - below) << kOrderBits)));
     }

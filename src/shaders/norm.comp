@@ -41,8 +41,8 @@ void process_tile(uint item, bool wanted) {
     } else {
       load_tile();
     }
+    if (HAS(kTouchesWeights)) touch_weights();
   }
-  if (HAS(kTouchesWeights) && kPass == kWholePass && weights_may_be_cold()) touch_weights();
 
   Moments moments;
   if (HAS(kPremerged)) {

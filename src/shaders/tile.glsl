@@ -99,5 +99,10 @@ uint packing_zero(float value) {
 }
 
 vec4 held_value(uint k, uint zero) {
-  return widen(kHeldType == kF32 ? held[k] : held[k] ^ zero, kHeldType);
+  uvec4 raw = held[k];
+  if (kHeldType != kBf16) return widen(kHeldType == kF16 ? raw ^ zero : raw, kHeldType);
+  // A compiler would see through the same here, and keep the shifted words.
+  uvec2 low = raw.xy << (16 + zero);
+  uvec2 high = raw.xy & (0xffff0000u + zero);
+  return uintBitsToFloat(uvec4(low.x, high.x, low.y, high.y));
 }

@@ -15,15 +15,6 @@ Affine load_affine(uint k, Site site) {
   return affine;
 }
 
-// About as many as start together on a large GPU.
-const uint kFirstWorkgroups = 576;
-
-// Later workgroups find the weights in the cache already. Those that are cut out of two vectors each are
-// worth touching even so.
-bool weights_may_be_cold() {
-  return !HAS(kWeightsByPosition) || weight_access == kShifted || workgroup_index() < kFirstWorkgroups;
-}
-
 void touch_weights_at(Site site) {
   if (weight_present) touched |= weight_touch(site);
   if (bias_present) touched |= bias_touch(site);

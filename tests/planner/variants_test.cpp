@@ -63,6 +63,7 @@ TEST(Variants, EverySpecializationConstantVaries) {
     const bool baked = id >= shader::kFirstBakedId && id < shader::kFirstBakedId + shader::kBakedSlots;
     if (id == shader::kSubgroupSizeId || (baked && (id > shader::kFirstBakedId || family != "norm")))
       continue;
+    if (id == shader::kExchangedQuadsId && family != "norm") continue;  // Only a rotation sets it.
     EXPECT_GT(seen.size(), 1U) << "constant " << id << " of the " << family << " kernel";
   }
 }
