@@ -12,7 +12,3 @@ vknorm_library(vknorm_ncnn)
 set_target_properties(vknorm_ncnn PROPERTIES EXPORT_NAME ncnn)
 target_include_directories(vknorm_ncnn PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(vknorm_ncnn PUBLIC vknorm::vknorm ncnn)
-if(BUILD_SHARED_LIBS)
-  # The shared library does not export the matrices that the CPU's FWHT needs.
-  target_sources(vknorm_ncnn PRIVATE ../plan/order_matrix.cpp)
-endif()

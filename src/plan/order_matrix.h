@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 
+#include "internal_api.h"
 #include "shaders/constants.h"
 
 namespace vknorm {
@@ -15,6 +16,6 @@ struct OrderMatrix {
 };
 
 /// `order` is 12, 20, 28 or 40.
-const OrderMatrix& order_matrix(int order, bool transposed);
+VKNORM_INTERNAL_API const OrderMatrix& order_matrix(int order, bool transposed);
 
 }  // namespace vknorm
