@@ -1,7 +1,10 @@
 # Compiler settings that the project's targets share.
 
-# For every target, tests included.
+# For every target, tests included. Inside another project the warnings are that project's choice.
 function(vknorm_warnings target)
+  if(NOT PROJECT_IS_TOP_LEVEL AND NOT VKNORM_WERROR)
+    return()
+  endif()
   if(MSVC)
     target_compile_options(${target} PRIVATE /W4 $<$<BOOL:${VKNORM_WERROR}>:/WX>)
   else()
