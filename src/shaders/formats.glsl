@@ -10,11 +10,13 @@ uvec4 narrow(vec4 value, uint type) {
   if (type == kF16) return uvec4(packHalf2x16(value.xy), packHalf2x16(value.zw), 0, 0);
   uvec4 bits = floatBitsToUint(value);
   if (type == kF32) return bits;
-  // Adding 1.5 * 2^16 times a value's power of two rounds it to bf16, to nearest even, at half the cost of
-  // integer arithmetic and with NaNs intact. Past 2^110, where that would overflow, it is truncated.
-  vec4 power = uintBitsToFloat(min(bits & 0x7f800000u, (127u + 110u) << 23));
-  precise vec4 rounded = fma(power, vec4(-98304), fma(power, vec4(98304), value));
-  bits = floatBitsToUint(rounded);
+  // Rounds to nearest even by adding 0x7fff last places of fp32, and one more if bf16's last bit is set. In
+  // floating point that leaves NaNs and infinities alone, and each step is exact in any order.
+  const float last_place = 1.0 / (1 << 23);
+  vec4 power = uintBitsToFloat(bits & 0xff800000u);
+  vec4 power_and_parity = uintBitsToFloat(bits & 0xff810000u);
+  vec4 raised = fma(power, vec4((0x7fff - 128) * last_place), value);
+  bits = floatBitsToUint(fma(power_and_parity, vec4(128 * last_place), raised));
   return uvec4((bits.xz >> 16) | (bits.yw & 0xffff0000u), 0, 0);
 }
 

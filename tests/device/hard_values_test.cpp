@@ -1,4 +1,5 @@
 // Hard inputs: values that strain the arithmetic, and sizes that strain the reduction.
+#include <bit>
 #include <cmath>
 
 #include "device/hard_input.h"
@@ -31,6 +32,21 @@ TEST_P(HardInput, ResidualSumLeavesFp16Range) {
   const Values sum = expect(norm.sum({f32}), inputs, cycle({1})).outputs.sum;
   ASSERT_FALSE(sum.empty());
   EXPECT_EQ(sum, Values(sum.size(), 80000));
+}
+
+// The promise allows a whole last place, and so would let truncation pass.
+TEST_P(HardInput, Bf16IsRoundedToNearestEven) {
+  Values input;
+  Values nearest;
+  for (const uint32_t high : {0x3f80U, 0x3f81U, 0x3fffU, 0xc2feU, 0xc2ffU, 0x1001U, 0x7f7dU, 0xff7eU}) {
+    for (const uint32_t low : {0U, 1U, 0x7f80U, 0x7fffU, 0x8000U, 0x8001U, 0x8080U, 0xffffU}) {
+      const bool up = low > 0x8000 || (low == 0x8000 && high % 2 == 1);
+      input.push_back(std::bit_cast<float>(high << 16 | low));
+      nearest.push_back(std::bit_cast<float>((high + (up ? 1 : 0)) << 16));
+    }
+  }
+  const CaseBuilder identity = fwht({4, 16}).block(1).types(f32, bf16);
+  EXPECT_EQ(run(identity, inputs_of(identity, cycle(input))).outputs.output, nearest);
 }
 
 TEST_P(HardInput, LargeValues) {
