@@ -167,7 +167,8 @@ std::optional<NormGeometry> NormGeometries::whole() const {
   // a byte. Otherwise tiles are faster.
   if (density_ == 2 && layout_.lanes != kAcross) max_quads = max_quads * 5 / 8;
   const bool converts_sum = space_.has(kResidual) && space_.storage[kInput].type != DType::f32;
-  if (density_ == 1 && (layout_.peel != 0 || converts_sum)) max_quads = max_quads * 3 / 4;
+  if (density_ == 1 && spec_.rotate == 0 && (layout_.peel != 0 || converts_sum))
+    max_quads = max_quads * 3 / 4;
   const int64_t max_units = units_of(std::min(max_quads, max_tile_quads_ / max_team_));
   // Four rows, or edges, add to what a thread does besides moving data, so it takes more data.
   const int64_t overhead = layout_.lanes == kAcross || layout_.peel != 0 ? 2 * density_ : 1;

@@ -102,10 +102,9 @@ uvec4 OWN(fetch)(uint k, Site site) {
   return uvec4(OWN(data64)[vector], 0, 0);
 }
 
-// Any word that holds the site's first element (prefetch.glsl).
+// The site's first element (prefetch.glsl).
 uint OWN(touch)(Site site) {
-  uint address = OWN(address)(site, 0);
-  return OWN(data32)[OWN(type) == kF32 ? address : address >> 1];
+  return OWN(element)(OWN(address)(site, 0));
 }
 
 vec4 OWN(load)(uint k, Site site) {
