@@ -81,6 +81,12 @@ def test_statistics(vknorm, noise, op, shape):
     assert_accurate(np.load("rstd.npy"), 1 / np.sqrt(groups.var(-1) + 1e-5))
 
 
+def test_verify_judges_a_mean_by_the_spread_around_it(vknorm, noise):
+    x = noise(64, 768) * 1e5
+    vknorm.run("layernorm", x, "--mean-out mean.npy --verify")
+    assert_accurate(np.load("mean.npy") / 1e5, x.astype(np.float64).mean(-1) / 1e5)
+
+
 def test_statistics_of_empty_groups_are_nan(vknorm):
     x = np.arange(4, dtype=np.float32)[None]
     vknorm.run("groupnorm", x, "--groups 3 --uneven-groups --mean-out mean.npy --verify")

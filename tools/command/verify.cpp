@@ -1,8 +1,11 @@
 #include "command/verify.h"
 
+#include <algorithm>
+
 #include "conformance/accuracy.h"
 #include "conformance/reference.h"
 #include "npy/npy.h"
+#include "plan/support.h"
 
 namespace vknorm::command {
 namespace {
@@ -18,6 +21,18 @@ conformance::Values values_of(const std::optional<HostTensor>& tensor) {
 
 conformance::Broadcast broadcast_of(const std::optional<HostTensor>& tensor) {
   return {tensor ? tensor->shape : Dims(), values_of(tensor)};
+}
+
+/// No fp32 sum gives a mean to an absolute bound when the values around it are large.
+conformance::Values in_deviations(conformance::Values means, const conformance::Values& rstds) {
+  for (size_t index = 0; index < means.size(); ++index) means[index] *= std::min(rstds[index], 1.0);
+  return means;
+}
+
+Status judge(const char* role, const conformance::Comparison& comparison) {
+  if (comparison.ok()) return {};
+  return failure(StatusCode::device_failure, "--verify failed: ", comparison.wrong, " values of ", role,
+                 " are further from float64 than promised");
 }
 
 }  // namespace
@@ -38,14 +53,18 @@ Status verify(std::FILE* stream, const conformance::Operation& operation, const 
   std::fprintf(stream, "error:    %.2g against float64, %.1f%% of what is allowed\n", comparison.max_error,
                100 * comparison.worst);
 
-  size_t wrong = comparison.wrong;
-  if (results.sum)
-    wrong += conformance::compare_sum(results.sum->type, values_of(results.sum), expected.sum).wrong;
-  if (results.mean) wrong += conformance::compare_statistics(values_of(results.mean), expected.mean).wrong;
-  if (results.rstd) wrong += conformance::compare_statistics(values_of(results.rstd), expected.rstd).wrong;
-  if (wrong == 0) return {};
-  return {StatusCode::device_failure,
-          "--verify failed: " + std::to_string(wrong) + " values are further from float64 than promised"};
+  VKNORM_TRY(judge("the output", comparison));
+  if (results.sum) {
+    VKNORM_TRY(
+        judge("the sum", conformance::compare_sum(results.sum->type, values_of(results.sum), expected.sum)));
+  }
+  if (results.mean) {
+    VKNORM_TRY(judge("the mean",
+                     conformance::compare_statistics(in_deviations(values_of(results.mean), expected.rstd),
+                                                     in_deviations(expected.mean, expected.rstd))));
+  }
+  if (!results.rstd) return {};
+  return judge("rstd", conformance::compare_statistics(values_of(results.rstd), expected.rstd));
 }
 
 Status compare(std::FILE* stream, conformance::Op op, const HostTensor& output, const std::string& path) {
