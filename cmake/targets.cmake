@@ -18,14 +18,9 @@ function(vknorm_warnings target)
   endif()
 endfunction()
 
-# For libraries that hosts link: warnings, hidden symbols, and neither exceptions nor RTTI.
+# For libraries that hosts link.
 function(vknorm_library target)
   vknorm_warnings(${target})
   set_target_properties(${target} PROPERTIES C_VISIBILITY_PRESET hidden CXX_VISIBILITY_PRESET hidden
                         VISIBILITY_INLINES_HIDDEN ON POSITION_INDEPENDENT_CODE ON)
-  if(MSVC)
-    target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:/GR- /EHs-c->)
-  else()
-    target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-fno-exceptions -fno-rtti>)
-  endif()
 endfunction()

@@ -13,19 +13,6 @@
 namespace vknorm::plugin {
 namespace {
 
-DeviceKind kind_of(VkPhysicalDeviceType type) {
-  switch (type) {
-    case VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU:
-      return DeviceKind::discrete_gpu;
-    case VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU:
-      return DeviceKind::integrated_gpu;
-    case VK_PHYSICAL_DEVICE_TYPE_CPU:
-      return DeviceKind::software;
-    default:
-      return DeviceKind::other;
-  }
-}
-
 void describe_subgroups(const ncnn::GpuInfo& info, const ncnn::Option& opt, DeviceProfile& profile) {
   const VkPhysicalDeviceSubgroupProperties& subgroup = info.querySubgroupProperties();
   const auto supports = [&](VkFlags operations) {
@@ -90,7 +77,8 @@ DeviceProfile profile_of(const ncnn::GpuInfo& info, const ncnn::Option& opt) {
   DeviceProfile profile;
   profile.name = info.device_name();
   profile.driver = std::string(info.driver_name()) + " " + info.queryDriverProperties().driverInfo;
-  profile.kind = kind_of(info.physicalDeviceProperties().deviceType);
+  // ncnn numbers the kinds in the same order.
+  profile.kind = info.type() < 0 ? DeviceKind::other : static_cast<DeviceKind>(info.type());
   profile.vendor_id = info.vendor_id();
   profile.device_id = info.device_id();
   profile.driver_id = info.driver_id();

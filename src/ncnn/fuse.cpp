@@ -16,6 +16,9 @@ namespace {
 
 constexpr int kNone = -1;
 
+/// Neither a built-in type nor a custom one, so that Net simply deletes the layer.
+constexpr int kAppendedType = ncnn::LayerType::CustomBit - 1;
+
 /// A chain as it grows outwards from its norm.
 struct Match {
   Chain chain;
@@ -27,6 +30,17 @@ const char* name_of(Activation activation) {
   if (activation == Activation::silu) return "Swish";
   return activation == Activation::relu ? "ReLU" : "GELU";
 }
+
+/// Becomes the producer of the blobs inside a fusion. The chain's own layers would use up the fusion's input.
+class FusedAway : public ncnn::Layer {
+ public:
+  using ncnn::Layer::forward;
+  int forward(const std::vector<ncnn::Mat>& /*inputs*/, std::vector<ncnn::Mat>& /*outputs*/,
+              const ncnn::Option& /*opt*/) const override {
+    log_error("blob " + name + " is inside a fusion; to extract it, name it in the call of fuse_layers");
+    return -1;
+  }
+};
 
 class Fuser {
  public:
@@ -135,7 +149,6 @@ class Fuser {
   void install(const Match& match) {
     const ncnn::Layer& first = layer(match.fusion.layers.front());
     auto fused = std::make_unique<FusedLayer>(match.chain);
-    fused->typeindex = FusedLayer::kTypeIndex;
     fused->type = match.fusion.pattern;
     fused->name = match.chain.norm->name;
     fused->bottoms = first.bottoms;
@@ -143,10 +156,24 @@ class Fuser {
     fused->tops = {layer(match.fusion.layers.back()).tops[0]};
     fused->tops.insert(fused->tops.end(), match.sum_blobs.begin(), match.sum_blobs.end());
 
-    const int index = static_cast<int>(net_->layers().size());
-    for (const int top : fused->tops) blob(top).producer = index;
-    net_->mutable_layers().push_back(fused.release());
+    for (const int index : match.fusion.layers) {
+      for (const int top : layer(index).tops) {
+        if (std::ranges::count(fused->tops, top) != 0) continue;
+        auto refusal = std::make_unique<FusedAway>();
+        refusal->name = blob(top).name;
+        refusal->tops = {top};
+        append(std::move(refusal));
+      }
+    }
+    append(std::move(fused));
     absorbed_.insert(absorbed_.end(), match.fusion.layers.begin(), match.fusion.layers.end());
+  }
+
+  void append(std::unique_ptr<ncnn::Layer> producer) {
+    const int index = static_cast<int>(net_->layers().size());
+    producer->typeindex = kAppendedType;
+    for (const int top : producer->tops) blob(top).producer = index;
+    net_->mutable_layers().push_back(producer.release());
     absorbed_.push_back(index);
   }
 
@@ -160,13 +187,14 @@ std::string obstacle(const ncnn::Net& net, const std::vector<std::string>& keep)
   if (net.layers().empty() || std::ranges::count(net.layers(), nullptr) != 0) {
     return "call it after load_param has succeeded";
   }
+  if (std::ranges::any_of(net.layers(), NormLayer::is_norm_type, &ncnn::Layer::typeindex) &&
+      std::ranges::none_of(net.layers(), GpuLayer::from)) {
+    return "call register_layers before load_param";
+  }
   for (ncnn::Layer* layer : net.layers()) {
     const GpuLayer* ours = GpuLayer::from(layer);
-    if (ours == nullptr && NormLayer::is_norm_type(layer->typeindex)) {
-      return "call register_layers before load_param";
-    }
     if (ours != nullptr && ours->backend() != nullptr) return "call it before load_model";
-    if (layer->typeindex == FusedLayer::kTypeIndex) return "the net has been fused already";
+    if (layer->typeindex == kAppendedType) return "the net has been fused already";
   }
   for (const std::string& name : keep) {
     if (std::ranges::count(net.blobs(), name, &ncnn::Blob::name) == 0) return "the net has no blob " + name;

@@ -26,9 +26,6 @@ struct Chain {
 /// broadcasts, or the Permutes mean something else for these dims), the chain's own layers run instead.
 class FusedLayer final : public GpuLayer {
  public:
-  /// Neither a built-in type nor a custom one, so that Net simply deletes the layer.
-  static constexpr int kTypeIndex = ncnn::LayerType::CustomBit - 1;
-
   explicit FusedLayer(const Chain& chain);
 
   using GpuLayer::forward;

@@ -140,13 +140,6 @@ int GpuLayer::forward(const ncnn::VkMat& input, ncnn::VkMat& output, ncnn::VkCom
   return record(operands, cmd, opt);
 }
 
-int GpuLayer::forward_inplace(ncnn::VkMat& blob, ncnn::VkCompute& cmd, const ncnn::Option& opt) const {
-  Operands operands;
-  if (const Status status = describe_input(blob, opt, operands); !status.ok()) return report(status);
-  operands.output = operands.input;
-  return record(operands, cmd, opt);
-}
-
 int GpuLayer::forward(const ncnn::Mat& input, ncnn::Mat& output, const ncnn::Option& opt) const {
   output = input.clone(opt.blob_allocator);
   return output.empty() && !input.empty() ? report_out_of_memory() : forward_inplace(output, opt);

@@ -33,10 +33,8 @@ class GpuLayer : public ncnn::Layer {
   int upload_model(ncnn::VkTransfer& cmd, const ncnn::Option& opt) override;
 
   using ncnn::Layer::forward;
-  using ncnn::Layer::forward_inplace;
   int forward(const ncnn::VkMat& input, ncnn::VkMat& output, ncnn::VkCompute& cmd,
               const ncnn::Option& opt) const override;
-  int forward_inplace(ncnn::VkMat& blob, ncnn::VkCompute& cmd, const ncnn::Option& opt) const override;
 
   /// Copies, then calls the subclass's forward_inplace. ncnn's default does that only with support_inplace.
   int forward(const ncnn::Mat& input, ncnn::Mat& output, const ncnn::Option& opt) const override;

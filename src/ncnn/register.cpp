@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <string>
 #include <vector>
 
@@ -59,6 +60,11 @@ int vknorm_ncnn_register_layers_without_probe(ncnn_net_t net) {
 }
 
 int vknorm_ncnn_fuse_layers(ncnn_net_t net, const char* const* keep, int keep_count) {
+  if (keep_count < 0 ||
+      (keep_count > 0 && (keep == nullptr || std::count(keep, keep + keep_count, nullptr) > 0))) {
+    vknorm::plugin::log_error("fuse_layers did nothing: keep must hold keep_count names");
+    return 0;
+  }
   const std::vector<std::string> names(keep, keep + keep_count);
   return static_cast<int>(vknorm::fuse_layers(*static_cast<ncnn::Net*>(net->pthis), names).size());
 }

@@ -39,8 +39,9 @@ constexpr int64_t ceil_power_of_two(int64_t value) {
   return int64_t{1} << ceil_log2(value);
 }
 
+/// Parts are taken by value, so that texts of all lengths share one copy of this.
 template <typename... Parts>
-Status failure(StatusCode code, const Parts&... parts) {
+Status failure(StatusCode code, Parts... parts) {
   std::ostringstream message;
   (message << ... << parts);
   return {code, message.str()};

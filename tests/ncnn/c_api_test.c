@@ -23,6 +23,9 @@ static int run(ncnn_net_t net) {
   if (ncnn_net_load_param_memory(net, kParam) != 0) return fail("load_param");
   const char* const keep[] = {"b"};
   if (vknorm_ncnn_fuse_layers(net, keep, 1) != 0) return fail("keeping a blob");
+  for (int count = -1; count <= 1; count += 2) {
+    if (vknorm_ncnn_fuse_layers(net, NULL, count) != 0) return fail("refusing a wrong count");
+  }
   if (vknorm_ncnn_fuse_layers(net, NULL, 0) != 1) return fail("fusing");
   ncnn_net_load_model_memory(net, (const unsigned char*)kNoWeights);
 

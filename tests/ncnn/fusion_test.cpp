@@ -171,13 +171,26 @@ TEST(NcnnFusions, TakeBatches) {
               ::testing::HasSubstr("batches of 2 and 3"));
 }
 
-TEST(NcnnFusions, LeaveInnerBlobsWithinReach) {
-  Graph graph = graph_named("everything");
+TEST(NcnnFusions, RefuseToExtractAnInnerBlobByName) {
+  const Graph& graph = graph_named("everything");
+  const FusedNet net(graph, gpu_options());
   for (const char* inner : {"s", "p", "q", "t"}) {
-    graph.outputs = {inner};
-    expect_stock_result(graph, feeds_of(graph), FusedNet(graph, gpu_options()).run(feeds_of(graph), {inner}));
+    EXPECT_THAT(log_of([&] {
+                  EXPECT_NE(net.run(feeds_of(graph), {inner, "y"}).code, 0);
+                }),
+                ::testing::HasSubstr(std::string("blob ") + inner + " is inside a fusion"));
   }
+  expect_stock_result(graph, feeds_of(graph), net.run(feeds_of(graph)));
 }
+
+#ifdef __cpp_rtti
+TEST(NcnnFusions, LeaveEveryLayerFitForDynamicCast) {
+  struct OwnLayer : ncnn::Layer {};
+  FusedNet net(graph_named("everything"), gpu_options());
+  for (const ncnn::Layer* layer : net.net().layers())
+    EXPECT_EQ(dynamic_cast<const OwnLayer*>(layer), nullptr);
+}
+#endif
 
 TEST(NcnnFusions, LeaveANetOnTheCpuAlone) {
   const Graph& graph = graph_named("everything");
@@ -186,16 +199,19 @@ TEST(NcnnFusions, LeaveANetOnTheCpuAlone) {
   expect_stock_result(graph, feeds_of(graph), net.run(feeds_of(graph)));
 }
 
-TEST(NcnnFusions, LeaveAProgramsOwnLayerAlone) {
-  struct OwnSwish : ncnn::Layer {
-    OwnSwish() { support_vulkan = one_blob_only = support_inplace = true; }
+TEST(NcnnFusions, LeaveAProgramsOwnLayersAlone) {
+  struct OwnLayer : ncnn::Layer {
+    OwnLayer() { support_vulkan = one_blob_only = support_inplace = true; }
   };
   ncnn::Net net;
   net.opt = gpu_options();
   register_layers(net);
-  net.register_custom_layer("Swish", [](void*) -> ncnn::Layer* { return new OwnSwish; });
-  ASSERT_EQ(net.load_param_mem(param_text({kNormOfInput, "Swish e 1 1 a y"}).c_str()), 0);
-  EXPECT_THAT(fuse_layers(net), ::testing::IsEmpty());
+  for (const char* type : {"Swish", "RMSNorm"})
+    net.register_custom_layer(type, [](void*) -> ncnn::Layer* { return new OwnLayer; });
+  const Names layers = {kNormOfInput,     "Swish e 1 1 a b",         "RMSNorm m 1 1 b c",
+                        "ReLU f 1 1 c d", "LayerNorm o 1 1 d g 0=8", "GELU h 1 1 g y"};
+  ASSERT_EQ(net.load_param_mem(param_text(layers).c_str()), 0);
+  EXPECT_THAT(fuse_layers(net), ::testing::ElementsAre(::testing::Field(&Fusion::pattern, "LayerNorm+GELU")));
 }
 
 }  // namespace

@@ -45,7 +45,7 @@ def figures(line):
 
 
 def test_three_columns_are_measured_against_the_cpu_and_the_expected_output():
-    report, rows = figures("m.param m.bin --input r=r.npy --input x=x.npy --expect y.npy --dtype f32")
+    report, rows = figures("m.param m.bin --input r=r.npy --input x.npy --expect y.npy --dtype f32")
     assert "1 RMSNorm" in report
     assert "1 Add+RMSNorm+ReLU" in report
     assert list(rows) == ["stock", "plugin", "fused"]

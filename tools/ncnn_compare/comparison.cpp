@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <fstream>
+#include <iostream>
 #include <iterator>
 #include <utility>
 
@@ -65,6 +66,11 @@ Distance distance(const Outputs& got, const Outputs& reference) {
   return {largest, squared_difference == 0 ? 0 : std::sqrt(squared_difference / squared_reference)};
 }
 
+/// ncnn's own layers can crash on a blob that does not suit them, and the last line then says in which run.
+void announce(const std::string& run) {
+  std::cerr << "Running the model: " << run << '\n';
+}
+
 class Comparison {
  public:
   explicit Comparison(const Request& request) : request_(request) {}
@@ -77,10 +83,8 @@ class Comparison {
     software_ = ncnn_setup::is_software(ncnn::get_gpu_info(device_index_));
     VKNORM_TRY(read_model());
     VKNORM_TRY(run_on_cpu());
-    // The first load pays for starting ncnn's compiler and the driver's, which no column should.
-    static_cast<void>(measure(Variant::stock, 0));
     for (const Variant variant : {Variant::stock, Variant::plugin, Variant::fused}) {
-      findings_.columns.push_back(measure(variant, request_.runs));
+      findings_.columns.push_back(measure(variant));
     }
     return findings_;
   }
@@ -142,6 +146,7 @@ class Comparison {
 
   /// With the plugin, whose CPU norms are ncnn's own, but refuse a blob that their weights do not fit.
   Status run_on_cpu() {
+    announce("on the CPU");
     ncnn::Net net;
     net.opt = ncnn_setup::options_for(DType::f32);
     VKNORM_TRY(load_param(net, Variant::plugin));
@@ -181,19 +186,25 @@ class Comparison {
     return values;
   }
 
-  Column measure(Variant variant, int runs) {
+  Column measure(Variant variant) {
     constexpr std::array kNames = {"stock", "plugin", "fused"};
     Column column = {.name = kNames[static_cast<size_t>(variant)]};
-    column.failure = fill(column, variant, runs).message();
+    announce(column.name);
+    // Each column loads as a program does from its second start on: the driver's cache has seen the shaders,
+    // and ncnn's, which belong to the device, are empty.
+    Status status = fill(column, variant, 0);
+    if (status.ok()) status = fill(column, variant, request_.runs);
+    column.failure = status.message();
     return column;
   }
 
   Status fill(Column& column, Variant variant, int runs) {
+    const ncnn::VulkanDevice device(device_index_);
     ncnn::Net net;
     net.opt = ncnn_setup::options_for(request_.storage);
     net.opt.use_fp16_arithmetic &= request_.fp16_arithmetic;
     net.opt.use_vulkan_compute = true;
-    net.set_vulkan_device(device_index_);
+    net.set_vulkan_device(&device);
     double mark = ncnn::get_current_time();
     const auto lap = [&mark] {
       const double start = std::exchange(mark, ncnn::get_current_time());
@@ -202,6 +213,7 @@ class Comparison {
 
     VKNORM_TRY(load_param(net, variant));
     if (variant == Variant::fused) {
+      findings_.fusions.clear();
       for (const Fusion& fusion : fuse_layers(net)) ++findings_.fusions[fusion.pattern];
     }
     VKNORM_TRY(load_weights(net));

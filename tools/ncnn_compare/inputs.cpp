@@ -61,11 +61,12 @@ Result<std::vector<ncnn::Mat>> make_inputs(const ncnn::Net& net, const std::vect
 
   std::mt19937 random(seed);
   std::vector<ncnn::Mat> inputs(names.size());
-  for (size_t position = 0; position < arguments.size(); ++position) {
-    const std::string& argument = arguments[position];
+  for (const std::string& argument : arguments) {
     const auto named =
         std::ranges::find_if(names, [&](const auto& name) { return argument.starts_with(name + "="); });
-    const size_t index = named == names.end() ? position : static_cast<size_t>(named - names.begin());
+    const auto next = std::ranges::find_if(inputs, &ncnn::Mat::empty);
+    const auto index =
+        static_cast<size_t>(named == names.end() ? next - inputs.begin() : named - names.begin());
     if (!inputs[index].empty())
       return invalid("input ", names[index], " is given twice; the inputs are:", listed);
     const std::string source = named == names.end() ? argument : argument.substr(named->size() + 1);
