@@ -22,7 +22,7 @@ foreach(program perf_layernorm perf_forward)
   target_link_libraries(${program} PRIVATE vknorm_timing CLI11::CLI11)
 endforeach()
 
-if(TARGET vknorm::ncnn AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/ncnn/CMakeLists.txt)
+if(TARGET vknorm::ncnn)
   add_subdirectory(ncnn)
 endif()
 

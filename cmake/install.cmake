@@ -6,7 +6,9 @@ set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/vknorm)
 install(TARGETS ${VKNORM_LIBRARIES} EXPORT vknormTargets INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(EXPORT vknormTargets NAMESPACE vknorm:: DESTINATION ${package_dir})
 file(GLOB headers ${PROJECT_SOURCE_DIR}/include/vknorm/*.h)
+set(plugin)
 if(TARGET vknorm_ncnn)
+  set(plugin vknorm_ncnn)
   # In a file of its own, so that the package also serves those who have no ncnn.
   install(TARGETS vknorm_ncnn EXPORT vknormNcnnTargets)
   install(EXPORT vknormNcnnTargets NAMESPACE vknorm:: DESTINATION ${package_dir})
@@ -15,7 +17,8 @@ else()
 endif()
 install(FILES ${headers} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/vknorm)
 write_basic_package_version_file(vknormConfigVersion.cmake COMPATIBILITY SameMajorVersion)
-install(FILES ${CMAKE_CURRENT_LIST_DIR}/vknormConfig.cmake ${PROJECT_BINARY_DIR}/vknormConfigVersion.cmake
+configure_file(${CMAKE_CURRENT_LIST_DIR}/vknormConfig.cmake.in vknormConfig.cmake @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/vknormConfig.cmake ${PROJECT_BINARY_DIR}/vknormConfigVersion.cmake
         DESTINATION ${package_dir})
 
 file(RELATIVE_PATH pc_prefix ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_PREFIX})
@@ -39,6 +42,8 @@ endforeach()
 if(programs)
   file(RELATIVE_PATH to_libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
   set_property(TARGET ${programs} PROPERTY INSTALL_RPATH $<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>/${to_libraries})
+  # A shared ncnn may lie in a prefix of its own.
+  set_property(TARGET ${programs} PROPERTY INSTALL_RPATH_USE_LINK_PATH ON)
   install(TARGETS ${programs})
   install(DIRECTORY samples DESTINATION ${CMAKE_INSTALL_DATADIR}/vknorm PATTERN __pycache__ EXCLUDE)
 endif()
@@ -46,7 +51,7 @@ install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/vknorm)
 
 # All that `cmake --install` needs, without the tests.
 add_custom_target(vknorm_installable)
-add_dependencies(vknorm_installable ${VKNORM_LIBRARIES} ${programs})
+add_dependencies(vknorm_installable ${VKNORM_LIBRARIES} ${plugin} ${programs})
 
 if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_GENERATOR TGZ DEB)
