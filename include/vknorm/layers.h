@@ -64,7 +64,7 @@ struct InstanceNormParams : NormParams {
 };
 
 struct GroupNormParams : InstanceNormParams {
-  int64_t groups = 1;
+  int64_t groups = 0;          ///< Must be set.
   bool uneven_groups = false;  ///< Groups have ceil(C / groups) channels, and the last what remains.
 };
 

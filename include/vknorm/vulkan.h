@@ -59,10 +59,6 @@ inline BufferRange buffer_range(VkBuffer buffer, VkDeviceSize offset, VkDeviceSi
   return {(uint64_t)buffer, offset, size};  // A pointer on 64-bit targets and an integer on others.
 }
 
-inline VkBuffer vulkan_buffer(const BufferRange& range) {
-  return (VkBuffer)range.handle;
-}
-
 struct RecorderOptions {
   /// Ends each call with a compute-to-compute barrier. A host that tracks hazards itself turns it off;
   /// the barriers between the dispatches of one call stay.

@@ -11,7 +11,8 @@ static_assert(VKNORM_MAX_RANK == kMaxRank);
 static_assert(VKNORM_F32 == static_cast<int>(DType::f32) && VKNORM_F16 == static_cast<int>(DType::f16) &&
               VKNORM_BF16 == static_cast<int>(DType::bf16));
 
-/// A struct from a later header is longer, and is fine as long as the fields unknown here are zero.
+/// A struct from a later header is longer, and is fine as long as the fields unknown here are zero. No
+/// struct has grown yet; once one does, its earlier sizes must be taken too, with the rest read as zero.
 template <typename Struct>
 Status check_struct(const char* role, const Struct* given) {
   constexpr size_t kLargestPlausibleSize = 4096;

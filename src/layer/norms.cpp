@@ -147,7 +147,7 @@ class ChannelNorm final : public Norm {
   const char* name() const override { return per_channel_ ? "instancenorm" : "groupnorm"; }
 
   Status check_params() const override {
-    if (params_.groups < 1)
+    if (!per_channel_ && params_.groups < 1)
       return invalid("the number of groups must be at least 1, but is ", params_.groups);
     return check_common_params(params_);
   }

@@ -119,7 +119,7 @@ Status make_weight_view(const char* role, const Tensor& tensor, int first, int e
   if (tensor.shape == expected) return make_view(role, tensor, axes_from(first), view);
   if (tensor.shape != Dims{element_count(expected)}) {
     return invalid(role, " has shape ", to_string(tensor.shape), ", but an input of shape ",
-                   to_string(input_shape), " needs a ", role, " of shape ", to_string(expected), " (length ",
+                   to_string(input_shape), " needs ", role, " of shape ", to_string(expected), " (length ",
                    element_count(expected), ")");
   }
   VKNORM_TRY(make_view(role, tensor, axes_from(end - 1), view));

@@ -5,6 +5,7 @@
 #include <string>
 #include <utility>
 
+#include "probe/deny_list.h"
 #include "probe/probe.h"
 #include "vknorm/device.h"
 #include "vknorm/vulkan.h"
@@ -85,10 +86,7 @@ Result<std::shared_ptr<Device>> make_device(Result<std::unique_ptr<Context>> con
                                             bool probe) {
   if (!context.ok()) return context.status();
   DeviceProfile profile = make_profile((*context)->physical(), (*context)->enabled());
-  if (!subgroups) {
-    profile.subgroups = false;
-    profile.tuning = default_tuning(profile);
-  }
+  profile.subgroups &= subgroups;
   auto device =
       std::make_shared<VulkanDevice>(std::make_shared<Runtime>(*std::move(context)), std::move(profile));
   VKNORM_VK_TRY(vet_subgroups(*device, probe));
@@ -98,7 +96,11 @@ Result<std::shared_ptr<Device>> make_device(Result<std::unique_ptr<Context>> con
 std::vector<DeviceProfile> profiles_of(const std::vector<PhysicalDevice>& devices) {
   std::vector<DeviceProfile> profiles;
   profiles.reserve(devices.size());
-  for (const PhysicalDevice& device : devices) profiles.push_back(make_profile(device, device.available));
+  for (const PhysicalDevice& device : devices) {
+    GuardedProfile profile(make_profile(device, device.available));
+    if (const char* crash = known_subgroup_crash(profile.get())) profile.distrust_subgroups(crash);
+    profiles.push_back(profile.get());
+  }
   return profiles;
 }
 

@@ -34,7 +34,8 @@ Status Encoder::encode(VkCommandBuffer commands, PipelineHandle pipeline, const 
     if (binding.range.handle == 0) {
       return {StatusCode::invalid_input, std::string("the ") + binding.role + " has no buffer"};
     }
-    buffers_[index] = {vulkan_buffer(binding.range), binding.range.offset, binding.range.size};
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): the reverse of buffer_range.
+    buffers_[index] = {(VkBuffer)binding.range.handle, binding.range.offset, binding.range.size};
   }
 
   // Not push descriptors: on an H100 they cost a dispatch 0.2 us more.

@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <future>
 
 #include "host.h"
 #include "spy.h"
@@ -64,6 +65,20 @@ TEST_P(Adopted, NormalizesInTheHostsBufferWithLoadedWeights) {
   host.submit_and_wait();
   const float expected[] = {9, 22, 27, 44};
   for (size_t index = 0; index < 4; ++index) EXPECT_NEAR(host.floats[256 + index], expected[index], 1e-4);
+}
+
+TEST_P(Adopted, LeavesTheQueueAloneWhileTheHostHoldsItsMutex) {
+  std::mutex queue_mutex;
+  host.handles.queue_mutex = &queue_mutex;
+  adopt();
+  const auto list = device->create_command_list();
+  ASSERT_TRUE(succeeded(list.status()));
+
+  std::unique_lock held(queue_mutex);
+  std::future<Status> submitted = std::async(std::launch::async, [&] { return (*list)->submit(); });
+  EXPECT_EQ(submitted.wait_for(std::chrono::milliseconds(100)), std::future_status::timeout);
+  held.unlock();
+  EXPECT_TRUE(succeeded(submitted.get()));
 }
 
 // Two unscaled transforms of size 2 double the values, so every call and every submission shows.

@@ -163,6 +163,12 @@ TEST_F(BadDriver, ListedOneSeesNoSubgroupOperationEvenUnprobed) {
     expect_shared_memory_path("known to crash");
   }
   EXPECT_EQ(refusals, 0);
+
+  const std::string fault = device->profile().subgroup_fault;
+  device.reset();
+  const auto listed = list_devices(Spy::get_instance_proc_addr);
+  ASSERT_TRUE(succeeded(listed.status()));
+  EXPECT_EQ((*listed)[best_device(*listed)].subgroup_fault, fault);
 }
 
 TEST_F(BadDriver, SubgroupsTurnedOffAreNeverCompiled) {

@@ -10,6 +10,7 @@ namespace vknorm::command {
 namespace {
 
 std::string describe_subgroups(const DeviceProfile& profile) {
+  if (!profile.subgroup_fault.empty()) return "not used, because " + profile.subgroup_fault;
   if (!profile.subgroups) return "no arithmetic, so the shared-memory path is taken";
   const char* size = profile.subgroup_size_control    ? "pinned"
                      : profile.subgroup_size_verified ? "fixed"
