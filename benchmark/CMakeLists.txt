@@ -21,6 +21,7 @@ foreach(program perf_layernorm perf_forward)
   vknorm_warnings(${program})
   target_link_libraries(${program} PRIVATE vknorm_timing CLI11::CLI11)
 endforeach()
+vknorm_cli_sources(perf_layernorm.cpp)
 
 if(TARGET vknorm::ncnn)
   add_subdirectory(ncnn)

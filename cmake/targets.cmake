@@ -24,3 +24,11 @@ function(vknorm_library target)
   set_target_properties(${target} PROPERTIES C_VISIBILITY_PRESET hidden CXX_VISIBILITY_PRESET hidden
                         VISIBILITY_INLINES_HIDDEN ON POSITION_INDEPENDENT_CODE ON)
 endfunction()
+
+# For sources that include CLI11, whose templates take longer to optimize than the rest of a program to compile.
+# It also needs exceptions and RTTI, which an ncnn without them turns off for all that link it.
+function(vknorm_cli_sources)
+  if(NOT MSVC)
+    set_source_files_properties(${ARGN} PROPERTIES COMPILE_OPTIONS "-fexceptions;-frtti;-O0")
+  endif()
+endfunction()

@@ -1,6 +1,11 @@
 find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
 
+# The work is done in the libraries and the driver, so optimizing the tests would only slow the build.
+if(NOT MSVC)
+  add_compile_options($<$<CONFIG:Release>:-O1>)
+endif()
+
 add_library(vknorm_test_support STATIC support/assertions.cpp support/plan_faults.cpp
             support/random_case.cpp support/spirv_facts.cpp)
 target_include_directories(vknorm_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})

@@ -2,7 +2,7 @@ find_package(CLI11 2.1 REQUIRED)
 
 add_executable(perf_ncnn main.cpp measure.cpp net_workload.cpp report.cpp test_bed.cpp)
 target_link_libraries(perf_ncnn PRIVATE vknorm_ncnn_support vknorm_suite vknorm_conformance CLI11::CLI11)
-vknorm_ncnn_cli_source(main.cpp)
+vknorm_cli_sources(main.cpp)
 vknorm_warnings(perf_ncnn)
 
 # It fails if the plugin's output is wrong.

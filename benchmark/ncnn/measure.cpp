@@ -37,8 +37,12 @@ class Side {
 
   const Measurement& measurement() const { return measurement_; }
 
+  Status measure_creation() {
+    VKNORM_TRY(time_creation(measurement_.create_ms));
+    return time_creation(measurement_.recreate_ms);
+  }
+
   Status prepare() {
-    VKNORM_TRY(measure_creation());
     VKNORM_TRY(load(chain_, kShortChain + extra_layers_, weights_));
     return check_first_layer();
   }
@@ -70,7 +74,8 @@ class Side {
     return timing.status();
   }
 
-  Status measure_creation() {
+  Status time_creation(double& ms) {
+    bed_.forget_pipelines();
     const std::vector<float> weights = workload_.weight_file(1);
     ncnn::Net net;
     const double start = ncnn::get_current_time();
@@ -79,7 +84,7 @@ class Side {
     std::vector<Timing> runs;
     VKNORM_TRY(time(net, 1, runs));
     VKNORM_TRY(time(net, 1, runs));
-    measurement_.create_ms = load_ms + runs[0].total_ms - runs[1].total_ms;
+    ms = load_ms + runs[0].total_ms - runs[1].total_ms;
     return {};
   }
 
@@ -113,12 +118,14 @@ Result<Measurements> measure(TestBed& bed, const NetWorkload& workload) {
   VKNORM_TRY(bed.raise_clock());
 
   Side plugin(bed, workload, *input, true);
-  VKNORM_TRY(plugin.prepare());
+  VKNORM_TRY(plugin.measure_creation());
   // The stock layers launch a workgroup for each channel along Z, whatever the device's limit.
   std::optional<Side> stock;
   if (workload.packed_channels() <= bed.info().max_workgroup_count_z()) {
-    VKNORM_TRY(stock.emplace(bed, workload, *input, false).prepare());
+    VKNORM_TRY(stock.emplace(bed, workload, *input, false).measure_creation());
+    VKNORM_TRY(stock->prepare());
   }
+  VKNORM_TRY(plugin.prepare());
   for (int attempt = 0; attempt < kAttempts; ++attempt) {
     VKNORM_TRY(bed.raise_clock());
     VKNORM_TRY(plugin.measure_calls());

@@ -11,7 +11,8 @@ constexpr int kFigureWidth = 10;
 
 void print_side(const Measurement& side, std::ostream& out) {
   out << std::fixed << std::setprecision(1) << std::setw(kFigureWidth) << side.us << std::setw(kFigureWidth)
-      << side.create_ms << std::scientific << std::setw(kFigureWidth) << side.accuracy.max_error;
+      << side.create_ms << std::setw(kFigureWidth) << side.recreate_ms << std::scientific
+      << std::setw(kFigureWidth) << side.accuracy.max_error;
 }
 
 }  // namespace
@@ -24,7 +25,7 @@ void print_table(const std::vector<Row>& rows, const std::string& device, std::o
   out << "Device: " << device << "\n\n";
   begin_line("case", "shape", "type");
   for (const char* heading :
-       {"plugin us", "create ms", "error", "stock us", "create ms", "error", "speed-up"}) {
+       {"plugin us", "create ms", "again", "error", "stock us", "create ms", "again", "error", "speed-up"}) {
     out << std::setw(kFigureWidth) << heading;
   }
   out << '\n';
@@ -43,13 +44,14 @@ void print_table(const std::vector<Row>& rows, const std::string& device, std::o
 }
 
 void print_csv_header(std::ostream& out) {
-  out << "name,dtype,shape,us,record_us,create_ms,max_error,stock_us,stock_record_us,stock_create_ms,"
-         "stock_max_error,dispatches,device\n";
+  out << "name,dtype,shape,us,record_us,create_ms,recreate_ms,max_error,stock_us,stock_record_us,"
+         "stock_create_ms,stock_recreate_ms,stock_max_error,dispatches,device\n";
 }
 
 void print_csv_row(const Row& row, const std::string& device, std::ostream& out) {
   const auto fields = [&](const Measurement& side) {
-    out << side.us << ',' << side.record_us << ',' << side.create_ms << ',' << side.accuracy.max_error << ',';
+    out << side.us << ',' << side.record_us << ',' << side.create_ms << ',' << side.recreate_ms << ','
+        << side.accuracy.max_error << ',';
   };
   const auto& [stock, plugin] = row.measurements;
   out << std::quoted(row.suite_case.name, '"', '"') << ',' << to_string(row.type) << ','
@@ -58,7 +60,7 @@ void print_csv_row(const Row& row, const std::string& device, std::ostream& out)
   if (stock) {
     fields(*stock);
   } else {
-    out << ",,,,";
+    out << ",,,,,";
   }
   out << plugin.dispatches << ',' << std::quoted(device, '"', '"') << '\n';
 }

@@ -32,12 +32,15 @@ TestBed::TestBed(int device_index)
       0);  // Host-visible memory is slow to allocate, so any larger buffer will do.
 }
 
-void TestBed::begin_case(DType storage) {
-  memory_.clear();
+void TestBed::forget_pipelines() {
   pipelines_.clear();
   // The plugin's pipelines are in the device's own cache. So would ncnn's casts and repacking be, which no
   // chain needs.
   const_cast<ncnn::PipelineCache*>(device_->get_pipeline_cache())->clear();
+}
+
+void TestBed::begin_case(DType storage) {
+  memory_.clear();
   opt_ = ncnn_setup::options_for(storage);
   opt_.use_vulkan_compute = true;
   opt_.blob_vkallocator = opt_.workspace_vkallocator = &memory_;

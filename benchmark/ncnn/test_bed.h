@@ -23,7 +23,10 @@ class TestBed {
 
   const ncnn::GpuInfo& info() const { return device_->info; }
 
-  /// Forgets the pipelines and frees the blobs of the case before, whose nets must be gone.
+  /// No net that `load` loaded may be left.
+  void forget_pipelines();
+
+  /// Frees the blobs of the case before.
   void begin_case(DType storage);
 
   /// The net refers to `weights` for as long as it lives.

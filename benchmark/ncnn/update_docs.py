@@ -41,7 +41,7 @@ def layer_table(rows: list[Row]) -> str:
             gain = f"**{float(row['stock_us']) / float(row['us']):.1f}x**" if row["stock_us"] else "–"
             line += [figure(row, "stock_us", ".1f"), figure(row, "us", ".1f"), gain]
         last = by_case[name, TYPES[-1]]
-        lines.append([*line, figure(last, "stock_create_ms", ".0f"), figure(last, "create_ms", ".0f")])
+        lines.append([*line, figure(last, "stock_recreate_ms", ".0f"), figure(last, "recreate_ms", ".0f")])
     times = [heading for dtype in TYPES for heading in (f"{dtype} stock (µs)", "plugin", "gain")]
     return table(["Case", "Shape", *times, f"{TYPES[-1]} creation, stock (ms)", "plugin"], lines, 2)
 

@@ -6,17 +6,19 @@ vec4 widen(uvec4 raw, uint type) {
   return uintBitsToFloat(raw);
 }
 
-uvec4 narrow(vec4 value, uint type) {
+// Sums of 16-bit values often fall halfway between two bf16s, and must go to the even one or they drift. A
+// normalized value gets there only by chance, so it may go away from zero, which takes half the work.
+uvec4 narrow(vec4 value, uint type, bool ties_to_even) {
   if (type == kF16) return uvec4(packHalf2x16(value.xy), packHalf2x16(value.zw), 0, 0);
   uvec4 bits = floatBitsToUint(value);
   if (type == kF32) return bits;
-  // Rounds to nearest even by adding 0x7fff last places of fp32, and one more if bf16's last bit is set. In
-  // floating point that leaves NaNs and infinities alone, and each step is exact in any order.
+  // Adds 0x8000 last places of fp32, or one fewer if the bf16 is even already, and truncates. In floating
+  // point that leaves NaNs and infinities alone, and each step is exact in any order.
   const float last_place = 1.0 / (1 << 23);
   vec4 power = uintBitsToFloat(bits & 0xff800000u);
-  vec4 power_and_parity = uintBitsToFloat(bits & 0xff810000u);
-  vec4 raised = fma(power, vec4((0x7fff - 128) * last_place), value);
-  bits = floatBitsToUint(fma(power_and_parity, vec4(128 * last_place), raised));
+  vec4 raised = fma(power, vec4((ties_to_even ? 0x7fff - 128 : 0x8000) * last_place), value);
+  if (ties_to_even) raised = fma(uintBitsToFloat(bits & 0xff810000u), vec4(128 * last_place), raised);
+  bits = floatBitsToUint(raised);
   return uvec4((bits.xz >> 16) | (bits.yw & 0xffff0000u), 0, 0);
 }
 

@@ -8,6 +8,7 @@
 
 #include "launch.glsl"
 
+const bool kNormalizes = false;
 const bool kHasSingles = kLanes == kSingle;
 
 #include "addressing.glsl"

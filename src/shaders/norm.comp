@@ -9,6 +9,7 @@
 layout(constant_id = kPassId) const uint kPass = 0;
 layout(constant_id = kNormFlagsId) const uint kNormFlags = 0;
 layout(constant_id = kEdgesId) const uint kEdges = 0;  // of one thread (tile.glsl)
+const bool kNormalizes = true;
 const bool kHasSingles = kEdges != 0 || kLanes == kSingle;
 #define HAS(flag) ((kNormFlags & (flag)) != 0)
 

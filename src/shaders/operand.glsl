@@ -149,7 +149,7 @@ void OWN(store_raw)(uint k, Site site, uvec4 raw, bool wanted) {
 }
 
 void OWN(store)(uint k, Site site, vec4 value, bool wanted) {
-  OWN(store_raw)(k, site, narrow(value, OWN(type)), wanted);
+  OWN(store_raw)(k, site, narrow(value, OWN(type), OPERAND_INDEX != kOutput || !kNormalizes), wanted);
 }
 
 #endif

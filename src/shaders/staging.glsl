@@ -59,7 +59,7 @@ void store_staged_tile() {
   UNROLL for (uint quad = 0; quad < kQuads; ++quad) {
     vec4 value;
     UNROLL for (uint i = 0; i < 4; ++i) value[i] = values[(4 * quad + i) % kQuads][(4 * quad + i) / kQuads];
-    put_staged(thread * kStagedStride + quad, narrow(value, result_type), result_type);
+    put_staged(thread * kStagedStride + quad, narrow(value, result_type, false), result_type);
   }
   barrier();
   Span span = own_span();

@@ -49,6 +49,14 @@ TEST_P(HardInput, Bf16IsRoundedToNearestEven) {
   EXPECT_EQ(run(identity, inputs_of(identity, cycle(input))).outputs.output, nearest);
 }
 
+TEST_P(HardInput, Bf16OfANormIsTheNearest) {
+  const CaseBuilder norm = rms({4, 4}).types(f32, bf16);
+  Inputs inputs = inputs_of(norm, cycle({0}));
+  inputs.bias = {0x1.00fffep0, 0x1.010002p0, -0x1.02fffep5, -0x1.ff0002p5};
+  const Values got = run(norm.weights(true, true), inputs).outputs.output;
+  EXPECT_EQ(Values(got.begin(), got.begin() + 4), Values({1, 0x1.02p0, -0x1.02p5, -64}));
+}
+
 TEST_P(HardInput, LargeValues) {
   expect(rms({1, 128}), first(64, 7e9, 0), first(64, 1.414214, 0));
 }

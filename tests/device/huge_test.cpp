@@ -59,7 +59,7 @@ void expect_right_when_repeated(const CaseBuilder& builder, int64_t elements) {
 }
 
 // First axes are odd, so an offset that wraps lands on other values.
-const CaseBuilder kRows = layernorm({255, 4096}).type(f16);
+const CaseBuilder kManyRows = layernorm({255, 4096}).type(f16);
 const CaseBuilder kOneRow = layernorm({255, 4096}).axis(0).weights(false, false).type(f16);
 
 class Huge : public ::testing::Test {
@@ -70,7 +70,7 @@ class Huge : public ::testing::Test {
 };
 
 TEST_F(Huge, RowsOfOver2To31ElementsAnd4GiB) {
-  expect_right_when_repeated(kRows, kTwoTo31 + (1 << 24));
+  expect_right_when_repeated(kManyRows, kTwoTo31 + (1 << 24));
 }
 
 TEST_F(Huge, GroupsOfOver2To31ElementsAnd4GiB) {
@@ -86,7 +86,7 @@ TEST_F(Huge, OneRowOfNearly2To31Elements) {
 }
 
 TEST(HugeInMiniature, IsSplitOverSmallBindings) {
-  for (const CaseBuilder& norm : {kRows, kOneRow}) {
+  for (const CaseBuilder& norm : {kManyRows, kOneRow}) {
     expect_right_when_repeated(norm.max_binding_bytes(1 << 20), 1 << 21);
   }
 }

@@ -9,12 +9,13 @@ vknorm_warnings(vknorm_ncnn_tests)
 set(validation VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation
                VK_LAYER_ENABLES=VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT
                VK_LAYER_MESSAGE_ID_FILTER=VUID-VkShaderModuleCreateInfo-pCode-01091:VUID-VkShaderModuleCreateInfo-pCode-08740)
-foreach(shard 1 2)
-  math(EXPR index "${shard} - 1")
-  add_test(NAME ncnn_${shard}_of_2 COMMAND vknorm_ncnn_tests --gtest_brief=1)
-  set_tests_properties(ncnn_${shard}_of_2 PROPERTIES FAIL_REGULAR_EXPRESSION "Validation Error"
-                       ENVIRONMENT "${validation};GTEST_TOTAL_SHARDS=2;GTEST_SHARD_INDEX=${index}")
-endforeach()
+add_test(NAME ncnn COMMAND vknorm_ncnn_tests --gtest_brief=1 --gtest_filter=-*CaseTable*)
+# The whole table takes a software driver minutes to compile.
+add_test(NAME ncnn_table COMMAND vknorm_ncnn_tests --gtest_brief=1 --gtest_filter=*CaseTable*)
+add_test(NAME ncnn_table_long CONFIGURATIONS long COMMAND vknorm_ncnn_tests --gtest_brief=1 --gtest_filter=*CaseTable*)
+set_tests_properties(ncnn ncnn_table ncnn_table_long PROPERTIES COST 50 FAIL_REGULAR_EXPRESSION "Validation Error"
+                     ENVIRONMENT "${validation}")
+set_property(TEST ncnn_table APPEND PROPERTY ENVIRONMENT GTEST_TOTAL_SHARDS=10 GTEST_SHARD_INDEX=0)
 
 add_executable(vknorm_ncnn_c_api_test c_api_test.c)
 target_link_libraries(vknorm_ncnn_c_api_test PRIVATE vknorm::ncnn)

@@ -18,7 +18,8 @@ def test_fetch_content_builds_only_the_libraries(tmp_path):
         run("git", *line.split(), cwd=origin, env=environment)
 
     paths = [f"{name}={os.environ[name]}" for name in ["VKNORM_VOLK_DIR", "VKNORM_VULKAN_INCLUDE_DIR"]]
-    build(SOURCE / "examples/cmake/fetched", folder, f"VKNORM_GIT_URL={origin.as_uri()}", *paths)
+    quickly = ["CMAKE_UNITY_BUILD=ON", "CMAKE_UNITY_BUILD_BATCH_SIZE=0"]
+    build(SOURCE / "examples/cmake/fetched", folder, f"VKNORM_GIT_URL={origin.as_uri()}", *paths, *quickly)
     assert NORMALIZED in run(folder / "app")
     libraries = {path.name for path in folder.rglob("libvknorm*")}
     assert libraries == {"libvknorm.a", *["libvknorm_ncnn.a"] * HAS_NCNN}

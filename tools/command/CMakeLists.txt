@@ -7,5 +7,4 @@ set_target_properties(vknorm_command PROPERTIES OUTPUT_NAME vknorm)
 target_link_libraries(vknorm_command PRIVATE vknorm::vknorm vknorm_conformance vknorm_npy CLI11::CLI11
                       nlohmann_json::nlohmann_json)
 vknorm_warnings(vknorm_command)
-# Optimizing CLI11's templates would take longer than compiling the rest of the command.
-set_source_files_properties(check.cpp main.cpp options.cpp PROPERTIES COMPILE_OPTIONS $<$<NOT:$<BOOL:${MSVC}>>:-O0>)
+vknorm_cli_sources(check.cpp main.cpp options.cpp)

@@ -4,16 +4,8 @@ target_include_directories(vknorm_ncnn_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR
 target_link_libraries(vknorm_ncnn_support PUBLIC vknorm::ncnn)
 vknorm_warnings(vknorm_ncnn_support)
 
-# An ncnn without exceptions or RTTI turns them off for all that link it, and CLI11 needs both. A source's own
-# options come last. Optimizing CLI11's templates would take longer than compiling the rest of a program.
-function(vknorm_ncnn_cli_source source)
-  if(NOT MSVC)
-    set_source_files_properties(${source} PROPERTIES COMPILE_OPTIONS "-fexceptions;-frtti;-O0")
-  endif()
-endfunction()
-
 find_package(CLI11 2.1 REQUIRED)
 add_executable(vknorm-ncnn-compare comparison.cpp inputs.cpp main.cpp random_weights.cpp report.cpp)
 target_link_libraries(vknorm-ncnn-compare PRIVATE vknorm_ncnn_support vknorm_npy CLI11::CLI11)
-vknorm_ncnn_cli_source(main.cpp)
+vknorm_cli_sources(main.cpp)
 vknorm_warnings(vknorm-ncnn-compare)
