@@ -26,7 +26,8 @@ set_source_files_properties(planner/variants_test.cpp PROPERTIES
                             COMPILE_DEFINITIONS "VKNORM_BUILT_MODULES=\"${modules}\"")
 vknorm_warnings(vknorm_planner_tests)
 add_test(NAME planner COMMAND vknorm_planner_tests --gtest_brief=1)
-set_tests_properties(planner PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1 max_success=2000")
+set(VKNORM_PLAN_TRIALS 2000 CACHE STRING "Random problems for each property of the planner")
+set_tests_properties(planner PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1 max_success=${VKNORM_PLAN_TRIALS}")
 
 # One program, which can be copied to a machine with a GPU.
 add_executable(vknorm_device_tests

@@ -44,7 +44,7 @@ def microseconds_each(norm: Norm, x: torch.Tensor) -> float:
     with torch.cuda.graph(graph):
         for _ in range(calls):
             x = norm(x)
-    times = []
+    times: list[float] = []
     warm = time.monotonic() + 0.02
     while len(times) < 7:
         start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))

@@ -55,8 +55,9 @@ vknorm_status create(Handle** handle, std::initializer_list<Required> required, 
   return enter(required, [&]() -> Status {
     if (handle == nullptr) return invalid("the pointer to the new handle is null");
     Result<decltype(Handle::value)> made = body();
-    if (made.ok()) *handle = new Handle{*std::move(made)};
-    return made.status();
+    VKNORM_TRY(made.status());
+    *handle = new Handle{*std::move(made)};
+    return {};
   });
 }
 
