@@ -41,9 +41,12 @@ def layer_table(rows: list[Row]) -> str:
             gain = f"**{float(row['stock_us']) / float(row['us']):.1f}x**" if row["stock_us"] else "–"
             line += [figure(row, "stock_us", ".1f"), figure(row, "us", ".1f"), gain]
         last = by_case[name, TYPES[-1]]
-        lines.append([*line, figure(last, "stock_recreate_ms", ".0f"), figure(last, "recreate_ms", ".0f")])
+        for field in ("create_ms", "recreate_ms"):
+            line += [figure(last, f"stock_{field}", ".0f"), figure(last, field, ".0f")]
+        lines.append(line)
     times = [heading for dtype in TYPES for heading in (f"{dtype} stock (µs)", "plugin", "gain")]
-    return table(["Case", "Shape", *times, f"{TYPES[-1]} creation, stock (ms)", "plugin"], lines, 2)
+    creation = [f"{TYPES[-1]} creation (ms): stock", "plugin", "again: stock", "plugin"]
+    return table(["Case", "Shape", *times, *creation], lines, 2)
 
 
 def model_tables(rows: list[Row]) -> dict[str, str]:
