@@ -157,8 +157,7 @@ void add_models(Table& t) {
                       .residual()
                       .sum(Place::residual)
                       .in_place()
-                      .runtime_weights({f16}, {})
-                      .whole());
+                      .runtime_weights({f16}, {}));
   t.topic("gemma");
   t.on_both_paths(rmsnorm({3, 2304})
                       .type(bf16)

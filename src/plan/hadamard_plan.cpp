@@ -157,11 +157,14 @@ class HadamardPlanner {
 
     const int min_thread_bits = floor_log2(limits_.granule);
     int min_quad_bits = floor_log2(kMinButterflyUnits) + pair_bits;
+    int min_load_window = kMinLoadWindow;
     if (limits_.exchange == Exchange::shuffle && factor.matrix == nullptr) {
       // A short row needs no exchange, and so no wide window.
       const int shuffles = std::min(floor_log2(profile_.subgroup_size),
                                     static_cast<int>(std::min(tuning.hadamard_shuffles, 7U)));
       min_quad_bits = std::clamp(needed_bits - shuffles, pair_bits, min_quad_bits);
+      // Its threads must then lie in one subgroup, which may have only four.
+      min_load_window = std::min(kMinLoadWindow, floor_log2(profile_.subgroup_size));
     }
     int thread_bits = std::clamp(floor_log2(tuning.hadamard_threads), min_thread_bits, max_thread_bits_);
     // A longer row first takes more quads, up to eight, then more threads.
@@ -179,7 +182,7 @@ class HadamardPlanner {
     tile.layout = layout;
     tile.stages = ((1U << factor.bits) - 1) << column_bits;
     if (factor.matrix != nullptr && factor.matrix->doubled) tile.stages |= 1U << (column_bits + row_bits - 1);
-    tile.load_window = std::min(std::max(needed_bits - quad_bits, kMinLoadWindow), thread_bits);
+    tile.load_window = std::min(std::max(needed_bits - quad_bits, min_load_window), thread_bits);
     tile.is_shared_anyway = factor.matrix != nullptr;
 
     const bool only_pass = factor.first && factor.last;

@@ -32,10 +32,15 @@ void expect_covering_plan(const DeviceProfile& device, const CaseBuilder& builde
   EXPECT_TRUE(covers_output(builder.get(), expect_plan(device, builder))) << builder.get().name;
 }
 
-TEST_P(OnInventedDevice, EveryCaseIsPlanned) {
+// An expected path that a device cannot take would make `vknorm check` fail a sound driver.
+TEST_P(OnInventedDevice, EveryCaseIsPlannedOnItsExpectedPath) {
   for (const Case& c : all_cases()) {
-    const Status status = plan(device_, c).status();
-    if (status.ok()) continue;
+    const Result<Planned> planned = plan(device_, c);
+    if (planned.ok()) {
+      EXPECT_TRUE(none(path_faults(*narrow(device_, c.device), c.path, planned->dispatches))) << c.name;
+      continue;
+    }
+    const Status status = planned.status();
     // A device with few bindings may refuse a call with many operands, or with weights too long to share one.
     const bool many = c.residual || c.mod_scale || c.mod_shift || c.mean || c.rstd ||
                       (c.bias && (!c.bias->loaded || c.device.max_binding_bytes != 0));

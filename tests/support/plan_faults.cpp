@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "shaders/constants.h"
 #include "support/spirv_facts.h"
 
 namespace vknorm::testing {
@@ -10,6 +11,18 @@ namespace {
 using conformance::Planned;
 using conformance::SeenDispatch;
 using Faults = std::vector<std::string>;
+
+/// The butterfly stages that are left to registers, but that no window brings there.
+uint32_t missed_stages(const Kernel& kernel) {
+  const auto& constants = kernel.specializations;
+  const uint32_t paired = constants[shader::kPairedId];
+  const uint32_t window_mask = (1U << constants[shader::kWindowBitsId]) - 1;
+  uint32_t missed = constants[shader::kQuadStagesId] >> paired;
+  for (uint32_t done = 0; done <= constants[shader::kExchangesId]; ++done) {
+    missed &= ~(window_mask << ((constants[shader::kWindowsId] >> (4 * done)) & 15));
+  }
+  return missed;
+}
 
 void check_kernel(const DeviceProfile& profile, const Kernel& kernel, Faults& faults) {
   const auto require = [&](bool holds, const char* fault) {
@@ -20,6 +33,9 @@ void check_kernel(const DeviceProfile& profile, const Kernel& kernel, Faults& fa
       (profile.subgroup_size_control || profile.subgroup_size_verified) && profile.subgroup_size > 0;
   require(profile.subgroups || (facts.vulkan_1_0 && !facts.subgroups), "needs subgroups or Vulkan 1.1");
   require(!facts.shuffles || (profile.subgroup_shuffle && lanes_are_known), "shuffles among unknown lanes");
+  require(kernel.specializations[shader::kShuffleStagesId] < (facts.shuffles ? profile.subgroup_size : 1),
+          "shuffles with a thread outside its subgroup");
+  require(missed_stages(kernel) == 0, "leaves out a stage of its transform");
   require(!facts.storage_16bit || profile.storage_16bit, "needs 16-bit storage");
   require(!facts.other_capabilities, "needs a capability that no profile has");
   require(facts.shared_bytes <= profile.max_shared_bytes, "needs too much shared memory");
