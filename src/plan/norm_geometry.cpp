@@ -181,7 +181,10 @@ std::optional<NormGeometry> NormGeometries::whole() const {
     const int64_t capped = std::min(units, std::max(floor_power_of_two(max_units), kMinButterflyUnits));
     const int64_t team = std::max<int64_t>(padded / capped, 1);
     if (team > max_team_) return std::nullopt;
-    const NormGeometry geometry = finish(team, capped);
+    NormGeometry geometry = finish(team, capped);
+    // Rather fewer rows to a workgroup than a row split over several.
+    while (!rotation_fits(geometry) && geometry.teams > 1 && geometry.local_size() > limits_.granule)
+      geometry.teams /= 2;
     return rotation_fits(geometry) ? std::optional(geometry) : std::nullopt;
   }
   int64_t team = team_for(row_units_, wanted_units, max_units);
