@@ -19,7 +19,11 @@ set_property(TEST ncnn_table APPEND PROPERTY ENVIRONMENT GTEST_TOTAL_SHARDS=10 G
 
 add_executable(vknorm_ncnn_c_api_test c_api_test.c)
 target_link_libraries(vknorm_ncnn_c_api_test PRIVATE vknorm::ncnn)
-vknorm_warnings(vknorm_ncnn_c_api_test)
+# An ncnn without RTTI or exceptions passes C++ flags to all that link it, and a C compiler warns of those.
+get_target_property(ncnn_flags ncnn INTERFACE_COMPILE_OPTIONS)
+if(NOT ncnn_flags MATCHES "-fno-")
+  vknorm_warnings(vknorm_ncnn_c_api_test)
+endif()
 add_test(NAME ncnn_c_api COMMAND vknorm_ncnn_c_api_test)
 
 vknorm_add_pytest(ncnn_compare test_compare.py VKNORM_NCNN_COMPARE=$<TARGET_FILE:vknorm-ncnn-compare>)

@@ -141,7 +141,10 @@ TEST(NcnnFusions, WorkIn16Bits) {
   const Graph& graph = graph_named("diffusion_block");
   for (const auto& [type, last_place] :
        {std::pair{DType::f16, 1.0 / 1024}, std::pair{DType::bf16, 1.0 / 128}}) {
-    const FusedNet net(graph, gpu_options(type));
+    ncnn::Option options = gpu_options(type);
+    // Release 20260113 does not ask the device before it compiles its own layers with bf16.
+    options.use_bf16_storage &= ncnn::get_gpu_info().support_bf16_storage();
+    const FusedNet net(graph, options);
     expect_stock_result(graph, feeds_of(graph), net.run(feeds_of(graph), graph.outputs), last_place);
     EXPECT_EQ(net.fused_dispatches(), 1);
   }

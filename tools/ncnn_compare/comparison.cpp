@@ -203,6 +203,7 @@ class Comparison {
     ncnn::Net net;
     net.opt = ncnn_setup::options_for(request_.storage);
     net.opt.use_fp16_arithmetic &= request_.fp16_arithmetic;
+    net.opt.use_bf16_storage &= device.info.support_bf16_storage();  // Release 20260113 does not check.
     net.opt.use_vulkan_compute = true;
     net.set_vulkan_device(&device);
     double mark = ncnn::get_current_time();
