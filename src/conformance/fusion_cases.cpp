@@ -135,7 +135,7 @@ void add_rotation(Table& t) {
   for (const int64_t block : {2, 64, 512}) t.on_both_paths(rmsnorm({5, 512}).rotate(block).whole());
   t.on_either_path(rmsnorm({5, 35}).rotate(1));
   t.on_either_path(rmsnorm({5, 6}).rotate(2));
-  t.on_both_paths(rmsnorm({5, 862}).rotate(2).whole().tuning(BaseTuning::cautious, "row_quads=8"));
+  t.on_both_paths(rmsnorm({5, 862}).rotate(2).tuning(BaseTuning::cautious, "row_quads=8"));
   t.on_either_path(layernorm({5, 192}).rotate(64).type(f16).in_place());
   t.on_either_path(layernorm({3, 1280}).rotate(256).layouts(shifted(1), padded(0, 3)));
   t.on_either_path(rmsnorm({8, 128}).rotate(128).layout(pack4(0)));

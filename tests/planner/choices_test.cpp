@@ -62,6 +62,11 @@ TEST(Choices, SingleReadIsOnlyForMeasuredDevices) {
   expect_plan(unknown, norm.expect("norm/apply"));
 }
 
+TEST(Choices, RotationTakesFewerRowsBeforeItSplitsOne) {
+  expect_plan(minimum_device(),
+              rmsnorm({5, 862}).rotate(2).whole().tuning(BaseTuning::cautious, "row_quads=8"));
+}
+
 TEST(Choices, AbsentOptionsCostNoBinding) {
   const auto bindings = [](const CaseBuilder& builder) {
     const Planned planned = expect_plan(desktop_gpu(), builder.expect_dispatches(1, 1));

@@ -40,7 +40,7 @@ TEST_P(OnInventedDevice, EveryCaseIsPlannedOnItsExpectedPath) {
       EXPECT_TRUE(none(path_faults(*narrow(device_, c.device), c.path, planned->dispatches))) << c.name;
       continue;
     }
-    const Status status = planned.status();
+    const Status& status = planned.status();
     // A device with few bindings may refuse a call with many operands, or with weights too long to share one.
     const bool many = c.residual || c.mod_scale || c.mod_shift || c.mean || c.rstd ||
                       (c.bias && (!c.bias->loaded || c.device.max_binding_bytes != 0));
