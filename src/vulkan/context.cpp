@@ -49,6 +49,7 @@ Result<VkDevice> create_device(const Instance& instance, const PhysicalDevice& p
                                 .enabledExtensionCount = static_cast<uint32_t>(extensions.size()),
                                 .ppEnabledExtensionNames = extensions.data()};
   VkDevice device = VK_NULL_HANDLE;
+  const auto lock = lock_loader();
   VKNORM_VK_TRY(check(VKNORM_VK_FUNCTION(instance, vkCreateDevice)(physical.handle, &info, nullptr, &device),
                       "vkCreateDevice"));
   return device;
@@ -99,6 +100,7 @@ Context::Context(std::unique_ptr<Instance> instance, PhysicalDevice physical, co
       vk_(load_device_table(VKNORM_VK_FUNCTION(*instance_, vkGetDeviceProcAddr), handles.device)) {}
 
 Context::~Context() {
+  const auto lock = lock_loader();
   if (owned_) vk_.vkDestroyDevice(device(), nullptr);
 }
 

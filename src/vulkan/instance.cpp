@@ -70,6 +70,7 @@ Result<std::unique_ptr<Instance>> Instance::adopt(PFN_vkGetInstanceProcAddr load
 }
 
 Instance::~Instance() {
+  const auto lock = lock_loader();
   if (messenger_ != VK_NULL_HANDLE) {
     VKNORM_VK_FUNCTION(*this, vkDestroyDebugUtilsMessengerEXT)(handle_, messenger_, nullptr);
   }
@@ -135,6 +136,7 @@ Status Instance::create_handle() {
   info.ppEnabledExtensionNames = extensions.data();
 
   VkInstance handle = VK_NULL_HANDLE;
+  const auto lock = lock_loader();
   const VkResult result = VKNORM_VK_FUNCTION(*this, vkCreateInstance)(&info, nullptr, &handle);
   if (result == VK_ERROR_INCOMPATIBLE_DRIVER) return no_device();
   VKNORM_VK_TRY(check(result, "vkCreateInstance"));

@@ -1,17 +1,15 @@
 #include "vulkan/loader.h"
 
-#include <mutex>
-
 namespace vknorm::vulkan {
-namespace {
 
-std::mutex volk_mutex;
-
-}  // namespace
+std::unique_lock<std::mutex> lock_loader() {
+  static std::mutex mutex;
+  return std::unique_lock(mutex);
+}
 
 Result<PFN_vkGetInstanceProcAddr> find_loader(PFN_vkGetInstanceProcAddr custom) {
   if (custom != nullptr) return custom;
-  const std::lock_guard lock(volk_mutex);
+  const auto lock = lock_loader();
   if (vkGetInstanceProcAddr == nullptr && volkInitialize() != VK_SUCCESS) {
     return Status(StatusCode::device_failure,
                   "no Vulkan loader was found: install one with a driver (on Debian and Ubuntu, the packages "
@@ -21,7 +19,7 @@ Result<PFN_vkGetInstanceProcAddr> find_loader(PFN_vkGetInstanceProcAddr custom) 
 }
 
 VolkDeviceTable load_device_table(PFN_vkGetDeviceProcAddr get_device_proc_addr, VkDevice device) {
-  const std::lock_guard lock(volk_mutex);
+  const auto lock = lock_loader();
   vkGetDeviceProcAddr = get_device_proc_addr;
   VolkDeviceTable table{};
   volkLoadDeviceTable(&table, device);

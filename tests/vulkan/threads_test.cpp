@@ -97,7 +97,10 @@ TEST_F(Threads, CarryOnWhileSubgroupsAreDistrusted) {
 }
 
 TEST(Opening, FromSeveralThreads) {
-  in_parallel([](int /*thread*/) { EXPECT_TRUE(succeeded(open_device(test_options()).status())); });
+  in_parallel([](int /*thread*/) {
+    // After the first round, some threads are closing a device while others open one.
+    for (int round = 0; round < 5; ++round) EXPECT_TRUE(succeeded(open_device(test_options()).status()));
+  });
 }
 
 }  // namespace
