@@ -75,10 +75,10 @@ std::vector<uint32_t> fold_constants(std::span<const uint32_t> module,
   std::vector<Value> values(module[kBoundWord]);
   uint32_t bool_type = 0;
   std::span<const uint32_t> rest = module.subspan(kHeaderWords);
-  while (!rest.empty() && (rest[0] & 0xffff) != kFunction) {
+  while (!rest.empty() && opcode_of(rest) != kFunction) {
     const std::span<const uint32_t> words = rest.first(rest[0] >> 16);
     rest = rest.subspan(words.size());
-    const uint32_t opcode = words[0] & 0xffff;
+    const Opcode opcode = opcode_of(words);
     if (opcode == kDecorate && words[2] == kSpecIdDecoration && words[3] < specializations.size()) {
       values[words[1]] = specializations[words[3]];
     }
@@ -90,10 +90,10 @@ std::vector<uint32_t> fold_constants(std::span<const uint32_t> module,
     if (opcode != kSpecConstantOp || !values[words[2]]) {
       folded.insert(folded.end(), words.begin(), words.end());
     } else if (words[1] == bool_type) {
-      folded.insert(folded.end(), {3 << 16 | (*values[words[2]] != 0 ? kConstantTrue : kConstantFalse),
+      folded.insert(folded.end(), {first_word(*values[words[2]] != 0 ? kConstantTrue : kConstantFalse, 3),
                                    words[1], words[2]});
     } else {
-      folded.insert(folded.end(), {4 << 16 | kConstant, words[1], words[2], *values[words[2]]});
+      folded.insert(folded.end(), {first_word(kConstant, 4), words[1], words[2], *values[words[2]]});
     }
   }
   folded.insert(folded.end(), rest.begin(), rest.end());

@@ -33,7 +33,7 @@ std::vector<uint32_t> kernel_spirv(const Kernel& kernel) {
       prune_branches(fold_constants({kernel.module->words, kernel.module->word_count},
                                     {kernel.specializations.data(), kernel.specialization_count}));
   for (size_t at = kHeaderWords; at < words.size(); at += words[at] >> 16) {
-    const uint32_t opcode = words[at] & 0xffff;
+    const Opcode opcode = opcode_of(std::span(words).subspan(at));
     if (opcode == kFunction) break;
     if (opcode == kExecutionMode && words[at + 2] == kLocalSizeMode) words[at + 3] = kernel.local_size;
     if (opcode == kDecorate && words[at + 2] == kBindingDecoration)
