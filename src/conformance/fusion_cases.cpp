@@ -153,8 +153,13 @@ void add_batch_invariance(Table& t) {
 
 void add_models(Table& t) {
   t.topic("llama");
-  t.on_both_paths(
-      rmsnorm({3, 4096}).type(f16).residual().sum(Place::residual).in_place().runtime_weights({f16}, {}));
+  t.on_both_paths(rmsnorm({3, 4096})
+                      .type(f16)
+                      .residual()
+                      .sum(Place::residual)
+                      .in_place()
+                      .runtime_weights({f16}, {})
+                      .tuning(BaseTuning::cautious));
   t.topic("gemma");
   t.on_both_paths(rmsnorm({3, 2304})
                       .type(bf16)

@@ -62,6 +62,17 @@ TEST(Choices, SingleReadIsOnlyForMeasuredDevices) {
   expect_plan(unknown, norm.expect("norm/apply"));
 }
 
+// The case table cannot expect this, since a device with 128 threads to a workgroup splits the row.
+TEST(Choices, LlamaResidualNormIsWholeWhereWorkgroupsAreLarge) {
+  const CaseBuilder norm =
+      rmsnorm({3, 4096}).type(f16).residual().sum(Place::residual).in_place().runtime_weights({f16}, {});
+  DeviceProfile device = desktop_gpu();
+  for (const bool subgroups : {true, false}) {
+    device.subgroups = subgroups;
+    expect_plan(device, norm.whole());
+  }
+}
+
 TEST(Choices, RotationTakesFewerRowsBeforeItSplitsOne) {
   expect_plan(minimum_device(),
               rmsnorm({5, 862}).rotate(2).whole().tuning(BaseTuning::cautious, "row_quads=8"));
