@@ -43,6 +43,7 @@ if(VKNORM_BUILD_TESTS)
 endif()
 
 add_subdirectory(src/shaders)
+add_subdirectory(src/kernel)
 add_subdirectory(src/plan)
 add_subdirectory(src/layer)
 add_subdirectory(src/probe)

@@ -8,8 +8,9 @@
 #include <cmath>
 #include <limits>
 
-#include "plan/kernel.h"
-#include "plan/support.h"
+#include "base/errors.h"
+#include "base/sizes.h"
+#include "kernel/kernel.h"
 
 namespace vknorm::bench {
 namespace {

@@ -10,7 +10,7 @@
 #include <list>
 #include <map>
 
-#include "plan/support.h"
+#include "base/errors.h"
 #include "trial.h"
 
 namespace vknorm::bench {

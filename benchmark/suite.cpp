@@ -6,7 +6,8 @@
 #include <map>
 #include <sstream>
 
-#include "plan/support.h"
+#include "base/errors.h"
+#include "base/sizes.h"
 
 namespace vknorm::bench {
 namespace {

@@ -3,7 +3,7 @@
 #include <atomic>
 #include <thread>
 
-#include "plan/support.h"
+#include "base/errors.h"
 
 namespace vknorm::bench {
 namespace {

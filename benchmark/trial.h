@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "arena.h"
-#include "plan/kernel.h"
+#include "kernel/kernel.h"
 #include "workload.h"
 
 namespace vknorm::bench {

@@ -4,7 +4,8 @@
 #include <bit>
 #include <cmath>
 
-#include "plan/support.h"
+#include "base/errors.h"
+#include "base/sizes.h"
 #include "vknorm/host.h"
 
 namespace vknorm::bench {

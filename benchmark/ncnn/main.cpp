@@ -7,8 +7,8 @@
 #include <gpu.h>
 #include <CLI/CLI.hpp>
 
+#include "base/errors.h"
 #include "ncnn_setup.h"
-#include "plan/support.h"
 #include "report.h"
 
 namespace vknorm::bench {

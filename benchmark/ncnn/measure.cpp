@@ -5,9 +5,9 @@
 
 #include <benchmark.h>
 
+#include "base/errors.h"
 #include "ncnn/gpu_layer.h"
 #include "ncnn_setup.h"
-#include "plan/support.h"
 #include "vknorm/ncnn.h"
 
 namespace vknorm::bench {

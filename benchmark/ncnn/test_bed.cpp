@@ -6,9 +6,9 @@
 #include <benchmark.h>
 #include <command.h>
 
+#include "base/errors.h"
 #include "ncnn_setup.h"
 #include "net_workload.h"
-#include "plan/support.h"
 
 namespace vknorm::bench {
 namespace {

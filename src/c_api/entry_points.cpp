@@ -4,10 +4,10 @@
 #include <memory>
 #include <utility>
 
+#include "base/errors.h"
 #include "c_api/arguments.h"
 #include "c_api/layer_types.h"
 #include "host/describe.h"
-#include "plan/support.h"
 
 using namespace vknorm;         // NOLINT(google-build-using-namespace)
 using namespace vknorm::c_api;  // NOLINT(google-build-using-namespace)

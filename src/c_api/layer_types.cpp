@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "plan/support.h"
+#include "base/errors.h"
 
 namespace vknorm::c_api {
 namespace {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "conformance/case.h"
-#include "plan/kernel.h"
+#include "kernel/kernel.h"
 
 namespace vknorm::conformance {
 

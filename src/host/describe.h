@@ -1,6 +1,6 @@
 #pragma once
 
-#include "internal_api.h"
+#include "base/internal_api.h"
 #include "vknorm/host.h"
 
 namespace vknorm {

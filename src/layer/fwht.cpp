@@ -6,10 +6,11 @@
 #include <memory>
 #include <string>
 
+#include "base/errors.h"
+#include "base/sizes.h"
 #include "layer/layer_state.h"
 #include "layer/views.h"
 #include "plan/planner.h"
-#include "plan/support.h"
 
 namespace vknorm {
 namespace {

@@ -5,11 +5,12 @@
 #include <memory>
 #include <utility>
 
+#include "base/errors.h"
+#include "base/sizes.h"
 #include "layer/layer_state.h"
 #include "layer/overlap.h"
 #include "layer/views.h"
 #include "plan/dispatches.h"
-#include "plan/support.h"
 
 namespace vknorm {
 namespace {

@@ -4,7 +4,7 @@
 #include <array>
 #include <span>
 
-#include "plan/support.h"
+#include "base/errors.h"
 
 namespace vknorm {
 namespace {

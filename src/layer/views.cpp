@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "plan/support.h"
+#include "base/errors.h"
 
 namespace vknorm {
 namespace {

@@ -8,7 +8,7 @@
 #include <tuple>
 #include <utility>
 
-#include "plan/support.h"
+#include "base/errors.h"
 
 namespace vknorm::plugin {
 namespace {

@@ -13,7 +13,7 @@
 #include <option.h>
 #include <pipeline.h>
 
-#include "plan/kernel.h"
+#include "kernel/kernel.h"
 #include "probe/probe.h"
 
 namespace vknorm::plugin {

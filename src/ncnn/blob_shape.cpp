@@ -1,6 +1,6 @@
 #include "ncnn/blob_shape.h"
 
-#include "plan/support.h"
+#include "base/sizes.h"
 
 namespace vknorm::plugin {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <span>
 
+#include "base/errors.h"
 #include "ncnn/cpu_fwht.h"
-#include "plan/support.h"
 
 namespace vknorm::plugin {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "plan/support.h"
+#include "base/errors.h"
 
 namespace vknorm::plugin {
 namespace {

@@ -1,6 +1,6 @@
 #include "ncnn/norm_layer.h"
 
-#include "plan/support.h"
+#include "base/errors.h"
 
 namespace vknorm::plugin {
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "base/errors.h"
 #include "ncnn/backend.h"
-#include "plan/support.h"
 
 namespace vknorm::plugin {
 

@@ -1,6 +1,6 @@
 #include "plan/access.h"
 
-#include "plan/support.h"
+#include "base/sizes.h"
 
 namespace vknorm {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "plan/support.h"
+#include "base/sizes.h"
 
 namespace vknorm {
 namespace {

@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "plan/support.h"
+#include "base/errors.h"
+#include "base/sizes.h"
 
 namespace vknorm {
 namespace {

@@ -4,11 +4,12 @@
 #include <algorithm>
 #include <limits>
 
+#include "base/errors.h"
+#include "base/sizes.h"
 #include "plan/butterflies.h"
 #include "plan/dispatches.h"
 #include "plan/order_matrix.h"
 #include "plan/planner.h"
-#include "plan/support.h"
 
 namespace vknorm {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "base/sizes.h"
 #include "plan/butterflies.h"
-#include "plan/support.h"
 
 namespace vknorm {
 namespace {

@@ -5,10 +5,11 @@
 #include <bit>
 #include <cmath>
 
+#include "base/errors.h"
+#include "base/sizes.h"
 #include "plan/butterflies.h"
 #include "plan/dispatches.h"
 #include "plan/norm_geometry.h"
-#include "plan/support.h"
 
 namespace vknorm {
 namespace {

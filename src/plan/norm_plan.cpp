@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "base/errors.h"
 #include "plan/norm_passes.h"
 #include "plan/planner.h"
-#include "plan/support.h"
 
 namespace vknorm {
 namespace {

@@ -4,7 +4,7 @@
 #include <array>
 #include <cstdint>
 
-#include "internal_api.h"
+#include "base/internal_api.h"
 #include "shaders/constants.h"
 
 namespace vknorm {

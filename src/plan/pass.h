@@ -5,10 +5,10 @@
 #include <array>
 #include <cstdint>
 
+#include "kernel/kernel.h"
+#include "kernel/modules.h"
 #include "plan/access.h"
 #include "plan/index_space.h"
-#include "plan/kernel.h"
-#include "shaders/modules.h"
 
 namespace vknorm {
 

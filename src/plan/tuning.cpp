@@ -2,7 +2,7 @@
 #include <array>
 #include <charconv>
 
-#include "plan/support.h"
+#include "base/errors.h"
 #include "vknorm/profile.h"
 
 namespace vknorm {

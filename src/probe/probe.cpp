@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/errors.h"
 #include "plan/pass.h"
-#include "plan/support.h"
 #include "probe/answers.h"
 #include "probe/deny_list.h"
 

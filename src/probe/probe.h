@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "plan/kernel.h"
+#include "kernel/kernel.h"
 #include "vknorm/profile.h"
 #include "vknorm/status.h"
 

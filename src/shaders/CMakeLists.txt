@@ -14,4 +14,3 @@ embed_kernel(hadamard shuffle 2 vulkan1.1)
 vknorm_embed_shader(vknorm probe_arithmetic probe.comp TARGET_ENV vulkan1.1 DEFINES SUBGROUPS=1 STORAGE_16BIT=0)
 vknorm_embed_shader(vknorm probe_shuffle probe.comp TARGET_ENV vulkan1.1 DEFINES SUBGROUPS=2 STORAGE_16BIT=0)
 
-target_sources(vknorm PRIVATE modules.cpp)

@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <vector>
 
-#include "plan/kernel.h"
+#include "kernel/kernel.h"
 #include "vknorm/status.h"
 #include "vulkan/context.h"
 #include "vulkan/owned.h"

@@ -5,7 +5,7 @@
 #include <shared_mutex>
 #include <unordered_map>
 
-#include "plan/kernel.h"
+#include "kernel/kernel.h"
 #include "vknorm/status.h"
 #include "vulkan/context.h"
 #include "vulkan/owned.h"

@@ -1,5 +1,5 @@
 // The device tests show that pruned modules are valid and right; these show that they are pruned.
-#include "plan/spirv.h"
+#include "kernel/spirv.h"
 #include "planner/invented_device.h"
 
 namespace vknorm::testing {

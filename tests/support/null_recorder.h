@@ -1,6 +1,6 @@
 #pragma once
 
-#include "plan/kernel.h"
+#include "kernel/kernel.h"
 
 namespace vknorm::testing {
 

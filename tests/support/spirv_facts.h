@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "plan/kernel.h"
+#include "kernel/kernel.h"
 
 namespace vknorm::testing {
 

@@ -1,7 +1,7 @@
 #include "command/dry_run.h"
 
+#include "base/errors.h"
 #include "host/describe.h"
-#include "plan/support.h"
 
 namespace vknorm::command {
 

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "plan/support.h"
+#include "base/errors.h"
 
 namespace vknorm::command {
 namespace {

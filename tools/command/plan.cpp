@@ -1,11 +1,11 @@
 #include <cinttypes>
 #include <cstdio>
 
+#include "base/errors.h"
 #include "command/commands.h"
 #include "command/dry_run.h"
 #include "command/inputs.h"
 #include "command/report.h"
-#include "plan/support.h"
 
 namespace vknorm::command {
 namespace {

@@ -2,13 +2,13 @@
 #include <string>
 #include <vector>
 
+#include "base/errors.h"
 #include "command/commands.h"
 #include "command/dry_run.h"
 #include "command/inputs.h"
 #include "command/output_files.h"
 #include "command/report.h"
 #include "command/verify.h"
-#include "plan/support.h"
 
 namespace vknorm::command {
 namespace {

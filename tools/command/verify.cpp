@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "base/errors.h"
 #include "conformance/accuracy.h"
 #include "conformance/reference.h"
 #include "npy/npy.h"
-#include "plan/support.h"
 
 namespace vknorm::command {
 namespace {

@@ -12,12 +12,12 @@
 #include <gpu.h>
 #include <layer.h>
 
+#include "base/errors.h"
 #include "blobs.h"
 #include "inputs.h"
 #include "ncnn/fwht_layer.h"
 #include "ncnn_setup.h"
 #include "npy/npy.h"
-#include "plan/support.h"
 #include "random_weights.h"
 #include "vknorm/ncnn.h"
 

@@ -5,9 +5,9 @@
 #include <climits>
 #include <sstream>
 
+#include "base/errors.h"
 #include "blobs.h"
 #include "npy/npy.h"
-#include "plan/support.h"
 #include "random_weights.h"
 
 namespace vknorm::compare {

@@ -1,6 +1,6 @@
 #include "ncnn_setup.h"
 
-#include "plan/support.h"
+#include "base/errors.h"
 
 namespace vknorm::ncnn_setup {
 

@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "plan/support.h"
+#include "base/errors.h"
 
 namespace vknorm::npy {
 namespace {

@@ -1,12 +1,8 @@
-// Integer arithmetic and error messages for the planner and the layers.
+// Integer arithmetic on sizes.
 #pragma once
 
 #include <bit>
 #include <cstdint>
-#include <sstream>
-#include <string>
-
-#include "vknorm/status.h"
 
 namespace vknorm {
 
@@ -39,27 +35,4 @@ constexpr int64_t ceil_power_of_two(int64_t value) {
   return int64_t{1} << ceil_log2(value);
 }
 
-/// Parts are taken by value, so that texts of all lengths share one copy of this.
-template <typename... Parts>
-Status failure(StatusCode code, Parts... parts) {
-  std::ostringstream message;
-  (message << ... << parts);
-  return {code, message.str()};
-}
-
-template <typename... Parts>
-Status invalid(const Parts&... parts) {
-  return failure(StatusCode::invalid_input, parts...);
-}
-
-template <typename... Parts>
-Status unsupported(const Parts&... parts) {
-  return failure(StatusCode::unsupported, parts...);
-}
-
 }  // namespace vknorm
-
-#define VKNORM_TRY(call)                                            \
-  do {                                                              \
-    if (::vknorm::Status tried = (call); !tried.ok()) return tried; \
-  } while (false)

@@ -3,10 +3,10 @@
 #include <string_view>
 #include <type_traits>
 
-#include "plan/fold_constants.h"
-#include "plan/kernel.h"
-#include "plan/prune_branches.h"
-#include "plan/spirv.h"
+#include "kernel/fold_constants.h"
+#include "kernel/kernel.h"
+#include "kernel/prune_branches.h"
+#include "kernel/spirv.h"
 
 namespace vknorm {
 namespace {

@@ -1,9 +1,9 @@
-#include "plan/fold_constants.h"
+#include "kernel/fold_constants.h"
 
 #include <array>
 #include <optional>
 
-#include "plan/spirv.h"
+#include "kernel/spirv.h"
 
 namespace vknorm {
 namespace {

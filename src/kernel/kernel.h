@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "internal_api.h"
+#include "base/internal_api.h"
 #include "vknorm/backend.h"
 
 namespace vknorm {

@@ -1,4 +1,4 @@
-#include "shaders/modules.h"
+#include "kernel/modules.h"
 
 #include <array>
 

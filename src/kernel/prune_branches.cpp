@@ -1,6 +1,6 @@
 // This relies on the structured control flow that glslang emits: only a loop branches backwards, and only the
 // ends of its arms leave a selection for its merge block.
-#include "plan/prune_branches.h"
+#include "kernel/prune_branches.h"
 
 #include <algorithm>
 #include <map>
@@ -8,7 +8,7 @@
 #include <set>
 #include <utility>
 
-#include "plan/spirv.h"
+#include "kernel/spirv.h"
 
 namespace vknorm {
 namespace {
