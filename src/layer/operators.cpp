@@ -1,13 +1,6 @@
-#include "conformance/operation.h"
+#include "layer/operators.h"
 
-#include <array>
-
-namespace vknorm::conformance {
-
-const char* to_string(Op op) {
-  constexpr std::array kNames = {"layernorm", "rmsnorm", "groupnorm", "instancenorm", "fwht"};
-  return kNames[static_cast<size_t>(op)];
-}
+namespace vknorm {
 
 Layer make_layer(const Operation& operation) {
   const NormParams norm{operation.eps, operation.weight_offset, operation.activation,
@@ -29,4 +22,4 @@ Layer make_layer(const Operation& operation) {
   return FWHT({operation.scale, operation.order, operation.block, operation.inverse});
 }
 
-}  // namespace vknorm::conformance
+}  // namespace vknorm

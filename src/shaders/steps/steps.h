@@ -1,0 +1,43 @@
+// The steps of a row program. This file is both C++ and GLSL.
+//
+// A step is a function of a quad and of its argument, which is the step's operand, if it has one, plus its
+// constant.
+#ifndef VKNORM_SHADERS_STEPS_H
+#define VKNORM_SHADERS_STEPS_H
+
+#ifdef __cplusplus
+namespace vknorm::shader {
+using uint = unsigned;
+#endif
+
+const uint kNoStep = 0;
+const uint kAddStep = 1;
+const uint kMultiplyStep = 2;
+const uint kSiluStep = 3;
+const uint kGeluStep = 4;
+const uint kGeluTanhStep = 5;
+const uint kReluStep = 6;
+
+#ifdef __cplusplus
+}  // namespace vknorm::shader
+#else
+
+#include "add.glsl"
+#include "gelu.glsl"
+#include "gelu_tanh.glsl"
+#include "multiply.glsl"
+#include "relu.glsl"
+#include "silu.glsl"
+
+vec4 apply_step(uint kind, vec4 value, vec4 argument) {
+  if (kind == kAddStep) return add(value, argument);
+  if (kind == kMultiplyStep) return multiply(value, argument);
+  if (kind == kSiluStep) return silu(value);
+  if (kind == kGeluStep) return gelu(value);
+  if (kind == kGeluTanhStep) return gelu_tanh(value);
+  if (kind == kReluStep) return relu(value);
+  return value;
+}
+
+#endif
+#endif
