@@ -27,3 +27,5 @@ endif()
 add_test(NAME ncnn_c_api COMMAND vknorm_ncnn_c_api_test)
 
 vknorm_add_pytest(ncnn_compare test_compare.py VKNORM_NCNN_COMPARE=$<TARGET_FILE:vknorm-ncnn-compare>)
+
+add_subdirectory(${PROJECT_SOURCE_DIR}/tests/released/ncnn released)
