@@ -32,11 +32,7 @@ include(cmake/targets.cmake)
 include(cmake/shaders.cmake)
 include(cmake/volk.cmake)
 include(cmake/library.cmake)
-
-# A host may have added ncnn's source to its own build.
-if(NOT TARGET ncnn)
-  find_package(ncnn QUIET)
-endif()
+include(cmake/ncnn/find.cmake)
 
 if(VKNORM_BUILD_TESTS)
   enable_testing()
@@ -50,10 +46,8 @@ add_subdirectory(src/probe)
 add_subdirectory(src/vulkan)
 add_subdirectory(src/host)
 add_subdirectory(src/c_api)
-if(TARGET ncnn)
+if(VKNORM_NCNN_SUITS)
   add_subdirectory(src/ncnn)
-else()
-  message(STATUS "vknorm: ncnn was not found, so the ncnn plugin is left out")
 endif()
 
 # The tests run the command, and all of these check results against the float64 reference.

@@ -46,6 +46,11 @@ vknorm_add_pytest(docs docs)
 foreach(folder c_api fuzz npy package vulkan)
   add_subdirectory(${folder})
 endforeach()
+
+# What the asan preset builds.
+add_custom_target(vknorm_sanitized_tests)
+add_dependencies(vknorm_sanitized_tests vknorm_planner_tests vknorm_npy_tests vknorm_c_api_tests vknorm_vulkan_tests)
 if(TARGET vknorm::ncnn)
   add_subdirectory(ncnn)
+  add_dependencies(vknorm_sanitized_tests vknorm_ncnn_tests)
 endif()

@@ -12,28 +12,66 @@ ncnn_options=(
   -DNCNN_RUNTIME_CPU=OFF -DNCNN_AVX=OFF -DNCNN_FMA=OFF -DNCNN_FMA4=OFF -DNCNN_XOP=OFF -DNCNN_F16C=OFF
   -DNCNN_AVX2=OFF -DNCNN_AVX512=OFF -DNCNN_ARM82=OFF
 )
-ncnn_cache=${VKNORM_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/vknorm}
+ncnn_name=ncnn-1.0.$ncnn_release
+ncnn_cache=${VKNORM_CACHE:-${XDG_CACHE_HOME:-~/.cache}/vknorm}
+[[ $ncnn_cache == /* ]] || ncnn_cache=$PWD/$ncnn_cache
 ncnn_prefix=$ncnn_cache/ncnn-$ncnn_release-$(uname -m)-$(cksum <<<"${ncnn_options[*]}" | cut -d' ' -f1)
+
+# Unpacks the source in the folder given. pip checks the hash before it runs setup.py. That takes its version
+# from the date, which only the legacy resolver lets pass.
+download_ncnn() {
+  local log
+  echo "ncnn==1.0.$ncnn_release --hash=sha256:$ncnn_sha256" >"$1/requirements.txt" || return
+  if ! log=$(python3 -m pip download --quiet --no-deps --no-binary ncnn --use-deprecated=legacy-resolver \
+    --requirement "$1/requirements.txt" --dest "$1" 2>&1 </dev/null); then
+    printf '%s\n' "$log" "pip could not download $ncnn_name, or its SHA-256 is not $ncnn_sha256."
+    return 1
+  fi
+  tar -xf "$1/$ncnn_name.tar.gz" -C "$1"
+}
 
 # An interrupted build goes on where it stopped, and the prefix appears only once it is whole.
 build_ncnn() {
-  local work=$ncnn_prefix.work name=ncnn-1.0.$ncnn_release
-  echo "CMake found no ncnn with Vulkan, so $name is built once, into $ncnn_prefix."
-  echo "That takes about 10 minutes on 2 cores. tools/test --no-ncnn goes without it and without the plugin."
+  local work=$ncnn_prefix.work
+  echo "CMake found no ncnn that suits, so $ncnn_name is downloaded and built once, into $ncnn_prefix."
+  echo "That takes about 5 minutes on 2 cores. tools/test --no-ncnn goes without it and without the plugin."
   install_packages python3-pip ca-certificates
   mkdir -p "$work" || return
-  if [ ! -d "$work/build" ]; then
-    # pip checks the hash before it runs setup.py. That takes its version from the date, which only the legacy
-    # resolver lets pass.
-    echo "ncnn==1.0.$ncnn_release --hash=sha256:$ncnn_sha256" >"$work/requirements.txt"
-    python3 -m pip download --quiet --no-deps --no-binary ncnn --use-deprecated=legacy-resolver \
-      --requirement "$work/requirements.txt" --dest "$work" &&
-      tar -xf "$work/$name.tar.gz" -C "$work" || return
-  fi
-  cmake -S "$work/$name" -B "$work/build" -G Ninja -Wno-dev --log-level=ERROR "${ncnn_options[@]}" \
+  [ -d "$work/build" ] || download_ncnn "$work" || return
+  cmake -S "$work/$ncnn_name" -B "$work/build" -G Ninja -Wno-dev --log-level=ERROR "${ncnn_options[@]}" \
     -DCMAKE_INSTALL_PREFIX="$work/prefix" &&
-    cmake --build "$work/build" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$jobs}" &&
+    cmake --build "$work/build" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$jobs}" </dev/null &&
     cmake --install "$work/build" >/dev/null &&
+    rm -rf "$ncnn_prefix" &&
     mv "$work/prefix" "$ncnn_prefix" &&
     rm -rf "$work"
+}
+
+# Of several runs at once, one builds and the others wait for it.
+cache_ncnn() {
+  mkdir -p "$ncnn_cache" && {
+    flock --nonblock 9 || { echo "Waiting for another run to build $ncnn_name" && flock 9; } || return
+    [ -f "$ncnn_prefix/lib/cmake/ncnn/ncnnConfig.cmake" ] || build_ncnn
+  } 9>"$ncnn_prefix.lock"
+}
+
+# Whether the build in the folder given has the plugin, and so its tests.
+has_plugin() {
+  grep -qx 'VKNORM_NCNN_SUITS:INTERNAL=TRUE' "$1/CMakeCache.txt"
+}
+
+# Configures build/ with the user's ncnn if CMake finds one that suits, else with the cached one.
+configure_with_ncnn() {
+  local options=(-DCMAKE_DISABLE_FIND_PACKAGE_ncnn=OFF -DVKNORM_NCNN_FALLBACK="$ncnn_prefix")
+  configure "${options[@]}" || return
+  has_plugin "$build" && return
+  if ! cache_ncnn >&2; then
+    echo "ncnn could not be built in $ncnn_cache. Run this again, install an ncnn with Vulkan, or set" \
+      "VKNORM_CACHE to another folder. tools/test --no-ncnn goes without the plugin." >&2
+    return 1
+  fi
+  configure "${options[@]}" || return
+  has_plugin "$build" && return
+  echo "The plugin cannot be built with the ncnn in $ncnn_prefix. Delete that folder to build it again." >&2
+  return 1
 }

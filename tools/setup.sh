@@ -12,7 +12,7 @@ packages=(
   libvulkan-dev libvulkan-volk-dev libvulkan1 mesa-vulkan-drivers
   libgtest-dev libgmock-dev librapidcheck-dev python3-pytest
 )
-test_packages=(vulkan-validationlayers python3-numpy git pkg-config dpkg-dev file)
+test_packages=(vulkan-validationlayers python3-numpy python3-pip git pkg-config dpkg-dev file)
 
 # Where it cannot install, it names the packages and carries on: they may have come some other way.
 install_packages() {
@@ -45,10 +45,16 @@ configure() {
   fi
 }
 
-# Arguments go to `cmake --build`.
+build_targets() {
+  cmake --build "$build" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$jobs}" --target "$@" </dev/null |
+    sed -u '/^ninja: no work to do/d' >&2
+}
+
 set_up_and_build() {
   install_packages "${packages[@]}"
   configure
-  cmake --build "$build" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$jobs}" "$@" </dev/null |
-    sed -u '/^ninja: no work to do/d' >&2
+  build_targets "$@"
 }
+
+# shellcheck source=tools/ncnn.sh
+source "$root/tools/ncnn.sh"

@@ -2,6 +2,7 @@
 if(NOT VKNORM_INSTALL OR NOT CMAKE_SYSTEM_NAME STREQUAL "Linux" OR CMAKE_CXX_FLAGS MATCHES "-fsanitize")
   return()
 endif()
+vknorm_add_pytest(scripts test_scripts.py)
 foreach(trial install fetch)
   vknorm_add_pytest(package_${trial} test_${trial}.py
     VKNORM_BUILD=${PROJECT_BINARY_DIR} VKNORM_BUILD_TYPE=$<CONFIG>

@@ -17,5 +17,7 @@ def run(*command, **options):
 
 
 def build(source, folder, *definitions):
+    if not HAS_NCNN:
+        definitions += ("CMAKE_DISABLE_FIND_PACKAGE_ncnn=ON",)
     run("cmake", "-S", source, "-B", folder, *(f"-D{definition}" for definition in definitions))
     run("cmake", "--build", folder)
