@@ -6,7 +6,7 @@
 #include <benchmark.h>
 
 #include "base/errors.h"
-#include "ncnn/gpu_layer.h"
+#include "ncnn/layers/gpu_layer.h"
 #include "ncnn_setup.h"
 #include "vknorm/ncnn.h"
 

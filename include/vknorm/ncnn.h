@@ -13,6 +13,7 @@ struct NcnnOptions {
 };
 
 /// Makes `net` run LayerNorm, RMSNorm, GroupNorm and InstanceNorm with vknorm, and adds the layer type FWHT.
+/// A type for which the program registers a layer of its own, earlier or later, stays the program's.
 /// Call it before load_param. Returns 0, or logs the cause and returns -1, as ncnn's own functions do.
 int register_layers(ncnn::Net& net, const NcnnOptions& options = {});
 
@@ -28,5 +29,8 @@ struct Fusion {
 /// A fusion no longer computes the blobs between its layers. If the program feeds or extracts such a blob,
 /// name it in `keep`, and nothing is fused across it. The net's own outputs are always kept.
 std::vector<Fusion> fuse_layers(ncnn::Net& net, const std::vector<std::string>& keep = {});
+
+/// The same, with `keep` as indices into Net::blobs(). The blobs of a binary .param file have no names.
+std::vector<Fusion> fuse_layers_by_index(ncnn::Net& net, const std::vector<int>& keep);
 
 }  // namespace vknorm

@@ -1,7 +1,8 @@
 # Always static: a shared plugin would carry a second copy of a static ncnn, with devices of its own.
 add_library(vknorm_ncnn STATIC
-  backend.cpp blob_shape.cpp cpu_fwht.cpp fuse.cpp fused_layer.cpp fwht_layer.cpp gpu_layer.cpp norm_layer.cpp
-  recorder.cpp register.cpp stock_layers.cpp weights.cpp)
+  backend/backend.cpp backend/recorder.cpp entry_points.cpp
+  graph/fuse.cpp graph/nodes.cpp graph/patterns.cpp graph/probe_attributes.cpp layers/blob_shape.cpp
+  layers/fused_layer.cpp layers/fwht_layer.cpp layers/gpu_layer.cpp layers/norm_layer.cpp layers/registry.cpp)
 add_library(vknorm::ncnn ALIAS vknorm_ncnn)
 # Exceptions and RTTI are as ncnn has them, since a host may use dynamic_cast on a net's layers.
 vknorm_library(vknorm_ncnn)

@@ -1,8 +1,6 @@
 #include "vulkan/pipelines.h"
 
-#include <mutex>
 #include <string>
-#include <utility>
 #include <vector>
 
 namespace vknorm::vulkan {
@@ -42,24 +40,13 @@ Result<PipelineHandle> Pipelines::find_or_create(const Kernel& kernel) {
     return Status(StatusCode::invalid_input,
                   "a kernel needs a module, a local size, 1 to 16 bindings and at most 80 specializations");
   }
-  {
-    const std::shared_lock lock(mutex_);
-    if (const auto found = pipelines_.find(kernel); found != pipelines_.end()) return &found->second;
-  }
-  // Compiled outside the lock. Of threads that race for one kernel, the first to finish supplies it.
-  auto pipeline = compile(kernel);
+  const auto pipeline = pipelines_.find_or_compile(kernel, [&] { return compile(kernel); });
   if (!pipeline.ok()) return pipeline.status();
-  const std::lock_guard lock(mutex_);
-  return &pipelines_.try_emplace(kernel, *std::move(pipeline)).first->second;
-}
-
-size_t Pipelines::count() const {
-  const std::shared_lock lock(mutex_);
-  return pipelines_.size();
+  return PipelineHandle{*pipeline};
 }
 
 Result<const Layout*> Pipelines::layout_for(uint32_t binding_count) {
-  const std::lock_guard lock(mutex_);
+  const std::lock_guard lock(layouts_mutex_);
   Layout& layout = layouts_[binding_count];
   if (!layout.pipeline) VKNORM_VK_TRY(create_layout(context_, binding_count, layout));
   return &layout;

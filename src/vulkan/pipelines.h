@@ -2,10 +2,9 @@
 
 #include <array>
 #include <cstddef>
-#include <shared_mutex>
-#include <unordered_map>
+#include <mutex>
 
-#include "kernel/kernel.h"
+#include "kernel/pipeline_cache.h"
 #include "vknorm/status.h"
 #include "vulkan/context.h"
 #include "vulkan/owned.h"
@@ -30,16 +29,16 @@ class Pipelines {
   explicit Pipelines(const Context& context) : context_(context) {}
 
   Result<PipelineHandle> find_or_create(const Kernel& kernel);
-  size_t count() const;
+  size_t count() const { return pipelines_.kernels().size(); }
 
  private:
   Result<const Layout*> layout_for(uint32_t binding_count);
   Result<Pipeline> compile(const Kernel& kernel);
 
   const Context& context_;
-  mutable std::shared_mutex mutex_;
+  std::mutex layouts_mutex_;
   std::array<Layout, kMaxBindings + 1> layouts_;
-  std::unordered_map<Kernel, Pipeline, KernelHash> pipelines_;
+  PipelineCache<Pipeline> pipelines_;
 };
 
 }  // namespace vknorm::vulkan

@@ -228,7 +228,7 @@ TEST(NcnnShapes, ManyLayersNetsAndLengthsShareAHandfulOfPipelines) {
   }
   const TestNet first(model);
   const TestNet second(model);
-  EXPECT_EQ(first.backend(), second.backend());
+  EXPECT_EQ(&first.backend()->state(), &second.backend()->state());
   for (int64_t rows = 1; rows <= 100; rows += 3) {
     EXPECT_EQ(first.run({{"x", {.shape = {rows, 64}}, noise(rows * 64, 1)}}).dispatches, 64);
   }
@@ -279,7 +279,7 @@ TEST(NcnnDevices, ANetsOwnDeviceMayComeAndGo) {
     const Outcome outcome = net.run({sample.feed});
     EXPECT_TRUE(sample.check(outcome, DType::f32));
     EXPECT_EQ(outcome.dispatches, 1);
-    EXPECT_NE(net.backend(), TestNet(sample.model).backend());
+    EXPECT_NE(&net.backend()->state(), &TestNet(sample.model).backend()->state());
   }
 }
 

@@ -23,8 +23,11 @@ static int run(ncnn_net_t net) {
   if (ncnn_net_load_param_memory(net, kParam) != 0) return fail("load_param");
   const char* const keep[] = {"b"};
   if (vknorm_ncnn_fuse_layers(net, keep, 1) != 0) return fail("keeping a blob");
+  const int keep_index[] = {2};
+  if (vknorm_ncnn_fuse_layers_by_index(net, keep_index, 1) != 0) return fail("keeping a blob by index");
   for (int count = -1; count <= 1; count += 2) {
     if (vknorm_ncnn_fuse_layers(net, NULL, count) != 0) return fail("refusing a wrong count");
+    if (vknorm_ncnn_fuse_layers_by_index(net, NULL, count) != 0) return fail("refusing a wrong count");
   }
   if (vknorm_ncnn_fuse_layers(net, NULL, 0) != 1) return fail("fusing");
   ncnn_net_load_model_memory(net, (const unsigned char*)kNoWeights);
@@ -45,6 +48,10 @@ static int run(ncnn_net_t net) {
 }
 
 int main(void) {
+  if (vknorm_ncnn_register_layers(NULL) != -1 || vknorm_ncnn_register_layers_without_probe(NULL) != -1 ||
+      vknorm_ncnn_fuse_layers(NULL, NULL, 0) != 0 || vknorm_ncnn_fuse_layers_by_index(NULL, NULL, 0) != 0) {
+    return fail("refusing a NULL net");
+  }
   ncnn_net_t net = ncnn_net_create();
   const int status = run(net);
   ncnn_net_destroy(net);

@@ -7,6 +7,7 @@
 namespace vknorm::test {
 namespace {
 
+using ::testing::StrEq;
 using Names = std::vector<std::string>;
 
 constexpr const char* kAdd = "BinaryOp add 2 1 x r s";
@@ -21,7 +22,7 @@ struct Graph {
   Dims x = {4, 8};
   Dims r = {};  ///< Of the second input, if there is one.
   std::vector<const char*> outputs = {"y"};
-  bool as_one = true;  ///< False if the shapes make the fusions run their layers one by one.
+  bool as_one = true;  ///< False if the shapes make the fusions give way.
   Names keep = {};
 };
 
@@ -184,6 +185,116 @@ TEST(NcnnFusions, RefuseToExtractAnInnerBlobByName) {
                 ::testing::HasSubstr(std::string("blob ") + inner + " is inside a fusion"));
   }
   expect_stock_result(graph, feeds_of(graph), net.run(feeds_of(graph)));
+}
+
+const Graph kResidualBlock = {.name = "",
+                              .layers = {kAdd, "Split d 1 2 s a b", "LayerNorm n 1 1 b y 0=8",
+                                         "UnaryOp u 1 1 y v 0=1", "BinaryOp m 2 1 a v z 0=2"},
+                              .patterns = {},
+                              .r = {4, 8},
+                              .outputs = {"z"}};
+
+TEST(NcnnFusions, ReadAFedResultThoughTheyRunForTheSum) {
+  std::vector<Feed> feeds = feeds_of(kResidualBlock);
+  feeds.push_back({"y", {.shape = {4, 8}}, noise(32, 5)});
+  for (const Names& keep : {Names{}, Names{"y"}}) {
+    for (const bool light : {true, false}) {
+      TestNet net(model_of(kResidualBlock), {.fuse = true, .keep = keep});
+      net.net().opt.lightmode = light;
+      expect_stock_result(kResidualBlock, feeds, net.run(feeds, {"z"}));
+      expect_stock_result(kResidualBlock, feeds, net.run_on_device(feeds, {"z"}));
+      EXPECT_EQ(net.fused_dispatches(), 2);
+    }
+  }
+}
+
+TEST(NcnnFusions, RunOnceThoughAResultIsUsedUpBeforeTheSumIsNeeded) {
+  Graph graph = kResidualBlock;
+  graph.outputs = {"y", "v", "a", "z"};
+  const FusedNet net(graph, gpu_options());
+  expect_stock_result(graph, feeds_of(graph), net.run(feeds_of(graph), graph.outputs));
+  EXPECT_EQ(net.fused_dispatches(), 1);
+}
+
+TEST(NcnnFusions, LeaveTheNamesOfInputsAndOutputsValid) {
+  FusedNet net(graph_named("two_blocks"), gpu_options());
+  EXPECT_THAT(net.net().input_names(), ::testing::ElementsAre(StrEq("x"), StrEq("r")));
+  EXPECT_THAT(net.net().output_names(), ::testing::ElementsAre(StrEq("y")));
+}
+
+TEST(NcnnFusions, GoAsFarAsFourBindingsAllow) {
+  for (const auto& [name, whole, norm_alone] :
+       {std::tuple{"add", 1, 0}, {"sum_asked_for_first", 0, 1}, {"diffusion_block", 0, 0}}) {
+    const Graph& graph = graph_named(name);
+    TestNet net(model_of(graph), {.fuse = true, .narrowing = conformance::Narrowing{.max_bindings = 4}});
+    for (int run = 0; run < 2; ++run) {
+      Outcome outcome;
+      EXPECT_EQ(log_of([&] { outcome = net.run(feeds_of(graph), graph.outputs); }), "");
+      expect_stock_result(graph, feeds_of(graph), outcome);
+      EXPECT_EQ(outcome.dispatches, 1);
+    }
+    EXPECT_EQ(net.fused_dispatches(), 2 * whole) << name;
+    EXPECT_EQ(net.backend()->dispatch_count(), 2 * norm_alone) << name;
+  }
+}
+
+TEST(NcnnFusions, WithHintsCompileOnlyThePipelineThatWillRun) {
+  Graph graph = graph_named("diffusion_block");
+  const std::string hint = ",3,5,3,8";
+  for (std::string& line : graph.layers)
+    line += line.starts_with("Split") ? " -23330=8" + hint + hint : " -23330=4" + hint;
+  graph.layers.insert(graph.layers.begin(),
+                      {"Input x 0 1 x -23330=4" + hint, "Input r 0 1 r -23330=4" + hint});
+  for (const uint32_t bindings : {4U, 8U}) {
+    const TestNet net(model_of(graph),
+                      {.fuse = true, .narrowing = conformance::Narrowing{.max_bindings = bindings}});
+    EXPECT_EQ(layer_kernels(*net.backend()).size(), 1);
+    expect_stock_result(graph, feeds_of(graph), net.run(feeds_of(graph), graph.outputs));
+    EXPECT_EQ(layer_kernels(*net.backend()).size(), 1);
+    EXPECT_EQ(net.fused_dispatches(), bindings == 8 ? 1 : 0);
+  }
+}
+
+TEST(NcnnFusions, KeepTheBlobsOfABinaryFileByIndex) {
+  const std::vector<int> words = param_words({kAdd, "LayerNorm n 1 1 s a 0=8", "ReLU e 1 1 a y"});
+  ncnn::Net net;
+  net.opt = gpu_options();
+  register_layers(net);
+  net.load_param(reinterpret_cast<const unsigned char*>(words.data()));
+  for (const char* name : {"", "s"}) {
+    EXPECT_THAT(log_of([&] { fuse_layers(net, {name}); }), ::testing::HasSubstr("use fuse_layers_by_index"));
+  }
+  for (const int index : {-1, 5}) {
+    EXPECT_THAT(log_of([&] { fuse_layers_by_index(net, {index}); }),
+                ::testing::HasSubstr("no blob " + std::to_string(index)));
+  }
+  EXPECT_THAT(fuse_layers_by_index(net, {2}),
+              ::testing::ElementsAre(::testing::Field(&Fusion::pattern, "LayerNorm+ReLU")));
+  ncnn::Mat inner;
+  EXPECT_THAT(log_of([&] { net.create_extractor().extract(3, inner); }),
+              ::testing::HasSubstr("blob 3 is inside a fusion"));
+}
+
+// Of the 576 pairs, one moves the channels of a matrix last and back, two those of an image, and six those of
+// 4 dims.
+TEST(NcnnFusions, TakeEveryPairOfPermutesThatMovesTheChannels) {
+  std::vector<std::pair<int, int>> pairs;
+  Names layers;
+  for (int pair = 0; pair < 24 * 24; ++pair) {
+    const std::string n = std::to_string(pair);
+    layers.push_back("Permute b 1 1 x" + n + " p" + n + " 0=" + std::to_string(pair / 24));
+    layers.push_back("RMSNorm n 1 1 p" + n + " q" + n + " 0=8");
+    layers.push_back("Permute a 1 1 q" + n + " y" + n + " 0=" + std::to_string(pair % 24));
+  }
+  ncnn::Net net;
+  net.opt = gpu_options();
+  register_layers(net);
+  ASSERT_EQ(net.load_param_mem(param_text(layers).c_str()), 0);
+  for (const Fusion& fusion : fuse_layers(net))
+    pairs.emplace_back(fusion.layers[0] / 4 / 24, fusion.layers[0] / 4 % 24);
+  const std::vector<std::pair<int, int>> expected = {{1, 1},   {3, 4},   {5, 5},   {9, 18}, {11, 19},
+                                                     {15, 20}, {17, 22}, {21, 21}, {23, 23}};
+  EXPECT_EQ(pairs, expected);
 }
 
 #ifdef __cpp_rtti

@@ -10,7 +10,7 @@ namespace {
 using ::testing::HasSubstr;
 
 bool has_probed(const plugin::NcnnBackend& backend) {
-  return backend.kernels().size() > layer_kernels(backend).size();
+  return backend.state().spirv.kernels().size() > layer_kernels(backend).size();
 }
 
 class NcnnSubgroups : public ::testing::Test {
@@ -29,9 +29,10 @@ class NcnnSubgroups : public ::testing::Test {
 
   /// What is logged when the real device is vetted under `profile_`. A net must then avoid subgroups.
   std::string log_of_distrust(bool probe) const {
-    const auto backend = std::make_shared<plugin::NcnnBackend>(ncnn::get_gpu_device(), profile_);
-    std::string log = log_of([&] { EXPECT_TRUE(backend->vet_subgroups(probe).ok()); });
-    EXPECT_FALSE(runs_with_subgroups(TestNet(sample_.model, {.backend = backend})));
+    const auto state = std::make_shared<plugin::DeviceState>(profile_);
+    plugin::NcnnBackend backend(ncnn::get_gpu_device(), state);
+    std::string log = log_of([&] { EXPECT_TRUE(backend.vet_subgroups(probe).ok()); });
+    EXPECT_FALSE(runs_with_subgroups(TestNet(sample_.model, {.state = state})));
     return log;
   }
 
@@ -46,7 +47,7 @@ TEST_F(NcnnSubgroups, AreProbedAtLoadAndThenUsed) {
   EXPECT_TRUE(runs_with_subgroups(net));
 
   const TestNet second(sample_.model);
-  EXPECT_EQ(second.backend()->dispatch_count(), 2) << "the second net should not probe again";
+  EXPECT_EQ(second.dispatch_count(), 0) << "the second net should not probe again";
 }
 
 TEST_F(NcnnSubgroups, AreUsedWithoutAProbeOnRequest) {
@@ -77,8 +78,9 @@ TEST(NcnnOptions, NoModuleHasSubgroupOperationsWhenTheyAreOff) {
     const Sample sample = make_sample({.op = op}, {.shape = {4, 2, 256}});
     const TestNet net(sample.model, setup);
     EXPECT_TRUE(sample.check(net.run({sample.feed}), DType::f32));
-    ASSERT_THAT(net.backend()->kernels(), ::testing::SizeIs(1));
-    EXPECT_FALSE(testing::spirv_facts(net.backend()->kernels()[0]).subgroups);
+    const std::vector<Kernel> kernels = net.backend()->state().spirv.kernels();
+    ASSERT_THAT(kernels, ::testing::SizeIs(1));
+    EXPECT_FALSE(testing::spirv_facts(kernels[0]).subgroups);
   }
 }
 

@@ -1,9 +1,11 @@
 #include "test_net.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <iterator>
 #include <map>
+#include <numeric>
 #include <random>
 #include <set>
 #include <sstream>
@@ -11,7 +13,6 @@
 #include <datareader.h>
 
 #include "conformance/accuracy.h"
-#include "ncnn/gpu_layer.h"
 #include "ncnn_setup.h"
 
 namespace vknorm::test {
@@ -44,23 +45,21 @@ void append(const ncnn::Mat& blob, DType type, Outcome& outcome) {
   outcome.shapes.push_back(blobs::shape_of(blob));
 }
 
-std::shared_ptr<plugin::NcnnBackend> narrowed_backend(const ncnn::Net& net,
-                                                      const conformance::Narrowing& narrowing) {
-  const ncnn::VulkanDevice* device = net.vulkan_device();
-  const Result<DeviceProfile> profile = narrow(plugin::profile_of(device->info, net.opt), narrowing);
-  EXPECT_TRUE(profile.ok()) << profile.status().message();
-  if (!profile.ok()) return nullptr;
-  return std::make_shared<plugin::NcnnBackend>(device, *profile);
-}
-
-/// To the plugin's layers from number `first` on.
-void give_backend(const ncnn::Net& net, size_t first, const std::shared_ptr<plugin::NcnnBackend>& backend) {
-  for (size_t index = first; index < net.layers().size(); ++index) {
-    if (plugin::GpuLayer* ours = plugin::GpuLayer::from(net.layers()[index])) ours->use_backend(backend);
-  }
+/// The layer that runs all of `fusion`. One with a sum hands its result over through another.
+const plugin::GpuLayer* whole_layer(const ncnn::Net& net, const Fusion& fusion) {
+  ncnn::Layer* producer = net.layers()[net.blobs()[net.layers()[fusion.layers.back()]->tops[0]].producer];
+  if (producer->type != fusion.pattern) producer = net.layers()[net.blobs()[producer->bottoms[0]].producer];
+  return plugin::GpuLayer::from(producer);
 }
 
 }  // namespace
+
+std::shared_ptr<plugin::DeviceState> narrowed_state(const ncnn::Option& opt,
+                                                    const conformance::Narrowing& narrowing) {
+  const Result<DeviceProfile> profile = narrow(plugin::profile_of(ncnn::get_gpu_info(), opt), narrowing);
+  EXPECT_TRUE(profile.ok()) << profile.status().message();
+  return profile.ok() ? std::make_shared<plugin::DeviceState>(*profile) : nullptr;
+}
 
 ncnn::Option gpu_options(DType storage) {
   ncnn::Option opt = ncnn_setup::options_for(storage);
@@ -110,20 +109,59 @@ std::string param_text(const std::vector<std::string>& layers) {
   return text.str();
 }
 
+std::vector<int> param_words(const std::vector<std::string>& layers) {
+  std::istringstream text(param_text(layers));
+  std::vector<int> words(3);
+  text >> words[0] >> words[1] >> words[2] >> std::ws;
+  std::map<std::string, int> blobs;
+  for (std::string line; std::getline(text, line); words.push_back(-233)) {
+    std::istringstream fields(line);
+    std::string type;
+    std::string field;
+    int bottoms = 0;
+    int tops = 0;
+    fields >> type >> field >> bottoms >> tops;
+    const int built_in = ncnn::layer_to_index(type.c_str());
+    words.insert(words.end(), {built_in >= 0 ? built_in : ncnn::LayerType::CustomBit, bottoms, tops});
+    for (int index = 0; index < bottoms + tops && fields >> field; ++index) {
+      words.push_back(blobs.try_emplace(field, blobs.size()).first->second);
+    }
+    for (int id = 0; fields >> id && fields.ignore() >> field;) {
+      const bool is_float = field.find_first_not_of("-0123456789") != std::string::npos;
+      words.insert(words.end(), {id, is_float ? std::bit_cast<int>(std::stof(field)) : std::stoi(field)});
+    }
+  }
+  return words;
+}
+
 TestNet::TestNet(const Model& model, const NetSetup& setup) {
   net_.opt = setup.opt;
   if (setup.device != nullptr) net_.set_vulkan_device(setup.device);
+  if (setup.before_registering) setup.before_registering(net_);
   if (setup.plugin) load_code_ = register_layers(net_, setup.options);
-  if (load_code_ == 0) load_code_ = net_.load_param_mem(param_text(model.layers).c_str());
+  if (setup.after_registering) setup.after_registering(net_);
+  if (load_code_ != 0) return;
+  if (setup.binary) {
+    const std::vector<int> words = param_words(model.layers);
+    const auto* bytes = reinterpret_cast<const unsigned char*>(words.data());
+    load_code_ = net_.load_param_bin(ncnn::DataReaderFromMemory(bytes));
+  } else {
+    load_code_ = net_.load_param_mem(param_text(model.layers).c_str());
+  }
   // Older versions of ncnn carry on after a layer has refused its parameters.
   if (std::ranges::count(net_.layers(), nullptr) != 0) load_code_ = -1;
   if (load_code_ != 0) return;
-  const size_t unfused_layers = net_.layers().size();
+  // So that the tests can say which blobs they mean.
+  if (setup.binary) net_.mutable_blobs().front().name = "x";
+  if (setup.binary) net_.mutable_blobs().back().name = "y";
   if (setup.fuse) fusions_ = fuse_layers(net_, setup.keep);
-  give_backend(net_, 0, setup.narrowing ? narrowed_backend(net_, *setup.narrowing) : setup.backend);
-  if (!fusions_.empty()) {
-    fused_backend_ = narrowed_backend(net_, setup.narrowing.value_or(conformance::Narrowing{}));
-    give_backend(net_, unfused_layers, fused_backend_);
+  for (const Fusion& fusion : fusions_) whole_.push_back(whole_layer(net_, fusion));
+  const auto state = setup.narrowing ? narrowed_state(net_.opt, *setup.narrowing) : setup.state;
+  for (ncnn::Layer* layer : net_.layers()) {
+    plugin::GpuLayer* ours = plugin::GpuLayer::from(layer);
+    if (state && ours != nullptr && ours->vkdev != nullptr) {
+      ours->use_backend(std::make_shared<plugin::NcnnBackend>(ours->vkdev, state, net_.opt.pipeline_cache));
+    }
   }
   load_code_ = net_.load_model(WeightFile(model.weights));
 }
@@ -137,8 +175,23 @@ std::shared_ptr<plugin::NcnnBackend> TestNet::backend() const {
 }
 
 uint64_t TestNet::dispatch_count() const {
-  const std::shared_ptr<plugin::NcnnBackend> unfused = backend();
-  return fused_dispatches() + (unfused ? unfused->dispatch_count() : 0);
+  uint64_t count = 0;
+  for (ncnn::Layer* layer : net_.layers()) {
+    const plugin::GpuLayer* ours = plugin::GpuLayer::from(layer);
+    if (ours != nullptr && ours->backend()) count += ours->backend()->dispatch_count();
+  }
+  return count;
+}
+
+std::vector<uint64_t> TestNet::dispatches_by_fusion() const {
+  std::vector<uint64_t> counts;
+  for (const plugin::GpuLayer* layer : whole_) counts.push_back(layer->backend()->dispatch_count());
+  return counts;
+}
+
+uint64_t TestNet::fused_dispatches() const {
+  const std::vector<uint64_t> counts = dispatches_by_fusion();
+  return std::reduce(counts.begin(), counts.end());
 }
 
 Outcome TestNet::run(const std::vector<Feed>& feeds, const std::vector<const char*>& outputs) const {
@@ -195,7 +248,7 @@ Outcome TestNet::run_on_device(const std::vector<Feed>& feeds,
 }
 
 std::vector<Kernel> layer_kernels(const plugin::NcnnBackend& backend) {
-  std::vector<Kernel> kernels = backend.kernels();
+  std::vector<Kernel> kernels = backend.state().spirv.kernels();
   std::erase_if(kernels, [](const Kernel& kernel) {
     return std::string_view(kernel.module->name).starts_with("probe");
   });

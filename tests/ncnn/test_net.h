@@ -1,6 +1,7 @@
 // A real ncnn::Net, spelled in a few lines of .param text, and what the tests ask of it.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -10,7 +11,7 @@
 
 #include "blobs.h"
 #include "conformance/case.h"
-#include "ncnn/backend.h"
+#include "ncnn/layers/gpu_layer.h"
 #include "vknorm/ncnn.h"
 
 namespace vknorm::test {
@@ -38,6 +39,10 @@ Values joined(Values first, const Values& second);
 /// The text of a .param file with these layers, after an Input layer for each blob that none of them writes.
 std::string param_text(const std::vector<std::string>& layers);
 
+/// The same in binary form, as ncnn2mem writes it: a number is a float if it is spelled like one. Layers of
+/// any type that ncnn lacks get the first custom index.
+std::vector<int> param_words(const std::vector<std::string>& layers);
+
 struct Model {
   std::vector<std::string> layers;  ///< Its inputs are "x" and perhaps "r", and its result is "y".
   Values weights = {};
@@ -50,8 +55,11 @@ struct NetSetup {
   bool fuse = false;
   std::vector<std::string> keep = {};
   std::optional<conformance::Narrowing> narrowing = std::nullopt;
-  const ncnn::VulkanDevice* device = nullptr;              ///< Instead of the default one.
-  std::shared_ptr<plugin::NcnnBackend> backend = nullptr;  ///< Instead of the device's shared one.
+  const ncnn::VulkanDevice* device = nullptr;            ///< Instead of the default one.
+  std::shared_ptr<plugin::DeviceState> state = nullptr;  ///< Instead of the device's shared one.
+  bool binary = false;  ///< Loads the .param in its binary form. Only its first and last blob get names.
+  std::function<void(ncnn::Net&)> before_registering = nullptr;
+  std::function<void(ncnn::Net&)> after_registering = nullptr;
 };
 
 struct Feed {
@@ -77,14 +85,20 @@ class TestNet {
   const std::vector<Fusion>& fusions() const { return fusions_; }
   ncnn::Net& net() { return net_; }
 
-  /// Null unless a layer of the plugin is on the GPU.
+  /// Of the first layer of the plugin that is on the GPU; null if there is none.
   std::shared_ptr<plugin::NcnnBackend> backend() const;
 
-  /// Recorded so far by fused layers as such, and not by the norms inside them.
-  uint64_t fused_dispatches() const { return fused_backend_ ? fused_backend_->dispatch_count() : 0; }
+  /// Recorded so far by all the plugin's layers.
+  uint64_t dispatch_count() const;
 
-  /// Of the latest dispatch of the fused layers if there are any, else of the others.
-  std::string last_strategy() const { return (fused_backend_ ? fused_backend_ : backend())->last_strategy(); }
+  /// Recorded so far by each fusion as a whole, and not by the norm or a smaller fusion inside it.
+  std::vector<uint64_t> dispatches_by_fusion() const;
+  uint64_t fused_dispatches() const;
+
+  /// Of the latest dispatch of the last fusion if there is one, else of the first layer.
+  std::string last_strategy() const {
+    return (whole_.empty() ? backend() : whole_.back()->backend())->last_strategy();
+  }
 
   /// Through Mats, as most programs do. Net chooses the type and packing.
   Outcome run(const std::vector<Feed>& feeds, const std::vector<const char*>& outputs = {"y"}) const;
@@ -94,16 +108,18 @@ class TestNet {
                         const std::vector<const char*>& outputs = {"y"}) const;
 
  private:
-  uint64_t dispatch_count() const;
-
   ncnn::Net net_;
   std::vector<Fusion> fusions_;
-  std::shared_ptr<plugin::NcnnBackend> fused_backend_;
+  std::vector<const plugin::GpuLayer*> whole_;  ///< The layer of each fusion.
   int load_code_ = 0;
 };
 
-/// The backend's kernels, less the subgroup probe's.
+/// The kernels of all that share the backend's state, less the subgroup probe's.
 std::vector<Kernel> layer_kernels(const plugin::NcnnBackend& backend);
+
+/// The state of the default device, narrowed.
+std::shared_ptr<plugin::DeviceState> narrowed_state(const ncnn::Option& opt,
+                                                    const conformance::Narrowing& narrowing);
 
 /// One layer with its weights, and an input for it, with the right result.
 struct Sample {

@@ -15,7 +15,7 @@
 #include "base/errors.h"
 #include "blobs.h"
 #include "inputs.h"
-#include "ncnn/fwht_layer.h"
+#include "ncnn/layers/fwht_layer.h"
 #include "ncnn_setup.h"
 #include "npy/npy.h"
 #include "random_weights.h"

@@ -1,10 +1,9 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 
-#include <layer_type.h>
-
-#include "ncnn/gpu_layer.h"
+#include "ncnn/layers/gpu_layer.h"
 
 namespace vknorm::plugin {
 
@@ -37,12 +36,13 @@ class NormLayer final : public GpuLayer {
   /// "LayerNorm" and so on; a binary .param file leaves Layer::type empty.
   const char* kind_name() const;
 
-  vknorm::Layer make_core(Activation activation, bool over_channels) const;
+  /// This norm, with the further steps of `params`.
+  vknorm::Layer make_core(RowNormParams params) const;
   Status describe(const BlobShape& shape, Operands& operands) const override;
   void add_weights(Operands& operands) const;
 
  private:
-  vknorm::Layer make_core() const override { return make_core(Activation::none, false); }
+  vknorm::Layer make_core() const override { return make_core({}); }
   int64_t row_width(const BlobShape& shape) const;
   bool is_one_channel(const BlobShape& shape) const {
     return kind_ == ncnn::LayerType::InstanceNorm && shape.dims <= 2;
@@ -57,6 +57,7 @@ class NormLayer final : public GpuLayer {
   float eps_ = 0;
   bool affine_ = true;
   std::unique_ptr<ncnn::Layer> stock_cpu_;  ///< Null if ncnn was built without this layer.
+  mutable std::atomic<bool> has_advised_ = false;
 };
 
 }  // namespace vknorm::plugin

@@ -3,17 +3,16 @@
 
 #include <atomic>
 #include <memory>
-#include <shared_mutex>
+#include <mutex>
 #include <string>
-#include <unordered_map>
 #include <vector>
 
 #include <command.h>
 #include <gpu.h>
-#include <option.h>
+#include <layer.h>
 #include <pipeline.h>
 
-#include "kernel/kernel.h"
+#include "kernel/pipeline_cache.h"
 #include "probe/probe.h"
 
 namespace vknorm::plugin {
@@ -21,32 +20,52 @@ namespace vknorm::plugin {
 /// Writes to ncnn's log.
 void log_error(const std::string& message);
 
+/// Logs under the layer's name.
+void log_error(const ncnn::Layer& layer, const std::string& message);
+
+/// Logs a failure in that way. Returns ncnn's code for `status`.
+int report(const ncnn::Layer& layer, const Status& status);
+
+inline Status out_of_memory() {
+  return {StatusCode::device_failure, "out of memory"};
+}
+
 /// The device as ncnn has opened it, less the features that `opt` turns off.
 DeviceProfile profile_of(const ncnn::GpuInfo& info, const ncnn::Option& opt);
 
 /// From the start of `blob` to the end of its allocation. The handle is ncnn's record of that allocation.
 BufferRange memory_of(const ncnn::VkMat& blob);
 
+/// What the layers of all nets with one device and the same features share. It holds no Vulkan object.
+struct DeviceState {
+  explicit DeviceState(DeviceProfile given) : profile(std::move(given)) {}
+
+  GuardedProfile profile;
+  PipelineCache<std::vector<uint32_t>> spirv;
+};
+
+/// Each layer has its own, from create_pipeline to destroy_pipeline. Its pipelines belong to one of ncnn's
+/// caches, which shares them between layers, and which the program may clear once those layers are done.
 class NcnnBackend final : public Backend {
  public:
-  /// The one backend of all layers, in any net, with this device and these features. It ends with the last
-  /// of them, and so never outlives the device.
-  static Result<std::shared_ptr<NcnnBackend>> shared(const ncnn::VulkanDevice* device,
+  /// With the cache of `opt`. The first of those that share a DeviceState vets the subgroups.
+  static Result<std::shared_ptr<NcnnBackend>> create(const ncnn::VulkanDevice* device,
                                                      const ncnn::Option& opt, bool probe);
 
-  NcnnBackend(const ncnn::VulkanDevice* device, DeviceProfile profile);
+  /// A null `cache` is the device's own.
+  NcnnBackend(const ncnn::VulkanDevice* device, std::shared_ptr<DeviceState> state,
+              const ncnn::PipelineCache* cache = nullptr);
 
   /// Leaves the subgroup path if the driver is known to crash on it or, with `probe`, gets it wrong. It
   /// submits and waits, so it belongs to set-up.
   Status vet_subgroups(bool probe);
 
-  const DeviceProfile& profile() const override { return profile_.get(); }
+  const DeviceProfile& profile() const override { return state_->profile.get(); }
   void distrust_subgroups(const std::string& reason) override;
   Result<PipelineHandle> pipeline(const Kernel& kernel) override;
   Result<std::shared_ptr<const BufferRange>> upload(const void* data, size_t bytes) override;
 
-  /// The kernels that have a pipeline so far.
-  std::vector<Kernel> kernels() const;
+  const DeviceState& state() const { return *state_; }
 
   /// How many dispatches have been recorded so far.
   uint64_t dispatch_count() const { return dispatch_count_.load(std::memory_order_relaxed); }
@@ -57,14 +76,21 @@ class NcnnBackend final : public Backend {
  private:
   friend class NcnnRecorder;
 
+  Result<std::unique_ptr<ncnn::Pipeline>> compile(const Kernel& kernel) const;
   Status run_probe(PipelineHandle pipeline, Dispatch dispatch, std::vector<uint32_t>& words);
 
   const ncnn::VulkanDevice* device_;
-  GuardedProfile profile_;
-  mutable std::shared_mutex mutex_;
-  std::unordered_map<Kernel, std::unique_ptr<ncnn::Pipeline>, KernelHash> pipelines_;
+  std::shared_ptr<DeviceState> state_;
+  const ncnn::PipelineCache* cache_;
+  PipelineCache<std::unique_ptr<ncnn::Pipeline>> pipelines_;
   std::atomic<uint64_t> dispatch_count_ = 0;
   std::atomic<const char*> last_strategy_ = "";
+
+  // The arguments of record_pipeline, kept so that a call allocates nothing. They are not thread_local, since
+  // an inference may run in a destructor, after those are gone.
+  std::mutex arguments_mutex_;
+  std::vector<ncnn::VkMat> buffers_;
+  std::vector<ncnn::vk_constant_type> constants_;
 };
 
 class NcnnRecorder final : public Recorder {

@@ -1,6 +1,6 @@
-#include "ncnn/norm_layer.h"
+#include "ncnn/layers/norm_layer.h"
 
-#include "base/errors.h"
+#include "ncnn/layers/params.h"
 
 namespace vknorm::plugin {
 
@@ -23,29 +23,30 @@ const char* NormLayer::kind_name() const {
   return kind_ == type::GroupNorm ? "GroupNorm" : "InstanceNorm";
 }
 
-int NormLayer::load_param(const ncnn::ParamDict& params) {
+int NormLayer::load_param(const ncnn::ParamDict& dictionary) {
   // All four have size, eps and affine in this order; GroupNorm's group count comes before them.
   const int first = kind_ == type::GroupNorm ? 1 : 0;
-  size_ = params.get(first, 0);
-  eps_ = params.get(first + 1, 0.001F);
-  affine_ = params.get(first + 2, 1) != 0;
+  Params params(dictionary);
+  groups_ = kind_ == type::GroupNorm ? params.whole(0, 1) : 1;
+  size_ = params.whole(first, 0);
+  eps_ = params.real(first + 1, 0.001F);
+  affine_ = params.whole(first + 2, 1) != 0;
+  if (!params.status().ok()) return report(*this, params.status());
+  if (eps_ < 0) return report(*this, invalid("eps must not be negative, but is ", eps_));
   if (affine_ && size_ <= 0) {
-    return report(invalid("affine is set, so parameter ", first,
-                          " must give the number of weights, but it is ", size_));
+    return report(*this, invalid("affine is set, so parameter ", first,
+                                 " must give the number of weights, but it is ", size_));
   }
-  if (kind_ == type::GroupNorm) {
-    groups_ = params.get(0, 1);
-    if (groups_ <= 0 || size_ % groups_ != 0) {
-      return report(invalid(groups_, " groups do not divide ", size_, " channels"));
-    }
+  if (groups_ <= 0 || size_ % groups_ != 0) {
+    return report(*this, invalid(groups_, " groups do not divide ", size_, " channels"));
   }
-  return stock_cpu_ ? stock_cpu_->load_param(params) : 0;
+  return stock_cpu_ ? stock_cpu_->load_param(params.typed()) : 0;
 }
 
 int NormLayer::load_model(const ncnn::ModelBin& model) {
   const int vectors = kind_ == type::RMSNorm ? 1 : 2;
   if (const Status status = weights_.load(model, affine_ ? vectors : 0, size_, "weights"); !status.ok())
-    return report(status);
+    return report(*this, status);
   return stock_cpu_ ? stock_cpu_->load_model(ncnn::ModelBinFromMatArray(weights_.host().data())) : 0;
 }
 
@@ -67,12 +68,11 @@ int NormLayer::destroy_pipeline(const ncnn::Option& opt) {
   return GpuLayer::destroy_pipeline(opt);
 }
 
-vknorm::Layer NormLayer::make_core(Activation activation, bool over_channels) const {
-  const NormParams common = {.eps = eps_, .activation = activation};
+vknorm::Layer NormLayer::make_core(RowNormParams params) const {
+  params.eps = eps_;
+  const NormParams& common = params;
   if (kind_ == type::InstanceNorm) return InstanceNorm({common});
   if (kind_ == type::GroupNorm) return GroupNorm({{common}, groups_});
-  RowNormParams params = {common};
-  params.over_channels = over_channels;
   if (kind_ == type::RMSNorm) return RMSNorm(params);
   return LayerNorm(params);
 }
@@ -92,6 +92,11 @@ Status NormLayer::describe(const BlobShape& shape, Operands& operands) const {
     }
     operands.input = shape.as_rows(width);
   } else {
+    if (is_one_channel(shape) && shape.h > 1 && size_ == shape.h && !has_advised_.exchange(true)) {
+      log_error(*this,
+                "a 2-D blob is one channel to InstanceNorm; the layer that normalizes each of its rows is "
+                "GroupNorm, with as many groups as rows");
+    }
     operands.input = is_one_channel(shape) ? shape.as_one_channel() : shape.as_channels();
     const int64_t channels = operands.input.shape[1];
     // ncnn's GroupNorm sizes its groups by the parameter even when it has no weights.
@@ -127,10 +132,10 @@ ncnn::Mat NormLayer::stock_view(ncnn::Mat item) const {
 }
 
 int NormLayer::forward_inplace(ncnn::Mat& blob, const ncnn::Option& opt) const {
-  if (!stock_cpu_) return report(invalid("this build of ncnn has no such layer for the CPU"));
-  if (blob.empty()) return report(invalid("the input blob is empty"));
+  if (!stock_cpu_) return report(*this, invalid("this build of ncnn has no such layer for the CPU"));
+  if (blob.empty()) return report(*this, invalid("the input blob is empty"));
   Operands unused;
-  if (const Status status = describe(BlobShape(blob), unused); !status.ok()) return report(status);
+  if (const Status status = describe(BlobShape(blob), unused); !status.ok()) return report(*this, status);
   // With this option, ncnn's GroupNorm takes for granted that Net has packed the blob.
   ncnn::Option stock_opt = opt;
   stock_opt.use_packing_layout = blob.elempack > 1;

@@ -1,12 +1,13 @@
-#include "ncnn/backend.h"
+#include "ncnn/backend/backend.h"
 
 #include <algorithm>
 #include <climits>
 #include <functional>
 #include <map>
-#include <mutex>
 #include <tuple>
 #include <utility>
+
+#include <pipelinecache.h>
 
 #include "base/errors.h"
 
@@ -40,36 +41,50 @@ void describe_subgroups(const ncnn::GpuInfo& info, const ncnn::Option& opt, Devi
       info.min_subgroup_size() <= profile.subgroup_size && profile.subgroup_size <= info.max_subgroup_size();
 }
 
-Result<std::unique_ptr<ncnn::Pipeline>> compile(const ncnn::VulkanDevice* device, const Kernel& kernel) {
-  const auto failed = [&](const char* cause) {
-    return failure(StatusCode::device_failure, "shader ", kernel.module->name, ": ", cause);
-  };
+/// Pipeline::create puts raw SPIR-V into the device's cache, whatever the options say.
+struct CachedPipeline : ncnn::Pipeline {
+  using Pipeline::Pipeline;
 
-  auto pipeline = std::make_unique<ncnn::Pipeline>(device);
-  if (kernel.subgroup_size != 0) pipeline->set_subgroup_size(kernel.subgroup_size);
-  pipeline->set_local_size_xyz(static_cast<int>(kernel.local_size), 1, 1);
-  if (pipeline->local_size_x() != kernel.local_size) return failed("ncnn changed its local size");
-
-  std::vector<ncnn::vk_specialization_type> specializations(kernel.specialization_count);
-  for (size_t id = 0; id < specializations.size(); ++id) specializations[id].u32 = kernel.specializations[id];
-  const std::vector<uint32_t> spirv = kernel_spirv(kernel);
-  if (pipeline->create(spirv.data(), spirv.size() * sizeof(uint32_t), specializations) != 0) {
-    return failed("ncnn could not create its pipeline");
+  bool create_in(const ncnn::PipelineCache& cache, const Kernel& kernel, const std::vector<uint32_t>& spirv) {
+    std::vector<ncnn::vk_specialization_type> specializations(kernel.specialization_count);
+    for (size_t id = 0; id < specializations.size(); ++id)
+      specializations[id].u32 = kernel.specializations[id];
+    const uint32_t subgroup = kernel.subgroup_size != 0 ? kernel.subgroup_size : vkdev->info.subgroup_size();
+    VkShaderModule shader{};
+    VkDescriptorSetLayout set_layout{};
+    VkPipelineLayout layout{};
+    VkPipeline handle{};
+    VkDescriptorUpdateTemplateKHR update{};
+    ncnn::ShaderInfo info{};
+    const int code =
+        cache.get_pipeline(spirv.data(), spirv.size() * sizeof(uint32_t), specializations, kernel.local_size,
+                           1, 1, subgroup, &shader, &set_layout, &layout, &handle, &update, info);
+    set_shader_module(shader);
+    set_descriptorset_layout(set_layout);
+    set_pipeline_layout(layout);
+    set_pipeline(handle);
+    set_descriptor_update_template(update);
+    set_shader_info(info);
+    return code == 0;
   }
-
-  // ncnn reads the interface from debug names, and would only log a mismatch while recording.
-  const ncnn::ShaderInfo& found = pipeline->shader_info();
-  if (std::cmp_not_equal(found.binding_count, kernel.binding_count) ||
-      std::cmp_not_equal(found.push_constant_count, kPushConstantWords)) {
-    return failed("ncnn found other bindings or push constants than it has");
-  }
-  return pipeline;
-}
+};
 
 }  // namespace
 
 void log_error(const std::string& message) {
   NCNN_LOGE("vknorm: %s", message.c_str());
+}
+
+void log_error(const ncnn::Layer& layer, const std::string& message) {
+  const bool nameless = layer.name.empty() && !layer.tops.empty();  // As in a binary .param file.
+  log_error(nameless ? "the layer that writes blob " + std::to_string(layer.tops[0]) + ": " + message
+                     : layer.type + " " + layer.name + ": " + message);
+}
+
+int report(const ncnn::Layer& layer, const Status& status) {
+  if (status.ok()) return 0;
+  log_error(layer, status.message());
+  return status.message() == out_of_memory().message() ? -100 : -1;
 }
 
 DeviceProfile profile_of(const ncnn::GpuInfo& info, const ncnn::Option& opt) {
@@ -106,27 +121,32 @@ DeviceProfile profile_of(const ncnn::GpuInfo& info, const ncnn::Option& opt) {
   return profile;
 }
 
-Result<std::shared_ptr<NcnnBackend>> NcnnBackend::shared(const ncnn::VulkanDevice* device,
+Result<std::shared_ptr<NcnnBackend>> NcnnBackend::create(const ncnn::VulkanDevice* device,
                                                          const ncnn::Option& opt, bool probe) {
-  // Keyed by what was asked for, since a backend's own profile may lose its subgroups.
+  // Keyed by what was asked for, since a profile may lose its subgroups. Never destroyed, since the
+  // destructor of a static object may load a net.
   using Key = std::tuple<const ncnn::VulkanDevice*, bool, bool, bool>;
-  static std::mutex mutex;
-  static std::map<Key, std::weak_ptr<NcnnBackend>> backends;
+  static auto& mutex = *new std::mutex;
+  static auto& states = *new std::map<Key, std::weak_ptr<DeviceState>>;
 
   DeviceProfile profile = profile_of(device->info, opt);
   const std::lock_guard lock(mutex);
-  std::erase_if(backends, [](const auto& entry) { return entry.second.expired(); });
-  std::weak_ptr<NcnnBackend>& entry = backends[{device, profile.subgroups, profile.storage_16bit, probe}];
-  if (std::shared_ptr<NcnnBackend> backend = entry.lock()) return backend;
+  std::erase_if(states, [](const auto& entry) { return entry.second.expired(); });
+  std::weak_ptr<DeviceState>& entry = states[{device, profile.subgroups, profile.storage_16bit, probe}];
+  if (auto state = entry.lock()) return std::make_shared<NcnnBackend>(device, state, opt.pipeline_cache);
 
-  auto backend = std::make_shared<NcnnBackend>(device, std::move(profile));
+  const auto state = std::make_shared<DeviceState>(std::move(profile));
+  auto backend = std::make_shared<NcnnBackend>(device, state, opt.pipeline_cache);
   VKNORM_TRY(backend->vet_subgroups(probe));
-  entry = backend;
+  entry = state;
   return backend;
 }
 
-NcnnBackend::NcnnBackend(const ncnn::VulkanDevice* device, DeviceProfile profile)
-    : device_(device), profile_(std::move(profile)) {}
+NcnnBackend::NcnnBackend(const ncnn::VulkanDevice* device, std::shared_ptr<DeviceState> state,
+                         const ncnn::PipelineCache* cache)
+    : device_(device),
+      state_(std::move(state)),
+      cache_(cache != nullptr ? cache : device->get_pipeline_cache()) {}
 
 Status NcnnBackend::vet_subgroups(bool probe) {
   return probe_subgroups(*this, probe ? std::bind_front(&NcnnBackend::run_probe, this) : ProbeRunner());
@@ -158,33 +178,37 @@ Status NcnnBackend::run_probe(PipelineHandle pipeline, Dispatch dispatch, std::v
 
 void NcnnBackend::distrust_subgroups(const std::string& reason) {
   if (profile().subgroups) log_error("using shared memory instead of subgroup operations, because " + reason);
-  profile_.distrust_subgroups(reason);
+  state_->profile.distrust_subgroups(reason);
+}
+
+Result<std::unique_ptr<ncnn::Pipeline>> NcnnBackend::compile(const Kernel& kernel) const {
+  const auto failed = [&](const char* cause) {
+    return failure(StatusCode::device_failure, "shader ", kernel.module->name, ": ", cause);
+  };
+
+  auto pipeline = std::make_unique<CachedPipeline>(device_);
+  pipeline->set_local_size_xyz(static_cast<int>(kernel.local_size), 1, 1);
+  if (pipeline->local_size_x() != kernel.local_size) return failed("ncnn changed its local size");
+  const auto spirv = state_->spirv.find_or_compile(kernel, [&] { return kernel_spirv(kernel); });
+  if (!pipeline->create_in(*cache_, kernel, **spirv)) return failed("ncnn could not create its pipeline");
+
+  // ncnn reads the interface from debug names, and would only log a mismatch while recording.
+  const ncnn::ShaderInfo& found = pipeline->shader_info();
+  if (std::cmp_not_equal(found.binding_count, kernel.binding_count) ||
+      std::cmp_not_equal(found.push_constant_count, kPushConstantWords)) {
+    return failed("ncnn found other bindings or push constants than it has");
+  }
+  return {std::move(pipeline)};
 }
 
 Result<PipelineHandle> NcnnBackend::pipeline(const Kernel& kernel) {
-  {
-    const std::shared_lock lock(mutex_);
-    if (const auto found = pipelines_.find(kernel); found != pipelines_.end()) {
-      return PipelineHandle{found->second.get()};
-    }
-  }
-  // Unlocked, so that other threads keep recording. If two race, ncnn's own cache still compiles only once.
-  Result<std::unique_ptr<ncnn::Pipeline>> compiled = compile(device_, kernel);
-  if (!compiled.ok()) return compiled.status();
-  const std::unique_lock lock(mutex_);
-  return PipelineHandle{pipelines_.try_emplace(kernel, std::move(*compiled)).first->second.get()};
+  const auto pipeline = pipelines_.find_or_compile(kernel, [&] { return compile(kernel); });
+  if (!pipeline.ok()) return pipeline.status();
+  return PipelineHandle{(*pipeline)->get()};
 }
 
 Result<std::shared_ptr<const BufferRange>> NcnnBackend::upload(const void* /*data*/, size_t /*bytes*/) {
   return Status(StatusCode::unsupported, "inside ncnn, weights go to the device with the net's own upload");
-}
-
-std::vector<Kernel> NcnnBackend::kernels() const {
-  const std::shared_lock lock(mutex_);
-  std::vector<Kernel> kernels;
-  kernels.reserve(pipelines_.size());
-  for (const auto& [kernel, pipeline] : pipelines_) kernels.push_back(kernel);
-  return kernels;
 }
 
 }  // namespace vknorm::plugin

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ncnn/gpu_layer.h"
+#include "ncnn/layers/gpu_layer.h"
 
 namespace vknorm::plugin {
 

@@ -1,6 +1,8 @@
 // ncnn's blobs as vknorm's tensors.
 #pragma once
 
+#include <array>
+#include <atomic>
 #include <cstdint>
 
 #include <mat.h>
@@ -30,9 +32,12 @@ Blob batch_item(const Blob& blob, [[maybe_unused]] int index) {
 
 /// The geometry of a Mat or a VkMat, counted in scalars where ncnn counts packs.
 struct BlobShape {
+  /// `net_type` tells which of the 16-bit types a blob of 16 bits has.
   template <typename Blob>
-  explicit BlobShape(const Blob& blob)
+  explicit BlobShape(const Blob& blob, DType net_type = DType::f32)
       : dims(blob.dims),
+        type(blob.elembits() == 32 ? DType::f32 : (net_type == DType::bf16 ? net_type : DType::f16)),
+        bits(blob.elembits()),
         pack(blob.elempack),
         n(batch_size(blob)),
         c(int64_t{blob.c} * (dims >= 3 ? pack : 1)),
@@ -47,7 +52,10 @@ struct BlobShape {
   }
 
   /// Of the blob that Net will make for a shape hint. Only newer versions of ncnn pack the hint itself.
-  static BlobShape on_gpu(const ncnn::Mat& hint, int bits);
+  static BlobShape on_gpu(const ncnn::Mat& hint, DType net_type);
+
+  bool operator==(const BlobShape& other) const = default;
+  uint64_t hash() const;
 
   bool same_sizes(const BlobShape& other) const {
     return dims == other.dims && n == other.n && c == other.c && d == other.d && h == other.h && w == other.w;
@@ -67,8 +75,27 @@ struct BlobShape {
   Tensor as_one_channel() const;
 
   int dims;
-  int64_t pack, n, c, d, h, w;
+  DType type;
+  int64_t bits, pack, n, c, d, h, w;
   int64_t channel_stride, batch_stride;
+};
+
+/// A number for each of a few recent shapes, and 0 for others. It may forget or err, so only speed and the
+/// use of memory may depend on it. Thread-safe.
+class ShapeMemo {
+ public:
+  uint32_t get(const BlobShape& shape) const {
+    const uint64_t hash = shape.hash();
+    const uint64_t entry = entries_[hash % entries_.size()];
+    return entry >> 32 == static_cast<uint32_t>(hash) ? static_cast<uint32_t>(entry) : 0;
+  }
+
+  void set(const BlobShape& shape, uint32_t number) {
+    entries_[shape.hash() % entries_.size()] = shape.hash() << 32 | number;
+  }
+
+ private:
+  std::array<std::atomic<uint64_t>, 16> entries_{};  ///< Half of the shape's hash, above the number.
 };
 
 }  // namespace vknorm::plugin

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <algorithm>
+#include <optional>
+#include <vector>
+
+#include <modelbin.h>
+
+#include "base/errors.h"
+#include "ncnn/backend/backend.h"
+
+namespace vknorm::plugin {
+
+/// A layer's vectors in the model file. They stay fp32 on the device, whatever the net stores its blobs in,
+/// and share one allocation, so that a device with few bindings can read them through one.
+class Weights {
+ public:
+  /// Reads `count` vectors of `length`. `what` names their elements in an error.
+  Status load(const ncnn::ModelBin& model, int count, int length, const char* what) {
+    constexpr int kUntaggedFp32 = 1;
+    host_.clear();
+    for (int index = 0; index < count; ++index) {
+      const ncnn::Mat vector = model.load(length, kUntaggedFp32);
+      if (vector.empty() || vector.w != length)
+        return invalid("the model file ends before its ", length, " ", what, " do");
+      host_.push_back(vector);
+    }
+    return {};
+  }
+
+  Status upload(ncnn::VkTransfer& cmd, ncnn::Option opt) {
+    if (host_.empty()) return {};
+    ncnn::Mat all(stride(), static_cast<int>(host_.size()));
+    if (all.empty()) return out_of_memory();
+    all.fill(0.0F);
+    for (int row = 0; const ncnn::Mat& vector : host_) {
+      std::copy_n(static_cast<const float*>(vector), vector.w, all.row(row++));
+    }
+    opt.use_fp16_packed = opt.use_fp16_storage = opt.use_bf16_packed = opt.use_bf16_storage = false;
+    cmd.record_upload(all, device_, opt);
+    return device_.empty() ? out_of_memory() : Status();
+  }
+
+  const std::vector<ncnn::Mat>& host() const { return host_; }
+
+  /// Absent if there is no such vector, and without memory until uploaded.
+  std::optional<Tensor> tensor(size_t index) const {
+    if (index >= host_.size()) return std::nullopt;
+    return Tensor{.shape = {host_[index].w},
+                  .strides = {1},
+                  .offset = static_cast<int64_t>(index) * stride(),
+                  .memory = device_.empty() ? BufferRange{} : memory_of(device_)};
+  }
+
+ private:
+  /// From one vector to the next, which begins on 16 bytes.
+  int stride() const { return (host_[0].w + 3) / 4 * 4; }
+
+  std::vector<ncnn::Mat> host_;
+  ncnn::VkMat device_;
+};
+
+}  // namespace vknorm::plugin

@@ -1,0 +1,69 @@
+// Small random nets of norms and their neighbours, with what fuse_layers should make of each norm.
+#pragma once
+
+#include <map>
+#include <random>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "test_net.h"
+
+namespace vknorm::test {
+
+/// The same numbers from a seed with every standard library.
+class Dice {
+ public:
+  explicit Dice(unsigned seed) : random_(seed) {}
+
+  size_t below(size_t count) { return random_() % count; }
+  bool one_in(size_t count) { return below(count) == 0; }
+
+  template <typename Option>
+  Option among(std::initializer_list<Option> options) {
+    return options.begin()[below(options.size())];
+  }
+
+ private:
+  std::mt19937 random_;
+};
+
+struct GraphLayer {
+  std::vector<std::string> bottoms;
+  std::vector<std::string> tops;
+};
+
+/// A norm, and its fusion by the rules of docs/ncnn.md.
+struct Expectation {
+  size_t norm = 0;          ///< Into RandomGraph::layers.
+  std::string pattern;      ///< Empty if nothing fuses.
+  bool shapes_suit = true;  ///< They meet every condition.
+  bool part_suits = false;  ///< They meet those of a smaller fusion, without the add.
+  uint32_t bindings = 2;    ///< That one call takes, with weight and bias in one.
+};
+
+struct RandomGraph {
+  Model model;
+  std::vector<GraphLayer> layers;  ///< Those of the model, with its Input layers.
+  std::map<std::string, Dims> shapes;
+  std::vector<std::string> inputs;
+  std::vector<std::string> keep;
+  std::vector<std::string> outside;  ///< The float blobs that are neither inputs nor inside a fusion.
+  std::vector<Expectation> expectations;
+  bool has_cpu_layer = false;
+  bool has_int8 = false;
+  bool has_exact_gelu = false;
+};
+
+RandomGraph random_graph(Dice& dice);
+
+/// What one Extractor is fed beside the inputs, and is asked for, in order.
+struct Use {
+  std::vector<std::string> fed;
+  std::vector<std::string> extracted;
+};
+
+/// One that stock ncnn can serve: in light mode, it needs no blob again that a layer has used up.
+Use random_use(const RandomGraph& graph, bool light, Dice& dice);
+
+}  // namespace vknorm::test

@@ -1,0 +1,144 @@
+// On random graphs, the fused net agrees with the unfused one, and what can run fused does.
+// VKNORM_GRAPHS is how many to try, and VKNORM_FIRST_GRAPH the seed of the first.
+#include <cstdlib>
+
+#include <gmock/gmock.h>
+#include <pipelinecache.h>
+
+#include "random_graph.h"
+
+namespace vknorm::test {
+namespace {
+
+using ::testing::PrintToString;
+
+constexpr int kUsesOfAGraph = 10;
+constexpr std::array<conformance::Narrowing, 4> kDevices = {{
+    {},
+    {.max_bindings = 4},
+    {.subgroups = false, .storage_16bit = false, .smallest_workgroups = true},
+    {.max_grid = 2, .max_binding_bytes = 1024},
+}};
+
+unsigned setting(const char* variable, unsigned otherwise) {
+  const char* text = std::getenv(variable);
+  return text == nullptr ? otherwise : static_cast<unsigned>(std::stoul(text));
+}
+
+/// The unfused net rounds after every layer, and ncnn's bf16 truncates. ncnn's GPU layer has no exact GELU.
+/// The last bit of a float can move an int8 by a step.
+double tolerance(const RandomGraph& graph, DType type) {
+  const double rounding = type == DType::f32 ? 2e-5 : (type == DType::f16 ? 5e-3 : 6e-2);
+  return rounding + (graph.has_exact_gelu ? 2e-3 : 0) + (graph.has_int8 ? 5e-2 : 0);
+}
+
+uint64_t dispatches_of(TestNet& net, size_t layer) {
+  return plugin::GpuLayer::from(net.net().layers()[layer])->backend()->dispatch_count();
+}
+
+class NcnnRandomGraphs : public ::testing::Test {
+ protected:
+  void try_graph(unsigned seed) {
+    Dice dice(seed);
+    const RandomGraph graph = random_graph(dice);
+    const DType type = dice.among({DType::f32, DType::f32, DType::f16, DType::bf16});
+    const size_t device = dice.among<size_t>({0, 0, 0, 1, 1, 2, 3});
+    SCOPED_TRACE("seed " + std::to_string(seed) + ", " + to_string(type) + ", device " +
+                 std::to_string(device) + ", keeping " + PrintToString(graph.keep) + "\n" +
+                 param_text(graph.model.layers));
+
+    NetSetup setup = {.opt = gpu_options(type), .keep = graph.keep};
+    setup.opt.pipeline_cache = &pipelines_;
+    setup.opt.use_bf16_storage &=
+        ncnn::get_gpu_info().support_bf16_storage();  // Release 20260113 does not check.
+    if (!states_[device]) states_[device] = narrowed_state(setup.opt, kDevices[device]);
+    setup.state = states_[device];
+    TestNet unfused(graph.model, setup);
+    setup.fuse = true;
+    TestNet fused(graph.model, setup);
+    ASSERT_EQ(unfused.load_code(), 0);
+    ASSERT_EQ(fused.load_code(), 0);
+
+    const int batch = kHasBatches && dice.one_in(5) ? 2 : 1;
+    for (int use = 0; use < kUsesOfAGraph; ++use)
+      try_use(graph, {.type = type, .batch = batch}, unfused, fused, dice);
+    check_fusions(graph, setup.state->profile.get(), unfused, fused);
+  }
+
+  void try_use(const RandomGraph& graph, BlobSpec spec, TestNet& unfused, TestNet& fused, Dice& dice) {
+    const bool light = unfused.net().opt.lightmode = fused.net().opt.lightmode = !dice.one_in(3);
+    // ncnn cannot extract a VkMat from a layer on the CPU, where older releases run int8.
+    const bool on_device = !graph.has_cpu_layer && !graph.has_int8 && dice.one_in(3);
+    const Use use = random_use(graph, light, dice);
+    std::vector<Feed> feeds;
+    for (const std::vector<std::string>* names : {&graph.inputs, &use.fed}) {
+      for (const std::string& name : *names) {
+        spec.shape = graph.shapes.at(name);
+        spec.pack = dice.one_in(3) ? 1 : blobs::natural_pack(spec.shape);
+        feeds.push_back(
+            {name.c_str(), spec, noise(element_count(spec.shape) * spec.batch, dice.below(1000))});
+      }
+    }
+    std::vector<const char*> outputs;
+    for (const std::string& name : use.extracted) outputs.push_back(name.c_str());
+    SCOPED_TRACE("feeding " + PrintToString(use.fed) + " and extracting " + PrintToString(use.extracted) +
+                 (light ? ", light" : "") + (on_device ? ", on the device" : "") + ", batch " +
+                 std::to_string(spec.batch));
+
+    const auto run = on_device ? &TestNet::run_on_device : &TestNet::run;
+    const Outcome expected = (unfused.*run)(feeds, outputs);
+    const Outcome got = (fused.*run)(feeds, outputs);
+    ASSERT_EQ(expected.code, 0);
+    ASSERT_EQ(got.code, 0);
+    EXPECT_EQ(got.shapes, expected.shapes);
+    for (size_t index = 0; index < outputs.size(); ++index) {
+      EXPECT_TRUE(near(got.blobs[index], expected.blobs[index], tolerance(graph, spec.type)))
+          << outputs[index];
+    }
+  }
+
+  void check_fusions(const RandomGraph& graph, const DeviceProfile& profile, TestNet& unfused,
+                     TestNet& fused) {
+    std::vector<Expectation> expectations = graph.expectations;
+    std::erase_if(expectations, [](const Expectation& expected) { return expected.pattern.empty(); });
+    ASSERT_EQ(fused.fusions().size(), expectations.size());
+    for (size_t index = 0; const Expectation& expected : expectations) {
+      SCOPED_TRACE(expected.pattern);
+      EXPECT_EQ(fused.fusions()[index].pattern, expected.pattern);
+      const uint64_t as_one = fused.dispatches_by_fusion()[index++];
+      const uint64_t unfused_norms = dispatches_of(unfused, expected.norm);
+      const bool fits = expected.bindings <= profile.max_bindings;
+      if (expected.shapes_suit && fits) {
+        EXPECT_GE(as_one, std::min<uint64_t>(unfused_norms, 1));
+      } else {
+        EXPECT_EQ(as_one, 0);
+      }
+      if ((expected.shapes_suit && fits) || expected.part_suits) {
+        EXPECT_EQ(dispatches_of(fused, expected.norm), 0);
+      }
+      if (unfused_norms == 0) continue;
+      seen_ += as_one > 0 ? expected.pattern : (fits ? "shapes refused" : "device refused");
+      seen_ += as_one > 0 && graph.has_int8 ? " beside int8\n" : "\n";
+    }
+  }
+
+  ncnn::PipelineCache pipelines_{ncnn::get_gpu_device()};
+  std::array<std::shared_ptr<plugin::DeviceState>, kDevices.size()> states_;
+  std::string seen_;  ///< A line for what became of each fusion that was needed.
+};
+
+TEST_F(NcnnRandomGraphs, AgreeWithTheUnfusedNetAndRunFused) {
+  constexpr unsigned kUsual = 30;
+  const unsigned first = setting("VKNORM_FIRST_GRAPH", 0);
+  const unsigned count = setting("VKNORM_GRAPHS", kUsual);
+  for (unsigned seed = first; seed < first + count && !HasFailure(); ++seed) try_graph(seed);
+  if (count < kUsual || HasFailure()) return;
+  for (const char* outcome :
+       {"Add+Split+", "Add+Permute", "LayerNorm", "RMSNorm", "GroupNorm", "InstanceNorm", "+Swish", "+GELU",
+        "+ReLU", "shapes refused", "device refused", NCNN_INT8 ? "int8" : ""}) {
+    EXPECT_THAT(seen_, ::testing::HasSubstr(outcome));
+  }
+}
+
+}  // namespace
+}  // namespace vknorm::test
