@@ -43,7 +43,7 @@ include(${PROJECT_SOURCE_DIR}/cmake/pytest.cmake)
 vknorm_add_pytest(command cli VKNORM=$<TARGET_FILE:vknorm_command>
                   VKNORM_IDLE_LOADER=$<TARGET_FILE:vknorm_idle_loader>)
 vknorm_add_pytest(docs docs)
-foreach(folder c_api fuzz npy package vulkan)
+foreach(folder c_api fuzz npy package released vulkan)
   add_subdirectory(${folder})
 endforeach()
 
