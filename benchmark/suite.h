@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "conformance/operation.h"
+#include "conformance/reference.h"
 #include "vknorm/status.h"
 #include "vknorm/tensor.h"
 

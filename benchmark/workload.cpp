@@ -74,7 +74,7 @@ std::vector<float> Workload::weights(bool bias) const {
 }
 
 Result<Layer> Workload::make_layer(const std::shared_ptr<Device>& device) const {
-  Layer layer = conformance::make_layer(operation());
+  Layer layer = vknorm::make_layer(operation());
   VKNORM_TRY(layer.load_weights(weights(false), weights(true)));
   VKNORM_TRY(layer.create_pipeline(device));
   return layer;

@@ -1,4 +1,5 @@
 add_subdirectory(npy)
+add_subdirectory(output)
 add_subdirectory(command)
 if(TARGET vknorm::ncnn)
   add_subdirectory(ncnn_compare)

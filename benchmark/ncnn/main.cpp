@@ -37,7 +37,7 @@ Result<std::vector<SuiteCase>> choose_cases(const Options& options, bool softwar
     if (software) c = shrunk(c, kSoftwareElements);
     // The core judges the shape, so that nothing below has to.
     const Tensor tensor = dense_tensor(DType::f32, c.shape);
-    const Layer layer = conformance::make_layer({.op = c.op, .groups = c.groups});
+    const Layer layer = make_layer({.op = c.op, .groups = c.groups});
     const Result<uint64_t> plan = layer.scratch_bytes({}, {.input = tensor, .output = tensor});
     if (!plan.ok() && plan.status().code() == StatusCode::invalid_input)
       return invalid(c.name, ": ", plan.status().message());

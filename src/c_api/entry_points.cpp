@@ -7,7 +7,8 @@
 #include "base/errors.h"
 #include "c_api/arguments.h"
 #include "c_api/layer_types.h"
-#include "host/describe.h"
+#include "host/device_call.h"
+#include "layer/operators.h"
 
 using namespace vknorm;         // NOLINT(google-build-using-namespace)
 using namespace vknorm::c_api;  // NOLINT(google-build-using-namespace)
@@ -132,7 +133,7 @@ void vknorm_recorder_destroy(vknorm_recorder* recorder) {
 }
 
 const char* vknorm_layer_type(size_t index) {
-  return layer_type(index);
+  return index < kOperators.size() ? kOperators[index].name : nullptr;
 }
 
 const char* vknorm_layer_param_name(const char* type, size_t index) {
@@ -212,18 +213,17 @@ void vknorm_layer_destroy(vknorm_layer* layer) {
 vknorm_status vknorm_run(vknorm_device* device, const vknorm_layer* layer, const int64_t* shape, int32_t rank,
                          const float* input, float* output) {
   return enter({{"device", device}, {"layer", layer}}, [&]() -> Status {
-    HostCall call;
-    VKNORM_TRY(convert_shape("input", shape, rank, call.input.shape));
+    Operands planned;
+    VKNORM_TRY(convert_shape("input", shape, rank, planned.input.shape));
     // Only a shape that the layer accepts says how much of `input` there is to read.
-    const Result<Operands> operands = describe(layer->value, call);
-    VKNORM_TRY(operands.status());
-    VKNORM_TRY(layer->value.scratch_bytes(device->value->profile(), *operands).status());
-    const auto count = static_cast<size_t>(element_count(call.input.shape));
+    VKNORM_TRY(lay_out(layer->value, device->value->profile(), planned));
+    const auto count = static_cast<size_t>(element_count(planned.input.shape));
     VKNORM_TRY(check_array("input", input, count));
     VKNORM_TRY(check_array("output", output, count));
-    call.input.elements = encode(DType::f32, input, count);
-    const Result<HostResults> results = run(*device->value, layer->value, call);
-    if (results.ok()) std::ranges::copy(results->output.elements, reinterpret_cast<std::byte*>(output));
-    return results.status();
+    const Result<DeviceCall> call = DeviceCall::create(*device->value, planned);
+    VKNORM_TRY(call.status());
+    VKNORM_TRY(call->buffer(call->operands().input.memory).write(input, count * sizeof(float)));
+    VKNORM_TRY(call->execute(*device->value, layer->value, false).status());
+    return call->buffer(call->operands().output.memory).read(output, count * sizeof(float));
   });
 }

@@ -9,8 +9,7 @@
 
 namespace vknorm::c_api {
 
-/// These two are null past the last one.
-const char* layer_type(size_t index);
+/// Null past the last one.
 const char* param_name(std::string_view type, size_t index);
 
 Result<Layer> create_layer(std::string_view type, std::span<const vknorm_param> params);

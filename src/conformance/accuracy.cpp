@@ -19,43 +19,41 @@ double storage_allowance(DType type, double value) {
 }
 
 double distance(DType type, double got, double expected) {
+  if (!std::isfinite(expected)) return std::isnan(got) || got == expected ? 0 : kInfinity;
   const bool overflows = type == DType::f16 && std::abs(expected) >= kF16Overflow;
   if (got == expected || (overflows && got == std::copysign(kInfinity, expected))) return 0;
   return std::isfinite(got) ? std::abs(got - expected) : kInfinity;
 }
 
-double rms_of_specified(std::span<const double> row) {
+/// What every value of an FWHT's row may be off by. Rounding the largest leaves its mark on the others.
+double row_allowance(std::span<const double> row) {
   double squares = 0;
+  double largest = 0;
   double count = 0;
   for (const double value : row) {
-    if (std::isnan(value)) continue;
+    if (!std::isfinite(value)) continue;
     squares += value * value;
+    largest = std::max(largest, std::abs(value));
     count += 1;
   }
-  return std::sqrt(squares / count);
+  return kTolerance * std::sqrt(squares / count) + 1e-7 * largest;
 }
 
-/// The bound is tolerance * (floor + |ref|). The floor is 1, or with `rms_width` the rms of rows that wide.
-Comparison compare(DType type, double tolerance, size_t rms_width, const Values& got,
-                   const Values& expected) {
+/// Value i may be off by tolerance * |ref| + floor(i), which is called for each i in turn.
+template <typename Floor>
+Comparison compare(DType type, double tolerance, const Values& got, const Values& expected, Floor floor) {
   if (got.size() != expected.size()) {
     return {.worst = kInfinity, .max_error = kInfinity, .wrong = std::max(got.size(), expected.size())};
   }
   Comparison result;
-  double floor = 1;
   for (size_t index = 0; index < expected.size(); ++index) {
-    if (rms_width > 0 && index % rms_width == 0) {
-      floor = rms_of_specified(std::span(expected).subspan(index, rms_width));
-    }
     const double right = expected[index];
-    if (std::isnan(right)) {
-      ++result.unspecified;
-      continue;
-    }
+    const double allowed = floor(index) + tolerance * std::abs(right);
     const double error = distance(type, got[index], right);
+    if (!std::isfinite(right)) ++result.not_finite;
     if (error == 0) continue;
-    const double share = error / (tolerance * (floor + std::abs(right)) + storage_allowance(type, right));
-    result.max_error = std::max(result.max_error, error / (1 + std::abs(right)));
+    const double share = std::isinf(error) ? error : error / (allowed + storage_allowance(type, right));
+    result.max_error = std::max(result.max_error, std::isinf(error) ? error : error / (1 + std::abs(right)));
     if (!(share <= 1)) ++result.wrong;
     if (share > result.worst) {
       result.worst = share;
@@ -68,16 +66,30 @@ Comparison compare(DType type, double tolerance, size_t rms_width, const Values&
 }  // namespace
 
 Comparison compare_output(Op op, const Dims& shape, DType type, const Values& got, const Values& expected) {
-  const size_t rms_width = op == Op::fwht ? static_cast<size_t>(shape[shape.rank() - 1]) : 0;
-  return compare(type, kTolerance, rms_width, got, expected);
+  if (op != Op::fwht) return compare(type, kTolerance, got, expected, [](size_t) { return kTolerance; });
+  const auto width = static_cast<size_t>(shape[shape.rank() - 1]);
+  return compare(type, kTolerance, got, expected, [&, allowance = 0.0](size_t index) mutable {
+    if (index % width == 0) allowance = row_allowance(std::span(expected).subspan(index, width));
+    return allowance;
+  });
 }
 
-Comparison compare_statistics(const Values& got, const Values& expected) {
-  return compare(DType::f32, kTolerance, 0, got, expected);
+Comparison compare_statistics(const Values& got, const Values& expected, const Values& spread) {
+  return compare(DType::f32, kTolerance, got, expected, [&](size_t index) {
+    // A device may flush subnormals.
+    return std::numeric_limits<float>::min() + (spread.empty() ? 0 : kTolerance * spread[index]);
+  });
 }
 
 Comparison compare_sum(DType type, const Values& got, const Values& expected) {
-  return compare(type, 0, 0, got, expected);
+  return compare(type, 0, got, expected, [](size_t) { return 0.0; });
+}
+
+Comparison compare_result(Op op, std::string_view name, const Tensor& tensor, const Values& got,
+                          const Outputs& expected) {
+  if (name == "output") return compare_output(op, tensor.shape, tensor.type, got, expected.output);
+  if (name == "sum") return compare_sum(tensor.type, got, expected.sum);
+  return compare_statistics(got, expected.*Outputs::field(name), name == "mean" ? expected.spread : Values());
 }
 
 }  // namespace vknorm::conformance

@@ -64,27 +64,23 @@ Tuning base_tuning(const DeviceProfile& profile, BaseTuning base) {
 
 }  // namespace
 
+Dims Case::shape_of(const OperandKind& kind) const {
+  if (kind.shape == ShapeRule::weights) return weight_shape(operation, shape);
+  if (kind.shape == ShapeRule::statistics) return statistics_shape(operation, shape);
+  return kind.shape == ShapeRule::broadcast ? operands.at(kind.name).shape : shape;
+}
+
 Inputs make_inputs(const Case& c) {
   Noise noise;
-  const Dims weights = weight_shape(c.operation, c.shape);
-  const auto draw = [&](double centre, double reach, const Dims& shape, const Storage& storage) {
-    return rounded(storage.type, noise.around(centre, reach, shape));
-  };
-
   Inputs inputs{.shape = c.shape, .input = rounded(c.input.type, input_values(c, noise))};
-  if (c.weight) inputs.weight = draw(1, 0.5, weights, c.weight->storage);
-  if (c.bias) inputs.bias = draw(0, 0.5, weights, c.bias->storage);
-  if (c.signs) {
-    inputs.signs = noise.around(0, 1, weights);
-    for (double& sign : inputs.signs) sign = std::copysign(1.0, sign);
+  for (const OperandKind& kind : kOperands) {
+    const std::string_view name = kind.name;
+    if (is_written(kind.role) || !c.has(name)) continue;
+    const Values values =
+        noise.around(name == "weight" ? 1 : 0, kind.role == Role::before ? 1 : 0.5, c.shape_of(kind));
+    inputs.set(name, c.shape_of(kind), rounded(c.operands.at(name).storage.type, values));
   }
-  if (c.residual) inputs.residual = draw(0, 1, c.shape, *c.residual);
-  if (const auto& scale = c.mod_scale) {
-    inputs.mod_scale = {scale->shape, draw(0, 0.5, scale->shape, scale->storage)};
-  }
-  if (const auto& shift = c.mod_shift) {
-    inputs.mod_shift = {shift->shape, draw(0, 0.5, shift->shape, shift->storage)};
-  }
+  for (double& sign : inputs.signs) sign = std::copysign(1.0, sign);
   return inputs;
 }
 

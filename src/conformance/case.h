@@ -2,11 +2,11 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
+#include <map>
 #include <string>
 
-#include "conformance/operation.h"
 #include "conformance/reference.h"
+#include "program/operands.h"
 #include "vknorm/profile.h"
 #include "vknorm/tensor.h"
 
@@ -33,15 +33,12 @@ struct Storage {
 /// Whose elements a written tensor takes. In place, it also has that tensor's storage.
 enum class Place { own, input, residual };
 
-/// A weight, a bias or FWHT's signs.
-struct Weights {
-  bool loaded = true;    ///< By Layer::load_weights; otherwise an operand of the call,
-  Storage storage = {};  ///< stored like this.
-};
-
-struct Modulation {
-  Dims shape = {};
+/// How a case has one of kOperands.
+struct CaseOperand {
   Storage storage = {};
+  Dims shape = {};  ///< Only if it is broadcast.
+  Place place = Place::own;
+  bool loaded = false;  ///< By Layer::load_weights, and so no operand of the call.
 };
 
 enum class Data {
@@ -89,20 +86,14 @@ struct Case {
   Storage input;
   Storage output;
   Place output_place = Place::own;
-
-  std::optional<Weights> weight;
-  std::optional<Weights> bias;
-  std::optional<Weights> signs;
-  std::optional<Storage> residual;
-  std::optional<Storage> sum;
-  Place sum_place = Place::own;
-  std::optional<Modulation> mod_scale;
-  std::optional<Modulation> mod_shift;
-  std::optional<Layout> mean;
-  std::optional<Layout> rstd;
+  std::map<std::string_view, CaseOperand> operands;
 
   Narrowing device;
   ExpectedPath path;
+
+  bool has(std::string_view operand) const { return operands.contains(operand); }
+  bool loads(std::string_view operand) const { return has(operand) && operands.at(operand).loaded; }
+  Dims shape_of(const OperandKind& kind) const;
 };
 
 /// The case's values: the same on every platform, and rounded to the types that store them.

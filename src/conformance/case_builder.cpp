@@ -6,7 +6,6 @@
 namespace vknorm::conformance {
 namespace {
 
-constexpr std::array kActivationNames = {"linear", "silu", "gelu", "gelu_tanh", "relu"};
 constexpr std::array kDataNames = {"noise", "large_mean", "outlier", "huge", "tiny", "nan", "infinity"};
 constexpr std::array kTuningNames = {"tuned", "cautious", "gpu"};
 
@@ -51,6 +50,12 @@ std::string label(std::string tuning) {
   return tuning.empty() ? "" : "_" + tuning;
 }
 
+/// A name that the table lacks is a mistake in the case, and ends the program.
+template <typename Rows>
+const auto& row_named(const Rows& rows, std::string_view name) {
+  return rows.at(static_cast<size_t>(std::ranges::find(rows, name, &Rows::value_type::name) - rows.begin()));
+}
+
 auto reach(const char* strategy, const char* tuning) {
   return [=](Case& c) {
     c.device.base_tuning = BaseTuning::cautious;
@@ -65,8 +70,8 @@ CaseBuilder::CaseBuilder(Op op, const Dims& shape) {
   case_.name = std::string(to_string(op)) + "_" + to_string(shape);
   case_.operation.op = op;
   case_.shape = shape;
-  if (op != Op::fwht) case_.weight = Weights{};
-  if (op != Op::fwht && op != Op::rmsnorm) case_.bias = Weights{};
+  if (operator_of(op).has(Trait::norm)) case_.operands["weight"].loaded = true;
+  if (operator_of(op).has(Trait::centred)) case_.operands["bias"].loaded = true;
 }
 
 template <typename Change>
@@ -77,68 +82,21 @@ CaseBuilder CaseBuilder::with(const std::string& label, const Change& change) co
   return next;
 }
 
-CaseBuilder CaseBuilder::eps(float value) const {
-  return with("eps", [&](Case& c) { c.operation.eps = value; });
-}
-
-CaseBuilder CaseBuilder::axis(int first) const {
-  return with("axis" + number(first), [&](Case& c) { c.operation.axis = first; });
-}
-
-CaseBuilder CaseBuilder::over_channels() const {
-  return with("over_channels", [&](Case& c) { c.operation.over_channels = true; });
-}
-
-CaseBuilder CaseBuilder::channels_last() const {
-  return with("channels_last", [&](Case& c) { c.operation.channels_last = true; });
-}
-
-CaseBuilder CaseBuilder::groups(int64_t count) const {
-  return with("groups" + number(count), [&](Case& c) { c.operation.groups = count; });
-}
-
-CaseBuilder CaseBuilder::uneven_groups() const {
-  return with("uneven", [&](Case& c) { c.operation.uneven_groups = true; });
-}
-
-CaseBuilder CaseBuilder::weight_offset(float value) const {
-  return with("weight_offset", [&](Case& c) { c.operation.weight_offset = value; });
-}
-
-CaseBuilder CaseBuilder::activation(Activation kind) const {
-  return with(kActivationNames[static_cast<size_t>(kind)], [&](Case& c) { c.operation.activation = kind; });
-}
-
-CaseBuilder CaseBuilder::rotate(int64_t block) const {
-  return with("rotate" + number(block), [&](Case& c) { c.operation.rotate = block; });
-}
-
-CaseBuilder CaseBuilder::batch_invariant() const {
-  return with("batch_invariant", [&](Case& c) { c.operation.batch_invariant = true; });
-}
-
-CaseBuilder CaseBuilder::scale(float value) const {
-  return with("scaled", [&](Case& c) { c.operation.scale = value; });
-}
-
-CaseBuilder CaseBuilder::order(int value) const {
-  return with("order" + number(value), [&](Case& c) { c.operation.order = value; });
-}
-
-CaseBuilder CaseBuilder::block(int64_t size) const {
-  return with("block" + number(size), [&](Case& c) { c.operation.block = size; });
-}
-
-CaseBuilder CaseBuilder::inverse() const {
-  return with("inverse", [&](Case& c) { c.operation.inverse = true; });
+CaseBuilder CaseBuilder::set(std::string_view parameter, double value) const {
+  const auto assign = [&]<typename Field>(Field Operation::*field) {
+    std::string label(parameter);
+    if constexpr (std::is_enum_v<Field>) {
+      label = kinds_of(Field{}).at(static_cast<size_t>(value)).name;
+    } else if (std::is_integral_v<Field> && std::is_signed_v<Field>) {
+      label += number(static_cast<int64_t>(value));
+    }
+    return with(label, [&](Case& c) { c.operation.*field = static_cast<Field>(value); });
+  };
+  return std::visit(assign, row_named(kParameters, parameter).field);
 }
 
 CaseBuilder CaseBuilder::data(Data kind) const {
   return with(kDataNames[static_cast<size_t>(kind)], [&](Case& c) { c.data = kind; });
-}
-
-CaseBuilder CaseBuilder::type(DType both) const {
-  return types(both, both);
 }
 
 CaseBuilder CaseBuilder::types(DType input, DType output) const {
@@ -146,10 +104,6 @@ CaseBuilder CaseBuilder::types(DType input, DType output) const {
     c.input.type = input;
     c.output.type = output;
   });
-}
-
-CaseBuilder CaseBuilder::layout(const Layout& both) const {
-  return layouts(both, both);
 }
 
 CaseBuilder CaseBuilder::layouts(const Layout& input, const Layout& output) const {
@@ -163,65 +117,24 @@ CaseBuilder CaseBuilder::in_place(Place place) const {
   return with("output" + label(place), [&](Case& c) { c.output_place = place; });
 }
 
+CaseBuilder CaseBuilder::operand(std::string_view name, const CaseOperand& how) const {
+  const OperandKind& kind = row_named(kOperands, name);
+  const std::string shape = kind.shape == ShapeRule::broadcast ? to_string(how.shape) : "";
+  return with(kind.name + shape + (how.loaded ? "" : label(how.storage)) + label(how.place),
+              [&](Case& c) { c.operands[kind.name] = how; });
+}
+
 CaseBuilder CaseBuilder::weights(bool weight, bool bias) const {
   return with(std::string(weight ? "weight" : "no_weight") + (bias ? "_bias" : "_no_bias"), [&](Case& c) {
-    c.weight = weight ? std::optional(Weights{}) : std::nullopt;
-    c.bias = bias ? std::optional(Weights{}) : std::nullopt;
+    c.operands["weight"] = c.operands["bias"] = {.loaded = true};
+    if (!weight) c.operands.erase("weight");
+    if (!bias) c.operands.erase("bias");
   });
 }
 
 CaseBuilder CaseBuilder::runtime_weights(const Storage& weight, const Storage& bias) const {
-  return with("runtime" + label(weight) + label(bias), [&](Case& c) {
-    if (c.weight) c.weight = Weights{false, weight};
-    if (c.bias) c.bias = Weights{false, bias};
-  });
-}
-
-CaseBuilder CaseBuilder::signs() const {
-  return with("signs", [&](Case& c) { c.signs = Weights{}; });
-}
-
-CaseBuilder CaseBuilder::runtime_signs(const Storage& storage) const {
-  return with("signs" + label(storage), [&](Case& c) { c.signs = Weights{false, storage}; });
-}
-
-CaseBuilder CaseBuilder::residual() const {
-  return with("residual", [&](Case& c) { c.residual = c.input; });
-}
-
-CaseBuilder CaseBuilder::residual(const Storage& storage) const {
-  return with("residual" + label(storage), [&](Case& c) { c.residual = storage; });
-}
-
-CaseBuilder CaseBuilder::sum(Place place) const {
-  return with("sum" + label(place), [&](Case& c) {
-    c.sum = c.input;
-    c.sum_place = place;
-  });
-}
-
-CaseBuilder CaseBuilder::sum(const Storage& storage) const {
-  return with("sum" + label(storage), [&](Case& c) { c.sum = storage; });
-}
-
-CaseBuilder CaseBuilder::mod_scale(const Dims& shape, const Storage& storage) const {
-  return with("scale" + to_string(shape) + label(storage), [&](Case& c) {
-    c.mod_scale = Modulation{shape, storage};
-  });
-}
-
-CaseBuilder CaseBuilder::mod_shift(const Dims& shape, const Storage& storage) const {
-  return with("shift" + to_string(shape) + label(storage), [&](Case& c) {
-    c.mod_shift = Modulation{shape, storage};
-  });
-}
-
-CaseBuilder CaseBuilder::mean(const Layout& layout) const {
-  return with("mean_" + label(layout), [&](Case& c) { c.mean = layout; });
-}
-
-CaseBuilder CaseBuilder::rstd(const Layout& layout) const {
-  return with("rstd_" + label(layout), [&](Case& c) { c.rstd = layout; });
+  const CaseBuilder next = case_.has("weight") ? operand("weight", {weight}) : *this;
+  return case_.has("bias") ? next.operand("bias", {bias}) : next;
 }
 
 CaseBuilder CaseBuilder::no_subgroups() const {

@@ -14,43 +14,49 @@ class [[nodiscard]] CaseBuilder {
 
   const Case& get() const { return case_; }
 
-  // Parameters.
-  CaseBuilder eps(float value) const;
-  CaseBuilder axis(int first) const;
-  CaseBuilder over_channels() const;
-  CaseBuilder channels_last() const;
-  CaseBuilder groups(int64_t count) const;
-  CaseBuilder uneven_groups() const;
-  CaseBuilder weight_offset(float value) const;
-  CaseBuilder activation(Activation kind) const;
-  CaseBuilder rotate(int64_t block) const;
-  CaseBuilder batch_invariant() const;
-  CaseBuilder scale(float value) const;
-  CaseBuilder order(int value) const;
-  CaseBuilder block(int64_t size) const;
-  CaseBuilder inverse() const;
+  /// Sets any of kParameters. The steps below it are short for those that cases often set.
+  CaseBuilder set(std::string_view parameter, double value = 1) const;
+  CaseBuilder eps(float value) const { return set("eps", value); }
+  CaseBuilder axis(int first) const { return set("axis", first); }
+  CaseBuilder over_channels() const { return set("over_channels"); }
+  CaseBuilder channels_last() const { return set("channels_last"); }
+  CaseBuilder groups(int64_t count) const { return set("groups", static_cast<double>(count)); }
+  CaseBuilder uneven_groups() const { return set("uneven_groups"); }
+  CaseBuilder weight_offset(float value) const { return set("weight_offset", value); }
+  CaseBuilder activation(Activation kind) const { return set("activation", static_cast<int>(kind)); }
+  CaseBuilder rotate(int64_t block) const { return set("rotate", static_cast<double>(block)); }
+  CaseBuilder batch_invariant() const { return set("batch_invariant"); }
+  CaseBuilder scale(float value) const { return set("scale", value); }
+  CaseBuilder order(int value) const { return set("order", value); }
+  CaseBuilder block(int64_t size) const { return set("block", static_cast<double>(size)); }
+  CaseBuilder inverse() const { return set("inverse"); }
 
   // Input and output.
   CaseBuilder data(Data kind) const;
-  CaseBuilder type(DType both) const;
+  CaseBuilder type(DType both) const { return types(both, both); }
   CaseBuilder types(DType input, DType output) const;
-  CaseBuilder layout(const Layout& both) const;
+  CaseBuilder layout(const Layout& both) const { return layouts(both, both); }
   CaseBuilder layouts(const Layout& input, const Layout& output) const;
   CaseBuilder in_place(Place place = Place::input) const;
 
-  // Further operands.
+  /// Adds any of kOperands, and again there are short forms.
+  CaseBuilder operand(std::string_view name, const CaseOperand& how) const;
   CaseBuilder weights(bool weight, bool bias) const;
   CaseBuilder runtime_weights(const Storage& weight, const Storage& bias) const;
-  CaseBuilder signs() const;
-  CaseBuilder runtime_signs(const Storage& storage) const;
-  CaseBuilder residual() const;  ///< Stored as the input is by now, and so is sum()'s.
-  CaseBuilder residual(const Storage& storage) const;
-  CaseBuilder sum(Place place = Place::own) const;
-  CaseBuilder sum(const Storage& storage) const;
-  CaseBuilder mod_scale(const Dims& shape, const Storage& storage = {}) const;
-  CaseBuilder mod_shift(const Dims& shape, const Storage& storage = {}) const;
-  CaseBuilder mean(const Layout& layout = {}) const;
-  CaseBuilder rstd(const Layout& layout = {}) const;
+  CaseBuilder signs() const { return operand("signs", {.loaded = true}); }
+  CaseBuilder runtime_signs(const Storage& storage) const { return operand("signs", {storage}); }
+  CaseBuilder residual() const { return residual(case_.input); }
+  CaseBuilder residual(const Storage& storage) const { return operand("residual", {storage}); }
+  CaseBuilder sum(Place place = Place::own) const { return operand("sum", {case_.input, {}, place}); }
+  CaseBuilder sum(const Storage& storage) const { return operand("sum", {storage}); }
+  CaseBuilder mod_scale(const Dims& shape, const Storage& as = {}) const {
+    return operand("mod_scale", {as, shape});
+  }
+  CaseBuilder mod_shift(const Dims& shape, const Storage& as = {}) const {
+    return operand("mod_shift", {as, shape});
+  }
+  CaseBuilder mean(const Layout& layout = {}) const { return operand("mean", {{DType::f32, layout}}); }
+  CaseBuilder rstd(const Layout& layout = {}) const { return operand("rstd", {{DType::f32, layout}}); }
 
   // The device.
   CaseBuilder no_subgroups() const;

@@ -1,33 +1,15 @@
 #include "conformance/device_operands.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
-#include <utility>
 
+#include "base/errors.h"
 #include "conformance/placement.h"
+#include "conformance/planning.h"
 
 namespace vknorm::conformance {
 namespace {
-
-/// Calls visit(role, tensor, source, result) for each tensor present. One that is read has a member of
-/// Inputs as its `source`, and one that is written a member of Outputs as its `result`.
-template <typename MaybeConstOperands, typename Visit>
-void for_each_tensor(MaybeConstOperands& operands, const Inputs& inputs, const Visit& visit) {
-  const auto if_present = [&](const char* role, auto& tensor, const Values* source, Values Outputs::*result) {
-    if (tensor) visit(role, *tensor, source, result);
-  };
-  visit("input", operands.input, &inputs.input, nullptr);
-  if_present("residual", operands.residual, &inputs.residual, nullptr);
-  if_present("weight", operands.weight, &inputs.weight, nullptr);
-  if_present("bias", operands.bias, &inputs.bias, nullptr);
-  if_present("signs", operands.signs, &inputs.signs, nullptr);
-  if_present("mod_scale", operands.mod_scale, &inputs.mod_scale.values, nullptr);
-  if_present("mod_shift", operands.mod_shift, &inputs.mod_shift.values, nullptr);
-  visit("output", operands.output, nullptr, &Outputs::output);
-  if_present("sum", operands.sum, nullptr, &Outputs::sum);
-  if_present("mean", operands.mean, nullptr, &Outputs::mean);
-  if_present("rstd", operands.rstd, nullptr, &Outputs::rstd);
-}
 
 /// NaNs in all three types, with payloads that vary, so that copying one onto another shows too.
 void fill_with_nans(std::vector<std::byte>& bytes, uint32_t seed) {
@@ -42,53 +24,53 @@ void fill_with_nans(std::vector<std::byte>& bytes, uint32_t seed) {
 }  // namespace
 
 Result<DeviceOperands> DeviceOperands::create(Device& device, const Case& c, uint64_t scratch_bytes) {
+  Operands planned = place_operands(c);
+  // No more aligned than it has to be.
+  if (scratch_bytes > 0) planned.scratch = {kPlannedScratchHandle, kGuardBytes + 16, scratch_bytes};
+  const Result<DeviceCall> call = DeviceCall::create(device, planned, kGuardBytes);
+  VKNORM_TRY(call.status());
   DeviceOperands result;
-  result.operands_ = place_operands(c);
-  Status status;
-  std::map<uint64_t, uint64_t> device_handles;
-  for_each_tensor(result.operands_, {},
-                  [&](const char* role, Tensor& tensor, const Values*, Values Outputs::*) {
-                    uint64_t& handle = device_handles[tensor.memory.handle];
-                    if (handle == 0 && status.ok()) {
-                      status = result.allocate(device, role, tensor.memory);
-                      handle = tensor.memory.handle;
-                    }
-                    tensor.memory.handle = handle;
-                  });
-  if (status.ok() && scratch_bytes > 0) {
-    result.operands_.scratch = {0, kGuardBytes + 16, scratch_bytes};  // No more aligned than it has to be.
-    status = result.allocate(device, "scratch", result.operands_.scratch);
-  }
-  if (!status.ok()) return status;
+  result.call_ = *call;
+  const auto mirror = [&](const char* role, const BufferRange& range) {
+    result.memories_.emplace(range.handle,
+                             Memory{role, std::vector<std::byte>(call->buffer(range).range().size)});
+  };
+  for (const auto& named : tensors_of(call->operands())) mirror(named.name, named.tensor.memory);
+  if (scratch_bytes > 0) mirror("scratch", call->operands().scratch);
   return result;
 }
 
-Status DeviceOperands::allocate(Device& device, const char* role, BufferRange& range) {
-  Result<std::unique_ptr<Buffer>> buffer = device.create_buffer(range.offset + range.size + kGuardBytes);
-  if (!buffer.ok()) return buffer.status();
-  const BufferRange whole = (*buffer)->range();
-  range.handle = whole.handle;
-  memories_[whole.handle] = {role, *std::move(buffer), std::vector<std::byte>(whole.size), {}};
-  return {};
+void DeviceOperands::expect(const Outputs& expected) {
+  for (const auto& [name, role, tensor] : tensors_of(operands())) {
+    if (!is_written(role)) continue;
+    const Values& values = expected.*Outputs::field(name);
+    Values& blanks = blanks_.*Outputs::field(name);
+    for (size_t index = 0; index < values.size(); ++index) {
+      if (std::isfinite(values[index]) || (role == Role::statistic && expected.count[index] == 0)) continue;
+      blanks.resize(values.size(), NAN);
+      blanks[index] = 0;
+    }
+  }
 }
 
 Status DeviceOperands::upload(const Inputs& inputs) {
   for (auto& [handle, memory] : memories_) {
-    if (handle == operands_.scratch.handle && !memory.after.empty()) {
+    if (handle == operands().scratch.handle && !memory.after.empty()) {
       memory.before = memory.after;
     } else {
       fill_with_nans(memory.before, static_cast<uint32_t>(std::hash<std::string>{}(memory.role)));
     }
   }
-  for_each_tensor(operands_, inputs,
-                  [&](const char*, Tensor& tensor, const Values* source, Values Outputs::*) {
-                    if (source != nullptr)
-                      scatter(*source, tensor, memories_.at(tensor.memory.handle).before);
-                  });
-  for (auto& [handle, memory] : memories_) {
-    if (Status status = memory.buffer->write(memory.before.data(), memory.before.size()); !status.ok()) {
-      return status;
+  // Inputs come last, since a result may be in place.
+  for (const bool written : {true, false}) {
+    for (const auto& [name, role, tensor] : tensors_of(operands())) {
+      if (is_written(role) != written) continue;
+      const Values& values = written ? blanks_.*Outputs::field(name) : inputs.get(name);
+      if (!values.empty()) scatter(values, tensor, memories_.at(tensor.memory.handle).before);
     }
+  }
+  for (auto& [handle, memory] : memories_) {
+    VKNORM_TRY(call_.buffer({handle}).write(memory.before.data(), memory.before.size()));
   }
   return {};
 }
@@ -96,35 +78,28 @@ Status DeviceOperands::upload(const Inputs& inputs) {
 Status DeviceOperands::download() {
   for (auto& [handle, memory] : memories_) {
     memory.after.resize(memory.before.size());
-    if (Status status = memory.buffer->read(memory.after.data(), memory.after.size()); !status.ok()) {
-      return status;
-    }
+    VKNORM_TRY(call_.buffer({handle}).read(memory.after.data(), memory.after.size()));
   }
   return {};
 }
 
 Outputs DeviceOperands::outputs() const {
   Outputs outputs;
-  for_each_tensor(operands_, {},
-                  [&](const char*, const Tensor& tensor, const Values*, Values Outputs::*result) {
-                    if (result != nullptr)
-                      outputs.*result = gather(tensor, memories_.at(tensor.memory.handle).after);
-                  });
+  for (const auto& [name, role, tensor] : tensors_of(operands())) {
+    if (!is_written(role)) continue;
+    outputs.*Outputs::field(name) = gather(tensor, memories_.at(tensor.memory.handle).after);
+  }
   return outputs;
 }
 
 std::vector<std::string> DeviceOperands::stray_writes() const {
   std::vector<std::string> faults;
-  for (const auto& entry : memories_) {
-    const uint64_t handle = entry.first;
-    const Memory& memory = entry.second;
+  for (const auto& [handle, memory] : memories_) {
     std::vector<std::byte> allowed = memory.before;
-    for_each_tensor(operands_, {},
-                    [&](const char*, const Tensor& tensor, const Values*, Values Outputs::*result) {
-                      if (result != nullptr && tensor.memory.handle == handle)
-                        copy_elements(tensor, memory.after, allowed);
-                    });
-    if (const BufferRange& scratch = operands_.scratch; scratch.handle == handle) {
+    for (const auto& [name, role, tensor] : tensors_of(operands())) {
+      if (is_written(role) && tensor.memory.handle == handle) copy_elements(tensor, memory.after, allowed);
+    }
+    if (const BufferRange& scratch = operands().scratch; scratch.handle == handle) {
       std::memcpy(&allowed[scratch.offset], &memory.after[scratch.offset], scratch.size);
     }
     if (allowed == memory.after) continue;

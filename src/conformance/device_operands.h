@@ -2,13 +2,11 @@
 
 #include <cstddef>
 #include <map>
-#include <memory>
 #include <string>
 #include <vector>
 
 #include "conformance/case.h"
-#include "vknorm/device.h"
-#include "vknorm/layers.h"
+#include "host/device_call.h"
 
 namespace vknorm::conformance {
 
@@ -18,7 +16,10 @@ class DeviceOperands {
  public:
   static Result<DeviceOperands> create(Device& device, const Case& c, uint64_t scratch_bytes);
 
-  const Operands& operands() const { return operands_; }
+  const Operands& operands() const { return call_.operands(); }
+
+  /// From here on, results that should be NaN or infinite start as 0, so that they too fail if unwritten.
+  void expect(const Outputs& expected);
 
   /// Resets every buffer and stores the inputs. After the first time, the scratch is left as it is.
   Status upload(const Inputs& inputs);
@@ -37,15 +38,13 @@ class DeviceOperands {
  private:
   struct Memory {
     const char* role = "";
-    std::unique_ptr<Buffer> buffer;
-    std::vector<std::byte> before;
-    std::vector<std::byte> after;
+    std::vector<std::byte> before = {};
+    std::vector<std::byte> after = {};
   };
 
-  Status allocate(Device& device, const char* role, BufferRange& range);
-
-  Operands operands_;
+  DeviceCall call_;
   std::map<uint64_t, Memory> memories_;  // By the device's handle.
+  Outputs blanks_;
 };
 
 }  // namespace vknorm::conformance

@@ -65,6 +65,11 @@ void add_statistics(Table& t) {
   t.on_either_path(instancenorm({2, 8, 5, 7}).layout(pack4(1)).mean().rstd());
   t.on_either_path(groupnorm({2, 5, 7, 12}, 3).channels_last().mean().rstd());
   t.on_either_path(layernorm({2, 10, 3, 4}).over_channels().mean().rstd());
+  for (const Data data : {Data::huge, Data::tiny, Data::nan, Data::infinity}) {
+    t.on_either_path(layernorm({2, 3, 96}).data(data).mean().rstd());
+    t.on_either_path(rmsnorm({67, 128}).data(data).rstd());
+    t.on_either_path(layernorm({3, 5000}).data(data).mean().rstd().split());
+  }
 }
 
 void add_activations(Table& t) {

@@ -58,6 +58,7 @@ void add_types_and_layouts(Table& t) {
     t.on_both_paths(fwht({9, 64}).data(data));
     t.on_both_paths(fwht({3, 4096}).data(data));
   }
+  t.on_both_paths(fwht({1, 2 * kManyPasses}).data(Data::large_mean));
 }
 
 void add_orders(Table& t) {

@@ -74,29 +74,17 @@ Tensor place_tensor(const Storage& storage, const Dims& shape, uint64_t handle) 
 Operands place_operands(const Case& c) {
   Operands operands;
   uint64_t handles = 0;
-  const auto own = [&](const Storage& storage, const Dims& shape) {
-    return place_tensor(storage, shape, ++handles);
+  const auto place = [&](const Storage& storage, const Dims& shape, Place over) {
+    if (over == Place::own) return place_tensor(storage, shape, ++handles);
+    return over == Place::input ? operands.input : operands.residual.value();
   };
-  const auto written = [&](const Storage& storage, Place place) {
-    if (place == Place::own) return own(storage, c.shape);
-    return place == Place::input ? operands.input : operands.residual.value();
-  };
-  const auto at_run_time = [&](const std::optional<Weights>& weights) -> std::optional<Tensor> {
-    if (!weights || weights->loaded) return std::nullopt;
-    return own(weights->storage, weight_shape(c.operation, c.shape));
-  };
-
-  operands.input = own(c.input, c.shape);
-  if (c.residual) operands.residual = own(*c.residual, c.shape);
-  operands.output = written(c.output, c.output_place);
-  if (c.sum) operands.sum = written(*c.sum, c.sum_place);
-  operands.weight = at_run_time(c.weight);
-  operands.bias = at_run_time(c.bias);
-  operands.signs = at_run_time(c.signs);
-  if (c.mod_scale) operands.mod_scale = own(c.mod_scale->storage, c.mod_scale->shape);
-  if (c.mod_shift) operands.mod_shift = own(c.mod_shift->storage, c.mod_shift->shape);
-  if (c.mean) operands.mean = own({DType::f32, *c.mean}, statistics_shape(c.operation, c.shape));
-  if (c.rstd) operands.rstd = own({DType::f32, *c.rstd}, statistics_shape(c.operation, c.shape));
+  operands.input = place(c.input, c.shape, Place::own);
+  for (const OperandKind& kind : kOperands) {
+    if (!c.has(kind.name) || c.loads(kind.name)) continue;
+    const CaseOperand& operand = c.operands.at(kind.name);
+    operands.*kind.device = place(operand.storage, c.shape_of(kind), operand.place);
+  }
+  operands.output = place(c.output, c.shape, c.output_place);
   return operands;
 }
 

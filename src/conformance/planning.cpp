@@ -9,12 +9,12 @@ Result<Planned> plan_case(const DeviceProfile& device, const Case& c, const Oper
   const Result<DeviceProfile> profile = narrow(device, c.device);
   if (!profile.ok()) return profile.status();
   const auto paper = std::make_shared<PaperDevice>(*profile);
-  const auto ones = [&](const std::optional<Weights>& weights) {
-    if (!weights || !weights->loaded) return Values();
-    return Values(static_cast<size_t>(element_count(weight_shape(c.operation, c.shape))), 1);
-  };
-  const Result<Layer> layer =
-      ready_layer(paper, c, {.weight = ones(c.weight), .bias = ones(c.bias), .signs = ones(c.signs)});
+  Inputs ones;
+  for (const OperandKind& kind : kOperands) {
+    if (!c.loads(kind.name)) continue;
+    ones.set(kind.name, c.shape_of(kind), Values(static_cast<size_t>(element_count(c.shape_of(kind))), 1));
+  }
+  const Result<Layer> layer = ready_layer(paper, c, ones);
   if (!layer.ok()) return layer.status();
 
   Planned planned{.operands = operands, .uploads = paper->uploads};

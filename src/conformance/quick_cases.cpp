@@ -42,6 +42,13 @@ void add_storage(const Case& c, Traits& traits) {
 
 void add_options(const Case& c, Traits& traits) {
   const Operation& operation = c.operation;
+  for (const auto& [name, operand] : c.operands) {
+    traits.insert(std::string(name) + (operand.loaded ? " loaded" : " given"));
+  }
+  for (const Parameter& parameter : kParameters) {
+    const auto is_set = [&](auto field) { return operation.*field != Operation{}.*field; };
+    if (std::visit(is_set, parameter.field)) traits.insert(parameter.name);
+  }
   traits.insert("activation " + std::to_string(static_cast<int>(operation.activation)));
   traits.insert("order " + std::to_string(operation.order));
   traits.insert("data " + std::to_string(static_cast<int>(c.data)));
@@ -51,18 +58,7 @@ void add_options(const Case& c, Traits& traits) {
   add_if(traits, to_string(operation.op),
          {{" as a user runs it", as_it_is && element_count(c.shape) >= 2048}});
   add_if(traits, "",
-         {{"sum", c.sum.has_value()},
-          {"statistics", c.mean && c.rstd},
-          {"modulation", c.mod_scale && c.mod_shift},
-          {"run-time weights", c.weight && !c.weight->loaded},
-          {"weight offset", operation.weight_offset != 0},
-          {"batch invariant", operation.batch_invariant},
-          {"over channels", operation.over_channels},
-          {"channels last", operation.channels_last},
-          {"uneven groups", operation.uneven_groups},
-          {"rotation", operation.rotate > 32},
-          {"signs", c.signs.has_value()},
-          {"inverse", operation.inverse},
+         {{"rotation", operation.rotate > 32},
           {"blocks", operation.block > 1},
           {"escape", std::string_view(c.device.tuning).ends_with("polls=0")},
           {"smallest workgroups", c.device.smallest_workgroups},

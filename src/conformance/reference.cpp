@@ -1,17 +1,24 @@
 #include "conformance/reference.h"
 
-#include <algorithm>
 #include <cmath>
-#include <limits>
 #include <numbers>
 #include <span>
+#include <utility>
 
 #include "conformance/hadamard.h"
 
 namespace vknorm::conformance {
 namespace {
 
-constexpr double kUnspecified = std::numeric_limits<double>::quiet_NaN();
+/// Null for an operand that is kept among the broadcasts.
+Values Inputs::*input_field(std::string_view operand) {
+  static const std::map<std::string_view, Values Inputs::*> kFields = {{"input", &Inputs::input},
+                                                                       {"weight", &Inputs::weight},
+                                                                       {"bias", &Inputs::bias},
+                                                                       {"signs", &Inputs::signs},
+                                                                       {"residual", &Inputs::residual}};
+  return kFields.contains(operand) ? kFields.at(operand) : nullptr;
+}
 
 Dims axes(const Dims& shape, int first, int last) {
   return Dims(shape.begin() + first, static_cast<size_t>(last - first));
@@ -62,13 +69,15 @@ void for_each_element(const Operation& operation, const Dims& shape, const Visit
   }
 }
 
-/// The value that broadcasts to `element` of a tensor of `shape`; 0 for an absent operand.
-double broadcast_value(const Broadcast& operand, const Dims& shape, size_t element) {
-  if (operand.values.empty()) return 0;
+/// The operand's value that broadcasts to `element` of the input; 0 if it is absent.
+double broadcast_value(const Inputs& inputs, std::string_view name, size_t element) {
+  const auto found = inputs.broadcasts.find(name);
+  if (found == inputs.broadcasts.end()) return 0;
+  const Broadcast& operand = found->second;
   size_t index = 0;
   size_t stride = 1;
   for (int from_end = 1; from_end <= operand.shape.rank(); ++from_end) {
-    const auto size = static_cast<size_t>(shape[shape.rank() - from_end]);
+    const auto size = static_cast<size_t>(inputs.shape[inputs.shape.rank() - from_end]);
     const auto own_size = static_cast<size_t>(operand.shape[operand.shape.rank() - from_end]);
     index += element % size % own_size * stride;
     element /= size;
@@ -100,21 +109,18 @@ void transform_blocks(const Matrix& slow, size_t block, std::optional<double> sc
   }
 }
 
-/// Fills in the mean, which is 0 for RMSNorm, and the rstd of each group of `x`.
+/// Fills in the mean, which is 0 for RMSNorm, and the other statistics of each group of `x`.
 void measure_groups(const Operation& operation, const Dims& shape, const Values& x, Outputs& outputs) {
   const Dims statistics = statistics_shape(operation, shape);
   const size_t groups = product(statistics, 0, statistics.rank());
-  Values counts(groups);
+  Values& counts = outputs.count = Values(groups);
   Values sums(groups);
   for_each_element(operation, shape, [&](size_t element, size_t group, size_t) {
     counts[group] += 1;
     sums[group] += x[element];
   });
-  outputs.mean.resize(groups);
   for (size_t group = 0; group < groups; ++group) {
-    const bool defined = counts[group] > 0 && std::isfinite(sums[group]);
-    const double mean = operation.op == Op::rmsnorm ? 0 : sums[group] / counts[group];
-    outputs.mean[group] = defined ? mean : kUnspecified;
+    outputs.mean.push_back(operation.op == Op::rmsnorm ? 0 : sums[group] / counts[group]);
   }
 
   Values squares(groups);
@@ -122,9 +128,9 @@ void measure_groups(const Operation& operation, const Dims& shape, const Values&
     const double centred = x[element] - outputs.mean[group];
     squares[group] += centred * centred;
   });
-  outputs.rstd.resize(groups);
   for (size_t group = 0; group < groups; ++group) {
-    outputs.rstd[group] = 1 / std::sqrt(squares[group] / counts[group] + operation.eps);
+    outputs.spread.push_back(std::sqrt(squares[group] / counts[group]));
+    outputs.rstd.push_back(1 / std::sqrt(squares[group] / counts[group] + operation.eps));
   }
 }
 
@@ -141,8 +147,8 @@ Outputs norm_reference(const Operation& operation, const Inputs& inputs) {
     double y = (x[element] - outputs.mean[group]) * outputs.rstd[group];
     y *= (inputs.weight.empty() ? 1 : inputs.weight[weight]) + operation.weight_offset;
     y += inputs.bias.empty() ? 0 : inputs.bias[weight];
-    y *= 1 + broadcast_value(inputs.mod_scale, inputs.shape, element);
-    y += broadcast_value(inputs.mod_shift, inputs.shape, element);
+    y *= 1 + broadcast_value(inputs, "mod_scale", element);
+    y += broadcast_value(inputs, "mod_shift", element);
     outputs.output[element] = activate(operation.activation, y);
   });
   if (operation.rotate > 0) {
@@ -166,12 +172,29 @@ Outputs fwht_reference(const Operation& operation, const Inputs& inputs) {
   transform_blocks(operation.inverse ? transposed(slow) : slow,
                    operation.block > 0 ? static_cast<size_t>(operation.block) : width, operation.scale, y);
   if (operation.inverse) apply_signs();
-  std::replace_if(
-      y.begin(), y.end(), [](double value) { return std::isinf(value); }, kUnspecified);
   return outputs;
 }
 
 }  // namespace
+
+const Values& Inputs::get(std::string_view operand) const {
+  const auto field = input_field(operand);
+  return field != nullptr ? this->*field : broadcasts.at(operand).values;
+}
+
+void Inputs::set(std::string_view operand, const Dims& its_shape, Values values) {
+  const auto field = input_field(operand);
+  if (field == nullptr) broadcasts[operand].shape = its_shape;
+  (field != nullptr ? this->*field : broadcasts[operand].values) = std::move(values);
+}
+
+Values Outputs::*Outputs::field(std::string_view operand) {
+  static const std::map<std::string_view, Values Outputs::*> kFields = {{"output", &Outputs::output},
+                                                                        {"sum", &Outputs::sum},
+                                                                        {"mean", &Outputs::mean},
+                                                                        {"rstd", &Outputs::rstd}};
+  return kFields.at(operand);
+}
 
 Outputs reference(const Operation& operation, const Inputs& inputs) {
   return operation.op == Op::fwht ? fwht_reference(operation, inputs) : norm_reference(operation, inputs);

@@ -1,12 +1,17 @@
 // What every operator computes, in float64 and sharing nothing with the planner or the shaders.
 #pragma once
 
+#include <map>
+#include <string_view>
 #include <vector>
 
-#include "conformance/operation.h"
+#include "layer/operators.h"
 #include "vknorm/tensor.h"
 
 namespace vknorm::conformance {
+
+using vknorm::Op;
+using vknorm::Operation;
 
 /// Dense and row-major. An empty array is an absent operand.
 using Values = std::vector<double>;
@@ -25,8 +30,11 @@ struct Inputs {
   Values bias = {};
   Values signs = {};
   Values residual = {};
-  Broadcast mod_scale = {};
-  Broadcast mod_shift = {};
+  std::map<std::string_view, Broadcast> broadcasts = {};  ///< All other operands.
+
+  /// These take "input", or a name from kOperands.
+  const Values& get(std::string_view operand) const;
+  void set(std::string_view operand, const Dims& its_shape, Values values);
 };
 
 struct Outputs {
@@ -34,10 +42,14 @@ struct Outputs {
   Values sum = {};  ///< input + residual, rounded to fp32; empty without a residual.
   Values mean = {};
   Values rstd = {};
+  Values count = {};   ///< Of each row or group. The statistics of an empty one are NaN, and never written.
+  Values spread = {};  ///< Its standard deviation, by which its mean is judged.
+
+  /// For "output", or the name of a written operand.
+  static Values Outputs::*field(std::string_view operand);
 };
 
-/// The result for operands that the layer accepts. NaN marks a value about which nothing is promised: the
-/// whole of a row or group that holds a NaN or an infinity, and the statistics of an empty group.
+/// The result for operands that the layer accepts. NaNs and infinities spread as IEEE arithmetic has it.
 Outputs reference(const Operation& operation, const Inputs& inputs);
 
 /// The shapes that go with an input of `shape`. FWHT's "weight" is its signs.

@@ -5,6 +5,7 @@
 #include <sstream>
 #include <utility>
 
+#include "base/errors.h"
 #include "conformance/device_operands.h"
 #include "conformance/placement.h"
 
@@ -17,46 +18,33 @@ void append(Faults& faults, const Faults& more) {
   faults.insert(faults.end(), more.begin(), more.end());
 }
 
-std::vector<float> if_loaded(const std::optional<Weights>& weights, const Values& values) {
-  if (!weights || !weights->loaded) return {};
-  return {values.begin(), values.end()};
-}
-
-void judge(const char* role, const Comparison& comparison, const Values& got, const Values& expected,
-           Faults& faults) {
-  if (comparison.ok()) return;
-  std::ostringstream text;
-  text.precision(9);
-  text << comparison.wrong << " of the " << expected.size() << " values of " << role << " are wrong; number "
-       << comparison.worst_index << " is " << got[comparison.worst_index] << " instead of "
-       << expected[comparison.worst_index] << ", which is " << comparison.worst << " times the allowed error";
-  faults.push_back(text.str());
-}
-
-void check_values(const Case& c, const Inputs& inputs, const Operands& operands, Report& report) {
-  const Outputs expected = reference(c.operation, inputs);
-  const Outputs& got = report.outputs;
-  Faults& faults = report.faults;
-  report.accuracy =
-      compare_output(c.operation.op, c.shape, operands.output.type, got.output, expected.output);
-  judge("output", report.accuracy, got.output, expected.output, faults);
-  if (operands.sum) {
-    judge("sum", compare_sum(operands.sum->type, got.sum, expected.sum), got.sum, expected.sum, faults);
+void check_values(const Case& c, const Outputs& expected, const Operands& operands, Report& report) {
+  for (const auto& [name, role, tensor] : tensors_of(operands)) {
+    if (!is_written(role)) continue;
+    const Values& got = report.outputs.*Outputs::field(name);
+    const Comparison comparison = compare_result(c.operation.op, name, tensor, got, expected);
+    if (role == Role::output) report.accuracy = comparison;
+    if (comparison.ok()) continue;
+    const size_t worst = comparison.worst_index;
+    std::ostringstream text;
+    text.precision(9);
+    text << comparison.wrong << " of the " << got.size() << " values of " << name << " are wrong; number "
+         << worst << " is " << got[worst] << " instead of " << (expected.*Outputs::field(name))[worst]
+         << ", which is " << comparison.worst << " times the allowed error";
+    report.faults.push_back(text.str());
   }
-  if (c.mean) judge("mean", compare_statistics(got.mean, expected.mean), got.mean, expected.mean, faults);
-  if (c.rstd) judge("rstd", compare_statistics(got.rstd, expected.rstd), got.rstd, expected.rstd, faults);
-
-  // A reference of NaNs would agree with anything.
-  const size_t unspecified = report.accuracy.unspecified;
+  // A case whose results are all NaN would show next to nothing.
+  const size_t not_finite = report.accuracy.not_finite;
   const bool poisoned = c.data == Data::nan || c.data == Data::infinity;
-  if (poisoned ? unspecified == 0 || unspecified == got.output.size() : unspecified > 0) {
-    faults.push_back("the reference leaves " + std::to_string(unspecified) + " values unjudged");
+  if (poisoned ? not_finite == 0 || not_finite == expected.output.size() : not_finite > 0) {
+    report.faults.push_back("the reference has " + std::to_string(not_finite) +
+                            " values that are not finite");
   }
 }
 
 Status execute(CommandList& commands, DeviceOperands& memory, const Inputs& inputs) {
-  if (Status status = memory.upload(inputs); !status.ok()) return status;
-  if (Status status = commands.submit(); !status.ok()) return status;
+  VKNORM_TRY(memory.upload(inputs));
+  VKNORM_TRY(commands.submit());
   return memory.download();
 }
 
@@ -69,10 +57,8 @@ Status mislead_scratch(CommandList& commands, DeviceOperands& memory, Inputs inp
 Status check_resubmissions(CommandList& commands, DeviceOperands& memory, const Inputs& inputs, int count,
                            Report& report) {
   for (int repeat = 0; repeat < count; ++repeat) {
-    if (report.scratch_bytes > 0) {
-      if (Status status = mislead_scratch(commands, memory, inputs); !status.ok()) return status;
-    }
-    if (Status status = execute(commands, memory, inputs); !status.ok()) return status;
+    if (report.scratch_bytes > 0) VKNORM_TRY(mislead_scratch(commands, memory, inputs));
+    VKNORM_TRY(execute(commands, memory, inputs));
     if (!same_bits(memory.outputs(), report.outputs)) {
       report.faults.push_back("submission " + std::to_string(repeat + 2) + " gave other bits than the first");
       break;
@@ -90,30 +76,30 @@ Result<Report> run_layer(Device& device, const Layer& layer, const Case& c, cons
   const Result<std::unique_ptr<CommandList>> commands = device.create_command_list();
   if (!commands.ok()) return commands.status();
 
+  const Outputs expected = reference(c.operation, inputs);
+  memory->expect(expected);
   DispatchSpy spy(**commands);
-  if (Status status = layer.forward(spy, memory->operands()); !status.ok()) return status;
-  if (Status status = execute(**commands, *memory, inputs); !status.ok()) return status;
+  VKNORM_TRY(layer.forward(spy, memory->operands()));
+  VKNORM_TRY(execute(**commands, *memory, inputs));
 
   Report report{memory->stray_writes(), {}, memory->outputs(), spy.seen(), *scratch_bytes};
-  check_values(c, inputs, memory->operands(), report);
+  check_values(c, expected, memory->operands(), report);
   append(report.faults, limit_faults(device.profile(), spy.seen()));
   append(report.faults, path_faults(device.profile(), c.path, spy.seen()));
-  if (Status status = check_resubmissions(**commands, *memory, inputs, submissions - 1, report);
-      !status.ok()) {
-    return status;
-  }
+  VKNORM_TRY(check_resubmissions(**commands, *memory, inputs, submissions - 1, report));
   return report;
 }
 
 }  // namespace
 
 Result<Layer> ready_layer(const std::shared_ptr<Backend>& backend, const Case& c, const Inputs& inputs) {
+  const auto if_loaded = [&](std::string_view name) {
+    return c.loads(name) ? std::vector<float>(inputs.get(name).begin(), inputs.get(name).end())
+                         : std::vector<float>();
+  };
   Layer layer = make_layer(c.operation);
-  Status status =
-      layer.load_weights(c.signs ? if_loaded(c.signs, inputs.signs) : if_loaded(c.weight, inputs.weight),
-                         if_loaded(c.bias, inputs.bias));
-  if (status.ok()) status = layer.create_pipeline(backend);
-  if (!status.ok()) return status;
+  VKNORM_TRY(layer.load_weights(if_loaded(c.has("signs") ? "signs" : "weight"), if_loaded("bias")));
+  VKNORM_TRY(layer.create_pipeline(backend));
   return layer;
 }
 
@@ -142,8 +128,10 @@ bool same_bits(const Values& a, const Values& b) {
 }
 
 bool same_bits(const Outputs& a, const Outputs& b) {
-  return same_bits(a.output, b.output) && same_bits(a.sum, b.sum) && same_bits(a.mean, b.mean) &&
-         same_bits(a.rstd, b.rstd);
+  return same_bits(a.output, b.output) && std::ranges::all_of(kOperands, [&](const OperandKind& kind) {
+           return !is_written(kind.role) ||
+                  same_bits(a.*Outputs::field(kind.name), b.*Outputs::field(kind.name));
+         });
 }
 
 }  // namespace vknorm::conformance

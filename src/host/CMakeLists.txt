@@ -1,1 +1,1 @@
-target_sources(vknorm PRIVATE convert.cpp run.cpp)
+target_sources(vknorm PRIVATE convert.cpp device_call.cpp run.cpp)

@@ -90,6 +90,11 @@ inline constexpr auto kActivations = std::to_array<ActivationKind>({
     {"relu", shader::kReluStep},
 });
 
+/// The names of an enumerated parameter's values. Each such type has an overload.
+constexpr const auto& kinds_of(Activation /*type*/) {
+  return kActivations;
+}
+
 /// This and the next three map the public structs onto an Operation.
 inline Operation operation_of(Op op, const RowNormParams& params) {
   return {op,          params.eps,           params.weight_offset, params.activation, params.batch_invariant,

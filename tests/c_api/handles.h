@@ -6,10 +6,14 @@
 #include <memory>
 #include <vector>
 
+#include "conformance/accuracy.h"
 #include "support/assertions.h"
 #include "vknorm/vknorm.h"
 
 namespace vknorm::testing {
+
+using conformance::compare_output;
+using conformance::reference;
 
 struct Destroy {
   void operator()(vknorm_device* device) const { vknorm_device_destroy(device); }

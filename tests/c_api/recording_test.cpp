@@ -96,17 +96,17 @@ TEST_F(Recording, EveryOperandOfANormReachesItsPlace) {
   EXPECT_EQ(spy.calls["vkCreateComputePipelines"] + spy.calls["vkQueueSubmit"], 0);
   EXPECT_EQ(spy.calls["vkCmdDispatch"], 1);
 
-  const auto expected = conformance::reference({}, {.shape = {3, 8},
-                                                    .input = x,
-                                                    .weight = w,
-                                                    .bias = b,
-                                                    .residual = r,
-                                                    .mod_scale = {{8}, scales},
-                                                    .mod_shift = {{3, 8}, shifts}});
+  const auto expected = conformance::reference(
+      {}, {.shape = {3, 8},
+           .input = x,
+           .weight = w,
+           .bias = b,
+           .residual = r,
+           .broadcasts = {{"mod_scale", {{8}, scales}}, {"mod_shift", {{3, 8}, shifts}}}});
   EXPECT_TRUE(
       compare_output(conformance::Op::layernorm, {3, 8}, DType::f16, read(output, 24), expected.output).ok());
   EXPECT_TRUE(conformance::compare_sum(DType::bf16, read(sum, 24), expected.sum).ok());
-  EXPECT_TRUE(conformance::compare_statistics(read(mean, 3), expected.mean).ok());
+  EXPECT_TRUE(conformance::compare_statistics(read(mean, 3), expected.mean, expected.spread).ok());
   EXPECT_TRUE(conformance::compare_statistics(read(rstd, 3), expected.rstd).ok());
 }
 

@@ -67,10 +67,30 @@ def to_bf16(x):
     return ((bits + 0x7FFF + (bits >> 16 & 1)) & 0xFFFF0000).view(np.float32)
 
 
+def assert_within(got, expected, allowed):
+    """A NaN asks for a NaN, and an infinity for itself or a NaN."""
+    assert got.shape == expected.shape
+    with np.errstate(invalid="ignore"):
+        errors = np.abs(got - expected)
+    right = np.where(np.isfinite(expected), errors <= allowed, np.isnan(got) | (got == expected))
+    assert np.all(right), errors[~right].max()
+
+
 def assert_accurate(got, expected, fraction_bits=None):
     """The accuracy promise. A 16-bit type, given by its fraction bits, adds one unit in its last place."""
-    assert got.shape == expected.shape
     allowed = 1e-5 * (1 + np.abs(expected))
     if fraction_bits:
         allowed += np.ldexp(1.0, np.frexp(expected)[1] - 1 - fraction_bits)
-    assert np.all(np.abs(got - expected) <= allowed), np.abs(got - expected).max()
+    assert_within(got, expected, allowed)
+
+
+def assert_statistic(got, expected, spread=0):
+    """An rstd, or with the spread of each row a mean."""
+    assert_within(got, expected, 1e-5 * (np.abs(expected) + spread))
+
+
+def assert_transformed(got, expected):
+    """The promise for an FWHT."""
+    rms = np.sqrt(np.mean(expected**2, -1, keepdims=True))
+    largest = np.abs(expected).max(-1, keepdims=True)
+    assert_within(got, expected, 1e-5 * (rms + np.abs(expected)) + 1e-7 * largest)

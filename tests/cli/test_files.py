@@ -6,6 +6,7 @@ import resource
 import select
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -117,6 +118,68 @@ def test_full_disk_under_one_output_keeps_the_others(vknorm):
 def test_full_disk_under_the_report_is_an_error(vknorm):
     with open("/dev/full", "w") as full:
         vknorm.refuses("plan rmsnorm --shape 8", "standard output", "No space left", stdout=full)
+
+
+SEVERAL_OUTPUTS = "run layernorm x.npy -o x.npy --mean-out y.npy --rstd-out rstd.npy"
+
+
+@pytest.mark.parametrize("cause", ["No space left", "Broken pipe", "Bad file descriptor"])
+def test_report_that_cannot_be_written_changes_nothing(vknorm, cause):
+    reader, pipe = os.pipe()
+    os.close(reader)
+    with open("/dev/full", "w") as full, open(pipe, "w") as broken:
+        options = {
+            "No space left": {"stdout": full},
+            "Broken pipe": {"stdout": broken},
+            "Bad file descriptor": {"preexec_fn": lambda: os.close(1)},
+        }
+        vknorm.refuses(SEVERAL_OUTPUTS, "standard output", cause, **options[cause])
+
+
+def test_closed_pipe_under_one_output_keeps_the_others(vknorm):
+    reader, pipe = os.pipe()
+    os.close(reader)
+    with open(pipe, "w") as broken:
+        vknorm.refuses("run rmsnorm x.npy -o y.npy --rstd-out /dev/stdout", "Broken pipe", stdout=broken)
+
+
+def test_output_that_cannot_be_renamed_brings_back_those_before_it(vknorm):
+    np.save("x.npy", np.ones((1 << 18, 2), np.float32))
+    line = "run layernorm x.npy --residual x.npy -o y.npy --sum-out new.npy --mean-out /dev/stdout --rstd-out r"
+    with subprocess.Popen([vknorm.program, *line.split()], stdout=subprocess.PIPE) as process:
+        process.stdout.read(1)  # The command blocks on this pipe, with nothing renamed yet.
+        os.mkdir("r")
+        process.stdout.read()
+    assert process.returncode == 2
+    assert sorted(os.listdir()) == ["r", "x.npy", "y.npy"]
+    assert Path("y.npy").read_text() == "an earlier result"
+
+
+def test_several_outputs_leave_no_other_file(vknorm):
+    vknorm(SEVERAL_OUTPUTS)
+    assert sorted(os.listdir()) == ["rstd.npy", "x.npy", "y.npy"]
+    assert np.load("y.npy").shape == (2, 3)
+
+
+def test_pipe_that_ends_early_is_bad_input_whatever_it_promised(vknorm):
+    header = io.BytesIO()
+    shape = (1 << 22, 1 << 12)
+    np.lib.format.write_array_header_1_0(header, {"descr": "<f4", "fortran_order": False, "shape": shape})
+    vknorm.refuses("run rmsnorm /dev/stdin -o y.npy", b"truncated", input=header.getvalue(), text=False)
+
+
+def test_large_file_is_held_once(vknorm, noise):
+    def peak_bytes():
+        # A child of this process would start out with its peak.
+        return 1024 * int(subprocess.check_output([sys.executable, "-c", measure, *command]).split()[-1])
+
+    measure = "import os, subprocess, sys; print(os.wait4(subprocess.Popen(sys.argv[1:]).pid, 0)[2].ru_maxrss)"
+    command = [vknorm.program, *"run rmsnorm x.npy -o y.npy".split()]
+    of_the_driver = peak_bytes()
+    x = noise(20000, 1000)
+    np.save("x.npy", x)
+    assert peak_bytes() - of_the_driver < 1.5 * x.nbytes
+    assert_accurate(np.load("y.npy")[::97], rmsnorm(x[::97]))
 
 
 @pytest.mark.parametrize("interrupt", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])

@@ -8,6 +8,8 @@ from float64 import (
     ACTIVATIONS,
     ORDERS,
     assert_accurate,
+    assert_statistic,
+    assert_transformed,
     groupnorm,
     in_blocks,
     layernorm,
@@ -69,22 +71,43 @@ def test_over_channels_with_statistics(vknorm, noise):
     x, bias = noise(2, 6, 3, 5), noise(6)
     y = vknorm.run("layernorm", x, "--over-channels --mean-out mean.npy", bias=bias)
     assert_accurate(y, layernorm(x, 1) + bias[:, None, None])
-    assert_accurate(np.load("mean.npy"), x.mean(1, dtype=np.float64))
+    assert_statistic(np.load("mean.npy"), x.mean(1, dtype=np.float64), x.std(1))
 
 
 @pytest.mark.parametrize("op, shape", [("layernorm --axis 1", (2,)), ("groupnorm --groups 3", (2, 3))])
-def test_statistics(vknorm, noise, op, shape):
-    x = noise(2, 6, 10) + 3
+@pytest.mark.parametrize("size", [1, 1e-6, 1e6])
+def test_statistics(vknorm, noise, op, shape, size):
+    x = (noise(2, 6, 10) + 3) * np.float32(size)
     vknorm.run(op, x, "--mean-out mean.npy --rstd-out rstd.npy --verify")
     groups = x.astype(np.float64).reshape(*shape, -1)
-    assert_accurate(np.load("mean.npy"), groups.mean(-1))
-    assert_accurate(np.load("rstd.npy"), 1 / np.sqrt(groups.var(-1) + 1e-5))
+    assert_statistic(np.load("mean.npy"), groups.mean(-1), groups.std(-1))
+    assert_statistic(np.load("rstd.npy"), 1 / np.sqrt(groups.var(-1) + 1e-5))
+
+
+@pytest.mark.parametrize("check", [assert_accurate, assert_statistic])
+@pytest.mark.parametrize("got, expected", [(0, np.nan), (0, np.inf), (np.inf, -np.inf), (np.nan, 1)])
+def test_checks_fail_where_one_side_is_not_finite(check, got, expected):
+    with pytest.raises(AssertionError):
+        check(np.float32([got]), np.float64([expected]))
+
+
+def test_small_rstd_does_not_pass_as_zero():
+    with pytest.raises(AssertionError):
+        assert_statistic(np.float32([0]), np.float64([1e-6]))
+
+
+@pytest.mark.filterwarnings("ignore:invalid value")
+@pytest.mark.parametrize("op, float64", [("layernorm", layernorm), ("rmsnorm", rmsnorm)])
+def test_nan_and_infinity_stay_in_their_rows(vknorm, noise, op, float64):
+    x = noise(4, 64)
+    x[1, 5], x[2, 7] = np.nan, -np.inf
+    assert_accurate(vknorm.run(op, x, "--rstd-out rstd.npy --verify"), float64(x))
 
 
 def test_verify_judges_a_mean_by_the_spread_around_it(vknorm, noise):
     x = noise(64, 768) * 1e5
     vknorm.run("layernorm", x, "--mean-out mean.npy --verify")
-    assert_accurate(np.load("mean.npy") / 1e5, x.astype(np.float64).mean(-1) / 1e5)
+    assert_statistic(np.load("mean.npy"), x.astype(np.float64).mean(-1), x.std(-1))
 
 
 def test_statistics_of_empty_groups_are_nan(vknorm):
@@ -158,24 +181,35 @@ def test_fwht_scale(vknorm):
     np.testing.assert_array_equal(y, [36, -4, -8, 0, -16, 0, 0, 0])
 
 
+@pytest.mark.parametrize("side", [64, 128])
+def test_long_fwht_of_values_far_from_zero(vknorm, noise, side):
+    x = 100 + noise(side, side, side)
+    y = vknorm.run("fwht", x.ravel(), "--verify")
+    # Sylvester's matrix of size n^3 is the Kronecker cube of that of size n.
+    expected = x
+    for _ in range(3):
+        expected = np.moveaxis(in_blocks(expected, sylvester(side)), -1, 0)
+    assert_transformed(y, expected.ravel())
+
+
 def test_fwht_blocks(vknorm, noise):
     x = noise(3, 192)
-    assert_accurate(vknorm.run("fwht", x, "--block 64"), in_blocks(x, sylvester(64)))
+    assert_transformed(vknorm.run("fwht", x, "--block 64"), in_blocks(x, sylvester(64)))
 
 
 @pytest.mark.parametrize("order", ORDERS)
 def test_fwht_order(vknorm, noise, order):
     x = noise(3, order * 4)
     expected = in_blocks(x, np.kron(ORDERS[order], sylvester(4)))
-    assert_accurate(vknorm.run("fwht", x, f"--order {order}"), expected)
+    assert_transformed(vknorm.run("fwht", x, f"--order {order}"), expected)
 
 
 def test_fwht_signs_and_inverse(vknorm, noise):
     x, signs = noise(3, 80), np.sign(noise(80))
     matrix = np.kron(ORDERS[20], sylvester(4))
-    assert_accurate(vknorm.run("fwht", x, "--order 20", signs=signs), in_blocks(x * signs, matrix))
+    assert_transformed(vknorm.run("fwht", x, "--order 20", signs=signs), in_blocks(x * signs, matrix))
     y = vknorm.run("fwht", x, "--order 20 --inverse", signs=signs)
-    assert_accurate(y, in_blocks(x, matrix.T) * signs)
+    assert_transformed(y, in_blocks(x, matrix.T) * signs)
 
 
 @pytest.mark.parametrize("op", ["layernorm", "rmsnorm", "groupnorm --groups 2", "instancenorm", "fwht"])

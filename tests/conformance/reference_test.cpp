@@ -63,15 +63,14 @@ TEST(Reference, Activations) {
 }
 
 TEST(Reference, FusionOrder) {
-  const Outputs outputs =
-      reference({.eps = 0.5F, .weight_offset = 1, .activation = Activation::silu, .rotate = 2},
-                {.shape = {2, 3, 2},
-                 .input = kX,
-                 .weight = {1, 2},
-                 .bias = {0.5, 0},
-                 .residual = {4, -2.5, 1.5, 2.5, -3, 1, 4.5, -2.5, 0.5, 2, -0.5, 1.5},
-                 .mod_scale = {{2, 1, 2}, {0.5, -0.25, 0, 1}},
-                 .mod_shift = {{3, 1}, {1, 0, -1}}});
+  const Outputs outputs = reference(
+      {.eps = 0.5F, .weight_offset = 1, .activation = Activation::silu, .rotate = 2},
+      {.shape = {2, 3, 2},
+       .input = kX,
+       .weight = {1, 2},
+       .bias = {0.5, 0},
+       .residual = {4, -2.5, 1.5, 2.5, -3, 1, 4.5, -2.5, 0.5, 2, -0.5, 1.5},
+       .broadcasts = {{"mod_scale", {{2, 1, 2}, {0.5, -0.25, 0, 1}}}, {"mod_shift", {{3, 1}, {1, 0, -1}}}}});
   expect_near(outputs.output, {3.1136363, 3.5070729, 1.9952515, 2.3522079, 0.5958896, -0.7684891, 2.3714811,
                                2.4198110, 0.4604866, 0.7976434, 3.3579171, -3.6273580});
   expect_near(outputs.sum, {7, -3.5, 5.5, 3.5, -8, 10, 6.5, -8.5, 5.5, 5, -5.5, 9.5});
@@ -121,10 +120,15 @@ TEST(Reference, InverseUndoesTheTransform) {
   expect_near(reference({.op = Op::fwht, .order = 20, .inverse = true}, inputs).output, original);
 }
 
-TEST(Reference, InfinityLeavesOnlyItsOwnRowUnspecified) {
-  const Values output = reference({.op = Op::rmsnorm, .eps = 0}, {{2, 2}, {INFINITY, 1, 2, -2}}).output;
-  EXPECT_TRUE(std::isnan(output[0]) && std::isnan(output[1]));
-  expect_near({output[2], output[3]}, {1, -1});
+TEST(Reference, InfinityChangesOnlyItsOwnRow) {
+  const Inputs inputs = {{2, 2}, {INFINITY, 1, 2, -2}};
+  const Values rms = reference({.op = Op::rmsnorm, .eps = 0}, inputs).output;
+  EXPECT_TRUE(std::isnan(rms[0]));
+  expect_near({rms[1], rms[2], rms[3]}, {0, 1, -1});
+  const Values centred = reference({.eps = 0}, inputs).output;
+  EXPECT_TRUE(std::isnan(centred[0]) && std::isnan(centred[1]));
+  expect_near({centred[2], centred[3]}, {1, -1});
+  EXPECT_EQ(reference({.op = Op::fwht, .scale = 1}, inputs).output, Values({INFINITY, INFINITY, 0, 4}));
 }
 
 }  // namespace

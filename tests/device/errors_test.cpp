@@ -112,7 +112,7 @@ TEST(Errors, WeightLength) {
 }
 
 TEST(Errors, WeightBothLoadedAndGiven) {
-  expect_refusal(kRows.runtime_weights({}, {}), [](Call& call) { call.c.weight = Weights{}; },
+  expect_refusal(kRows.runtime_weights({}, {}), [](Call& call) { call.c.operands["weight"].loaded = true; },
                  {"weight", "loaded"});
 }
 
@@ -239,7 +239,7 @@ TEST(Errors, OperandsThatDoNotApply) {
   check(kTransform, &Operands::rstd, {4}, "rstd");
   expect_refusal(kTransform,
                  [](Call& call) {
-                   call.c.bias = Weights{};
+                   call.c.operands["bias"].loaded = true;
                    call.inputs.bias.assign(8, 1);
                  },
                  {"bias"});

@@ -30,8 +30,8 @@ Pattern first(size_t count, double head, double tail) {
 Inputs inputs_of(const CaseBuilder& builder, const Pattern& input) {
   const Case& c = builder.get();
   Inputs inputs{.shape = c.shape, .input = rounded(c.input.type, values_of(c.shape, input))};
-  if (c.weight) inputs.weight = values_of(weight_shape(c.operation, c.shape), cycle({1}));
-  if (c.bias) inputs.bias = values_of(weight_shape(c.operation, c.shape), cycle({0}));
+  if (c.has("weight")) inputs.weight = values_of(weight_shape(c.operation, c.shape), cycle({1}));
+  if (c.has("bias")) inputs.bias = values_of(weight_shape(c.operation, c.shape), cycle({0}));
   return inputs;
 }
 
@@ -62,7 +62,7 @@ Report HardInput::run(const CaseBuilder& builder, Inputs inputs, int submissions
   if (c.shape != inputs.shape) {
     inputs.shape = c.shape;
     inputs.input = values_of(c.shape, cycle(inputs.input));
-    if (c.residual) inputs.residual = values_of(c.shape, cycle(inputs.residual));
+    if (c.has("residual")) inputs.residual = values_of(c.shape, cycle(inputs.residual));
   }
   Report report = expect_passes(c, inputs, submissions);
   report.outputs.output.resize(given);

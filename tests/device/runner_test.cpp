@@ -32,5 +32,25 @@ TEST(Guards, NoticeAWriteBesideTheOutput) {
   }
 }
 
+TEST(Guards, NoticeThatResultsWhichShouldBeNaNWereNeverWritten) {
+  for (const Data data : {Data::nan, Data::infinity}) {
+    const Case c = layernorm({3, 8}).data(data).mean().rstd().get();
+    const Inputs inputs = make_inputs(c);
+    const Outputs expected = reference(c.operation, inputs);
+    Result<DeviceOperands> memory = DeviceOperands::create(*test_device(), c, 0);
+    ASSERT_TRUE(succeeded(memory.status()));
+    memory->expect(expected);
+    ASSERT_TRUE(succeeded(memory->upload(inputs)));
+    ASSERT_TRUE(succeeded(memory->download()));
+    for (const auto& [name, role, tensor] : tensors_of(memory->operands())) {
+      if (!is_written(role)) continue;
+      const Values got = memory->outputs().*Outputs::field(name);
+      const Comparison comparison = compare_result(c.operation.op, name, tensor, got, expected);
+      EXPECT_EQ(comparison.not_finite, got.size() / 3) << name;
+      EXPECT_EQ(comparison.wrong, got.size()) << name;
+    }
+  }
+}
+
 }  // namespace
 }  // namespace vknorm::testing

@@ -94,9 +94,7 @@ void try_call(const Choose& choose) {
   Case c = random_case(choose, int64_t{1} << (8 + choose(16)));
   c.device.max_grid = 0;
   c.device.max_binding_bytes = 0;
-  for (auto* weights : {&c.weight, &c.bias, &c.signs}) {
-    if (*weights) (*weights)->loaded = false;
-  }
+  for (auto& [name, operand] : c.operands) operand.loaded = false;
   DeviceProfile device = random_profile(choose);
   Operands operands = place_operands(c);
   for (int64_t changes = choose(5); changes > 0; --changes) {

@@ -42,13 +42,14 @@ std::optional<BlobSpec> blob_for(const Case& c) {
 
 bool ncnn_can_say(const Case& c) {
   const Operation& operation = c.operation;
-  const auto in_blob_type = [&](const std::optional<conformance::Storage>& storage) {
-    return !storage || storage->type == c.input.type;
+  const auto suits = [&](const auto& entry) {
+    const auto& [name, operand] = entry;
+    if (name == "residual" || name == "sum") return operand.storage.type == c.input.type;
+    return name == "weight" || name == "signs" || (name == "bias" && operation.op != Op::rmsnorm);
   };
   return operation.weight_offset == 0 && !operation.batch_invariant && operation.rotate == 0 &&
-         !operation.channels_last && !operation.uneven_groups && !c.mod_scale && !c.mod_shift && !c.mean &&
-         !c.rstd && !(operation.op == Op::rmsnorm && c.bias) && in_blob_type(c.output) &&
-         in_blob_type(c.residual) && in_blob_type(c.sum) && blob_for(c);
+         !operation.channels_last && !operation.uneven_groups && c.output.type == c.input.type &&
+         std::ranges::all_of(c.operands, suits) && blob_for(c);
 }
 
 std::vector<Case> cases_for_ncnn() {
@@ -67,17 +68,17 @@ const char* activation_line(Activation activation) {
 Model model_for(const Case& c, const Inputs& inputs) {
   const Operation& operation = c.operation;
   const int64_t size = element_count(conformance::weight_shape(operation, c.shape));
-  const bool affine = c.weight || c.bias || c.signs;
+  const bool affine = c.has("weight") || c.has("bias") || c.has("signs");
   const auto or_all = [&](const Values& values, double absent) {
     return values.empty() ? Values(static_cast<size_t>(size), absent) : values;
   };
   Model model;
   if (affine)
-    model.weights = joined(or_all(c.signs ? inputs.signs : inputs.weight, 1), or_all(inputs.bias, 0));
+    model.weights = joined(or_all(c.has("signs") ? inputs.signs : inputs.weight, 1), or_all(inputs.bias, 0));
 
   std::string bottom = "x";
-  if (c.residual) model.layers.push_back("BinaryOp add 2 1 x r " + (bottom = "s"));
-  if (c.sum) model.layers.push_back("Split split 1 2 s sum " + (bottom = "t"));
+  if (c.has("residual")) model.layers.push_back("BinaryOp add 2 1 x r " + (bottom = "s"));
+  if (c.has("sum")) model.layers.push_back("Split split 1 2 s sum " + (bottom = "t"));
   const std::string top = operation.activation == Activation::none ? "y" : "a";
   if (operation.over_channels) {
     model.layers.push_back("Permute before 1 1 " + bottom + " p 0=3");
@@ -108,9 +109,9 @@ TEST_P(NcnnCaseTable, MatchesFloat64) {
   setup.opt.lightmode = c.output_place != conformance::Place::own;
   const TestNet net(sample.model, setup);
   std::vector<Feed> feeds = {input};
-  if (c.residual) feeds.push_back({"r", spec, inputs.residual});
+  if (c.has("residual")) feeds.push_back({"r", spec, inputs.residual});
   std::vector<const char*> outputs = {"y"};
-  if (c.sum) outputs.push_back("sum");
+  if (c.has("sum")) outputs.push_back("sum");
 
   const Outcome outcome = net.run_on_device(feeds, outputs);
   ASSERT_TRUE(sample.check(outcome, spec.type));
@@ -121,7 +122,7 @@ TEST_P(NcnnCaseTable, MatchesFloat64) {
       EXPECT_EQ(net.last_strategy(), strategy);
     }
   }
-  if (c.sum) {
+  if (c.has("sum")) {
     EXPECT_TRUE(
         conformance::compare_sum(spec.type, outcome.blobs[1], reference(c.operation, inputs).sum).ok());
   }

@@ -2,6 +2,7 @@
 
 import csv
 import os
+import signal
 import subprocess
 from pathlib import Path
 
@@ -86,3 +87,30 @@ def test_random_weights_follow_the_seed():
 )
 def test_bad_input_is_named(line, message):
     assert message in compare(line, status=2).stderr
+
+
+def test_crash_on_an_input_of_the_wrong_shape_is_explained():
+    Path("m.param").write_text("7767517\n2 2\nInput x 0 1 x\nConvolution c 1 1 x y 0=8 1=3 6=216\n")
+    message = compare("m.param --shape 4096x32x32", status=2).stderr
+    assert "the run 'on the CPU' died" in message
+    assert "--shape" in message
+
+
+@pytest.mark.parametrize("run, death", [("stock", signal.SIGKILL), ("fused", signal.SIGABRT)])
+def test_any_death_names_its_run(run, death):
+    Path("out.csv").write_text("earlier figures")
+    command = [PROGRAM, *"m.param --shape 3x8 --shape 3x8 --runs 200 --csv out.csv".split()]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        assert f"Running the model: {run}\n" in process.stderr
+        os.kill(int(Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text()), death)
+        assert f"the run '{run}' died ({signal.strsignal(death)})" in process.stderr.read()
+    assert process.returncode == 2
+    assert Path("out.csv").read_text() == "earlier figures"
+
+
+def test_table_that_cannot_be_written_leaves_the_csv_file():
+    Path("out.csv").write_text("earlier figures")
+    with open("/dev/full", "w") as full:
+        command = [PROGRAM, *"m.param --shape 3x8 --shape 3x8 --runs 1 --csv out.csv".split()]
+        assert subprocess.run(command, stdout=full, timeout=300).returncode == 2
+    assert Path("out.csv").read_text() == "earlier figures"

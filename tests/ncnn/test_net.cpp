@@ -262,7 +262,7 @@ std::vector<Kernel> layer_kernels(const plugin::NcnnBackend& backend) {
   }
   const conformance::Comparison comparison = conformance::compare_output(
       operation.op, inputs.shape, type, outcome.blobs[0], conformance::reference(operation, inputs).output);
-  if (comparison.ok() && comparison.unspecified < outcome.blobs[0].size())
+  if (comparison.ok() && comparison.not_finite < outcome.blobs[0].size())
     return ::testing::AssertionSuccess();
   return ::testing::AssertionFailure()
          << model.layers.back() << " on " << to_string(inputs.shape) << ": " << comparison.wrong

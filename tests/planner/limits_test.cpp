@@ -42,8 +42,9 @@ TEST_P(OnInventedDevice, EveryCaseIsPlannedOnItsExpectedPath) {
     }
     const Status& status = planned.status();
     // A device with few bindings may refuse a call with many operands, or with weights too long to share one.
-    const bool many = c.residual || c.mod_scale || c.mod_shift || c.mean || c.rstd ||
-                      (c.bias && (!c.bias->loaded || c.device.max_binding_bytes != 0));
+    const bool many = c.has("residual") || c.has("mod_scale") || c.has("mod_shift") || c.has("mean") ||
+                      c.has("rstd") ||
+                      (c.has("bias") && (!c.loads("bias") || c.device.max_binding_bytes != 0));
     EXPECT_TRUE(many && device_.max_bindings < kMaxBindings) << c.name << ": " << status.message();
     EXPECT_TRUE(refused(status, StatusCode::unsupported, {"buffers"})) << c.name;
   }

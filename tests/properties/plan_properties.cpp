@@ -28,9 +28,7 @@ Drawn draw(int64_t max_elements) {
   Case& c = drawn.c;
   // Loaded weights take host memory, and tiny bindings a dispatch for every few rows.
   if (element_count(c.shape) > int64_t{1} << 18) {
-    for (auto* weights : {&c.weight, &c.bias, &c.signs}) {
-      if (*weights) (*weights)->loaded = false;
-    }
+    for (auto& [name, operand] : c.operands) operand.loaded = false;
     c.device.max_grid = 0;
     c.device.max_binding_bytes = 0;
   }

@@ -1,10 +1,10 @@
 find_package(CLI11 2.1 REQUIRED)
 find_package(nlohmann_json 3.9 REQUIRED)
 
-add_executable(vknorm_command check.cpp devices.cpp dry_run.cpp inputs.cpp main.cpp options.cpp output_files.cpp
-               plan.cpp run.cpp verify.cpp)
+add_executable(vknorm_command check.cpp devices.cpp inputs.cpp main.cpp options.cpp plan.cpp
+               report.cpp run.cpp verify.cpp)
 set_target_properties(vknorm_command PROPERTIES OUTPUT_NAME vknorm)
-target_link_libraries(vknorm_command PRIVATE vknorm::vknorm vknorm_conformance vknorm_npy CLI11::CLI11
+target_link_libraries(vknorm_command PRIVATE vknorm::vknorm vknorm_conformance vknorm_output CLI11::CLI11
                       nlohmann_json::nlohmann_json)
 vknorm_warnings(vknorm_command)
 vknorm_cli_sources(check.cpp main.cpp options.cpp)

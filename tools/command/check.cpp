@@ -18,7 +18,6 @@ namespace vknorm::command {
 namespace {
 
 using conformance::Case;
-using conformance::Op;
 
 struct OperatorFindings {
   int cases = 0;
@@ -50,7 +49,8 @@ void note(const Case& c, const conformance::Report& report, Findings& findings) 
   // Against 1 + |ref|, an FWHT's error is only telling where the values are of order 1.
   const bool unit_scale =
       c.operation.op != Op::fwht || (c.data == conformance::Data::noise && !c.operation.scale);
-  const DType type = c.output_place == conformance::Place::residual ? c.residual->type : c.output.type;
+  const DType type =
+      c.output_place == conformance::Place::residual ? c.operands.at("residual").storage.type : c.output.type;
   if (type == DType::f32 && unit_scale)
     op.max_f32_error = std::max(op.max_f32_error, report.accuracy.max_error);
   if (report.accuracy.worst >= op.worst_share) {

@@ -1,34 +1,30 @@
 #pragma once
 
-#include <vector>
+#include <map>
+#include <string_view>
 
 #include "command/request.h"
+#include "host/device_call.h"
 #include "npy/npy.h"
-#include "vknorm/host.h"
 
 namespace vknorm::command {
 
 /// A request's tensors, read in two steps so that wrong shapes are refused before any data is loaded.
 class Inputs {
  public:
-  /// Reads the headers, after which `call` has every type and shape.
+  /// Reads the headers, after which `operands` has what lay_out needs.
   Status open(const Request& request);
 
-  /// Reads the elements.
-  Status load();
+  const Operands& operands() const { return operands_; }
 
-  const HostCall& call() const { return call_; }
+  /// Makes the buffers for the laid-out operands, and copies the files there piece by piece.
+  Result<DeviceCall> upload(Device& device, const Operands& laid_out);
 
  private:
-  struct Source {
-    npy::Reader reader;
-    HostTensor* tensor;
-  };
+  Status open_file(const Request& request, const char* name, std::optional<DType> type, Tensor& tensor);
 
-  Status open_file(const std::string& path, std::optional<DType> type, HostTensor& tensor);
-
-  HostCall call_;
-  std::vector<Source> sources_;
+  Operands operands_;
+  std::map<std::string_view, npy::Reader> readers_;
 };
 
 }  // namespace vknorm::command

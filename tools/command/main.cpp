@@ -1,12 +1,11 @@
 #include <CLI/CLI.hpp>
-#include <cerrno>
 #include <cstdio>
-#include <cstring>
 #include <new>
 #include <string>
 
 #include "command/commands.h"
 #include "command/options.h"
+#include "output/output_files.h"
 #include "vknorm/vknorm.h"
 
 namespace vknorm::command {
@@ -61,17 +60,16 @@ Status dispatch(int argc, char** argv) {
 
 int main(int argc, char** argv) {
   using vknorm::StatusCode;
+  vknorm::reserve_standard_streams();
   vknorm::Status status;
   try {
     status = vknorm::command::dispatch(argc, argv);
   } catch (const std::bad_alloc&) {
     status = {StatusCode::unsupported, "the tensors do not fit in host memory"};
   }
-  if ((std::fflush(stdout) != 0 || std::ferror(stdout) != 0) && status.ok()) {
-    status = {StatusCode::invalid_input,
-              std::string("cannot write standard output: ") + std::strerror(errno)};
-  }
+  if (status.ok()) status = vknorm::flush_standard_output();
   if (status.ok()) return 0;
+  std::fflush(stdout);
   std::fprintf(stderr, "vknorm: %s\n", status.message().c_str());
   return status.code() == StatusCode::device_failure ? 1 : 2;
 }

@@ -3,30 +3,19 @@
 #include <algorithm>
 #include <charconv>
 #include <functional>
+#include <map>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "layer/operators.h"
+#include "program/operands.h"
+
 namespace vknorm::command {
 namespace {
 
-using conformance::Op;
-
 template <typename Value>
 using Choices = std::vector<std::pair<std::string, Value>>;
-
-/// Options that apply to the same operators, under one heading of --help.
-struct Group {
-  const char* heading;
-  std::vector<Op> operators;
-};
-
-const Group kNorms{"All norms", {Op::layernorm, Op::rmsnorm, Op::groupnorm, Op::instancenorm}};
-const Group kCentred{"Norms other than rmsnorm", {Op::layernorm, Op::groupnorm, Op::instancenorm}};
-const Group kRowNorms{"layernorm and rmsnorm", {Op::layernorm, Op::rmsnorm}};
-const Group kChannelNorms{"groupnorm and instancenorm", {Op::groupnorm, Op::instancenorm}};
-const Group kGroupNorm{"groupnorm", {Op::groupnorm}};
-const Group kFwht{"fwht", {Op::fwht}};
 
 const Choices<DType> kTypes{{"f32", DType::f32}, {"f16", DType::f16}, {"bf16", DType::bf16}};
 
@@ -56,15 +45,15 @@ CLI::Option* add_number(CLI::App& app, const std::string& name, const std::strin
 }
 
 /// The layers take a block size of 0 to mean none, so here it would be an option that does nothing.
-CLI::Option* add_block_size(CLI::App& app, const std::string& name, int64_t& target,
-                            const std::string& help) {
-  return add(app, name, "B", help, [name, &target](const std::string& text) {
+CLI::Option* add_block_size(CLI::App& app, const std::string& name, const std::string& placeholder,
+                            int64_t& target, const std::string& help) {
+  return add(app, name, placeholder, help, [name, &target](const std::string& text) {
     target = parse_number<int64_t>(name, text);
     if (target <= 0) throw CLI::ValidationError(name, "the block size must be positive, but is " + text);
   });
 }
 
-CLI::Option* add_file(CLI::App& app, const std::string& name, Path& target, const std::string& help) {
+CLI::Option* add_file(CLI::App& app, const std::string& name, std::string& target, const std::string& help) {
   return add(app, name, "FILE", help, [name, &target](const std::string& text) {
     if (text.empty()) throw CLI::ValidationError(name, "the file name is empty");
     target = text;
@@ -99,68 +88,57 @@ Dims parse_shape(const std::string& text) {
 
 void add_operator(CLI::App& app, Op& op) {
   Choices<Op> choices;
-  for (const Op choice : {Op::layernorm, Op::rmsnorm, Op::groupnorm, Op::instancenorm, Op::fwht}) {
-    choices.emplace_back(to_string(choice), choice);
-  }
+  for (const Operator& row : kOperators) choices.emplace_back(row.name, static_cast<Op>(choices.size()));
   add_choice(app, "OP", choices, op, "The operator")->required();
 }
 
-void add_norm_options(CLI::App& app, Request& request) {
-  conformance::Operation& operation = request.operation;
-  app.option_defaults()->group(kNorms.heading);
-  add_file(app, "--weight", request.weight, "Of the shape of the normalized axes, or [C]");
-  add_file(app, "--bias", request.bias, "Likewise");
-  add_number<float>(app, "--eps", "E", operation.eps, "Added to the variance (default 1e-5)");
-  add_number<float>(app, "--weight-offset", "V", operation.weight_offset,
-                    "Added to the weight; Gemma uses 1");
-  auto* residual = add_file(app, "--residual", request.residual, "Added to the input before the norm");
-  auto* sum = add_file(app, "--sum-out", request.sum_out, "Receives input + residual")->needs(residual);
-  add_choice(app, "--sum-dtype", kTypes, request.sum_dtype, "Default: as the input")->needs(sum);
-  add_file(app, "--mod-scale", request.mod_scale, "Multiplies the result by 1 + this, broadcast");
-  add_file(app, "--mod-shift", request.mod_shift, "Then adds this, broadcast");
-  const Choices<Activation> activations{{"silu", Activation::silu},
-                                        {"gelu", Activation::gelu},
-                                        {"gelu-tanh", Activation::gelu_tanh},
-                                        {"relu", Activation::relu}};
-  add_choice(app, "--activation", activations, operation.activation, "Applied to the result");
-  add_file(app, "--rstd-out", request.rstd_out, "Receives 1 / sqrt(variance + eps), in float32");
-
-  app.option_defaults()->group(kCentred.heading);
-  add_file(app, "--mean-out", request.mean_out, "Receives the means, in float32");
-
-  app.option_defaults()->group(kRowNorms.heading);
-  auto* axis = add_number<int>(app, "--axis", "A", operation.axis, "The first normalized axis (default -1)");
-  app.add_flag("--over-channels", operation.over_channels, "Normalize over C of [N, C, ...]")->excludes(axis);
-  add_block_size(app, "--rotate", operation.rotate, "End with an orthonormal FWHT in blocks of B");
-
-  app.option_defaults()->group(kChannelNorms.heading);
-  app.add_flag("--channels-last", operation.channels_last, "The input is [N, ..., C], not [N, C, ...]");
-
-  app.option_defaults()->group(kGroupNorm.heading);
-  add_number<int64_t>(app, "--groups", "G", operation.groups, "The number of groups (required)");
-  app.add_flag("--uneven-groups", operation.uneven_groups, "G need not divide C; the last group is short");
+std::string dashed(std::string name) {
+  std::ranges::replace(name, '_', '-');
+  return name;
 }
 
-void add_fwht_options(CLI::App& app, Request& request) {
-  conformance::Operation& operation = request.operation;
-  app.option_defaults()->group(kFwht.heading);
-  add_number<float>(app, "--scale", "S", operation.scale, "Default: 1 / sqrt(n)");
-  add_number<int>(app, "--order", "M", operation.order, "n is M * 2^k, where M is 12, 20, 28 or 40");
-  add_block_size(app, "--block", operation.block, "Transform independent blocks of B");
-  add_file(app, "--signs", request.signs, "Multiplies the last axis first");
-  app.add_flag("--inverse", operation.inverse, "The transposed matrix, then the signs");
-}
-
-void check_applicable(const CLI::App& app, Op op) {
-  for (const Group* group : {&kNorms, &kCentred, &kRowNorms, &kChannelNorms, &kGroupNorm, &kFwht}) {
-    if (std::ranges::count(group->operators, op) != 0) continue;
-    for (const CLI::Option* option : app.parse_order()) {
-      if (option->get_group() != group->heading) continue;
-      throw CLI::ValidationError(option->get_name() + " does not apply to " + to_string(op));
+template <typename Field>
+CLI::Option* add_parameter(CLI::App& app, const Parameter& parameter, Field& target) {
+  const std::string name = "--" + dashed(parameter.name);
+  if constexpr (std::is_same_v<Field, bool>) {
+    return app.add_flag(name, target, parameter.help);
+  } else if constexpr (std::is_enum_v<Field>) {
+    Choices<Field> choices;
+    for (const auto& kind : kinds_of(target))
+      choices.emplace_back(dashed(kind.name), static_cast<Field>(choices.size()));
+    std::erase_if(choices, [](const auto& choice) { return choice.first == "none"; });
+    return add_choice(app, name, choices, target, parameter.help);
+  } else {
+    if constexpr (std::is_same_v<Field, int64_t>) {
+      if (target == 0 && !parameter.required)
+        return add_block_size(app, name, parameter.symbol, target, parameter.help);
     }
+    using Number = std::conditional_t<std::is_integral_v<Field>, Field, float>;
+    return add_number<Number>(app, name, parameter.symbol, target, parameter.help);
   }
-  if (op == Op::groupnorm && app.count("--groups") == 0) {
-    throw CLI::ValidationError("groupnorm requires --groups");
+}
+
+/// The heading in --help for the options of a trait: the operators that have it.
+std::string heading(Trait trait) {
+  std::string names;
+  for (const Operator& row : kOperators) {
+    if (row.has(trait)) names += (names.empty() ? "For " : ", ") + std::string(row.name);
+  }
+  return names;
+}
+
+/// The options that apply only to operators with a trait.
+using OptionTraits = std::map<const CLI::Option*, Trait>;
+
+void check_applicable(const CLI::App& app, const OptionTraits& traits, const Operator& chosen) {
+  for (const CLI::Option* option : app.parse_order()) {
+    if (!traits.contains(option) || chosen.has(traits.at(option))) continue;
+    throw CLI::ValidationError(option->get_name() + " does not apply to " + chosen.name);
+  }
+  for (const Parameter& parameter : kParameters) {
+    const std::string name = "--" + dashed(parameter.name);
+    if (!parameter.required || !chosen.has(parameter.trait) || app.count(name) != 0) continue;
+    throw CLI::ValidationError(chosen.name + (" requires " + name));
   }
 }
 
@@ -170,11 +148,27 @@ void add_shared_options(CLI::App& app, Request& request) {
   add_choice(app, "--out-dtype", kTypes, request.out_dtype,
              "Default: as the input. bf16 is saved as float32");
   add_device_options(app, request.device);
-  app.add_flag("--batch-invariant", request.operation.batch_invariant,
-               "A row's bits do not depend on the row count; for fwht they never do");
-  add_norm_options(app, request);
-  add_fwht_options(app, request);
-  app.callback([&app, &request] { check_applicable(app, request.operation.op); });
+
+  OptionTraits traits;
+  const auto limit = [&](CLI::Option* option, Trait trait) { traits[option->group(heading(trait))] = trait; };
+  for (const Parameter& parameter : kParameters) {
+    const auto declare = [&](auto field) { return add_parameter(app, parameter, request.operation.*field); };
+    CLI::Option* option = std::visit(declare, parameter.field);
+    // An operator that lacks this one keeps its promise anyway.
+    if (option->get_name() != "--batch-invariant") limit(option, parameter.trait);
+  }
+  for (const OperandKind& kind : kOperands) {
+    const std::string name = "--" + dashed(kind.name) + (is_written(kind.role) ? "-out" : "");
+    CLI::Option* option = add_file(app, name, request.files[kind.name], kind.help);
+    limit(option, kind.trait);
+    if (kind.role != Role::sum) continue;
+    option->needs("--residual");
+    limit(add_choice(app, "--sum-dtype", kTypes, request.sum_dtype, "Default: as the input")->needs(option),
+          kind.trait);
+  }
+  app.get_option("--over-channels")->excludes("--axis");
+  app.callback(
+      [&app, &request, traits] { check_applicable(app, traits, operator_of(request.operation.op)); });
 }
 
 }  // namespace
@@ -187,8 +181,8 @@ void add_device_options(CLI::App& app, DeviceOptions& device) {
 
 void add_run_arguments(CLI::App& app, Request& request) {
   add_operator(app, request.operation.op);
-  add_file(app, "IN", request.input, "A .npy file of float16, float32 or float64")->required();
-  add_file(app, "-o,--output", request.output, "Receives the result")->required();
+  add_file(app, "IN", request.files["input"], "A .npy file of float16, float32 or float64")->required();
+  add_file(app, "-o,--output", request.files["output"], "Receives the result")->required();
   app.add_flag("--verify", request.verify, "Check the result against float64, computed on the CPU");
   add_file(app, "--compare", request.compare, "Print the result's distance from this array");
   add_shared_options(app, request);

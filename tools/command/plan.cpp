@@ -3,7 +3,6 @@
 
 #include "base/errors.h"
 #include "command/commands.h"
-#include "command/dry_run.h"
 #include "command/inputs.h"
 #include "command/report.h"
 
@@ -33,10 +32,10 @@ Status plan(const Request& request) {
   const auto device = open_device(request.device);
   if (!device.ok()) return device.status();
   const DeviceProfile& profile = (*device)->profile();
-  const auto planned = dry_run(profile, request.operation, inputs.call());
+  const auto planned = dry_run(profile, request.operation, inputs.operands());
   if (!planned.ok()) return planned.status();
 
-  print_problem(stdout, profile, request.operation.op, inputs.call());
+  print_problem(stdout, profile, request.operation.op, inputs.operands());
   std::printf("plan:     %s, %" PRIu64 " bytes of scratch\n", count_dispatches(*planned).c_str(),
               planned->scratch_bytes);
   size_t number = 0;

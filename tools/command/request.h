@@ -1,40 +1,32 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 
-#include "conformance/operation.h"
+#include "program/operation.h"
 #include "vknorm/device.h"
 #include "vknorm/tensor.h"
 
 namespace vknorm::command {
 
-using Path = std::optional<std::string>;
-
 /// What `run` or `plan` was asked to do.
 struct Request {
-  conformance::Operation operation;
+  Operation operation;
   DeviceOptions device;
   std::optional<DType> dtype;
   std::optional<DType> out_dtype;
   std::optional<DType> sum_dtype;
 
-  Path input;  ///< `plan` has `shape` instead.
-  Dims shape;
-  Path weight;
-  Path bias;
-  Path signs;
-  Path residual;
-  Path mod_scale;
-  Path mod_shift;
-
-  Path output;
-  Path sum_out;
-  Path mean_out;
-  Path rstd_out;
+  /// Paths for "input", "output" and the names of kOperands. An empty or absent one was not given.
+  std::map<std::string_view, std::string> files;
+  Dims shape;  ///< `plan` has this in place of an input.
 
   bool verify = false;
-  Path compare;
+  std::string compare;
+
+  bool has_file(std::string_view name) const { return files.contains(name) && !files.at(name).empty(); }
 };
 
 }  // namespace vknorm::command

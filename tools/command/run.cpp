@@ -1,40 +1,75 @@
+#include <algorithm>
 #include <cstdio>
 #include <string>
 #include <vector>
 
 #include "base/errors.h"
 #include "command/commands.h"
-#include "command/dry_run.h"
 #include "command/inputs.h"
-#include "command/output_files.h"
 #include "command/report.h"
 #include "command/verify.h"
+#include "output/output_files.h"
 
 namespace vknorm::command {
 namespace {
 
-Result<HostResults> compute(const std::shared_ptr<Device>& device, const Request& request, Inputs& inputs) {
-  VKNORM_TRY(inputs.load());
-  Layer layer = conformance::make_layer(request.operation);
-  VKNORM_TRY(layer.create_pipeline(device));
-  return vknorm::run(*device, layer, inputs.call());
-}
+/// Beyond this many elements a driver's first-use work is small beside a second run, and memory matters.
+constexpr int64_t kMaxWarmUpElements = int64_t{1} << 24;
 
-Status add_outputs(OutputFiles& files, const Request& request) {
-  for (const Path* path : {&request.output, &request.sum_out, &request.mean_out, &request.rstd_out}) {
-    if (!*path) continue;
-    VKNORM_TRY(files.add(**path));
+/// Copies a tensor from the device to a file piece by piece.
+Status save(const DeviceCall& call, const Tensor& tensor, std::FILE* file) {
+  constexpr size_t kPieceBytes = size_t{1} << 20;
+  if (!npy::write_header(file, tensor.type, tensor.shape)) return {};
+  const auto bytes = static_cast<size_t>(element_count(tensor.shape) * element_bytes(tensor.type));
+  std::vector<std::byte> piece;
+  for (size_t done = 0; done < bytes; done += piece.size()) {
+    piece.resize(std::min(bytes - done, kPieceBytes));
+    VKNORM_TRY(call.buffer(tensor.memory).read(piece.data(), piece.size(), done));
+    if (!npy::write_elements(file, tensor.type, piece)) break;
   }
   return {};
 }
 
-/// In the order of add_outputs.
-std::vector<const HostTensor*> tensors_of(const HostResults& results) {
-  std::vector<const HostTensor*> tensors{&results.output};
-  for (const auto* tensor : {&results.sum, &results.mean, &results.rstd}) {
-    if (*tensor) tensors.push_back(&**tensor);
+/// All that needs the device, which is closed before any file is replaced.
+Status compute(const Request& request, Inputs& inputs, OutputFiles& files) {
+  const auto opened = open_device(request.device);
+  VKNORM_TRY(opened.status());
+  Device& device = **opened;
+  const auto plan = [&] { return dry_run(device.profile(), request.operation, inputs.operands()); };
+  auto planned = plan();
+  VKNORM_TRY(planned.status());
+  Operands laid_out = planned->operands;
+  const bool warm_up = element_count(laid_out.input.shape) <= kMaxWarmUpElements;
+  if (!warm_up && laid_out.output.type == laid_out.input.type) laid_out.output = laid_out.input;
+
+  const Result<DeviceCall> call = inputs.upload(device, laid_out);
+  VKNORM_TRY(call.status());
+  const auto expected = request.verify ? expected_results(request.operation, *call) : conformance::Outputs();
+  VKNORM_TRY(expected.status());
+  Layer layer = make_layer(request.operation);
+  VKNORM_TRY(layer.create_pipeline(*opened));
+  const auto microseconds = call->execute(device, layer, warm_up);
+  VKNORM_TRY(microseconds.status());
+  // A pipeline that failed to build has changed the profile, and so the plan.
+  planned = plan();
+  VKNORM_TRY(planned.status());
+
+  std::FILE* report = files.includes_stdout() ? stderr : stdout;
+  const Op op = request.operation.op;
+  print_problem(report, device.profile(), op, laid_out);
+  std::fprintf(report, "path:     %s: %s\n", count_dispatches(*planned).c_str(),
+               planned->dispatches.empty() ? "the tensor is empty" : to_string(planned->dispatches).c_str());
+  if (*microseconds) std::fprintf(report, "time:     %.1f us on the device\n", **microseconds);
+  if (request.verify) VKNORM_TRY(verify(report, op, *call, *expected));
+  if (!request.compare.empty()) VKNORM_TRY(compare(report, op, *call, request.compare));
+
+  std::vector<OutputFiles::Writer> writers;
+  for (const auto& named : tensors_of(call->operands())) {
+    if (!is_written(named.role)) continue;
+    writers.emplace_back(
+        [&call, &tensor = named.tensor](std::FILE* file) { return save(*call, tensor, file); });
   }
-  return tensors;
+  return files.write(writers);
 }
 
 }  // namespace
@@ -43,26 +78,11 @@ Status run(const Request& request) {
   Inputs inputs;
   VKNORM_TRY(inputs.open(request));
   OutputFiles files;
-  VKNORM_TRY(add_outputs(files, request));
-  const auto device = open_device(request.device);
-  if (!device.ok()) return device.status();
-  const auto plan = [&] { return dry_run((*device)->profile(), request.operation, inputs.call()); };
-  VKNORM_TRY(plan().status());
-  const auto results = compute(*device, request, inputs);
-  if (!results.ok()) return results.status();
-  // A pipeline that failed to build has changed the profile, and so the plan.
-  const auto planned = plan();
-  if (!planned.ok()) return planned.status();
-
-  std::FILE* report = files.includes_stdout() ? stderr : stdout;
-  print_problem(report, (*device)->profile(), request.operation.op, inputs.call());
-  std::fprintf(report, "path:     %s: %s\n", count_dispatches(*planned).c_str(),
-               planned->dispatches.empty() ? "the tensor is empty" : to_string(planned->dispatches).c_str());
-  if (results->microseconds)
-    std::fprintf(report, "time:     %.1f us on the device\n", *results->microseconds);
-  if (request.verify) VKNORM_TRY(verify(report, request.operation, inputs.call(), *results));
-  if (request.compare) VKNORM_TRY(compare(report, request.operation.op, results->output, *request.compare));
-  return files.commit(tensors_of(*results));
+  for (const auto& [name, role, tensor] : tensors_of(inputs.operands())) {
+    if (is_written(role)) VKNORM_TRY(files.add(request.files.at(name)));
+  }
+  VKNORM_TRY(compute(request, inputs, files));
+  return files.commit();
 }
 
 }  // namespace vknorm::command

@@ -1,83 +1,61 @@
 #include "command/verify.h"
 
-#include <algorithm>
-
 #include "base/errors.h"
 #include "conformance/accuracy.h"
-#include "conformance/reference.h"
 #include "npy/npy.h"
 
 namespace vknorm::command {
 namespace {
 
-conformance::Values values_of(const HostTensor& tensor) {
-  const std::vector<float> values = decode(tensor);
-  return {values.begin(), values.end()};
-}
-
-conformance::Values values_of(const std::optional<HostTensor>& tensor) {
-  return tensor ? values_of(*tensor) : conformance::Values();
-}
-
-conformance::Broadcast broadcast_of(const std::optional<HostTensor>& tensor) {
-  return {tensor ? tensor->shape : Dims(), values_of(tensor)};
-}
-
-/// No fp32 sum gives a mean to an absolute bound when the values around it are large.
-conformance::Values in_deviations(conformance::Values means, const conformance::Values& rstds) {
-  for (size_t index = 0; index < means.size(); ++index) means[index] *= std::min(rstds[index], 1.0);
-  return means;
-}
-
-Status judge(const char* role, const conformance::Comparison& comparison) {
-  if (comparison.ok()) return {};
-  return failure(StatusCode::device_failure, "--verify failed: ", comparison.wrong, " values of ", role,
-                 " are further from float64 than promised");
+Result<conformance::Values> values_of(const Result<HostTensor>& tensor) {
+  VKNORM_TRY(tensor.status());
+  const std::vector<float> values = decode(*tensor);
+  return conformance::Values(values.begin(), values.end());
 }
 
 }  // namespace
 
-Status verify(std::FILE* stream, const conformance::Operation& operation, const HostCall& call,
-              const HostResults& results) {
-  const auto expected = conformance::reference(operation, {.shape = call.input.shape,
-                                                           .input = values_of(call.input),
-                                                           .weight = values_of(call.weight),
-                                                           .bias = values_of(call.bias),
-                                                           .signs = values_of(call.signs),
-                                                           .residual = values_of(call.residual),
-                                                           .mod_scale = broadcast_of(call.mod_scale),
-                                                           .mod_shift = broadcast_of(call.mod_shift)});
-  const HostTensor& output = results.output;
-  const auto comparison = conformance::compare_output(operation.op, output.shape, output.type,
-                                                      values_of(output), expected.output);
-  std::fprintf(stream, "error:    %.2g against float64, %.1f%% of what is allowed\n", comparison.max_error,
-               100 * comparison.worst);
-
-  VKNORM_TRY(judge("the output", comparison));
-  if (results.sum) {
-    VKNORM_TRY(
-        judge("the sum", conformance::compare_sum(results.sum->type, values_of(results.sum), expected.sum)));
+Result<conformance::Outputs> expected_results(const Operation& operation, const DeviceCall& call) {
+  conformance::Inputs inputs{.shape = call.operands().input.shape};
+  for (const auto& [name, role, tensor] : tensors_of(call.operands())) {
+    if (is_written(role)) continue;
+    auto values = values_of(call.download(tensor));
+    VKNORM_TRY(values.status());
+    inputs.set(name, tensor.shape, *std::move(values));
   }
-  if (results.mean) {
-    VKNORM_TRY(judge("the mean",
-                     conformance::compare_statistics(in_deviations(values_of(results.mean), expected.rstd),
-                                                     in_deviations(expected.mean, expected.rstd))));
-  }
-  if (!results.rstd) return {};
-  return judge("rstd", conformance::compare_statistics(values_of(results.rstd), expected.rstd));
+  return conformance::reference(operation, inputs);
 }
 
-Status compare(std::FILE* stream, conformance::Op op, const HostTensor& output, const std::string& path) {
-  auto reader = npy::Reader::open(path);
-  if (!reader.ok()) return reader.status();
-  if (reader->shape() != output.shape) {
-    return {StatusCode::invalid_input, path + ": its shape is " + to_string(reader->shape()) +
-                                           ", but the result's is " + to_string(output.shape)};
+Status verify(std::FILE* stream, Op op, const DeviceCall& call, const conformance::Outputs& expected) {
+  for (const auto& [name, role, tensor] : tensors_of(call.operands())) {
+    if (!is_written(role)) continue;
+    const auto values = values_of(call.download(tensor));
+    VKNORM_TRY(values.status());
+    const auto comparison = conformance::compare_result(op, name, tensor, *values, expected);
+    if (role == Role::output) {
+      std::fprintf(stream, "error:    %.2g against float64, %.1f%% of what is allowed\n",
+                   comparison.max_error, 100 * comparison.worst);
+    }
+    if (comparison.ok()) continue;
+    return failure(StatusCode::device_failure, "--verify failed: ", comparison.wrong, " values of the ", name,
+                   " are further from float64 than promised");
   }
-  const auto other = reader->read(DType::f32);
-  if (!other.ok()) return other.status();
-  const auto comparison =
-      conformance::compare_output(op, output.shape, output.type, values_of(output), values_of(*other));
+  return {};
+}
+
+Status compare(std::FILE* stream, Op op, const DeviceCall& call, const std::string& path) {
+  const Tensor& output = call.operands().output;
+  auto reader = npy::Reader::open(path);
+  VKNORM_TRY(reader.status());
+  if (reader->shape() != output.shape) {
+    return invalid(path, ": its shape is ", to_string(reader->shape()), ", but the result's is ",
+                   to_string(output.shape));
+  }
+  const auto other = values_of(reader->read(DType::f32));
+  VKNORM_TRY(other.status());
+  const auto values = values_of(call.download(output));
+  VKNORM_TRY(values.status());
+  const auto comparison = conformance::compare_output(op, output.shape, output.type, *values, *other);
   std::fprintf(stream, "distance: %.2g from %s\n", comparison.max_error, path.c_str());
   return {};
 }

@@ -3,16 +3,18 @@
 #include <cstdio>
 #include <string>
 
-#include "conformance/operation.h"
-#include "vknorm/host.h"
+#include "conformance/reference.h"
+#include "host/device_call.h"
 
 namespace vknorm::command {
 
+/// In float64, from the inputs as the device holds them before the call runs.
+Result<conformance::Outputs> expected_results(const Operation& operation, const DeviceCall& call);
+
 /// Prints the output's error against float64, and fails if any result breaks the accuracy promise.
-Status verify(std::FILE* stream, const conformance::Operation& operation, const HostCall& call,
-              const HostResults& results);
+Status verify(std::FILE* stream, Op op, const DeviceCall& call, const conformance::Outputs& expected);
 
 /// Prints the output's distance from the array in a file.
-Status compare(std::FILE* stream, conformance::Op op, const HostTensor& output, const std::string& path);
+Status compare(std::FILE* stream, Op op, const DeviceCall& call, const std::string& path);
 
 }  // namespace vknorm::command

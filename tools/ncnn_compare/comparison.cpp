@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <fstream>
-#include <iostream>
 #include <iterator>
 #include <utility>
 
@@ -20,6 +19,7 @@
 #include "npy/npy.h"
 #include "random_weights.h"
 #include "vknorm/ncnn.h"
+#include "watch.h"
 
 namespace vknorm::compare {
 namespace {
@@ -64,11 +64,6 @@ Distance distance(const Outputs& got, const Outputs& reference) {
   }
   if (std::isnan(squared_difference)) return {NAN, NAN};
   return {largest, squared_difference == 0 ? 0 : std::sqrt(squared_difference / squared_reference)};
-}
-
-/// ncnn's own layers can crash on a blob that does not suit them, and the last line then says in which run.
-void announce(const std::string& run) {
-  std::cerr << "Running the model: " << run << '\n';
 }
 
 class Comparison {

@@ -1,10 +1,14 @@
 #include <algorithm>
-#include <fstream>
+#include <cstdio>
 #include <iostream>
+#include <sstream>
 
 #include <CLI/CLI.hpp>
 
+#include "base/errors.h"
+#include "output/output_files.h"
 #include "report.h"
+#include "watch.h"
 
 namespace {
 
@@ -19,15 +23,38 @@ Examples:
   vknorm-ncnn-compare model.param --shape in0=77x768 --shape in1=4x64x64 --dtype f32
   vknorm-ncnn-compare model.param model.bin --input mel.npy --expect pytorch.npy)";
 
-int refuse(const std::string& message, int code) {
-  std::cerr << "vknorm-ncnn-compare: " << message << '\n';
-  return code;
+using namespace vknorm;  // NOLINT(google-build-using-namespace)
+
+int exit_status(const Result<int>& result) {
+  if (result.ok()) return *result;
+  std::cerr << "vknorm-ncnn-compare: " << result.status().message() << '\n';
+  return result.status().code() == StatusCode::device_failure ? kFailed : kBadInput;
+}
+
+Result<int> run_and_report(const compare::Request& request, const std::string& csv_path) {
+  const Result<compare::Findings> findings = compare::run_comparison(request);
+  VKNORM_TRY(findings.status());
+  OutputFiles files;
+  print_table(request, *findings, std::cout);
+  VKNORM_TRY(flush_standard_output());
+  if (!csv_path.empty()) {
+    std::ostringstream csv;
+    print_csv(request, *findings, csv);
+    VKNORM_TRY(files.add(csv_path));
+    VKNORM_TRY(files.write({[&](std::FILE* file) {
+      std::fputs(csv.str().c_str(), file);
+      return Status();
+    }}));
+  }
+  VKNORM_TRY(files.commit());
+  const auto succeeded = [](const compare::Column& column) { return column.failure.empty(); };
+  return std::ranges::all_of(findings->columns, succeeded) ? 0 : kFailed;
 }
 
 }  // namespace
 
 int main(int argc, char** argv) {
-  using namespace vknorm;
+  reserve_standard_streams();
   compare::Request request;
   std::string dtype = "f16";
   std::string csv_path;
@@ -64,17 +91,5 @@ int main(int argc, char** argv) {
     if (dtype == to_string(type)) request.storage = type;
   }
 
-  const Result<compare::Findings> findings = compare::run_comparison(request);
-  if (!findings.ok()) {
-    const Status& status = findings.status();
-    return refuse(status.message(), status.code() == StatusCode::device_failure ? kFailed : kBadInput);
-  }
-  print_table(request, *findings, std::cout);
-  if (!csv_path.empty()) {
-    std::ofstream csv(csv_path);
-    print_csv(request, *findings, csv);
-    if (!csv.flush()) return refuse("cannot write " + csv_path, kBadInput);
-  }
-  const auto succeeded = [](const compare::Column& column) { return column.failure.empty(); };
-  return std::ranges::all_of(findings->columns, succeeded) ? 0 : kFailed;
+  return exit_status(compare::watch([&] { return exit_status(run_and_report(request, csv_path)); }));
 }

@@ -84,7 +84,27 @@ Result<HostTensor> Reader::read(DType type) {
   // A pipe's header may promise anything, so its memory grows only as the data comes.
   if (length_checked_)
     tensor.elements.reserve(static_cast<size_t>(element_count(shape()) * element_bytes(type)));
+  VKNORM_TRY(read_as_stored(type, [&](uint64_t, std::span<const std::byte> piece) {
+    tensor.elements.insert(tensor.elements.end(), piece.begin(), piece.end());
+    return Status();
+  }));
+  if (header_.fortran_order) tensor.elements = to_row_major(tensor);
+  return tensor;
+}
+
+Status Reader::read(DType type, const Sink& sink) {
+  if (!header_.fortran_order) return read_as_stored(type, sink);
+  const Result<HostTensor> tensor = read(type);
+  return tensor.ok() ? sink(0, tensor->elements) : tensor.status();
+}
+
+Status Reader::check_length() {
+  return length_checked_ ? Status() : read_as_stored(type(), [](auto...) { return Status(); });
+}
+
+Status Reader::read_as_stored(DType type, const Sink& sink) {
   uint64_t done = 0;
+  uint64_t offset = 0;
   while (done < data_bytes()) {
     std::vector<std::byte> chunk(std::min<uint64_t>(data_bytes() - done, kChunkBytes));
     const size_t count = std::fread(chunk.data(), 1, chunk.size(), file_.get());
@@ -92,11 +112,10 @@ Result<HostTensor> Reader::read(DType type) {
     if (std::ferror(file_.get()) != 0) return refuse(std::strerror(errno));
     if (count < chunk.size()) return check_data_bytes(done);
     chunk = convert(header_, std::move(chunk), type);
-    tensor.elements.insert(tensor.elements.end(), chunk.begin(), chunk.end());
+    VKNORM_TRY(sink(offset, chunk));
+    offset += chunk.size();
   }
-  if (std::fgetc(file_.get()) != EOF) return check_data_bytes(done + 1);
-  if (header_.fortran_order) tensor.elements = to_row_major(tensor);
-  return tensor;
+  return check_data_bytes(std::fgetc(file_.get()) == EOF ? done : done + 1);
 }
 
 Status Reader::refuse(const std::string& reason, StatusCode code) const {
@@ -158,19 +177,24 @@ Result<HostTensor> load(const std::string& path, DType type) {
 }
 
 bool write(std::FILE* file, const HostTensor& tensor) {
+  return write_header(file, tensor.type, tensor.shape) && write_elements(file, tensor.type, tensor.elements);
+}
+
+bool write_header(std::FILE* file, DType type, const Dims& shape) {
   // NumPy pads the header so that the data starts at a multiple of 64 bytes.
   constexpr size_t kPreambleBytes = kMagic.size() + 4;
-  std::string header = format_header(tensor.type == DType::f16 ? 2 : 4, tensor.shape);
+  std::string header = format_header(type == DType::f16 ? 2 : 4, shape);
   header.append(63 - (kPreambleBytes + header.size()) % 64, ' ').push_back('\n');
   const std::array<uint8_t, 4> version_and_length{1, 0, static_cast<uint8_t>(header.size()),
                                                   static_cast<uint8_t>(header.size() >> 8)};
-  if (!write_bytes(file, kMagic.data(), kMagic.size()) ||
-      !write_bytes(file, version_and_length.data(), version_and_length.size()) ||
-      !write_bytes(file, header.data(), header.size())) {
-    return false;
-  }
-  if (tensor.type != DType::bf16) return write_bytes(file, tensor.elements.data(), tensor.elements.size());
-  const std::vector<float> widened = decode(tensor);
+  return write_bytes(file, kMagic.data(), kMagic.size()) &&
+         write_bytes(file, version_and_length.data(), version_and_length.size()) &&
+         write_bytes(file, header.data(), header.size());
+}
+
+bool write_elements(std::FILE* file, DType type, std::span<const std::byte> elements) {
+  if (type != DType::bf16) return write_bytes(file, elements.data(), elements.size());
+  const std::vector<float> widened = decode(type, elements.data(), elements.size() / 2);
   return write_bytes(file, widened.data(), widened.size() * sizeof(float));
 }
 

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <cstdio>
+#include <functional>
 #include <memory>
+#include <span>
 #include <string>
 
 #include "npy/header.h"
@@ -32,12 +34,21 @@ class Reader {
   /// The elements in row-major order, each rounded once to `type`. It may be called only once.
   Result<HostTensor> read(DType type);
 
+  /// The same in pieces, each with its offset in bytes. Only a file in Fortran order is held whole.
+  using Sink = std::function<Status(uint64_t offset, std::span<const std::byte> piece)>;
+  Status read(DType type, const Sink& sink);
+
+  /// In place of `read`: whether the data is as long as the header says. That takes reading a pipe to its
+  /// end.
+  Status check_length();
+
  private:
   Reader(std::string path, File file);
 
   Status refuse(const std::string& reason, StatusCode code = StatusCode::invalid_input) const;
   Status read_header_bytes(void* data, size_t bytes);
   Status read_header();
+  Status read_as_stored(DType type, const Sink& sink);
   uint64_t data_bytes() const;
   Status check_data_bytes(uint64_t found) const;
 
@@ -52,5 +63,9 @@ Result<HostTensor> load(const std::string& path, DType type);
 
 /// Writes version 1. bf16, which NumPy lacks, is widened to float32. False, with errno set, if it fails.
 [[nodiscard]] bool write(std::FILE* file, const HostTensor& tensor);
+
+/// The same in steps: the header, then any number of runs of elements.
+[[nodiscard]] bool write_header(std::FILE* file, DType type, const Dims& shape);
+[[nodiscard]] bool write_elements(std::FILE* file, DType type, std::span<const std::byte> elements);
 
 }  // namespace vknorm::npy

@@ -1,5 +1,6 @@
-#include "command/output_files.h"
+#include "output/output_files.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -12,15 +13,17 @@
 #include <cstring>
 #include <random>
 
+#include "base/errors.h"
 #include "npy/npy.h"
+#include "program/operands.h"
 
-namespace vknorm::command {
+namespace vknorm {
 namespace {
 
 namespace fs = std::filesystem;
 
-// What the signal handler needs. A run has at most four outputs.
-std::array<std::atomic<const char*>, 4> temporaries{};
+// What the signal handler needs.
+std::array<std::atomic<const char*>, 1 + kOperands.size()> temporaries{};
 std::atomic<bool> renaming = false;
 
 void remove_temporaries() {
@@ -58,13 +61,21 @@ fs::path resolve(fs::path path, std::error_code& error) {
   return fs::weakly_canonical(fs::absolute(path, error), error);
 }
 
-/// False, with errno set, if it fails.
-bool save(const std::string& path, const HostTensor& tensor) {
-  npy::File file(std::fopen(path.c_str(), "wb"));
-  return file != nullptr && npy::write(file.get(), tensor) && std::fclose(file.release()) == 0;
+}  // namespace
+
+void reserve_standard_streams() {
+#ifndef _WIN32
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    // This takes the lowest free descriptor, and fails when used, as the closed one would.
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", stream == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+  }
+#endif
 }
 
-}  // namespace
+Status flush_standard_output() {
+  if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) return {};
+  return cannot_write("standard output", std::strerror(errno));
+}
 
 OutputFiles::OutputFiles() {
   handle_unless_ignored(SIGINT);
@@ -124,24 +135,60 @@ bool OutputFiles::includes_stdout() const {
   return std::ranges::any_of(outputs_, &Output::is_stdout);
 }
 
-Status OutputFiles::commit(const std::vector<const HostTensor*>& tensors) {
+Status OutputFiles::save(const Output& output, const Writer& writer) {
+  const std::string& path = output.temporary.empty() ? output.name : output.temporary;
+  npy::File opened(output.is_stdout ? nullptr : std::fopen(path.c_str(), "wb"));
+  std::FILE* file = output.is_stdout ? stdout : opened.get();
+  if (file != nullptr) {
+    VKNORM_TRY(writer(file));
+    if (std::ferror(file) == 0 && (opened ? std::fclose(opened.release()) : std::fflush(file)) == 0)
+      return {};
+  }
+  return cannot_write(output.name, std::strerror(errno));
+}
+
+Status OutputFiles::write(const std::vector<Writer>& writers) {
+  VKNORM_TRY(flush_standard_output());
   for (const bool direct : {false, true}) {
     size_t index = 0;
     for (const Output& output : outputs_) {
-      const HostTensor& tensor = *tensors.at(index++);
-      if (output.temporary.empty() != direct) continue;
-      const bool saved = output.is_stdout ? npy::write(stdout, tensor) && std::fflush(stdout) == 0
-                                          : save(direct ? output.name : output.temporary, tensor);
-      if (!saved) return cannot_write(output.name, std::strerror(errno));
+      const Writer& writer = writers.at(index++);
+      if (output.temporary.empty() == direct) VKNORM_TRY(save(output, writer));
     }
-  }
-  renaming = true;
-  for (const Output& output : outputs_) {
-    std::error_code error;
-    if (!output.temporary.empty()) fs::rename(output.temporary, output.target, error);
-    if (error) return cannot_write(output.name, error.message());
   }
   return {};
 }
 
-}  // namespace vknorm::command
+Status OutputFiles::commit() {
+  VKNORM_TRY(flush_standard_output());
+  outputs_.remove_if([](const Output& output) { return output.temporary.empty(); });
+  renaming = true;
+  Status status;
+  std::error_code ignored;
+  for (Output& output : outputs_) {
+    std::error_code error;
+    // Should a later one fail, this has to be undone.
+    if (&output != &outputs_.back() && fs::is_regular_file(output.target, ignored)) {
+      fs::rename(output.target, output.temporary + ".old", error);
+      if (!error) output.earlier = output.temporary + ".old";
+    }
+    if (!error) fs::rename(output.temporary, output.target, error);
+    if (error) {
+      status = cannot_write(output.name, error.message());
+      break;
+    }
+    output.renamed = true;
+  }
+  for (const Output& output : outputs_) {
+    if (output.earlier.empty()) {
+      if (!status.ok() && output.renamed) fs::remove(output.target, ignored);
+    } else if (status.ok()) {
+      fs::remove(output.earlier, ignored);
+    } else {
+      fs::rename(output.earlier, output.target, ignored);
+    }
+  }
+  return status;
+}
+
+}  // namespace vknorm
