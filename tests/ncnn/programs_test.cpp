@@ -186,13 +186,13 @@ struct WatchedAllocator : ncnn::VkBlobAllocator {
 };
 
 TEST(NcnnWorkspace, FollowsTheCall) {
-  constexpr Operation kGroupNorm = {.op = Op::groupnorm, .groups = 4};
+  const Operation norm = {.op = Op::groupnorm, .groups = 4};
   WatchedAllocator workspace(ncnn::get_gpu_device());
   NetSetup setup;
   setup.opt.workspace_vkallocator = &workspace;
-  const TestNet net(make_sample(kGroupNorm, {.shape = {8, 1, 1}}).model, setup);
+  const TestNet net(make_sample(norm, {.shape = {8, 1, 1}}).model, setup);
   const auto requests_for = [&](int64_t rows) {
-    EXPECT_EQ(net.run({make_sample(kGroupNorm, {.shape = {8, rows, 256}}).feed}).code, 0);
+    EXPECT_EQ(net.run({make_sample(norm, {.shape = {8, rows, 256}}).feed}).code, 0);
     return std::exchange(workspace.requests, {});
   };
   const std::vector<size_t> medium = requests_for(250);

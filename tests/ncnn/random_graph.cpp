@@ -172,6 +172,8 @@ class Builder {
       add = add_before("BinaryOp", pair, subtracts ? "0=1" : "0=0", shape_);
       add.is_free &= !subtracts && !(broadcasts && hinted_);
       if (split_tops > 0) split = add_before("Split", {current_}, "", shape_, split_tops);
+    } else if (unclaimed_.contains(current_)) {
+      current_ = add_layer("UnaryOp", {current_}, "0=1");
     }
 
     const std::string type =
@@ -179,6 +181,7 @@ class Builder {
     const bool permutes = (type == "LayerNorm" || type == "RMSNorm") && dice_.one_in(2);
     // The Permutes that move a matrix's channels last only transpose each channel of an image.
     const bool transposes = permutes && is_image && dice_.one_in(4);
+    graph_.transposes_channels |= transposes;
     const bool moves_image = is_image && !transposes;
     const Dims moved = moves_image ? Dims{3, 5, 8} : (is_image ? Dims{8, 5, 3} : Dims{4, 6});
     Neighbour there;
@@ -219,7 +222,10 @@ class Builder {
       expected.bindings += split_tops > 1 ? 2 : 1;
       hide_output(add);
       if (split_tops > 0) hide_output(split);
+    } else if (split.index != 0) {
+      unclaimed_.insert(graph_.layers[split.index].tops.begin(), graph_.layers[split.index].tops.end());
     }
+    if (!reaches_out) unclaimed_.insert(graph_.layers[back.index].tops[0]);
     if (expected.pattern == type) expected.pattern.clear();
     graph_.expectations.push_back(expected);
   }
@@ -231,6 +237,8 @@ class Builder {
   Names unread_;
   std::string current_;  ///< The end of the chain so far.
   std::set<std::string> hidden_;
+  std::set<std::string>
+      unclaimed_;  ///< From layers that no fusion took, and that a later norm must not find.
 };
 
 /// Follows Net: a layer runs if one of its tops is missing, and in light mode it uses up its bottoms.

@@ -53,6 +53,7 @@ struct RandomGraph {
   bool has_cpu_layer = false;
   bool has_int8 = false;
   bool has_exact_gelu = false;
+  bool transposes_channels = false;
 };
 
 RandomGraph random_graph(Dice& dice);

@@ -41,7 +41,9 @@ class NcnnRandomGraphs : public ::testing::Test {
   void try_graph(unsigned seed) {
     Dice dice(seed);
     const RandomGraph graph = random_graph(dice);
-    const DType type = dice.among({DType::f32, DType::f32, DType::f16, DType::bf16});
+    DType type = dice.among({DType::f32, DType::f32, DType::f16, DType::bf16});
+    // Stock ncnn's Permute gets these shapes wrong in 16 bits, and differently from run to run.
+    if (graph.transposes_channels) type = DType::f32;
     const size_t device = dice.among<size_t>({0, 0, 0, 1, 1, 2, 3});
     SCOPED_TRACE("seed " + std::to_string(seed) + ", " + to_string(type) + ", device " +
                  std::to_string(device) + ", keeping " + PrintToString(graph.keep) + "\n" +
@@ -59,6 +61,12 @@ class NcnnRandomGraphs : public ::testing::Test {
     ASSERT_EQ(unfused.load_code(), 0);
     ASSERT_EQ(fused.load_code(), 0);
 
+    if (graph.has_int8 && !fused.net().opt.use_vulkan_compute) {
+      EXPECT_THAT(fused.fusions(), ::testing::IsEmpty());
+      seen_ += "this release has no int8 on the GPU\n";
+      return;
+    }
+
     const int batch = kHasBatches && dice.one_in(5) ? 2 : 1;
     for (int use = 0; use < kUsesOfAGraph; ++use)
       try_use(graph, {.type = type, .batch = batch}, unfused, fused, dice);
@@ -67,7 +75,7 @@ class NcnnRandomGraphs : public ::testing::Test {
 
   void try_use(const RandomGraph& graph, BlobSpec spec, TestNet& unfused, TestNet& fused, Dice& dice) {
     const bool light = unfused.net().opt.lightmode = fused.net().opt.lightmode = !dice.one_in(3);
-    // ncnn cannot extract a VkMat from a layer on the CPU, where older releases run int8.
+    // ncnn cannot extract a VkMat from a layer on the CPU, where an int8 layer may be.
     const bool on_device = !graph.has_cpu_layer && !graph.has_int8 && dice.one_in(3);
     const Use use = random_use(graph, light, dice);
     std::vector<Feed> feeds;

@@ -109,8 +109,8 @@ std::vector<Fusion> fuse(ncnn::Net& net, std::vector<Node> nodes) {
   std::vector<Fusion> fusions;
   for (Node& node : nodes) {
     NormLayer* norm = NormLayer::from(node.layer);
-    // On the CPU a fusion would save nothing.
-    if (norm == nullptr || norm->vkdev == nullptr) continue;
+    // On the CPU a fusion would save nothing. In older releases, an int8 layer moves the whole net there.
+    if (norm == nullptr || norm->vkdev == nullptr || !net.opt.use_vulkan_compute) continue;
     Region region = {.nodes = {&node}, .call = {.norm = norm}, .layer = norm, .name = norm->kind_name()};
     for (const Pattern& pattern : table) grow(net, region, pattern);
     if (region.layer == norm) continue;
