@@ -34,9 +34,6 @@ TestBed::TestBed(int device_index)
 
 void TestBed::forget_pipelines() {
   pipelines_.clear();
-  // The plugin's pipelines are in the device's own cache. So would ncnn's casts and repacking be, which no
-  // chain needs.
-  const_cast<ncnn::PipelineCache*>(device_->get_pipeline_cache())->clear();
 }
 
 void TestBed::begin_case(DType storage) {
