@@ -145,7 +145,9 @@ def test_closed_pipe_under_one_output_keeps_the_others(vknorm):
 
 def test_output_that_cannot_be_renamed_brings_back_those_before_it(vknorm):
     np.save("x.npy", np.ones((1 << 18, 2), np.float32))
-    line = "run layernorm x.npy --residual x.npy -o y.npy --sum-out new.npy --mean-out /dev/stdout --rstd-out r"
+    line = (
+        "run layernorm x.npy --residual x.npy -o y.npy --sum-out new.npy --mean-out /dev/stdout --rstd-out r"
+    )
     with subprocess.Popen([vknorm.program, *line.split()], stdout=subprocess.PIPE) as process:
         process.stdout.read(1)  # The command blocks on this pipe, with nothing renamed yet.
         os.mkdir("r")
@@ -173,7 +175,9 @@ def test_large_file_is_held_once(vknorm, noise):
         # A child of this process would start out with its peak.
         return 1024 * int(subprocess.check_output([sys.executable, "-c", measure, *command]).split()[-1])
 
-    measure = "import os, subprocess, sys; print(os.wait4(subprocess.Popen(sys.argv[1:]).pid, 0)[2].ru_maxrss)"
+    measure = (
+        "import os, subprocess, sys; print(os.wait4(subprocess.Popen(sys.argv[1:]).pid, 0)[2].ru_maxrss)"
+    )
     command = [vknorm.program, *"run rmsnorm x.npy -o y.npy".split()]
     of_the_driver = peak_bytes()
     x = noise(20000, 1000)

@@ -10,6 +10,9 @@ vknorm_warnings(vknorm_ncnn_tests)
 set(validation VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation
                VK_LAYER_ENABLES=VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT
                VK_LAYER_MESSAGE_ID_FILTER=VUID-VkShaderModuleCreateInfo-pCode-01091:VUID-VkShaderModuleCreateInfo-pCode-08740)
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  set(validation "")  # The layer leaks.
+endif()
 add_test(NAME ncnn COMMAND vknorm_ncnn_tests --gtest_brief=1 --gtest_filter=-*CaseTable*:*RandomGraphs*)
 add_test(NAME ncnn_graphs COMMAND vknorm_ncnn_tests --gtest_brief=1 --gtest_filter=*RandomGraphs*)
 add_test(NAME ncnn_graphs_long CONFIGURATIONS long COMMAND vknorm_ncnn_tests --gtest_brief=1 --gtest_filter=*RandomGraphs*)

@@ -14,7 +14,7 @@ import pytest
 
 SOURCE = Path(__file__).resolve().parents[2]
 SCRIPT = (SOURCE / "tools/ncnn.sh").read_text()
-VERSION = "1.0." + re.search(r"ncnn_release=(\d+)", SCRIPT)[1]
+VERSION = "1.0." + re.findall(r"ncnn_release=(\d+)", SCRIPT)[0]
 
 PROJECT = """cmake_minimum_required(VERSION 3.21)
 project(toy CXX)
