@@ -52,9 +52,11 @@ struct Stream {
 Status record_stream(Recorder& recorder, const Stream& stream, const Buffer& from, const Buffer& to,
                      uint64_t bytes) {
   const DeviceProfile& profile = recorder.backend().profile();
-  Kernel kernel{
-      .module = &kStream, .local_size = stream.threads, .binding_count = 2, .specialization_count = 3};
-  kernel.binding_map = {0, 1};
+  Kernel kernel{.module = &kStream,
+                .local_size = stream.threads,
+                .binding_count = 2,
+                .push_count = 4,
+                .specialization_count = 3};
   kernel.specializations = {stream.loads, stream.threads, stream.fill != nullptr ? 1U : 0U};
   const Result<PipelineHandle> pipeline = recorder.backend().pipeline(kernel);
   VKNORM_TRY(pipeline.status());

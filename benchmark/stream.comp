@@ -18,9 +18,6 @@ layout(push_constant) uniform parameter {
   uint first_word;
   uint random_bits;
   uint fixed_bits;
-  // A backend pushes 32 words.
-  uint pad4, pad5, pad6, pad7, pad8, pad9, pad10, pad11, pad12, pad13, pad14, pad15, pad16, pad17;
-  uint pad18, pad19, pad20, pad21, pad22, pad23, pad24, pad25, pad26, pad27, pad28, pad29, pad30, pad31;
 }
 p;
 

@@ -15,8 +15,6 @@ if(MSVC)
   target_compile_options(vknorm PRIVATE $<$<COMPILE_LANGUAGE:CXX>:/GR- /EHs-c->)
 else()
   target_compile_options(vknorm PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-fno-exceptions -fno-rtti>)
-  # The shaders take two thirds of the 1.5 MB that the library may have, and -O3 would take the rest.
-  target_compile_options(vknorm PRIVATE $<$<CONFIG:Release>:-O2>)
 endif()
 target_include_directories(vknorm PRIVATE ${PROJECT_SOURCE_DIR}/src)
 set(VKNORM_LIBRARIES vknorm)

@@ -2,20 +2,17 @@
 
 find_program(VKNORM_GLSLANG NAMES glslang glslangValidator HINTS ENV VULKAN_SDK PATH_SUFFIXES bin
              NO_CMAKE_FIND_ROOT_PATH REQUIRED)
-foreach(tool as dis opt val)
+foreach(tool opt val)
   string(TOUPPER ${tool} upper)
   find_program(VKNORM_SPIRV_${upper} spirv-${tool} HINTS ENV VULKAN_SDK PATH_SUFFIXES bin
                NO_CMAKE_FIND_ROOT_PATH REQUIRED)
 endforeach()
 
-# No inlining or unrolling: the driver does both once it knows the specialization constants, and doing
-# them here would only multiply the size of the library.
+# No inlining or unrolling: kernel_spirv does both once it knows the constants. No pass here may change the
+# control flow, whose shape it relies on.
 set(VKNORM_SPIRV_PASSES
-    --preserve-spec-constants --preserve-bindings
-    --eliminate-dead-functions --eliminate-dead-branches
-    --eliminate-local-single-block --eliminate-local-single-store --ssa-rewrite
-    --simplify-instructions --redundancy-elimination --eliminate-dead-code-aggressive
-    --merge-blocks --compact-ids)
+    --strip-debug --eliminate-dead-functions
+    --eliminate-local-single-block --eliminate-local-single-store --ssa-rewrite --compact-ids)
 
 # vknorm_embed_shader(<target> <name> <source.comp> TARGET_ENV vulkan1.0|vulkan1.1 [DEFINES A=1 ...])
 #
@@ -35,19 +32,14 @@ function(vknorm_embed_shader target name source)
 
   add_custom_command(
     OUTPUT ${stem}.inc
-    BYPRODUCTS ${stem}.glslang.spv ${stem}.named.spv ${stem}.spvasm ${stem}.spv
+    BYPRODUCTS ${stem}.glslang.spv ${stem}.spv
     COMMAND ${VKNORM_GLSLANG} --quiet --target-env ${arg_TARGET_ENV} ${arg_DEFINES}
             --depfile ${stem}.glslang.d -o ${stem}.glslang.spv ${source}
     COMMAND ${VKNORM_SPIRV_OPT} --target-env=${arg_TARGET_ENV} ${VKNORM_SPIRV_PASSES}
-            ${stem}.glslang.spv -o ${stem}.named.spv
-    COMMAND ${VKNORM_SPIRV_DIS} --raw-id --no-indent --no-header --no-color ${stem}.named.spv -o ${stem}.spvasm
-    COMMAND ${CMAKE_COMMAND} -DASSEMBLY=${stem}.spvasm -P ${scripts}/strip_shader.cmake
-    COMMAND ${CMAKE_COMMAND} -DASSEMBLY=${stem}.spvasm -DTARGET_ENV=${arg_TARGET_ENV}
-            -P ${scripts}/check_shader.cmake
-    COMMAND ${VKNORM_SPIRV_AS} --target-env ${arg_TARGET_ENV} --preserve-numeric-ids ${stem}.spvasm -o ${stem}.spv
+            ${stem}.glslang.spv -o ${stem}.spv
     COMMAND ${VKNORM_SPIRV_VAL} --target-env ${arg_TARGET_ENV} ${stem}.spv
     COMMAND ${CMAKE_COMMAND} -DSTEM=${stem} -P ${scripts}/embed_shader.cmake
-    DEPENDS ${source} ${scripts}/strip_shader.cmake ${scripts}/check_shader.cmake ${scripts}/embed_shader.cmake
+    DEPENDS ${source} ${scripts}/embed_shader.cmake
     DEPFILE ${stem}.d
     COMMENT "Compiling shader ${name}"
     VERBATIM)

@@ -16,7 +16,7 @@ vknorm_warnings(vknorm_test_support)
 add_executable(vknorm_planner_tests
                conformance/accuracy_test.cpp conformance/cases_test.cpp conformance/reference_test.cpp
                planner/choices_test.cpp planner/invented_device.cpp planner/limits_test.cpp
-               planner/probe_test.cpp planner/pruning_test.cpp planner/variants_test.cpp
+               planner/probe_test.cpp planner/specializer_test.cpp planner/variants_test.cpp
                properties/coverage.cpp properties/plan_properties.cpp)
 target_link_libraries(vknorm_planner_tests PRIVATE vknorm_test_support GTest::gtest_main rapidcheck)
 get_target_property(modules vknorm MANUALLY_ADDED_DEPENDENCIES)
@@ -24,8 +24,11 @@ list(TRANSFORM modules REPLACE "^vknorm_shader_" "")
 list(JOIN modules " " modules)
 set_source_files_properties(planner/variants_test.cpp PROPERTIES
                             COMPILE_DEFINITIONS "VKNORM_BUILT_MODULES=\"${modules}\"")
+set_source_files_properties(planner/specializer_test.cpp PROPERTIES COMPILE_DEFINITIONS
+                            "VKNORM_SPIRV_VAL=\"${VKNORM_SPIRV_VAL}\";VKNORM_SPIRV_OPT=\"${VKNORM_SPIRV_OPT}\"")
 vknorm_warnings(vknorm_planner_tests)
-add_test(NAME planner COMMAND vknorm_planner_tests --gtest_brief=1)
+add_test(NAME modules COMMAND vknorm_planner_tests --gtest_brief=1 --gtest_filter=Modules.*)
+add_test(NAME planner COMMAND vknorm_planner_tests --gtest_brief=1 --gtest_filter=-Modules.*)
 set(VKNORM_PLAN_TRIALS 2000 CACHE STRING "Random problems for each property of the planner")
 set_tests_properties(planner PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1 max_success=${VKNORM_PLAN_TRIALS}")
 

@@ -1,6 +1,7 @@
 #include "test_bed.h"
 
 #include <algorithm>
+#include <iostream>
 #include <utility>
 
 #include <benchmark.h>
@@ -14,7 +15,7 @@ namespace vknorm::bench {
 namespace {
 
 constexpr int kPulseLayers = 256;
-constexpr double kClockDeadlineMs = 2000;
+constexpr double kClockDeadlineMs = 5000;
 
 Status checked(int code, const char* step) {
   return code == 0 ? Status() : failure(StatusCode::device_failure, "ncnn failed to ", step);
@@ -90,6 +91,8 @@ Status TestBed::load_pulse() {
   constexpr float kNoWeights = 0;
   pulse_.load_model(reinterpret_cast<const unsigned char*>(&kNoWeights));
   pulse_input_.create(1, sizeof(float[4]), 4, &pulse_memory_);
+  const bool discrete = info().physicalDeviceProperties().deviceType == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU;
+  load_input_.create(discrete ? 1 << 23 : 1 << 16, sizeof(float[4]), 4, &pulse_memory_);
   return {};
 }
 
@@ -103,7 +106,7 @@ Result<bool> TestBed::is_at_full_clock() {
     pulse_ms = pulse == 0 ? ms : std::min(pulse_ms, ms);
   }
   if (best_pulse_ms_ == 0 || pulse_ms < best_pulse_ms_) best_pulse_ms_ = pulse_ms;
-  return pulse_ms < 1.2 * best_pulse_ms_;
+  return pulse_ms < 1.1 * best_pulse_ms_;
 }
 
 Status TestBed::raise_clock() {
@@ -114,8 +117,11 @@ Status TestBed::raise_clock() {
   while (ncnn::get_current_time() < deadline) {
     const Result<bool> full = is_at_full_clock();
     if (!full.ok() || (*full && !learning)) return full.status();
+    for (int round = 0; round < 4; ++round) VKNORM_TRY(run(pulse_, load_input_, kPulseLayers).status());
   }
-  if (!learning) best_pulse_ms_ = 0;  // The earlier clock is out of reach, as on a hot phone.
+  if (learning) return {};
+  std::cerr << "The GPU no longer reaches its earlier clock, so the times from here on are longer\n";
+  best_pulse_ms_ = 0;
   return {};
 }
 

@@ -54,6 +54,7 @@ class TestBed {
 
   ncnn::Net pulse_;  ///< Tiny dispatches, whose time follows the GPU's clock.
   ncnn::VkMat pulse_input_;
+  ncnn::VkMat load_input_;  ///< With this, the same layers keep the GPU busy, which is what raises its clock.
   double best_pulse_ms_ = 0;
 };
 

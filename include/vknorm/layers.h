@@ -90,7 +90,8 @@ class VKNORM_API Layer {
   const char* name() const;
 
   /// Keeps weights for create_pipeline to upload; an empty vector is an absent one. FWHT takes its signs
-  /// as `weight`, and has no bias.
+  /// as `weight`, and has no bias. After create_pipeline it uploads them itself, and what was recorded with
+  /// the earlier ones must have finished.
   Status load_weights(std::vector<float> weight, std::vector<float> bias = {});
 
   /// Checks the parameters and uploads the loaded weights. Pipelines depend on the tensors, so they are

@@ -17,7 +17,7 @@ enum class DeviceKind { discrete_gpu, integrated_gpu, other, software };
 /// that share one row or group. The defaults are the cautious ones for GPUs that nobody has measured.
 struct Tuning {
   uint32_t workgroup_threads = 128;  ///< Threads of a workgroup that holds several short rows.
-  uint32_t team_threads = 256;       ///< Teams grow past this only to keep a thread at eight quads.
+  uint32_t team_threads = 256;       ///< Teams grow past this only to keep a thread at roomy_quads.
   uint32_t max_team_threads = 256;   ///< The largest team.
   uint32_t row_quads = 2;            ///< Quads a thread aims for.
   uint32_t max_loads = 8;      ///< Most loads of 16 bytes a thread holds; larger groups are split into tiles.
@@ -31,6 +31,21 @@ struct Tuning {
   uint32_t hadamard_loads = 2;       ///< Loads each of them aims for.
   uint32_t hadamard_max_quads = 8;   ///< Most quads each may hold; longer rows take further passes.
   uint32_t hadamard_shuffles = 5;    ///< Most butterfly stages done by subgroup shuffles.
+
+  // These were found on an H100, and serve every device until another is measured.
+  uint32_t line_bytes = 128;  ///< Of a cache line, which has four sectors.
+  uint32_t roomy_quads =
+      8;  ///< Up to here, a longer row gives each thread more quads, not the team more threads.
+  uint32_t narrow_row_percent = 63;  ///< Of max_loads, for 16-bit rows, which have more arithmetic to a byte.
+  uint32_t busy_row_percent = 75;    ///< Likewise for rows with unaligned ends, or with a 16-bit residual.
+  uint32_t interleaved_split_size =
+      2048;                           ///< Rows that lie side by side are rather split from this length on.
+  uint32_t narrow_group_size = 8192;  ///< Up to here, a group is held whole even through narrow accesses.
+  uint32_t touched_weights = 8192;    ///< Most weights that a team prefetches; more would crowd the cache.
+  uint32_t merged_partials = 4;       ///< Most partials that each thread of a tile merges; more get a pass.
+  uint32_t exchange_cost_percent = 250;   ///< Of a shuffle: what an exchange through shared memory costs.
+  uint32_t exchanged_quad_bytes = 16384;  ///< Most shared memory that a norm spends on quicker exchanges.
+  uint32_t hadamard_paired_size = 32768;  ///< From this length on, 16-bit rows move 16 bytes at a time.
 };
 
 /// All that the planner knows of a device. The defaults are the least that Vulkan guarantees. A caller may

@@ -68,7 +68,11 @@ void add_small_bindings(Table& t) {
         groupnorm({2, 32, 32, 32}, 8), groupnorm({1, 30, 32, 32}, 4).uneven_groups(),
         instancenorm({2, 16, 40, 40}).layout(pack4(1)), fwht({100, 512}), fwht({5, 8192}).signs().in_place(),
         // One group is more than a binding here.
-        groupnorm({2, 32, 32, 32}, 1).in_place(), instancenorm({1, 2, 200, 201}), layernorm({2, 50001})}) {
+        groupnorm({2, 32, 32, 32}, 1).in_place(), instancenorm({1, 2, 200, 201}), layernorm({2, 50001}),
+        // And so is one sample, or even one of its channels.
+        layernorm({2, 96, 20, 21}).over_channels().in_place(), rmsnorm({1, 3, 150, 151}).over_channels(),
+        layernorm({1, 600, 9, 11}).over_channels().type(f16).data(Data::large_mean).residual().sum().rstd(),
+        layernorm({1, 24, 40, 41}).over_channels().layout(pack4(1)).in_place()}) {
     t.on_either_path(layer.max_binding_bytes(kRange).binding_alignment(256).expect_dispatches(2));
   }
 

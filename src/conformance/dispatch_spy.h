@@ -15,7 +15,7 @@ struct SeenDispatch {
   std::array<uint32_t, 3> grid{};
   std::vector<Binding> bindings;
   bool last = true;
-  std::array<uint32_t, kPushConstantWords> push_constants{};
+  std::array<uint32_t, kMaxPushConstants> push_constants{};
   const char* reason = "";
 };
 

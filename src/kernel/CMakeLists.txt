@@ -1,1 +1,1 @@
-target_sources(vknorm PRIVATE fold_constants.cpp kernel.cpp modules.cpp prune_branches.cpp)
+target_sources(vknorm PRIVATE code.cpp kernel.cpp modules.cpp specializer.cpp translator.cpp writer.cpp)

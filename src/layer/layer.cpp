@@ -7,19 +7,38 @@
 
 #include "base/errors.h"
 #include "base/sizes.h"
-#include "layer/layer_state.h"
 #include "layer/overlap.h"
-#include "layer/views.h"
-#include "plan/dispatches.h"
+#include "layer/rules.h"
+#include "plan/common/dispatches.h"
 
 namespace vknorm {
+
+struct detail::LayerState {
+  Operation operation;
+
+  /// The weight and then the bias, each padded to whole vectors. Kept, so that a layer can move to another
+  /// device.
+  std::vector<float> host_weights = {};
+  /// For the operands with ShapeRule::weights, in the table's order.
+  std::array<std::optional<Tensor>, 2> loaded = {};
+  std::shared_ptr<Backend> backend = nullptr;
+  std::shared_ptr<const BufferRange> device_weights = nullptr;
+  /// Those of create_pipeline, which a later load_weights does not free under the commands that read them.
+  std::shared_ptr<const BufferRange> first_device_weights = nullptr;
+
+  const Operator& op() const { return operator_of(operation.op); }
+  const Rules& rules() const {
+    return op().has(Trait::rows) ? kRowRules : (op().has(Trait::channels) ? kChannelRules : kTransformRules);
+  }
+};
+
 namespace {
 
 using detail::LayerState;
 using Pipelines = std::array<PipelineHandle, Plan::kMaxPasses>;
 
 Status named(const LayerState& state, Status status) {
-  return status.ok() ? std::move(status) : failure(status.code(), state.name(), ": ", status.message());
+  return status.ok() ? std::move(status) : failure(status.code(), state.op().name, ": ", status.message());
 }
 
 /// Vulkan guarantees far more; below these the planner's rules do not hold.
@@ -46,16 +65,41 @@ bool narrow_to_bf16(std::vector<float>& values) {
   return true;
 }
 
-Status choose_weight(const char* role, const std::optional<Tensor>& loaded,
-                     const std::optional<Tensor>& given, const Tensor*& chosen) {
-  if (loaded && given) return invalid(role, " is given at run time, but was also loaded");
-  if (loaded || given) chosen = loaded ? &*loaded : &*given;
+/// Gives each operand its slot, and the program its steps.
+Status add_operands(const LayerState& state, const Operands& operands, const Shapes& shapes, Problem& problem,
+                    PerSlot<const Tensor*>& tensors, RowProgram& program) {
+  tensors = {&operands.input, &operands.output};
+  VKNORM_TRY(add_view(kInputOperand, operands.input, shapes, problem));
+  VKNORM_TRY(add_view(kOutputOperand, operands.output, shapes, problem));
+  const std::optional<Tensor>* loaded = state.loaded.data();
+  for (const OperandKind& kind : kOperands) {
+    const std::optional<Tensor>* tensor = &(operands.*kind.device);
+    if (!state.op().has(kind.trait)) {
+      if (*tensor) return invalid("the operand ", kind.name, " does not apply");
+      continue;
+    }
+    if (kind.shape == ShapeRule::weights && (loaded++)->has_value()) {
+      if (*tensor) return invalid(kind.name, " is given at run time, but was also loaded");
+      tensor = loaded - 1;
+    }
+    const auto slot = *tensor ? static_cast<uint32_t>(problem.slots) : shader::kNoSlot;
+    if (*tensor) {
+      if (kind.role == Role::sum && program.steps_before == 0) return invalid("sum needs a residual to add");
+      tensors[slot] = &**tensor;
+      VKNORM_TRY(add_view(kind, **tensor, shapes, problem));
+    }
+    const auto constant =
+        kind.constant != nullptr ? kind.constant(state.operation, tensor->has_value()) : std::nullopt;
+    if (kind.step != shader::kNoStep && (*tensor || constant))
+      program.add({kind.step, slot, constant.value_or(0)});
+    if (kind.role == Role::before) program.steps_before = program.step_count;
+  }
   return {};
 }
 
 Status make_plan(const LayerState& state, const DeviceProfile& profile, const Operands& operands,
                  Problem& problem, Plan& plan) {
-  VKNORM_TRY(state.check_params());
+  VKNORM_TRY(state.rules().check(state.operation));
   VKNORM_TRY(check_profile(profile));
   VKNORM_TRY(check_shape("input", operands.input.shape));
   if (operands.scratch.offset % 16 != 0) {
@@ -63,22 +107,20 @@ Status make_plan(const LayerState& state, const DeviceProfile& profile, const Op
   }
   problem.shape = operands.input.shape;
   problem.scratch = operands.scratch;
-  VKNORM_TRY(make_full_view(shader::kInput, operands.input, problem));
-  VKNORM_TRY(make_full_view(shader::kOutput, operands.output, problem));
-  detail::Weights weights;
-  VKNORM_TRY(choose_weight(state.is_norm() ? "weight" : "signs", state.loaded_weight,
-                           state.is_norm() ? operands.weight : operands.signs, weights.weight));
-  VKNORM_TRY(choose_weight("bias", state.loaded_bias, operands.bias, weights.bias));
-  VKNORM_TRY(state.plan(profile, operands, weights, problem, plan));
-  return check_overlaps(problem, plan.scratch_bytes);
+  Shapes shapes;
+  RowProgram program;
+  PerSlot<const Tensor*> tensors;
+  VKNORM_TRY(state.rules().interpret(state.operation, problem.shape, shapes, program));
+  VKNORM_TRY(add_operands(state, operands, shapes, problem, tensors, program));
+  VKNORM_TRY(state.rules().plan(profile, state.operation, problem, program, plan));
+  return check_overlaps(problem, tensors, plan.scratch_bytes);
 }
 
 Status check_memory(const Problem& problem, const Plan& plan) {
   if (plan.begin() == plan.end()) return {};
-  for (size_t operand = 0; operand < shader::kOperandCount; ++operand) {
-    const Storage& storage = problem.views[operand].storage;
-    if (storage.present && storage.handle == 0)
-      return invalid(plan.begin()->roles[operand], " has no buffer");
+  for (const View& view : problem.used_views()) {
+    if (view.storage.kind != nullptr && view.storage.handle == 0)
+      return invalid(view.storage.kind->name, " has no buffer");
   }
   const uint64_t given = problem.scratch.handle == 0 ? 0 : problem.scratch.size;
   if (given < plan.scratch_bytes) {
@@ -145,7 +187,39 @@ Status record(const LayerState& state, Recorder& recorder, const Operands& opera
   return {};
 }
 
+/// Moves the loaded weights to `backend`, which the layer then belongs to.
+Status upload_weights(LayerState& state, std::shared_ptr<Backend> backend) {
+  if (!state.host_weights.empty()) {
+    auto uploaded = backend->upload(state.host_weights.data(), state.host_weights.size() * sizeof(float));
+    if (!uploaded.ok()) return named(state, uploaded.status());
+    state.device_weights = *std::move(uploaded);
+    for (std::optional<Tensor>& tensor : state.loaded) {
+      if (tensor) tensor->memory = *state.device_weights;
+    }
+  }
+  state.backend = std::move(backend);
+  return {};
+}
+
+std::unique_ptr<LayerState> state_of(const Operation& operation) {
+  return std::make_unique<LayerState>(LayerState{operation});
+}
+
 }  // namespace
+
+Layer make_layer(const Operation& operation) {
+  struct AnyLayer : Layer {
+    explicit AnyLayer(const Operation& operation) : Layer(state_of(operation)) {}
+  };
+  return AnyLayer(operation);
+}
+
+LayerNorm::LayerNorm(const RowNormParams& params) : Layer(state_of(operation_of(Op::layernorm, params))) {}
+RMSNorm::RMSNorm(const RowNormParams& params) : Layer(state_of(operation_of(Op::rmsnorm, params))) {}
+GroupNorm::GroupNorm(const GroupNormParams& params) : Layer(state_of(operation_of(Op::groupnorm, params))) {}
+InstanceNorm::InstanceNorm(const InstanceNormParams& params)
+    : Layer(state_of(operation_of(Op::instancenorm, params))) {}
+FWHT::FWHT(const FwhtParams& params) : Layer(state_of(operation_of(Op::fwht, params))) {}
 
 Layer::Layer(std::unique_ptr<LayerState> state) : state_(std::move(state)) {}
 Layer::Layer(Layer&& other) noexcept = default;
@@ -153,12 +227,13 @@ Layer& Layer::operator=(Layer&& other) noexcept = default;
 Layer::~Layer() = default;
 
 const char* Layer::name() const {
-  return state_->name();
+  return state_->op().name;
 }
 
 Status Layer::load_weights(std::vector<float> weight, std::vector<float> bias) {
   LayerState& state = *state_;
-  if (!state.is_norm() && !bias.empty()) return named(state, invalid("a bias does not apply"));
+  const bool takes_signs = state.op().has(Trait::transform);
+  if (takes_signs && !bias.empty()) return named(state, invalid("a bias does not apply"));
   if (!weight.empty() && !bias.empty() && weight.size() != bias.size()) {
     return named(state, invalid("weight has length ", weight.size(), ", but bias has length ", bias.size()));
   }
@@ -169,30 +244,22 @@ Status Layer::load_weights(std::vector<float> weight, std::vector<float> bias) {
     return tensor;
   };
   const auto pad = [](std::vector<float>& values) { values.resize((values.size() + 3) / 4 * 4); };
-  state.loaded_weight = describe(weight.size(), 0);
+  state.loaded[0] = describe(weight.size(), 0);
   pad(weight);
-  state.loaded_bias = describe(bias.size(), weight.size());
+  state.loaded[1] = describe(bias.size(), weight.size());
   weight.insert(weight.end(), bias.begin(), bias.end());
   pad(weight);
-  if (!state.is_norm() && state.loaded_weight && narrow_to_bf16(weight))
-    state.loaded_weight->type = DType::bf16;
+  if (takes_signs && state.loaded[0] && narrow_to_bf16(weight)) state.loaded[0]->type = DType::bf16;
   state.host_weights = std::move(weight);
-  state.backend = nullptr;
-  return {};
+  return state.backend ? upload_weights(state, std::exchange(state.backend, nullptr)) : Status();
 }
 
 Status Layer::create_pipeline(std::shared_ptr<Backend> backend) {
   LayerState& state = *state_;
   if (!backend) return named(state, invalid("create_pipeline needs a device"));
-  VKNORM_TRY(named(state, state.check_params()));
-  if (!state.host_weights.empty()) {
-    auto uploaded = backend->upload(state.host_weights.data(), state.host_weights.size() * sizeof(float));
-    if (!uploaded.ok()) return named(state, uploaded.status());
-    state.device_weights = *std::move(uploaded);
-    if (state.loaded_weight) state.loaded_weight->memory = *state.device_weights;
-    if (state.loaded_bias) state.loaded_bias->memory = *state.device_weights;
-  }
-  state.backend = std::move(backend);
+  VKNORM_TRY(named(state, state.rules().check(state.operation)));
+  VKNORM_TRY(upload_weights(state, std::move(backend)));
+  state.first_device_weights = state.device_weights;
   return {};
 }
 
@@ -204,10 +271,13 @@ Result<uint64_t> Layer::scratch_bytes(const DeviceProfile& profile, const Operan
 }
 
 Result<Dims> Layer::statistics_shape(const Dims& input_shape) const {
-  VKNORM_TRY(named(*state_, state_->check_params()));
+  VKNORM_TRY(named(*state_, state_->rules().check(state_->operation)));
   VKNORM_TRY(named(*state_, check_shape("input", input_shape)));
-  Result<Dims> shape = state_->statistics_shape(input_shape);
-  return shape.ok() ? shape : named(*state_, shape.status());
+  if (!state_->op().has(Trait::norm)) return named(*state_, invalid("mean and rstd do not apply"));
+  Shapes shapes;
+  RowProgram program;
+  VKNORM_TRY(named(*state_, state_->rules().interpret(state_->operation, input_shape, shapes, program)));
+  return shapes.statistics;
 }
 
 Status Layer::prepare(const Operands& operands) const {

@@ -6,22 +6,24 @@
 
 #include "base/internal_api.h"
 #include "program/operation.h"
+#include "shaders/reductions/reductions.h"
 
 namespace vknorm {
 
 struct Operator {
   const char* name;
   Trait traits;
+  uint32_t reduction = 0;
 
   constexpr bool has(Trait trait) const { return (traits | trait) == traits; }
 };
 
 /// In the order of Op.
 inline constexpr auto kOperators = std::to_array<Operator>({
-    {"layernorm", Trait::norm | Trait::rows | Trait::centred},
-    {"rmsnorm", Trait::norm | Trait::rows},
-    {"groupnorm", Trait::norm | Trait::channels | Trait::centred | Trait::grouped},
-    {"instancenorm", Trait::norm | Trait::channels | Trait::centred},
+    {"layernorm", Trait::norm | Trait::rows | Trait::centred, shader::kMoments},
+    {"rmsnorm", Trait::norm | Trait::rows, shader::kSquares},
+    {"groupnorm", Trait::norm | Trait::channels | Trait::centred | Trait::grouped, shader::kMoments},
+    {"instancenorm", Trait::norm | Trait::channels | Trait::centred, shader::kMoments},
     {"fwht", Trait::transform},
 });
 

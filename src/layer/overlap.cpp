@@ -9,53 +9,49 @@
 namespace vknorm {
 namespace {
 
-using namespace shader;  // NOLINT(google-build-using-namespace)
-
 /// In bytes.
-struct Step {
+struct Run {
   int64_t stride;
   int64_t count;
 };
 
-/// The bytes that a view touches: an element, repeated along each step.
+/// The bytes that a view touches: an element, repeated by each run.
 class Footprint {
  public:
-  Footprint(const Problem& problem, size_t operand) {
-    const View& view = problem.views[operand];
-    element_ = element_bytes(view.storage.type);
-    start_ = view.storage.first * element_;
-    if (view.packed_axis >= 0) steps_[count_++] = {element_, 4};
-    for (int axis = 0; axis < problem.shape.rank(); ++axis) {
-      const int64_t count = axis == view.packed_axis ? problem.shape[axis] / 4 : problem.shape[axis];
-      if (count > 1) steps_[count_++] = {view.strides[static_cast<size_t>(axis)] * element_, count};
+  Footprint(const Tensor& tensor, const Storage& storage)
+      : element_(element_bytes(tensor.type)), start_(storage.first * element_) {
+    if (tensor.packed_axis >= 0) runs_[count_++] = {element_, 4};
+    for (int axis = 0; axis < tensor.shape.rank(); ++axis) {
+      const int64_t count = axis == tensor.packed_axis ? tensor.shape[axis] / 4 : tensor.shape[axis];
+      if (count > 1) runs_[count_++] = {tensor.strides[axis] * element_, count};
     }
   }
 
-  std::span<const Step> steps() const { return {steps_.data(), count_}; }
+  std::span<const Run> runs() const { return {runs_.data(), count_}; }
   int64_t start() const { return start_; }
 
-  /// Whether each step clears all that the smaller ones span, as in any permuted or sliced tensor.
+  /// Whether each run clears all that the smaller ones span, as in any permuted or sliced tensor.
   bool is_one_to_one() {
-    std::ranges::sort(std::span(steps_.data(), count_), {}, &Step::stride);
+    std::ranges::sort(std::span(runs_.data(), count_), {}, &Run::stride);
     int64_t span = element_;
-    for (const Step& step : steps()) {
-      if (step.stride < span) return false;
-      span += step.stride * (step.count - 1);
+    for (const Run& run : runs()) {
+      if (run.stride < span) return false;
+      span += run.stride * (run.count - 1);
     }
     return true;
   }
 
-  /// How far the bytes reach from the start, once steps by whole periods are left out.
+  /// How far the bytes reach from the start, once runs in whole periods are left out.
   int64_t span_modulo(int64_t period) const {
     int64_t span = element_;
-    for (const Step& step : steps()) {
-      if (step.stride % period != 0) span += step.stride * (step.count - 1);
+    for (const Run& run : runs()) {
+      if (run.stride % period != 0) span += run.stride * (run.count - 1);
     }
     return span;
   }
 
  private:
-  std::array<Step, kMaxRank + 1> steps_;
+  std::array<Run, kMaxRank + 1> runs_;
   size_t count_ = 0;
   int64_t element_;
   int64_t start_;
@@ -63,7 +59,7 @@ class Footprint {
 
 bool ranges_meet(const Storage& storage, uint64_t handle, int64_t start, int64_t end) {
   const int64_t bytes = element_bytes(storage.type);
-  return storage.present && handle != 0 && storage.handle == handle && storage.first * bytes < end &&
+  return storage.kind != nullptr && handle != 0 && storage.handle == handle && storage.first * bytes < end &&
          start < (storage.last + 1) * bytes;
 }
 
@@ -78,46 +74,47 @@ bool are_the_same_elements(const Problem& problem, const View& a, const View& b)
 
 /// Whether the two take turns, as the Q and K columns of one QKV matrix do.
 bool are_interleaved(const Footprint& a, const Footprint& b) {
-  return std::ranges::any_of(a.steps(), [&](const Step& step) {
-    const int64_t period = step.stride;
+  return std::ranges::any_of(a.runs(), [&](const Run& run) {
+    const int64_t period = run.stride;
     if (period == 0) return false;
     const int64_t distance = ((b.start() - a.start()) % period + period) % period;
     return a.span_modulo(period) <= distance && distance + b.span_modulo(period) <= period;
   });
 }
 
-Status check_pair(const Problem& problem, size_t written, size_t other) {
+Status check_pair(const Problem& problem, const PerSlot<const Tensor*>& tensors, size_t written,
+                  size_t other) {
   const Storage& storage = problem.views[written].storage;
+  const Storage& theirs = problem.views[other].storage;
   const int64_t bytes = element_bytes(storage.type);
-  if (!ranges_meet(problem.views[other].storage, storage.handle, storage.first * bytes,
-                   (storage.last + 1) * bytes)) {
-    return {};
-  }
-  const bool may_be_in_place = !is_statistic(written) && (other == kInput || other == kResidual);
+  if (!ranges_meet(theirs, storage.handle, storage.first * bytes, (storage.last + 1) * bytes)) return {};
+  // A thread has read these before it writes.
+  const bool may_be_in_place =
+      storage.has(ShapeRule::full) && (theirs.has(Role::input) || theirs.has(Role::before));
   if (may_be_in_place && are_the_same_elements(problem, problem.views[written], problem.views[other]))
     return {};
-  if (are_interleaved(Footprint(problem, written), Footprint(problem, other))) return {};
-  return invalid(kOperandRoles[written], " and ", kOperandRoles[other], " overlap",
+  if (are_interleaved({*tensors[written], storage}, {*tensors[other], theirs})) return {};
+  return invalid(storage.kind->name, " and ", theirs.kind->name, " overlap",
                  may_be_in_place ? " in part; in place needs the same offset, strides and element size" : "");
 }
 
 }  // namespace
 
-Status check_overlaps(const Problem& problem, uint64_t scratch_bytes) {
+Status check_overlaps(const Problem& problem, const PerSlot<const Tensor*>& tensors, uint64_t scratch_bytes) {
   const auto scratch_start = static_cast<int64_t>(problem.scratch.offset);
   const auto scratch_end = static_cast<int64_t>(problem.scratch.offset + scratch_bytes);
-  for (size_t operand = 0; operand < kOperandCount; ++operand) {
-    const Storage& storage = problem.views[operand].storage;
-    if (!storage.present) continue;
+  for (size_t slot = 0; slot < problem.slots; ++slot) {
+    const Storage& storage = problem.views[slot].storage;
+    if (storage.kind == nullptr) continue;
     if (scratch_bytes > 0 && ranges_meet(storage, problem.scratch.handle, scratch_start, scratch_end)) {
-      return invalid("scratch and ", kOperandRoles[operand], " overlap");
+      return invalid("scratch and ", storage.kind->name, " overlap");
     }
-    if (!is_written(operand)) continue;
-    if (!is_statistic(operand) && !Footprint(problem, operand).is_one_to_one()) {
-      return invalid("the strides of ", kOperandRoles[operand], " make its elements overlap");
+    if (!is_written(storage.kind->role)) continue;
+    if (!Footprint(*tensors[slot], storage).is_one_to_one()) {
+      return invalid("the strides of ", storage.kind->name, " make its elements overlap");
     }
-    for (size_t other = 0; other < kOperandCount; ++other) {
-      if (other != operand) VKNORM_TRY(check_pair(problem, operand, other));
+    for (size_t other = 0; other < problem.slots; ++other) {
+      if (other != slot) VKNORM_TRY(check_pair(problem, tensors, slot, other));
     }
   }
   return {};

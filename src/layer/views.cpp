@@ -36,7 +36,8 @@ Status check_layout(const char* role, const Tensor& tensor) {
   return {};
 }
 
-Status locate(const char* role, const Tensor& tensor, Storage& storage) {
+Status locate(const OperandKind& kind, const Tensor& tensor, Storage& storage) {
+  const char* role = kind.name;
   const BufferRange& memory = tensor.memory;
   // In doubles, which cannot overflow and are exact up to the limit.
   double span = static_cast<double>(tensor.offset) + (tensor.packed_axis >= 0 ? 3 : 0);
@@ -57,8 +58,65 @@ Status locate(const char* role, const Tensor& tensor, Storage& storage) {
   }
   const auto start = static_cast<int64_t>(memory.offset);
   const int64_t base = bytes == 4 ? start / 4 : start / 2;
-  storage = {true, tensor.type, memory.handle, base + tensor.offset, base + last, start + size};
+  storage = {&kind, tensor.type, memory.handle, base + tensor.offset, base + last, start + size};
   return {};
+}
+
+/// The tensor's shape must already be known to fit the map.
+Status make_view(const OperandKind& kind, const Tensor& tensor, const AxisMap& map, View& view) {
+  VKNORM_TRY(check_layout(kind.name, tensor));
+  if (element_count(tensor.shape) == 0) return {};
+  VKNORM_TRY(locate(kind, tensor, view.storage));
+  for (int axis = 0; axis < tensor.shape.rank(); ++axis) {
+    const int input_axis = map[static_cast<size_t>(axis)];
+    if (input_axis < 0) continue;
+    // An axis of one step can have any stride, which must not overflow later.
+    int64_t stride = std::min(tensor.strides[axis], kMaxElements);
+    if (axis == tensor.packed_axis) {
+      // Packs that follow each other are no packing at all.
+      if (stride == 4 || tensor.shape[axis] == 4) {
+        stride = 1;
+      } else {
+        view.packed_axis = input_axis;
+      }
+    }
+    view.strides[static_cast<size_t>(input_axis)] = stride;
+  }
+  return {};
+}
+
+Status make_weight_view(const OperandKind& kind, const Tensor& tensor, const Shapes& shapes,
+                        const Dims& input, View& view) {
+  const int first = shapes.first_weight_axis;
+  const int end = shapes.end_weight_axis;
+  const Dims expected(input.begin() + first, static_cast<size_t>(end - first));
+  if (tensor.shape == expected) return make_view(kind, tensor, axes_from(first), view);
+  if (tensor.shape != Dims{element_count(expected)}) {
+    return invalid(kind.name, " has shape ", to_string(tensor.shape), ", but an input of shape ",
+                   to_string(input), " needs ", kind.name, " of shape ", to_string(expected), " (length ",
+                   element_count(expected), ")");
+  }
+  VKNORM_TRY(make_view(kind, tensor, axes_from(end - 1), view));
+  if (view.storage.kind == nullptr) return {};
+  if (view.packed_axis >= 0) return unsupported("a flattened ", kind.name, " cannot be packed with gaps");
+  for (auto axis = static_cast<size_t>(end - 1); axis > static_cast<size_t>(first); --axis) {
+    view.strides[axis - 1] = view.strides[axis] * input[static_cast<int>(axis)];
+  }
+  return {};
+}
+
+Status make_broadcast_view(const OperandKind& kind, const Tensor& tensor, const Dims& input, View& view) {
+  const int first = input.rank() - tensor.shape.rank();
+  AxisMap map = axes_from(first);
+  bool fits = first >= 0;
+  for (int axis = 0; fits && axis < tensor.shape.rank(); ++axis) {
+    if (tensor.shape[axis] == input[first + axis]) continue;
+    map[static_cast<size_t>(axis)] = -1;
+    fits = tensor.shape[axis] == 1;
+  }
+  if (fits) return make_view(kind, tensor, map, view);
+  return invalid(kind.name, " of shape ", to_string(tensor.shape),
+                 " does not broadcast to the input's shape ", to_string(input));
 }
 
 }  // namespace
@@ -82,70 +140,18 @@ Status check_shape(const char* role, const Dims& shape) {
   return {};
 }
 
-Status make_view(const char* role, const Tensor& tensor, const AxisMap& map, View& view) {
-  VKNORM_TRY(check_layout(role, tensor));
-  if (element_count(tensor.shape) == 0) return {};
-  VKNORM_TRY(locate(role, tensor, view.storage));
-  for (int axis = 0; axis < tensor.shape.rank(); ++axis) {
-    const int input_axis = map[static_cast<size_t>(axis)];
-    if (input_axis < 0) continue;
-    // An axis of one step can have any stride, which must not overflow later.
-    int64_t stride = std::min(tensor.strides[axis], kMaxElements);
-    if (axis == tensor.packed_axis) {
-      // Packs that follow each other are no packing at all.
-      if (stride == 4 || tensor.shape[axis] == 4) {
-        stride = 1;
-      } else {
-        view.packed_axis = input_axis;
-      }
-    }
-    view.strides[static_cast<size_t>(input_axis)] = stride;
+Status add_view(const OperandKind& kind, const Tensor& tensor, const Shapes& shapes, Problem& problem) {
+  View& view = problem.views[problem.slots++] = {.packed_axis = -1};
+  if (kind.shape == ShapeRule::weights) return make_weight_view(kind, tensor, shapes, problem.shape, view);
+  if (kind.shape == ShapeRule::broadcast) return make_broadcast_view(kind, tensor, problem.shape, view);
+  const bool full = kind.shape == ShapeRule::full;
+  if (const Dims& shape = full ? problem.shape : shapes.statistics; tensor.shape != shape) {
+    return invalid("the shape of ", kind.name, " is ", to_string(tensor.shape),
+                   full ? ", but the input's is " : ", but must be ", to_string(shape));
   }
-  return {};
-}
-
-Status make_full_view(size_t operand, const Tensor& tensor, Problem& problem) {
-  const char* role = kOperandRoles[operand];
-  if (tensor.shape != problem.shape) {
-    return invalid("the shape of ", role, " is ", to_string(tensor.shape), ", but the input's is ",
-                   to_string(problem.shape));
-  }
-  return make_view(role, tensor, axes_from(0), problem.views[operand]);
-}
-
-Status make_weight_view(const char* role, const Tensor& tensor, int first, int end, const Dims& input_shape,
-                        View& view) {
-  const Dims expected(input_shape.begin() + first, static_cast<size_t>(end - first));
-  if (tensor.shape == expected) return make_view(role, tensor, axes_from(first), view);
-  if (tensor.shape != Dims{element_count(expected)}) {
-    return invalid(role, " has shape ", to_string(tensor.shape), ", but an input of shape ",
-                   to_string(input_shape), " needs ", role, " of shape ", to_string(expected), " (length ",
-                   element_count(expected), ")");
-  }
-  VKNORM_TRY(make_view(role, tensor, axes_from(end - 1), view));
-  if (!view.storage.present) return {};
-  if (view.packed_axis >= 0) return unsupported("a flattened ", role, " cannot be packed with gaps");
-  for (auto axis = static_cast<size_t>(end - 1); axis > static_cast<size_t>(first); --axis) {
-    view.strides[axis - 1] = view.strides[axis] * input_shape[static_cast<int>(axis)];
-  }
-  return {};
-}
-
-Status make_broadcast_view(size_t operand, const Tensor& tensor, Problem& problem) {
-  const char* role = kOperandRoles[operand];
-  const int first = problem.shape.rank() - tensor.shape.rank();
-  AxisMap map = axes_from(first);
-  bool fits = first >= 0;
-  for (int axis = 0; fits && axis < tensor.shape.rank(); ++axis) {
-    if (tensor.shape[axis] == problem.shape[first + axis]) continue;
-    map[static_cast<size_t>(axis)] = -1;
-    fits = tensor.shape[axis] == 1;
-  }
-  if (!fits) {
-    return invalid(role, " of shape ", to_string(tensor.shape), " does not broadcast to the input's shape ",
-                   to_string(problem.shape));
-  }
-  return make_view(role, tensor, map, problem.views[operand]);
+  if (!full && tensor.type != DType::f32) return invalid("the type of ", kind.name, " must be f32");
+  if (!full && tensor.packed_axis >= 0) return unsupported(kind.name, " cannot be packed");
+  return make_view(kind, tensor, full ? axes_from(0) : shapes.statistics_axes, view);
 }
 
 }  // namespace vknorm

@@ -4,7 +4,7 @@
 #include <array>
 #include <cstddef>
 
-#include "plan/problem.h"
+#include "program/program.h"
 #include "vknorm/status.h"
 #include "vknorm/tensor.h"
 
@@ -16,20 +16,18 @@ using AxisMap = std::array<int, kMaxRank>;
 /// The tensor's axes are the input's from `first` on.
 AxisMap axes_from(int first);
 
+/// What the shape rules come to for one operation and one input.
+struct Shapes {
+  int first_weight_axis = 0;
+  int end_weight_axis = 0;
+  Dims statistics;
+  AxisMap statistics_axes = axes_from(0);
+};
+
 /// Fails for a rank or size past the limits, or a negative size.
 Status check_shape(const char* role, const Dims& shape);
 
-/// Checks the tensor's type, strides and memory. Its shape must already be known to fit the map.
-Status make_view(const char* role, const Tensor& tensor, const AxisMap& map, View& view);
-
-/// For a tensor that must have the input's shape.
-Status make_full_view(size_t operand, const Tensor& tensor, Problem& problem);
-
-/// For a tensor that spans the input's axes [first, end), in their shape or flattened.
-Status make_weight_view(const char* role, const Tensor& tensor, int first, int end, const Dims& input_shape,
-                        View& view);
-
-/// For a tensor that NumPy would broadcast to the input's shape.
-Status make_broadcast_view(size_t operand, const Tensor& tensor, Problem& problem);
+/// Checks the tensor's shape, type, strides and memory, and gives it the problem's next slot.
+Status add_view(const OperandKind& kind, const Tensor& tensor, const Shapes& shapes, Problem& problem);
 
 }  // namespace vknorm

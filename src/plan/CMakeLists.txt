@@ -1,2 +1,3 @@
-target_sources(vknorm PRIVATE access.cpp butterflies.cpp dispatches.cpp hadamard_plan.cpp index_space.cpp
-                              norm_geometry.cpp norm_passes.cpp norm_plan.cpp order_matrix.cpp pass.cpp tuning.cpp)
+target_sources(vknorm PRIVATE
+  common/access.cpp common/butterflies.cpp common/dispatches.cpp common/index_space.cpp common/pass.cpp
+  hadamard/order_matrix.cpp hadamard/passes.cpp rows/geometry.cpp rows/passes.cpp rows/spaces.cpp tuning.cpp)

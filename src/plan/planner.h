@@ -2,14 +2,14 @@
 // succeed. The problem must not be empty.
 #pragma once
 
-#include "plan/pass.h"
-#include "plan/problem.h"
+#include "plan/common/pass.h"
+#include "program/program.h"
 #include "vknorm/profile.h"
 #include "vknorm/status.h"
 
 namespace vknorm {
 
-Status plan_norm(const DeviceProfile& profile, const Problem& problem, const NormSpec& spec, Plan& plan);
+Status plan_rows(const DeviceProfile& profile, const Problem& problem, const RowProgram& program, Plan& plan);
 
 Status plan_hadamard(const DeviceProfile& profile, const Problem& problem, const HadamardSpec& spec,
                      Plan& plan);

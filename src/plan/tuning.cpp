@@ -18,23 +18,37 @@ struct Field {
   uint32_t Tuning::*value;
 };
 
-constexpr std::array kFields = {
-    Field{"workgroup_threads", &Tuning::workgroup_threads},
-    Field{"team_threads", &Tuning::team_threads},
-    Field{"max_team_threads", &Tuning::max_team_threads},
-    Field{"row_quads", &Tuning::row_quads},
-    Field{"max_loads", &Tuning::max_loads},
-    Field{"paired_access", &Tuning::paired_access},
-    Field{"tile_threads", &Tuning::tile_threads},
-    Field{"tile_loads", &Tuning::tile_loads},
-    Field{"single_read_tiles", &Tuning::single_read_tiles},
-    Field{"single_read_polls", &Tuning::single_read_polls},
-    Field{"look_ahead_kib", &Tuning::look_ahead_kib},
-    Field{"hadamard_threads", &Tuning::hadamard_threads},
-    Field{"hadamard_loads", &Tuning::hadamard_loads},
-    Field{"hadamard_max_quads", &Tuning::hadamard_max_quads},
-    Field{"hadamard_shuffles", &Tuning::hadamard_shuffles},
-};
+#define FIELD(name)      \
+  Field {                \
+#name, &Tuning::name \
+  }
+constexpr std::array kFields = {FIELD(workgroup_threads),
+                                FIELD(team_threads),
+                                FIELD(max_team_threads),
+                                FIELD(row_quads),
+                                FIELD(max_loads),
+                                FIELD(paired_access),
+                                FIELD(tile_threads),
+                                FIELD(tile_loads),
+                                FIELD(single_read_tiles),
+                                FIELD(single_read_polls),
+                                FIELD(look_ahead_kib),
+                                FIELD(hadamard_threads),
+                                FIELD(hadamard_loads),
+                                FIELD(hadamard_max_quads),
+                                FIELD(hadamard_shuffles),
+                                FIELD(line_bytes),
+                                FIELD(roomy_quads),
+                                FIELD(narrow_row_percent),
+                                FIELD(busy_row_percent),
+                                FIELD(interleaved_split_size),
+                                FIELD(narrow_group_size),
+                                FIELD(touched_weights),
+                                FIELD(merged_partials),
+                                FIELD(exchange_cost_percent),
+                                FIELD(exchanged_quad_bytes),
+                                FIELD(hadamard_paired_size)};
+#undef FIELD
 static_assert(sizeof(Tuning) == kFields.size() * sizeof(uint32_t), "every field has a name");
 
 /// Measured on an H100. It rests on the size of the register file, which NVIDIA's GPUs have in common.

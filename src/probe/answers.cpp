@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "shaders/probe_constants.h"
+#include "shaders/probe/probe_constants.h"
 
 namespace vknorm {
 namespace {

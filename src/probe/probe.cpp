@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "base/errors.h"
-#include "plan/pass.h"
+#include "plan/common/pass.h"
 #include "probe/answers.h"
 #include "probe/deny_list.h"
 
@@ -20,7 +20,7 @@ Kernel probe_kernel(const DeviceProfile& profile, const WorkgroupLimits& limits)
   kernel.local_size = static_cast<uint32_t>(std::min(kProbeThreads, limits.max_threads));
   kernel.subgroup_size = profile.subgroup_size_control ? profile.subgroup_size : 0;
   kernel.binding_count = 1;
-  kernel.specialization_count = shader::kPairedId + 1;  // Those of launch.glsl.
+  kernel.specialization_count = shader::kSubgroupSizeId + 1;
   kernel.specializations[shader::kLocalSizeId] = kernel.local_size;
   kernel.specializations[shader::kSubgroupSizeId] = profile.subgroup_size;
   return kernel;

@@ -49,6 +49,9 @@ struct OperandKind {
   uint32_t statistic = 0;  ///< Which of the reduction's.
 };
 
+inline constexpr OperandKind kInputOperand = {.name = "input", .role = Role::input};
+inline constexpr OperandKind kOutputOperand = {.name = "output", .role = Role::output};
+
 #define VKNORM_READ(name) &Operands::name, &vknorm_operands::name, &HostCall::name, nullptr
 #define VKNORM_WRITTEN(name) &Operands::name, &vknorm_operands::name, nullptr, &HostResults::name
 

@@ -7,21 +7,11 @@ namespace vknorm::shader {
 using uint = unsigned;
 #endif
 
-// Operands, by the binding that a module declares for each. The Hadamard kernel has the first three, with
-// its signs as the weight.
+// The slots that every program has. What the others are for, its steps and its reduction say.
 const uint kInput = 0;
 const uint kOutput = 1;
-const uint kWeight = 2;
-const uint kBias = 3;
-const uint kResidual = 4;
-const uint kSum = 5;
-const uint kModScale = 6;
-const uint kModShift = 7;
-const uint kMean = 8;
-const uint kRstd = 9;
-const uint kOperandCount = 10;
-const uint kHadamardOperandCount = 3;
-const uint kPartialsBinding = 10;
+const uint kFirstFreeSlot = 2;
+const uint kNoSlot = kInput;
 
 // Element types, in the order of DType.
 const uint kF32 = 0;
@@ -41,25 +31,48 @@ const uint kAlong = 0;   // consecutive positions of one row
 const uint kAcross = 1;  // one position of four consecutive rows
 const uint kSingle = 2;  // the first lane alone is an element
 
-// An operand's format constant has a byte each for these.
-const uint kAccessByte = 0;
-const uint kTypeByte = 1;
-const uint kOffsetSlotByte = 2;
-const uint kPackSlotByte = 3;
-// Its inner constant has a slot in each of three bytes, then this: address = position * first stride.
-const uint kLinearByte = 3;
-
 const uint kMaxInnerAxes = 3;
 const uint kMaxOuterAxes = 4;
 
-// Offsets and strides are named by slots. The first three hold 0, 1 and 4, so that the compiler can fold
-// those terms. Push constants come next; layouts with more distinct strides than that spill into constants.
-const uint kFirstPushedSlot = 3;
-const uint kPushedSlots = 14;
-const uint kBakedSlots = 20;
-const uint kSlotCount = kFirstPushedSlot + kPushedSlots + kBakedSlots;
+// A size, offset or stride is named by a reference of one byte. The first three stand for 0, 1 and 4, which
+// fold. Push constants come next, and when those run out, the number is baked into a constant.
+const uint kFirstPushed = 3;
+const uint kFirstBaked = kFirstPushed + 32;
 
-// Specialization ids of both kernels.
+// The first two push constants: a dispatch does these items, of which there are under 2^31.
+const uint kFirstItemWord = 0;
+const uint kEndItemWord = 1;
+
+// The fields of a slot, a byte each.
+const uint kAccessField = 0;
+const uint kTypeField = 1;
+const uint kBindingField = 2;
+const uint kLinearField = 3;     // 1 if address = position * first inner stride
+const uint kUnaliasedField = 4;  // 1 if no written operand can be the same memory
+const uint kWeightsField = 5;    // 1 if all rows or samples share it, so that it is worth prefetching
+const uint kOffsetField = 6;     // this and the rest are references
+const uint kPackGapField = 7;    // added once for every four channels, where groups cut through packs
+const uint kOuterStrideField = 8;
+const uint kInnerStrideField = kOuterStrideField + kMaxOuterAxes;
+const uint kIdsPerSlot = 4;
+
+// The quantities of a pass, each a reference. A pass pushes only those that it reads.
+const uint kRowLength = 0;
+const uint kRowCount = 1;
+const uint kTileCount = 2;  // of a row
+const uint kTileMagic = 3;
+const uint kFactor = 4;  // a norm's eps, or a transform's scale
+const uint kPartialsOffset = 5;
+const uint kMergedOffset = 6;
+const uint kGroupChannels = 7;
+const uint kSampleChannels = 8;
+const uint kFirstChannel = 9;
+const uint kOuterMagic = 10;
+const uint kOuterSize = 11;  // this and the next two have one for each axis but the slowest
+const uint kInnerSize = kOuterSize + kMaxOuterAxes - 1;
+const uint kInnerMagic = kInnerSize + kMaxInnerAxes - 1;
+
+// The ids of the constants of both kernels.
 const uint kLocalSizeId = 0;
 const uint kSubgroupSizeId = 1;
 const uint kLanesId = 2;
@@ -75,65 +88,60 @@ const uint kWindowsId = 11;
 const uint kExchangesId = 12;
 const uint kExchangedLanesId = 13;
 const uint kExchangedQuadsId = 14;
-const uint kFirstBakedId = 15;
-const uint kFirstOperandId = kFirstBakedId + kBakedSlots;
-const uint kIdsPerOperand = 3;  // format, outer slots, inner slots
+const uint kSlotCountId = 15;
+const uint kQuantitiesId = 16;
+const uint kFirstOwnId = kQuantitiesId + 5;
 
-// Specialization ids of the norm kernel.
-const uint kPassId = kFirstOperandId + kIdsPerOperand * kOperandCount;
-const uint kNormFlagsId = kPassId + 1;
-const uint kTeamSizeId = kPassId + 2;
-const uint kEdgesId = kPassId + 3;
-const uint kPeelId = kPassId + 4;
-const uint kFullUnitsId = kPassId + 5;
-const uint kStagedSlotsId = kPassId + 6;
-const uint kReduceSlotsId = kPassId + 7;
-const uint kGatherersId = kPassId + 8;
-const uint kPollsId = kPassId + 9;
-const uint kLookAheadId = kPassId + 10;
-const uint kActivationId = kPassId + 11;
-const uint kWeightOffsetId = kPassId + 12;
-const uint kRotationScaleId = kPassId + 13;
-const uint kNormIdCount = kPassId + 14;
+// Those of the norm kernel.
+const uint kPassId = kFirstOwnId;
+const uint kNormFlagsId = kFirstOwnId + 1;
+const uint kTeamSizeId = kFirstOwnId + 2;
+const uint kEdgesId = kFirstOwnId + 3;
+const uint kPeelId = kFirstOwnId + 4;
+const uint kFullUnitsId = kFirstOwnId + 5;
+const uint kStagedCellsId = kFirstOwnId + 6;
+const uint kSumCellsId = kFirstOwnId + 7;
+const uint kGatherersId = kFirstOwnId + 8;
+const uint kPollsId = kFirstOwnId + 9;
+const uint kLookAheadId = kFirstOwnId + 10;
+const uint kPartialsBindingId = kFirstOwnId + 11;
+const uint kReductionId = kFirstOwnId + 12;
+const uint kResultSlotsId = kFirstOwnId + 13;  // a byte each: of the sum, and of both statistics
+const uint kStepsId = kFirstOwnId + 14;        // where the steps begin: kind | slot << 8, then the constant
+const uint kStepsBeforeId = kFirstOwnId + 15;
+const uint kStepsAfterId = kFirstOwnId + 16;
+const uint kNormIdCount = kFirstOwnId + 17;
 
-// Specialization ids of the Hadamard kernel.
-const uint kColumnBitsId = kFirstOperandId + kIdsPerOperand * kHadamardOperandCount;
-const uint kRowBitsId = kColumnBitsId + 1;
-const uint kTileRowsId = kColumnBitsId + 2;
-const uint kSignsLastId = kColumnBitsId + 3;
-const uint kOrderId = kColumnBitsId + 4;
-const uint kOrderShiftId = kColumnBitsId + 5;
-const uint kOrderBitsId = kColumnBitsId + 6;
-const uint kFirstOrderColumnId = kColumnBitsId + 7;
+// Those of the Hadamard kernel.
+const uint kColumnBitsId = kFirstOwnId;
+const uint kRowBitsId = kFirstOwnId + 1;
+const uint kTileRowsId = kFirstOwnId + 2;
+const uint kSignsLastId = kFirstOwnId + 3;
+const uint kOrderId = kFirstOwnId + 4;
+const uint kOrderShiftId = kFirstOwnId + 5;
+const uint kOrderBitsId = kFirstOwnId + 6;
+const uint kOrderColumnsId = kFirstOwnId + 7;  // where the matrix begins
+const uint kHadamardIdCount = kFirstOwnId + 8;
 const uint kMaxOrder = 28;  // 40 is run as 2 x 20
-const uint kHadamardIdCount = kFirstOrderColumnId + kMaxOrder;
+
+// Then come the slots, the baked numbers, and the steps or the matrix.
+const uint kFirstSlotId = kNormIdCount;
 
 // The passes of a norm.
 const uint kWholePass = 0;       // a team holds a whole group
-const uint kPartialPass = 1;     // writes each tile's statistics
+const uint kPartialPass = 1;     // writes each tile's partial
 const uint kMergePass = 2;       // merges those of a group
 const uint kApplyPass = 3;       // normalizes each tile
-const uint kClearPass = 4;       // marks all statistics as unpublished
-const uint kSingleReadPass = 5;  // publishes a tile's statistics, awaits its peers', and normalizes
+const uint kClearPass = 4;       // marks all partials as unpublished
+const uint kSingleReadPass = 5;  // publishes a tile's partial, awaits its peers', and normalizes
 
 // The flags of a norm.
-const uint kCentered = 1;           // subtracts the mean
-const uint kWeightsByPosition = 2;  // and not by channel
-const uint kInterleaved = 4;        // neighbouring threads belong to neighbouring rows
-const uint kChannelRows = 8;        // a row is one channel, and a group is several rows
-const uint kPremerged = 16;         // a merge pass has run
-const uint kTouchesWeights = 32;    // brings them into the cache before it needs them
-const uint kStaysPacked = 64;       // 16-bit data is widened anew at each use
-
-// Activations, in the order of Activation.
-const uint kNoActivation = 0;
-const uint kSilu = 1;
-const uint kGelu = 2;
-const uint kGeluTanh = 3;
-const uint kRelu = 4;
-
-// How often a norm may take its sums, each time about a better estimate of the mean.
-const uint kMaxRounds = 3;
+const uint kWeightsByPosition = 1;  // and not by channel
+const uint kInterleaved = 2;        // neighbouring threads belong to neighbouring rows
+const uint kChannelRows = 4;        // a row is one channel, and a group is several rows
+const uint kPremerged = 8;          // a merge pass has run
+const uint kTouchesWeights = 16;    // brings them into the cache before it needs them
+const uint kStaysPacked = 32;       // 16-bit data is widened anew at each use
 
 #ifdef __cplusplus
 }  // namespace vknorm::shader

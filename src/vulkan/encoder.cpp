@@ -46,8 +46,10 @@ Status Encoder::encode(VkCommandBuffer commands, PipelineHandle pipeline, const 
 
   vk.vkCmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, compiled.handle.get());
   vk.vkCmdBindDescriptorSets(commands, VK_PIPELINE_BIND_POINT_COMPUTE, layout, 0, 1, &set, 0, nullptr);
-  vk.vkCmdPushConstants(commands, layout, VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof(dispatch.push_constants),
-                        dispatch.push_constants.data());
+  if (const uint32_t words = dispatch.kernel->push_count; words > 0) {
+    vk.vkCmdPushConstants(commands, layout, VK_SHADER_STAGE_COMPUTE_BIT, 0, words * 4,
+                          dispatch.push_constants.data());
+  }
   vk.vkCmdDispatch(commands, dispatch.grid[0], dispatch.grid[1], dispatch.grid[2]);
   if (final_barrier_ || !dispatch.last) {
     memory_barrier(

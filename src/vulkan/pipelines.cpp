@@ -3,14 +3,10 @@
 #include <string>
 #include <vector>
 
+#include "kernel/specializer.h"
+
 namespace vknorm::vulkan {
 namespace {
-
-constexpr auto kSpecializationMap = [] {
-  std::array<VkSpecializationMapEntry, kMaxSpecializations> entries{};
-  for (uint32_t id = 0; id < entries.size(); ++id) entries[id] = {id, id * 4, sizeof(uint32_t)};
-  return entries;
-}();
 
 Status create_layout(const Context& context, uint32_t binding_count, Layout& layout) {
   std::array<VkDescriptorSetLayoutBinding, kMaxBindings> bindings{};
@@ -36,9 +32,8 @@ Status create_layout(const Context& context, uint32_t binding_count, Layout& lay
 
 Result<PipelineHandle> Pipelines::find_or_create(const Kernel& kernel) {
   if (kernel.module == nullptr || kernel.local_size == 0 || kernel.binding_count == 0 ||
-      kernel.binding_count > kMaxBindings || kernel.specialization_count > kMaxSpecializations) {
-    return Status(StatusCode::invalid_input,
-                  "a kernel needs a module, a local size, 1 to 16 bindings and at most 80 specializations");
+      kernel.binding_count > kMaxBindings) {
+    return Status(StatusCode::invalid_input, "a kernel needs a module, a local size and 1 to 16 bindings");
   }
   const auto pipeline = pipelines_.find_or_compile(kernel, [&] { return compile(kernel); });
   if (!pipeline.ok()) return pipeline.status();
@@ -63,16 +58,11 @@ Result<Pipeline> Pipelines::compile(const Kernel& kernel) {
   Owned<VkShaderModule> shader;
   VKNORM_VK_TRY(VKNORM_VK_CREATE(context_, ShaderModule, shader, module_info));
 
-  const VkSpecializationInfo specialization{.mapEntryCount = kernel.specialization_count,
-                                            .pMapEntries = kSpecializationMap.data(),
-                                            .dataSize = kernel.specialization_count * sizeof(uint32_t),
-                                            .pData = kernel.specializations.data()};
   VkComputePipelineCreateInfo info{.sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
                                    .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
                                              .stage = VK_SHADER_STAGE_COMPUTE_BIT,
                                              .module = shader.get(),
-                                             .pName = "main",
-                                             .pSpecializationInfo = &specialization},
+                                             .pName = "main"},
                                    .layout = (*layout)->pipeline.get()};
   const VkPipelineShaderStageRequiredSubgroupSizeCreateInfo required_size{
       .sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO,

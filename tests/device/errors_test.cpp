@@ -205,6 +205,26 @@ TEST(Errors, WrittenTensorsThatCollide) {
                  {"overlap", "mod_scale"});
 }
 
+TEST(Errors, StatisticsThatOverlapThemselves) {
+  for (const CaseBuilder& norm : {layernorm({2, 3, 8}), groupnorm({2, 6, 4}, 3)}) {
+    expect_refusal(norm.mean(),
+                   [](Call& call) {
+                     call.operands.mean->strides = {1, 1};
+                   },
+                   {"mean", "overlap"});
+    expect_refusal(norm.rstd(),
+                   [](Call& call) {
+                     call.operands.rstd->strides = {2, 1};
+                   },
+                   {"rstd", "overlap"});
+    expect_refusal(norm.rstd(),
+                   [](Call& call) {
+                     call.operands.rstd->strides = {0, 1};
+                   },
+                   {"rstd", "overlap"});
+  }
+}
+
 TEST(Errors, Scratch) {
   for (const CaseBuilder& layer :
        {kSplit, layernorm({2, 5000}).single_read(), fwht({1, 1 << 17}).type(f16)}) {

@@ -84,6 +84,16 @@ TEST_P(OnInventedDevice, HugeTensorsAreSplitOverBindings) {
   }
 }
 
+TEST_P(OnInventedDevice, OneSampleLargerThanABindingIsSplitOverItsChannels) {
+  for (const Dims& shape :
+       {Dims{1, 96, 768, 768}, {2, 3, 4096, 4096}, {1, 4096, 128, 128}, {1, 2, 8192, 6144}}) {
+    const CaseBuilder norm =
+        layernorm(shape).over_channels().max_binding_bytes(1 << 27).expect_dispatches(2, 200);
+    expect_covering_plan(device_, norm);
+    if (shape[1] % 4 == 0) expect_covering_plan(device_, norm.layout(pack4(1)).in_place());
+  }
+}
+
 TEST_P(OnInventedDevice, RowStrideOfTwoTo31DoesNotWrap) {
   const Case c = layernorm({3, 4}).in_place().get();
   Operands operands = place_operands(c);

@@ -4,7 +4,7 @@
 #include <bit>
 
 #include "planner/invented_device.h"
-#include "shaders/probe_constants.h"
+#include "shaders/probe/probe_constants.h"
 
 namespace vknorm::testing {
 namespace {

@@ -6,8 +6,8 @@
 #include <sstream>
 
 #include "conformance/quick_cases.h"
+#include "plan/common/pass.h"
 #include "planner/invented_device.h"
-#include "shaders/constants.h"
 
 namespace vknorm::testing {
 namespace {
@@ -52,20 +52,43 @@ TEST(Variants, QuickCasesReachEveryModuleAndAllThatTheTableDoesInIt) {
 TEST(Variants, EverySpecializationConstantVaries) {
   std::map<std::pair<std::string, uint32_t>, std::set<uint32_t>> values;
   for (const SeenDispatch& dispatch : dispatches_of(all_cases())) {
+    const bool norm = family_of(dispatch) == "norm";
     for (uint32_t id = 0; id < dispatch.kernel.specialization_count; ++id) {
-      values[{family_of(dispatch), id}].insert(dispatch.kernel.specializations[id]);
+      // What follows the slots is data, which the next test looks at.
+      if (id >= slot_id(dispatch.kernel.specializations[shader::kSlotCountId])) break;
+      if (!norm && id >= shader::kHadamardIdCount && id < shader::kFirstSlotId) continue;
+      // One piece of code reads every slot.
+      const uint32_t alike = id < shader::kFirstSlotId
+                                 ? id
+                                 : shader::kFirstSlotId + (id - shader::kFirstSlotId) % shader::kIdsPerSlot;
+      values[{family_of(dispatch), alike}].insert(dispatch.kernel.specializations[id]);
     }
   }
   for (const auto& [constant, seen] : values) {
     const auto& [family, id] = constant;
-    // The subgroup size varies between drivers, and baked strides are data, of which the first stands for
-    // all.
-    const bool baked = id >= shader::kFirstBakedId && id < shader::kFirstBakedId + shader::kBakedSlots;
-    if (id == shader::kSubgroupSizeId || (baked && (id > shader::kFirstBakedId || family != "norm")))
-      continue;
+    if (id == shader::kSubgroupSizeId) continue;  // It varies between drivers.
+    if (id >= shader::kQuantitiesId && id <= shader::kQuantitiesId + shader::kFactor / 4 && family != "norm")
+      continue;  // Of these, a transform has only its scale.
     if (id == shader::kExchangedQuadsId && family != "norm") continue;  // Only a rotation sets it.
     EXPECT_GT(seen.size(), 1U) << "constant " << id << " of the " << family << " kernel";
   }
+}
+
+TEST(Variants, EveryStepIsReachedAndSoIsABakedStride) {
+  std::set<uint32_t> steps;
+  bool baked = false;
+  for (const SeenDispatch& dispatch : dispatches_of(all_cases())) {
+    const auto& constants = dispatch.kernel.specializations;
+    if (family_of(dispatch) != "norm" || constants[shader::kSlotCountId] == 0) continue;
+    baked |= constants[shader::kStepsId] > slot_id(constants[shader::kSlotCountId]);
+    for (uint32_t id = constants[shader::kStepsId]; id < dispatch.kernel.specialization_count; id += 2)
+      steps.insert(constants[id] & 255);
+  }
+  EXPECT_TRUE(baked);
+  for (const OperandKind& kind : kOperands)
+    EXPECT_TRUE(kind.step == shader::kNoStep || steps.contains(kind.step)) << kind.name;
+  for (const ActivationKind& kind : kActivations)
+    EXPECT_TRUE(kind.step == shader::kNoStep || steps.contains(kind.step)) << kind.name;
 }
 
 TEST(Variants, EveryFlagAccessAndTypeIsReachedOnBothPaths) {
@@ -78,8 +101,9 @@ TEST(Variants, EveryFlagAccessAndTypeIsReachedOnBothPaths) {
     for (const SeenDispatch& dispatch : dispatches_of(cases)) {
       const auto& constants = dispatch.kernel.specializations;
       if (family_of(dispatch) == "norm") flags |= constants[shader::kNormFlagsId];
-      const uint32_t format = constants[shader::kFirstOperandId + shader::kIdsPerOperand * shader::kOutput];
-      moves.emplace(format >> 8 * shader::kAccessByte & 255, format >> 8 * shader::kTypeByte & 255);
+      const uint32_t format =
+          constants[shader::kSlotCountId] > shader::kOutput ? constants[slot_id(shader::kOutput)] : 0;
+      moves.emplace(format >> 8 * shader::kAccessField & 255, format >> 8 * shader::kTypeField & 255);
     }
     EXPECT_TRUE(flags >= shader::kStaysPacked && std::has_single_bit(flags + 1)) << "flags " << flags;
     for (const uint32_t type : {shader::kF32, shader::kF16, shader::kBf16}) {

@@ -1,11 +1,10 @@
 #include "properties/coverage.h"
 
 #include <algorithm>
-#include <bit>
 #include <string_view>
 
 #include "conformance/placement.h"
-#include "plan/pass.h"
+#include "plan/common/pass.h"
 
 namespace vknorm::testing {
 namespace {
@@ -16,64 +15,65 @@ using conformance::SeenDispatch;
 /// One dispatch, read as addressing.glsl, tile.glsl and hadamard.comp read it.
 class Launch {
  public:
-  explicit Launch(const SeenDispatch& dispatch)
-      : dispatch_(dispatch), push_(std::bit_cast<PushConstants>(dispatch.push_constants)) {}
+  explicit Launch(const SeenDispatch& dispatch) : dispatch_(dispatch) {}
 
   bool is_norm() const { return dispatch_.strategy.starts_with("norm/"); }
 
   /// Calls visit(address) for each element that a thread stores, counted from the binding's start.
   template <typename Visit>
   void for_each_store(const Visit& visit) const {
-    const uint32_t lanes = id(kLanesId) == kSingle ? 1 : 4;
     const uint64_t workgroups = uint64_t{dispatch_.grid[0]} * dispatch_.grid[1] * dispatch_.grid[2];
     const uint32_t local_size = dispatch_.kernel.local_size;
     const uint64_t items = workgroups * (is_norm() ? local_size / id(kTeamSizeId) : id(kTileRowsId));
-    const uint64_t end = std::min<uint64_t>(push_.end_item, push_.first_item + items);
-    for (uint32_t item = push_.first_item; item < end; ++item) {
+    const uint32_t first = dispatch_.push_constants[kFirstItemWord];
+    const uint64_t end = std::min<uint64_t>(dispatch_.push_constants[kEndItemWord], first + items);
+    for (uint32_t item = first; item < end; ++item) {
       if (is_norm()) {
         visit_tile(item, visit);
       } else {
-        visit_run(item, 0, std::min(push_.row_length, local_size * id(kQuadsId) * lanes / id(kTileRowsId)),
-                  visit);
+        const uint32_t held = local_size * id(kQuadsId) * (id(kLanesId) == kSingle ? 1 : 4) / id(kTileRowsId);
+        visit_run(item, 0, std::min(id(kOrderId) << (id(kRowBitsId) - id(kOrderBitsId)), held), visit);
       }
     }
   }
 
  private:
   uint32_t id(uint32_t index) const { return dispatch_.kernel.specializations[index]; }
-
-  /// `word` is 0 for the output's format, 1 for its outer slots, and 2 for its inner ones.
-  uint32_t field(uint32_t word, uint32_t byte) const {
-    return id(kFirstOperandId + kIdsPerOperand * kOutput + word) >> (8 * byte) & 255;
+  uint32_t byte(uint32_t first_id, uint32_t index) const {
+    return id(first_id + index / 4) >> (8 * (index % 4)) & 255;
   }
 
-  uint32_t slot(uint32_t word, uint32_t byte) const {
-    const uint32_t index = field(word, byte);
-    if (index < kFirstPushedSlot) return index == 2 ? 4 : index;
-    const uint32_t pushed = index - kFirstPushedSlot;
-    return pushed < kPushedSlots ? push_.slots[pushed] : id(kFirstBakedId + pushed - kPushedSlots);
+  uint32_t referenced(uint32_t reference) const {
+    if (reference < kFirstPushed) return reference == 2 ? 4 : reference;
+    if (reference >= kFirstBaked) return id(slot_id(id(kSlotCountId)) + reference - kFirstBaked);
+    return reference - kFirstPushed < dispatch_.kernel.push_count
+               ? dispatch_.push_constants[reference - kFirstPushed]
+               : UINT32_MAX;
   }
+
+  uint32_t quantity(uint32_t which) const { return referenced(byte(kQuantitiesId, which)); }
+  uint32_t of_output(uint32_t field) const { return referenced(byte(slot_id(kOutput), field)); }
 
   uint32_t address(uint32_t row, uint32_t position) const {
     const auto take = [](uint32_t& index, uint32_t size, bool slowest) {
       return std::exchange(index, slowest ? 0 : index / size) % (slowest ? UINT32_MAX : size);
     };
-    uint32_t sum = slot(0, kOffsetSlotByte);
-    uint32_t channel = push_.channel_bound;
+    uint32_t sum = of_output(kOffsetField);
+    uint32_t channel = quantity(kFirstChannel);
     for (uint32_t axis = 0; axis < id(kOuterAxesId); ++axis) {
       const bool slowest = axis + 1 == id(kOuterAxesId);
-      const uint32_t coordinate = take(row, slowest ? 1 : push_.outer_sizes[axis], slowest);
-      sum += coordinate * slot(1, axis);
-      if (axis == 0) channel += coordinate * push_.group_channels;
+      const uint32_t coordinate = take(row, slowest ? 1 : quantity(kOuterSize + axis), slowest);
+      sum += coordinate * of_output(kOuterStrideField + axis);
+      if (axis == 0) channel += coordinate * quantity(kGroupChannels);
     }
-    if (field(2, kLinearByte) != 0) return sum + position * slot(2, 0);
+    if (byte(slot_id(kOutput), kLinearField) != 0) return sum + position * of_output(kInnerStrideField);
     for (uint32_t axis = 0; axis < id(kInnerAxesId); ++axis) {
       const bool slowest = axis + 1 == id(kInnerAxesId);
-      const uint32_t coordinate = take(position, slowest ? 1 : push_.inner_sizes[axis], slowest);
-      sum += coordinate * slot(2, axis);
+      const uint32_t coordinate = take(position, slowest ? 1 : quantity(kInnerSize + axis), slowest);
+      sum += coordinate * of_output(kInnerStrideField + axis);
       if (axis == 0) channel += coordinate;
     }
-    return sum + channel / 4 * slot(0, kPackSlotByte);
+    return sum + channel / 4 * of_output(kPackGapField);
   }
 
   template <typename Visit>
@@ -84,30 +84,30 @@ class Launch {
   template <typename Visit>
   void visit_tile(uint32_t item, const Visit& visit) const {
     const uint32_t rows = id(kLanesId) == kAcross ? 4 : 1;
-    const uint32_t tiles = id(kPassId) == kWholePass ? 1 : push_.tile_count;
-    const uint32_t side_by_side = (id(kNormFlagsId) & kInterleaved) != 0 ? push_.outer_sizes[0] / rows : 1;
+    const uint32_t tiles = id(kPassId) == kWholePass ? 1 : quantity(kTileCount);
+    const uint32_t side_by_side =
+        (id(kNormFlagsId) & kInterleaved) != 0 && id(kPassId) != kWholePass ? quantity(kOuterSize) / rows : 1;
     const uint32_t tile = item / side_by_side % tiles;
     const uint32_t first_row = (item / side_by_side / tiles * side_by_side + item % side_by_side) * rows;
 
     // A peeled row is aligned in the input and the output alike.
     const uint32_t head = id(kPeelId) == 0 ? 0 : (0 - address(first_row, 0)) % id(kPeelId);
     const uint32_t quad = id(kLanesId) == kAlong ? 4 : 1;
-    const uint32_t body_end = push_.row_length - (push_.row_length - head) % (quad << id(kPairedId));
+    const uint32_t body_end = quantity(kRowLength) - (quantity(kRowLength) - head) % (quad << id(kPairedId));
     const uint32_t length = id(kTeamSizeId) * id(kQuadsId) * quad;
     const uint32_t edges = id(kTeamSizeId) * id(kEdgesId);
     const uint32_t head_edges = tile == 0 ? std::min(head, edges) : 0;
     const uint32_t end_row =
-        id(kStagedSlotsId) > 1 ? std::min(first_row + rows, push_.channel_bound) : first_row + rows;
+        id(kStagedCellsId) > 1 ? std::min(first_row + rows, quantity(kRowCount)) : first_row + rows;
     for (uint32_t row = first_row; row < end_row; ++row) {
       visit_run(row, 0, head_edges, visit);
       visit_run(row, head + tile * length, std::min(head + (tile + 1) * length, body_end), visit);
       if (tile + 1 < tiles) continue;
-      visit_run(row, body_end, std::min(push_.row_length, body_end + edges - head_edges), visit);
+      visit_run(row, body_end, std::min(quantity(kRowLength), body_end + edges - head_edges), visit);
     }
   }
 
   const SeenDispatch& dispatch_;
-  PushConstants push_;
 };
 
 }  // namespace

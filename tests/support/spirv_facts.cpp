@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <map>
 #include <span>
+#include <unordered_map>
+
+#include "kernel/specializer.h"
 
 namespace vknorm::testing {
 namespace {
@@ -31,7 +34,7 @@ enum : uint32_t {
   kCapabilityGroupNonUniformShuffle = 65,
   kCapabilityStorageBuffer16BitAccess = 4433,
 };
-enum : uint32_t { kDecorationSpecId = 1, kDecorationBinding = 33 };
+enum : uint32_t { kDecorationBinding = 33 };
 constexpr uint32_t kExecutionModeLocalSize = 17;
 constexpr uint32_t kStorageClassWorkgroup = 4;
 
@@ -72,7 +75,6 @@ class Reader {
           facts_.local_size = operands[2] * operands[3] * operands[4];
         return;
       case kOpDecorate:
-        if (operands[1] == kDecorationSpecId) values_[id] = kernel_.specializations.at(operands[2]);
         if (operands[1] == kDecorationBinding) {
           facts_.binding_count = std::max(facts_.binding_count, operands[2] + 1);
         }
@@ -105,14 +107,17 @@ class Reader {
 
   const Kernel& kernel_;
   SpirvFacts facts_;
-  std::map<uint32_t, uint64_t> values_;  // Of constants; one that is computed in the module reads as 0.
+  std::map<uint32_t, uint64_t> values_;  // Of constants.
   std::map<uint32_t, uint64_t> bytes_;   // Of types, and of what pointers point to.
 };
 
 }  // namespace
 
 SpirvFacts spirv_facts(const Kernel& kernel) {
-  return Reader(kernel).read();
+  // Most plans share their kernels with others, and specializing one takes longer than all other checks.
+  static std::unordered_map<Kernel, SpirvFacts, KernelHash> known;
+  const auto found = known.find(kernel);
+  return found != known.end() ? found->second : known[kernel] = Reader(kernel).read();
 }
 
 }  // namespace vknorm::testing

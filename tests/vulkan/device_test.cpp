@@ -132,6 +132,20 @@ TEST(Opening, WeightsOfManyLayersShareAllocations) {
   }
 }
 
+TEST(Opening, WeightsLoadedAfterCreatePipelineAreUsed) {
+  const auto device = open_device(test_options());
+  ASSERT_TRUE(succeeded(device.status()));
+  RMSNorm layer({{.eps = 0}});
+  ASSERT_TRUE(succeeded(layer.create_pipeline(*device)));
+  for (const std::vector<float>& weight : {std::vector<float>{2, 3}, {4, 5}, {}}) {
+    ASSERT_TRUE(succeeded(layer.load_weights(weight)));
+    const auto result = run(**device, layer, {2}, {1, 1});
+    ASSERT_TRUE(succeeded(result.status()));
+    for (size_t index = 0; index < 2; ++index)
+      EXPECT_NEAR((*result)[index], weight.empty() ? 1 : weight[index], 1e-5);
+  }
+}
+
 TEST(Opening, WorksWithAVulkan10Loader) {
   Spy spy;
   spy.hidden = {"vkEnumerateInstanceVersion", "vkGetPhysicalDeviceProperties2",

@@ -10,6 +10,7 @@
 #include <pipelinecache.h>
 
 #include "base/errors.h"
+#include "kernel/specializer.h"
 
 namespace vknorm::plugin {
 namespace {
@@ -46,9 +47,10 @@ struct CachedPipeline : ncnn::Pipeline {
   using Pipeline::Pipeline;
 
   bool create_in(const ncnn::PipelineCache& cache, const Kernel& kernel, const std::vector<uint32_t>& spirv) {
-    std::vector<ncnn::vk_specialization_type> specializations(kernel.specialization_count);
-    for (size_t id = 0; id < specializations.size(); ++id)
-      specializations[id].u32 = kernel.specializations[id];
+    // The cache tells modules apart by a hash of only 32 bits, and by their constants.
+    std::vector<ncnn::vk_specialization_type> tag(1);
+    tag[0].u32 = static_cast<uint32_t>(std::hash<std::string_view>{}(
+        {reinterpret_cast<const char*>(spirv.data()), spirv.size() * sizeof(uint32_t)}));
     const uint32_t subgroup = kernel.subgroup_size != 0 ? kernel.subgroup_size : vkdev->info.subgroup_size();
     VkShaderModule shader{};
     VkDescriptorSetLayout set_layout{};
@@ -57,8 +59,8 @@ struct CachedPipeline : ncnn::Pipeline {
     VkDescriptorUpdateTemplateKHR update{};
     ncnn::ShaderInfo info{};
     const int code =
-        cache.get_pipeline(spirv.data(), spirv.size() * sizeof(uint32_t), specializations, kernel.local_size,
-                           1, 1, subgroup, &shader, &set_layout, &layout, &handle, &update, info);
+        cache.get_pipeline(spirv.data(), spirv.size() * sizeof(uint32_t), tag, kernel.local_size, 1, 1,
+                           subgroup, &shader, &set_layout, &layout, &handle, &update, info);
     set_shader_module(shader);
     set_descriptorset_layout(set_layout);
     set_pipeline_layout(layout);
@@ -189,13 +191,13 @@ Result<std::unique_ptr<ncnn::Pipeline>> NcnnBackend::compile(const Kernel& kerne
   auto pipeline = std::make_unique<CachedPipeline>(device_);
   pipeline->set_local_size_xyz(static_cast<int>(kernel.local_size), 1, 1);
   if (pipeline->local_size_x() != kernel.local_size) return failed("ncnn changed its local size");
-  const auto spirv = state_->spirv.find_or_compile(kernel, [&] { return kernel_spirv(kernel); });
+  const auto spirv = state_->spirv.find_or_compile(kernel, [&] { return kernel_spirv(kernel, true); });
   if (!pipeline->create_in(*cache_, kernel, **spirv)) return failed("ncnn could not create its pipeline");
 
   // ncnn reads the interface from debug names, and would only log a mismatch while recording.
   const ncnn::ShaderInfo& found = pipeline->shader_info();
   if (std::cmp_not_equal(found.binding_count, kernel.binding_count) ||
-      std::cmp_not_equal(found.push_constant_count, kPushConstantWords)) {
+      std::cmp_not_equal(found.push_constant_count, kernel.push_count)) {
     return failed("ncnn found other bindings or push constants than it has");
   }
   return {std::move(pipeline)};

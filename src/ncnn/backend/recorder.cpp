@@ -85,7 +85,7 @@ Status NcnnRecorder::record(PipelineHandle pipeline, const Dispatch& dispatch) {
     bound[binding] = as_allocation(widened(range, backend_->profile()), already_guarded);
     point_at(bound[binding], buffers[binding]);
   }
-  constants.resize(kPushConstantWords);
+  constants.resize(dispatch.kernel->push_count);
   for (size_t word = 0; word < constants.size(); ++word) constants[word].u32 = dispatch.push_constants[word];
   ncnn::Mat invocations;
   invocations.w = static_cast<int>(dispatch.grid[0] * dispatch.kernel->local_size);

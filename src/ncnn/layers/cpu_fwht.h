@@ -9,7 +9,7 @@
 #include <span>
 #include <vector>
 
-#include "plan/order_matrix.h"
+#include "plan/hadamard/order_matrix.h"
 #include "vknorm/layers.h"
 
 namespace vknorm::plugin {

@@ -22,12 +22,14 @@ const uint kReluStep = 6;
 }  // namespace vknorm::shader
 #else
 
+// clang-format off
 #include "add.glsl"
+#include "multiply.glsl"
+#include "silu.glsl"
 #include "gelu.glsl"
 #include "gelu_tanh.glsl"
-#include "multiply.glsl"
 #include "relu.glsl"
-#include "silu.glsl"
+// clang-format on
 
 vec4 apply_step(uint kind, vec4 value, vec4 argument) {
   if (kind == kAddStep) return add(value, argument);

@@ -1,0 +1,205 @@
+#include "kernel/code.h"
+
+#include <algorithm>
+
+namespace vknorm::spirv {
+namespace {
+
+/// Integers and booleans only: what floating point gives is for the device to say.
+std::optional<uint32_t> evaluate(Opcode opcode, uint32_t a, uint32_t b) {
+  // clang-format off
+  switch (opcode) {
+    case kBitcast: case kAny: return a;
+    case kNot: return ~a;
+    case kLogicalNot: return a == 0;
+    case kIAdd: return a + b;
+    case kISub: return a - b;
+    case kIMul: return a * b;
+    case kUDiv: return b == 0 ? 0 : a / b;
+    case kUMod: return b == 0 ? 0 : a % b;
+    case kLogicalOr: case kBitwiseOr: return a | b;
+    case kLogicalAnd: case kBitwiseAnd: return a & b;
+    case kBitwiseXor: return a ^ b;
+    case kShiftRightLogical: return b < 32 ? a >> b : 0;
+    case kShiftLeftLogical: return b < 32 ? a << b : 0;
+    case kIEqual: return a == b;
+    case kINotEqual: return a != b;
+    case kUGreaterThan: return a > b;
+    case kUGreaterThanEqual: return a >= b;
+    case kULessThan: return a < b;
+    case kULessThanEqual: return a <= b;
+    default: return std::nullopt;
+  }
+  // clang-format on
+}
+
+struct Identity {
+  Opcode opcode;
+  bool commutes;
+  std::optional<uint32_t> neutral;
+  std::optional<uint32_t> absorbing;
+};
+
+constexpr Identity kIdentities[] = {
+    {kIAdd, true, 0},
+    {kFAdd, true, 0},
+    {kISub, false, 0},
+    {kFSub, false, 0},
+    {kIMul, true, 1, 0},
+    {kUDiv, false, 1},
+    {kLogicalOr, true, 0, 1},
+    {kLogicalAnd, true, 1, 0},
+    {kBitwiseOr, true, 0},
+    {kBitwiseXor, true, 0},
+    {kBitwiseAnd, true, ~0U, 0},
+    {kShiftRightLogical, false, 0},
+    {kShiftLeftLogical, false, 0},
+};
+
+}  // namespace
+
+Id Code::add(Opcode opcode, Id type, Ids operands) {
+  nodes_.push_back({opcode, type, std::move(operands)});
+  return static_cast<Id>(nodes_.size() - 1);
+}
+
+Id& Code::known(Opcode opcode, Id type, const Ids& operands, uint32_t condition) {
+  std::u32string key(operands.size() + 3, opcode);
+  key[1] = type;
+  key[2] = condition;
+  std::ranges::copy(operands, key.begin() + 3);
+  return known_[std::move(key)];
+}
+
+Id Code::declare(Opcode opcode, Id type, Ids operands) {
+  Id& id = known(opcode, type, operands, 0);
+  return id != 0 ? id : id = add(opcode, type, std::move(operands));
+}
+
+Id Code::place(Id node) {
+  nodes_[node].block = dominators.back();
+  nodes_[node].depth = dominators.size() - 1;
+  if (has_effect(nodes_[node].opcode)) ++effects_;
+  body.push_back(node);
+  return node;
+}
+
+void Code::begin_block(Id label) {
+  dominators.push_back(label);
+  place(label);
+}
+
+bool Code::is_at_hand(Id value) const {
+  const Node& node = nodes_[value];
+  if (node.block == 0) return node.opcode >= kConstantTrue && node.opcode <= kConstantComposite;
+  return node.depth < dominators.size() && dominators[node.depth] == node.block;
+}
+
+Id Code::compute(Opcode opcode, Id type, Ids operands, bool precise) {
+  if (has_effect(opcode) || opcode >= kFirstSubgroupOperation) {
+    ++impurities;
+    return place(opcode, type, std::move(operands));
+  }
+  if (const Id folded = fold(opcode, type, operands)) return folded;
+  const uint32_t storage = opcode == kLoad ? nodes_[nodes_[operands[0]].type].operands[0] : kInputClass;
+  const bool may_change = storage != kInputClass && storage != kPushConstantClass;
+  impurities += may_change ? 1 : 0;
+  Id& id = known(opcode, type, operands, may_change ? effects_ : precise);
+  if (is_at_hand(id)) return id;
+  const bool may_trap = (opcode == kUDiv || opcode == kUMod) && !bits_of(operands[1]);
+  id = place(opcode, type, std::move(operands));
+  nodes_[id].precise = precise;
+  nodes_[id].movable = !may_change && !may_trap;
+  return id;
+}
+
+Id Code::fold(Opcode opcode, Id type, const Ids& operands) {
+  if (opcode == kCompositeExtract || opcode == kCompositeConstruct) return 0;
+  if (opcode == kSelect) return fold_select(type, operands);
+  if (opcode == kExtInst) {
+    const bool picks = operands[1] == kGlslUMin || operands[1] == kGlslUMax;
+    if (!picks || !bits_of(operands[2]) || !bits_of(operands[3])) return 0;
+    return operands[(bits_of(operands[2]) < bits_of(operands[3])) == (operands[1] == kGlslUMin) ? 2 : 3];
+  }
+  const Id a = operands.front();
+  const Id b = operands[opcode == kLoad ? 0 : operands.size() - 1];
+  if (bits_of(a) && bits_of(b)) {
+    if (const auto bits = evaluate(opcode, *bits_of(a), *bits_of(b))) return constant(type, *bits);
+  }
+  if (opcode == kBitcast && nodes_[a].opcode == kBitcast && nodes_[nodes_[a].operands[0]].type == type) {
+    return nodes_[a].operands[0];
+  }
+  if (opcode == kUMod && bits_of(b) == 1U) return constant(type, 0);
+  const auto* identity = std::ranges::find(kIdentities, opcode, &Identity::opcode);
+  if (identity == std::end(kIdentities)) return 0;
+  const auto [variable, bits] =
+      identity->commutes && bits_of(a) ? std::pair(b, bits_of(a)) : std::pair(a, bits_of(b));
+  if (bits && bits == identity->absorbing) return constant(type, *bits);
+  return bits == identity->neutral && nodes_[variable].type == type ? variable : 0;
+}
+
+Id Code::fold_select(Id type, const Ids& operands) {
+  const Id condition = operands[0];
+  if (const auto bits = bits_of(condition)) return operands[*bits != 0 ? 1 : 2];
+  // As `a && b` and `a || b` arrive.
+  const Id if_true = operands[1] == condition ? constant(type, 1) : operands[1];
+  const Id if_false = operands[2] == condition ? constant(type, 0) : operands[2];
+  if (if_true == if_false) return if_true;
+  if (type != nodes_[condition].type) return 0;
+  if (bits_of(if_false) == 0U) return compute(kLogicalAnd, type, {condition, if_true});
+  return bits_of(if_true) == 1U ? compute(kLogicalOr, type, {condition, if_false}) : 0;
+}
+
+Id Code::constant(Id type, uint32_t bits) {
+  Id& id = constants_[uint64_t{type} << 32 | bits];
+  if (id != 0) return id;
+  if (nodes_[type].opcode == kTypeBool) return id = add(bits != 0 ? kConstantTrue : kConstantFalse, type, {});
+  if (nodes_[type].opcode <= kTypeFloat) return id = add(kConstant, type, {bits});
+  Ids parts = part_types(type);
+  for (Id& part : parts) part = constant(part, bits);
+  return id = construct(type, std::move(parts));
+}
+
+std::optional<uint32_t> Code::bits_of(Id value) {
+  const Node& node = nodes_[value];
+  if (node.opcode == kConstant) return node.operands[0];
+  if (node.opcode == kConstantTrue || node.opcode == kConstantFalse) return node.opcode == kConstantTrue;
+  const bool is_splat =
+      node.opcode == kConstantComposite && std::ranges::min(node.operands) == std::ranges::max(node.operands);
+  return is_splat ? bits_of(node.operands[0]) : std::nullopt;
+}
+
+Ids Code::part_types(Id type) {
+  const Ids& operands = nodes_[type].operands;
+  if (nodes_[type].opcode == kTypeStruct) return operands;
+  Ids types(nodes_[type].opcode == kTypeVector ? operands[1] : *bits_of(operands[1]), operands[0]);
+  return types;
+}
+
+Id Code::extract(Id composite, uint32_t index) {
+  const Node& node = nodes_[composite];
+  if (node.opcode == kCompositeConstruct || node.opcode == kConstantComposite) return node.operands[index];
+  return compute(kCompositeExtract, part_types(node.type)[index], {composite, index});
+}
+
+Ids Code::parts_of(Id composite) {
+  Ids parts = part_types(nodes_[composite].type);
+  for (uint32_t index = 0; index < parts.size(); ++index) parts[index] = extract(composite, index);
+  return parts;
+}
+
+Id Code::construct(Id type, Ids parts) {
+  if (is_aggregate(type)) return add(kCompositeConstruct, type, std::move(parts));
+  if (std::ranges::all_of(parts, [&](Id part) { return bits_of(part).has_value(); })) {
+    return declare(kConstantComposite, type, std::move(parts));
+  }
+  // A vector that was only taken apart and put together again.
+  Id whole = nodes_[parts[0]].opcode == kCompositeExtract ? nodes_[parts[0]].operands[0] : 0;
+  for (uint32_t index = 0; whole != 0 && index < parts.size(); ++index) {
+    const Node& part = nodes_[parts[index]];
+    if (part.opcode != kCompositeExtract || part.operands[0] != whole || part.operands[1] != index) whole = 0;
+  }
+  return nodes_[whole].type == type ? whole : compute(kCompositeConstruct, type, std::move(parts));
+}
+
+}  // namespace vknorm::spirv

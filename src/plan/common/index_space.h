@@ -1,0 +1,94 @@
+// The problem as the shaders see it: rows by positions, each numbered over a few axes (addressing.glsl).
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "program/program.h"
+#include "vknorm/status.h"
+
+namespace vknorm {
+
+struct Axis {
+  int64_t size;
+  PerSlot<int64_t> strides;
+};
+
+/// Axes, fastest first.
+class AxisList {
+ public:
+  explicit AxisList(const Problem& problem) : problem_(problem) {}
+
+  /// Adds the part of the problem's axis that has the place values [from, to): with 1 and 8, the position
+  /// within blocks of 8. That is two axes if it spans a pack of four, which it must not cut elsewhere.
+  void add(int axis, int64_t from, int64_t to);
+  void add(int axis) { add(axis, 1, problem_.shape[axis]); }
+  void add(const Axis& axis) { axes_[count_++] = axis; }
+
+  /// Puts the axes from `first` on in the order of the input's strides, so that it is read as it lies.
+  void sort_by_input(size_t first = 0);
+
+  /// From `first` on, drops axes of size 1 and joins neighbours that every operand steps through evenly.
+  /// One axis always remains, so that a single row runs the same kernel as many.
+  void simplify(size_t first = 0);
+
+  size_t count() const { return count_; }
+  const Axis& operator[](size_t index) const { return axes_[index]; }
+
+ private:
+  bool continues(const Axis& faster, const Axis& slower) const;
+
+  const Problem& problem_;
+  // Packing can double an axis, and blocks and passes cut the last one up further.
+  std::array<Axis, 2 * kMaxRank + 4> axes_;
+  size_t count_ = 0;
+};
+
+/// Numbers an index space's rows or positions. Axes past `count` have size 1.
+template <size_t kCapacity>
+struct Axes {
+  std::array<Axis, kCapacity> axes;
+  size_t count;
+  int64_t size;  ///< The product of the axes' sizes.
+
+  const Axis& operator[](size_t index) const { return axes[index]; }
+};
+
+struct IndexSpace {
+  Axes<shader::kMaxOuterAxes> rows;
+  Axes<shader::kMaxInnerAxes> positions;
+  size_t slots;
+  PerSlot<Storage> storage;
+  PerSlot<int64_t> origins;  ///< The element at row 0, position 0.
+  bool is_part;              ///< Of the tensors, so binding all of them may be too much.
+
+  /// For groups that cut through packs. Channel first_channel + row axis 0 * group_channels + position
+  /// axis 0 then has a stride of 1, and adds the operand's gap once for every four.
+  PerSlot<int64_t> pack_gaps;
+  int64_t first_channel;
+  int64_t group_channels;
+
+  bool has(size_t slot) const { return storage[slot].kind != nullptr; }
+
+  /// Whether `holds` for any slot with this Role or ShapeRule.
+  template <typename Property, typename Predicate = bool (*)(size_t)>
+  bool any(
+      Property property, Predicate holds = [](size_t) { return true; }) const {
+    for (size_t slot = shader::kFirstFreeSlot; slot < slots; ++slot) {
+      if (storage[slot].has(property) && holds(slot)) return true;
+    }
+    return false;
+  }
+
+  /// Whether the operand's address is position * its first stride.
+  bool is_linear(size_t slot) const;
+
+  /// Whether neighbouring rows of the input are closer than neighbouring positions.
+  bool rows_are_adjacent() const;
+};
+
+/// Fails if the layouts are too irregular, or the rows too many, for the shaders to number.
+Status make_index_space(const Problem& problem, const AxisList& rows, const AxisList& positions,
+                        IndexSpace& space);
+
+}  // namespace vknorm

@@ -1,0 +1,237 @@
+// A transform of size order * 2^k is one pass if a workgroup can hold a row. Otherwise each pass takes
+// some of the k bits, lowest first, and the last also takes the order; the data is f32 in between.
+
+#include <algorithm>
+#include <bit>
+
+#include "base/errors.h"
+#include "base/sizes.h"
+#include "plan/common/butterflies.h"
+#include "plan/common/dispatches.h"
+#include "plan/hadamard/order_matrix.h"
+#include "plan/planner.h"
+
+namespace vknorm {
+namespace {
+
+using namespace shader;  // NOLINT(google-build-using-namespace)
+
+/// 32 adjacent rows make a strided pass read whole cache lines.
+constexpr int kWideColumnBits = 5;
+
+/// Eight neighbouring threads load a whole cache line.
+constexpr int kMinLoadWindow = 3;
+
+/// With tiles of 2^10 quads the largest transform takes three passes.
+constexpr int kMinTileQuadBits = 10;
+constexpr int kMaxQuadBits = 5;
+
+constexpr size_t kSigns = kFirstFreeSlot;
+constexpr OperandKind kScratchRead = {.name = "scratch", .role = Role::input};
+constexpr OperandKind kScratchWritten = {.name = "scratch", .role = Role::output};
+
+/// The bits of a position that one pass transforms.
+struct Factor {
+  int first_bit;
+  int bits;
+  const OrderMatrix* matrix;  ///< Above those bits, or null.
+  bool first;
+  bool last;
+
+  int matrix_bits() const { return matrix == nullptr ? 0 : ceil_log2(matrix->size); }
+  int padded_bits() const { return bits + matrix_bits() + (matrix != nullptr && matrix->doubled ? 1 : 0); }
+};
+
+class HadamardPlanner {
+ public:
+  HadamardPlanner(const DeviceProfile& profile, const Problem& problem, const HadamardSpec& spec, Plan& plan)
+      : profile_(profile), problem_(problem), spec_(spec), plan_(plan), limits_(workgroup_limits(profile)) {
+    const Tuning& tuning = profile.tuning;
+    const int device_thread_bits = floor_log2(limits_.max_threads);
+    max_thread_bits_ = std::min(std::max(floor_log2(tuning.max_team_threads), 7), device_thread_bits);
+    const int quad_bits =
+        std::max(floor_log2(tuning.hadamard_max_quads), kMinTileQuadBits - max_thread_bits_);
+    max_quad_bits_ = std::clamp(quad_bits, 3, kMaxQuadBits);
+    // A tile goes through shared memory one lane at a time.
+    tile_quad_bits_ = std::min(max_thread_bits_ + max_quad_bits_, floor_log2(limits_.shared_bytes / 4));
+  }
+
+  Status run() {
+    const OrderMatrix* matrix = spec_.order == 1 ? nullptr : &order_matrix(spec_.order, spec_.inverse);
+    const Factor whole = {0, floor_log2(spec_.size / spec_.order), matrix, true, true};
+    IndexSpace space;
+    VKNORM_TRY(make_space(problem_, whole, space));
+    const int first_capacity = tile_quad_bits_ + 2 - (space.rows_are_adjacent() ? 2 : 0);
+    if (whole.padded_bits() <= first_capacity) return add_pass(space, whole);
+    return add_passes(whole, first_capacity);
+  }
+
+ private:
+  Status add_passes(const Factor& whole, int first_capacity) {
+    const int total = whole.padded_bits();
+    const int matrix_bits = total - whole.bits;
+    const int later_capacity = std::max(tile_quad_bits_ + 2 - kWideColumnBits, matrix_bits);
+    const auto later_passes = static_cast<int>(ceil_div(total - first_capacity, std::max(later_capacity, 1)));
+    if (later_passes >= static_cast<int>(Plan::kMaxPasses)) {
+      return unsupported("the device's workgroups are too small for a transform of size ", spec_.size);
+    }
+    // Equal tiles in all passes: the largest would be the slowest.
+    const auto even_share =
+        static_cast<int>(ceil_div(total + later_passes * kWideColumnBits, later_passes + 1));
+    const int first_bits =
+        std::min({std::max(even_share, total - later_passes * later_capacity), first_capacity, whole.bits});
+
+    const View between = intermediate_view();
+    Problem step = problem_;
+    int done = 0;
+    for (int index = 0; index <= later_passes; ++index) {
+      Factor factor = {done, first_bits, nullptr, index == 0, index == later_passes};
+      if (factor.last) {
+        factor.bits = whole.bits - done;
+        factor.matrix = whole.matrix;
+      } else if (!factor.first) {
+        factor.bits =
+            std::min(static_cast<int>(ceil_div(total - done, later_passes - index + 1)), whole.bits - done);
+      }
+      step.views[kInput] = factor.first ? problem_.views[kInput] : between;
+      step.views[kOutput] = factor.last ? problem_.views[kOutput] : between;
+      if (!factor.first)
+        step.views[kInput].storage.kind = plan_.scratch_bytes > 0 ? &kScratchRead : &kInputOperand;
+      step.slots = (spec_.inverse ? factor.last : factor.first) ? problem_.slots : kSigns;
+      IndexSpace space;
+      VKNORM_TRY(make_space(step, factor, space));
+      VKNORM_TRY(add_pass(space, factor));
+      done += factor.bits;
+    }
+    return {};
+  }
+
+  /// The output itself if it is f32; otherwise scratch, packed as the input is.
+  View intermediate_view() {
+    if (problem_.views[kOutput].storage.type == DType::f32) return problem_.views[kOutput];
+    const Dims& shape = problem_.shape;
+    View view{};
+    view.packed_axis = problem_.views[kInput].packed_axis;
+    if (view.packed_axis == shape.rank() - 1) view.packed_axis = -1;
+    int64_t span = view.packed_axis < 0 ? 1 : 4;
+    for (int axis = shape.rank() - 1; axis >= 0; --axis) {
+      view.strides[static_cast<size_t>(axis)] = span;
+      span *= axis == view.packed_axis ? shape[axis] / 4 : shape[axis];
+    }
+    const auto first = static_cast<int64_t>(problem_.scratch.offset / 4);
+    view.storage = {&kScratchWritten, DType::f32,        problem_.scratch.handle, first,
+                    first + span - 1, (first + span) * 4};
+    plan_.scratch_bytes = static_cast<uint64_t>(span) * 4;
+    return view;
+  }
+
+  Status make_space(const Problem& step, const Factor& factor, IndexSpace& space) const {
+    const int last_axis = step.shape.rank() - 1;
+    const int64_t from = int64_t{1} << factor.first_bit;
+    const int64_t to = factor.last ? spec_.size : from << factor.bits;
+    AxisList positions(step);
+    positions.add(last_axis, from, to);
+    positions.simplify();
+    AxisList rows(step);
+    if (from > 1) rows.add(last_axis, 1, from);
+    if (to < step.shape[last_axis]) rows.add(last_axis, to, step.shape[last_axis]);
+    for (int axis = last_axis - 1; axis >= 0; --axis) rows.add(axis);
+    rows.sort_by_input();
+    rows.simplify();
+    return make_index_space(step, rows, positions, space);
+  }
+
+  Status add_pass(const IndexSpace& space, const Factor& factor) {
+    const Tuning& tuning = profile_.tuning;
+    const int row_bits = factor.padded_bits();
+    const int spare_bits = tile_quad_bits_ + 2 - row_bits;
+    QuadLayout layout;
+    int column_bits = 0;
+    if (lanes_can_be_rows(space) && spare_bits >= 2) {
+      layout.lanes = kAcross;
+      column_bits = std::min({floor_log2(space.rows[0].size), kWideColumnBits, spare_bits});
+    } else if (factor.bits < 2) {
+      layout.lanes = kSingle;
+    }
+    const int lane_bits = layout.lanes == kSingle ? 0 : 2;
+    const int needed_bits = column_bits + row_bits - lane_bits;
+    // Pairs take a bit from the window, which can cost another exchange. Only the longest rows gain more
+    // from the fewer loads, since nothing else runs beside them.
+    const bool pairs_pay = (int64_t{1} << needed_bits) >= tuning.hadamard_paired_size / 4 && column_bits == 0;
+    layout.paired = tuning.paired_access != 0 && pairs_pay && factor.bits >= 3;
+    if (layout.paired) layout.paired = moves_whole_units(space, layout);
+    const int pair_bits = layout.paired ? 1 : 0;
+
+    const int min_thread_bits = floor_log2(limits_.min_threads);
+    int min_quad_bits = floor_log2(kMinButterflyUnits) + pair_bits;
+    int min_load_window = kMinLoadWindow;
+    if (limits_.exchange == Exchange::shuffle && factor.matrix == nullptr) {
+      // A short row needs no exchange, and so no wide window.
+      const int shuffles = std::min(floor_log2(profile_.subgroup_size),
+                                    static_cast<int>(std::min(tuning.hadamard_shuffles, 7U)));
+      min_quad_bits = std::clamp(needed_bits - shuffles, pair_bits, min_quad_bits);
+      // Its threads must then lie in one subgroup, which may have only four.
+      min_load_window = std::min(kMinLoadWindow, floor_log2(profile_.subgroup_size));
+    }
+    int thread_bits = std::clamp(floor_log2(tuning.hadamard_threads), min_thread_bits, max_thread_bits_);
+    // A longer row first takes more quads, up to eight, then more threads.
+    const int wanted_quad_bits =
+        std::max({floor_log2(tuning.hadamard_loads) + pair_bits + (lane_bits == 0 ? 1 : 0),
+                  std::min(needed_bits - thread_bits, 3), needed_bits - max_thread_bits_});
+    const int quad_bits = std::max(
+        std::min({wanted_quad_bits, max_quad_bits_, tile_quad_bits_ - min_thread_bits}), min_quad_bits);
+    thread_bits = std::max(
+        {std::min(thread_bits, tile_quad_bits_ - quad_bits), needed_bits - quad_bits, min_thread_bits});
+
+    ButterflyTile tile;
+    tile.threads = int64_t{1} << thread_bits;
+    tile.quads = int64_t{1} << quad_bits;
+    tile.layout = layout;
+    tile.stages = ((1U << factor.bits) - 1) << column_bits;
+    if (factor.matrix != nullptr && factor.matrix->doubled) tile.stages |= 1U << (column_bits + row_bits - 1);
+    tile.load_window = std::min(std::max(needed_bits - quad_bits, min_load_window), thread_bits);
+    tile.is_shared_anyway = factor.matrix != nullptr;
+
+    const bool only_pass = factor.first && factor.last;
+    Pass& pass = plan_.add_pass(space, space.slots, "",
+                                only_pass ? "a workgroup holds whole rows, so they are read once"
+                                          : "a row exceeds a workgroup, so each pass takes some stages");
+    pass.strategy = schedule_butterflies(profile_, limits_.exchange, tile, pass);
+    pass.kernel.module = &hadamard_module(limits_.exchange, needs_16bit_storage(profile_, space));
+    pass.set_quantity(kFactor, std::bit_cast<uint32_t>(factor.last ? spec_.scale : 1.0F));
+    pass.items.count = space.rows.size;
+    pass.items.per_workgroup = int64_t{1} << (thread_bits + quad_bits + lane_bits - row_bits);
+    pass.items.indivisible = layout.rows_per_quad();
+    pass.specialize(kColumnBitsId, column_bits);
+    pass.specialize(kRowBitsId, row_bits);
+    pass.specialize(kTileRowsId, pass.items.per_workgroup);
+    pass.specialize(kSignsLastId, spec_.inverse ? 1 : 0);
+    pass.specialize(kOrderId, factor.matrix == nullptr ? 1 : factor.matrix->size);
+    VKNORM_TRY(describe_operands(profile_, layout, tile.threads, tile.quads, pass));
+    if (factor.matrix != nullptr) {
+      pass.specialize(kOrderShiftId, column_bits + factor.bits - lane_bits);
+      pass.specialize(kOrderBitsId, factor.matrix_bits());
+      pass.specialize(kOrderColumnsId, pass.kernel.specialization_count);
+      for (const uint32_t column : factor.matrix->columns) pass.append(column);
+    }
+    return check_dispatchable(profile_, pass);
+  }
+
+  const DeviceProfile& profile_;
+  const Problem& problem_;
+  const HadamardSpec& spec_;
+  Plan& plan_;
+  WorkgroupLimits limits_;
+  int max_thread_bits_;
+  int max_quad_bits_;
+  int tile_quad_bits_;
+};
+
+}  // namespace
+
+Status plan_hadamard(const DeviceProfile& profile, const Problem& problem, const HadamardSpec& spec,
+                     Plan& plan) {
+  return HadamardPlanner(profile, problem, spec, plan).run();
+}
+
+}  // namespace vknorm

@@ -1,0 +1,276 @@
+#include "plan/rows/geometry.h"
+
+#include <algorithm>
+
+#include "base/sizes.h"
+#include "plan/common/butterflies.h"
+
+namespace vknorm {
+namespace {
+
+using namespace shader;  // NOLINT(google-build-using-namespace)
+
+/// Bounds the unrolled code and the rounding error of one thread's sum, whatever the tuning asks for.
+constexpr int64_t kMaxThreadQuads = 64;
+constexpr int64_t kMaxTransformedQuads = 32;
+
+/// Shorter unaligned rows are mostly edges, and go element by element.
+constexpr int64_t kMinPeeledUnits = 4;
+
+/// From here on, the threads of a team cover whole sectors by themselves.
+constexpr int64_t kMaxStagedLength = 15;
+
+}  // namespace
+
+NormGeometries::NormGeometries(const DeviceProfile& profile, const RowProgram& program,
+                               const IndexSpace& space)
+    : tuning_(profile.tuning),
+      program_(program),
+      space_(space),
+      limits_(workgroup_limits(profile)),
+      density_(space.storage[kInput].type != DType::f32 && !space.any(Role::before) ? 2 : 1),
+      layout_(choose_layout()),
+      interleaved_(space.rows_are_adjacent() && space.rows[0].size > layout_.rows_per_quad() &&
+                   !program.batch_invariant && program.hadamard_block == 0),
+      row_units_(space.positions.size / layout_.unit_positions()) {
+  // The shared-memory tree has a cell of two floats for each thread and row.
+  const int64_t cell_bytes = 8 * layout_.rows_per_quad() * (program.hadamard_block != 0 ? 2 : 1);
+  max_threads_ = std::min(limits_.max_threads, floor_power_of_two(limits_.shared_bytes / cell_bytes));
+  max_team_ = std::clamp<int64_t>(tuning_.max_team_threads / limits_.min_threads * limits_.min_threads,
+                                  limits_.min_threads, max_threads_);
+  // What one workgroup reads must lie within a binding, wherever that begins.
+  max_tile_quads_ = static_cast<int64_t>(std::min<uint64_t>(profile.max_binding_bytes / 32, 1 << 20));
+}
+
+bool NormGeometries::has_weights_by_position() const {
+  return space_.any(ShapeRule::weights, [&](size_t slot) {
+    return space_.positions[0].strides[slot] != 0 && space_.is_linear(slot);
+  });
+}
+
+/// The widest accesses that input and output both allow.
+QuadLayout NormGeometries::choose_layout() const {
+  const int64_t length = space_.positions.size;
+  const bool is_pairable = tuning_.paired_access != 0 && space_.storage[kInput].type != DType::f32;
+  // Along a row, pairs would make each load of f32 weights use half of every sector that it reads.
+  const bool may_pair = is_pairable && !has_weights_by_position();
+  const bool cuts_quads = length < 4 || (program_.hadamard_block != 0 && length % 4 != 0);
+  if (program_.batch_invariant) {
+    // Peeling and packing would make the order of a sum depend on where the row lies.
+    return cuts_quads ? QuadLayout{kSingle} : QuadLayout{kAlong, may_pair && length % 8 == 0};
+  }
+  if (lanes_can_be_rows(space_)) return {kAcross, is_pairable && moves_whole_units(space_, {kAcross, true})};
+  const bool is_tiny = length != 4 && length <= std::min<int64_t>(kMaxStagedLength, tuning_.max_loads);
+  const bool has_room = limits_.min_threads * (length | 1) * 16 <= limits_.shared_bytes;
+  if (is_tiny && has_room && program_.hadamard_block == 0 && can_be_staged(space_))
+    return {.lanes = kAcross, .staged = true};
+  if (cuts_quads) return {kSingle};
+  if (may_pair && length % 8 == 0 && moves_whole_units(space_, {kAlong, true})) return {kAlong, true};
+  if (moves_whole_units(space_, {kAlong}) || program_.hadamard_block != 0) return {kAlong};
+  for (const QuadLayout& peeled : {QuadLayout{kAlong, true, 8}, QuadLayout{kAlong, false, 4}}) {
+    const bool allowed = (may_pair || !peeled.paired) && length >= kMinPeeledUnits * peeled.peel;
+    if (allowed && moves_whole_units(space_, peeled)) return peeled;
+  }
+  return {length < 4 * kMinPeeledUnits ? kSingle : kAlong};
+}
+
+/// The units that hold as much as this many whole quads.
+int64_t NormGeometries::units_of(int64_t quads) const {
+  const int64_t entries = layout_.lanes == kSingle ? quads * 4 : quads;
+  return std::max<int64_t>(std::min(entries, kMaxThreadQuads) >> (layout_.paired ? 1 : 0), 1);
+}
+
+/// Interleaved teams that together cover a cache line, or all rows that lie side by side.
+int64_t NormGeometries::line_teams() const {
+  const int64_t line_elements = line_bytes() / element_bytes(space_.storage[kInput].type);
+  return std::min(line_elements, ceil_power_of_two(space_.rows[0].size)) / layout_.rows_per_quad();
+}
+
+int64_t NormGeometries::team_for(int64_t units, int64_t wanted_units, int64_t max_units) const {
+  const int64_t wanted = ceil_div(units, wanted_units);
+  if (wanted <= limits_.min_threads) {
+    // Up to a cache line, more threads make each access touch fewer partial sectors.
+    const int64_t position_bytes = layout_.rows_per_quad() * element_bytes(space_.storage[kInput].type);
+    int64_t coalescing =
+        std::min(ceil_power_of_two(ceil_div(space_.positions.size * position_bytes, line_bytes() / 4)),
+                 line_bytes() / (layout_.unit_positions() * position_bytes));
+    if (layout_.peel != 0)
+      coalescing = std::max(coalescing, layout_.peel);  // Or edges pile up on few threads.
+    const int64_t more = ceil_power_of_two(wanted);
+    return std::min(std::max(units % more == 0 ? more : floor_power_of_two(wanted), coalescing),
+                    limits_.min_threads);
+  }
+  // One more unit each is cheaper than a second subgroup, and its barrier.
+  if (units <= limits_.min_threads * std::min(wanted_units + 1, max_units)) return limits_.min_threads;
+  // Fix the units first, then take the fewest threads that cover the row: little is left idle.
+  const int64_t least = limits_.min_threads;
+  // Weights that are gathered lane by lane make a quad dear, and so favour more threads.
+  const bool gathers = space_.any(
+      ShapeRule::weights, [&](size_t slot) { return choose_access(space_, slot, layout_) == kScalars; });
+  const int64_t threads = gathers ? max_team_ : tuning_.team_threads;
+  const int64_t preferred = std::clamp<int64_t>(threads / least * least, least, max_threads_);
+  const int64_t roomy = std::min(ceil_div(units, preferred), units_of(tuning_.roomy_quads));
+  const int64_t units_each = std::min(std::max({wanted_units, roomy, ceil_div(units, max_team_)}), max_units);
+  return round_up(ceil_div(units, units_each), least);
+}
+
+NormGeometry NormGeometries::finish(int64_t team, int64_t units) const {
+  NormGeometry geometry;
+  geometry.layout = layout_;
+  geometry.interleaved = interleaved_;
+  geometry.team = team;
+  geometry.quads = units << (layout_.paired ? 1 : 0);
+  geometry.tiles = ceil_div(row_units_, team * units);
+
+  int64_t threads = std::max<int64_t>(tuning_.workgroup_threads, limits_.min_threads);
+  if (interleaved_) threads = std::max(threads, team * line_teams());
+  // A workgroup of single threads has nothing to wait for, and starts faster the larger it is.
+  if (team == 1) threads = std::max<int64_t>(threads, tuning_.team_threads);
+  // Subgroup arithmetic spans whole subgroups of unknown size, so it needs the workgroup to itself.
+  const bool alone = !interleaved_ && team >= limits_.min_threads && limits_.exchange == Exchange::arithmetic;
+  geometry.teams = alone ? 1 : floor_power_of_two(std::min(threads, max_threads_) / team);
+
+  // The head is under a peel long, the tail under a unit, and together they are what the units leave.
+  const int64_t unit = layout_.unit_positions();
+  const int64_t remainder = space_.positions.size % unit;
+  geometry.edges = ceil_div(layout_.peel != 0 ? layout_.peel + remainder : remainder, team);
+  return geometry;
+}
+
+bool NormGeometries::transform_fits(const NormGeometry& geometry) const {
+  const int64_t reduce_bytes = geometry.local_size() * 8 * layout_.rows_per_quad();
+  return geometry.tile_positions() >= program_.hadamard_block && geometry.quads <= kMaxTransformedQuads &&
+         geometry.local_size() * geometry.quads * 4 + reduce_bytes <= limits_.shared_bytes;
+}
+
+NormGeometry NormGeometries::staged() const {
+  NormGeometry geometry{.layout = layout_, .quads = space_.positions.size};
+  const bool is_wide =
+      space_.storage[kInput].type == DType::f32 || space_.storage[kOutput].type == DType::f32;
+  const int64_t cells_each = (geometry.quads | 1) * (is_wide ? 2 : 1);
+  const int64_t wanted = std::max<int64_t>(tuning_.workgroup_threads, tuning_.team_threads / geometry.quads);
+  const int64_t fitting = std::min(limits_.max_threads, limits_.shared_bytes / 8 / cells_each);
+  geometry.teams = std::max(floor_power_of_two(std::min(wanted, fitting)), limits_.min_threads);
+  geometry.staged_cells = geometry.teams * cells_each;
+  return geometry;
+}
+
+std::optional<NormGeometry> NormGeometries::whole() const {
+  if (layout_.staged) return staged();
+  int64_t max_quads = std::min<int64_t>(tuning_.max_loads, 1024) * density_;
+  // The widest rows run one workgroup to a processor, which pays only while there is little arithmetic to
+  // a byte. Otherwise tiles are faster.
+  if (density_ == 2 && layout_.lanes != kAcross) max_quads = max_quads * tuning_.narrow_row_percent / 100;
+  const bool converts_sum = space_.any(Role::before) && space_.storage[kInput].type != DType::f32;
+  if (density_ == 1 && program_.hadamard_block == 0 && (layout_.peel != 0 || converts_sum))
+    max_quads = max_quads * tuning_.busy_row_percent / 100;
+  const int64_t max_units = units_of(std::min(max_quads, max_tile_quads_ / max_team_));
+  // Four rows, or edges, add to what a thread does besides moving data, so it takes more data.
+  const int64_t overhead = layout_.lanes == kAcross || layout_.peel != 0 ? 2 * density_ : 1;
+  const int64_t wanted_units = std::min(units_of(tuning_.row_quads * overhead), max_units);
+  if (program_.hadamard_block != 0) {
+    const int64_t padded = ceil_power_of_two(row_units_);
+    const int64_t units =
+        std::max({floor_power_of_two(wanted_units), kMinButterflyUnits,
+                  padded / floor_power_of_two(std::min<int64_t>(tuning_.team_threads, max_team_))});
+    const int64_t capped = std::min(units, std::max(floor_power_of_two(max_units), kMinButterflyUnits));
+    const int64_t team = std::max<int64_t>(padded / capped, 1);
+    if (team > max_team_) return std::nullopt;
+    NormGeometry geometry = finish(team, capped);
+    // Rather fewer rows to a workgroup than a row split over several.
+    while (!transform_fits(geometry) && geometry.teams > 1 && geometry.local_size() > limits_.min_threads)
+      geometry.teams /= 2;
+    return transform_fits(geometry) ? std::optional(geometry) : std::nullopt;
+  }
+  int64_t team = team_for(row_units_, wanted_units, max_units);
+  if (interleaved_) {
+    // Leave room for the teams beside it, unless the row is too short to be split instead.
+    const int64_t beside = line_teams();
+    const int64_t least = ceil_power_of_two(ceil_div(row_units_, max_units));
+    team = std::max(
+        floor_power_of_two(std::min(ceil_div(row_units_, wanted_units), tuning_.team_threads / beside)),
+        least);
+    if (team * beside > max_team_ && space_.positions.size >= tuning_.interleaved_split_size)
+      return std::nullopt;
+  }
+  if (team > max_team_) return std::nullopt;
+  return finish(team, ceil_div(row_units_, team));
+}
+
+std::optional<NormGeometry> NormGeometries::split(int64_t threads, int64_t loads) const {
+  // One entry of each row's allowance is for its merged statistics.
+  const int64_t row_bytes = space_.positions.size * element_bytes(space_.storage[kInput].type);
+  const int64_t max_tiles = std::max<int64_t>((row_bytes - 1) / 100 / kPartialBytes - 1, 1);
+  const int64_t min_tile_units =
+      std::max(ceil_div(row_units_, max_tiles), program_.hadamard_block / layout_.unit_positions());
+
+  int64_t team = std::clamp(floor_power_of_two(threads), limits_.min_threads, max_threads_);
+  if (interleaved_) {
+    team = std::max(team / line_teams(), layout_.rows_per_quad());
+  }
+  int64_t units = units_of(std::min(loads * density_, max_tile_quads_ / team));
+  if (program_.hadamard_block != 0) {
+    units = std::clamp(floor_power_of_two(units), kMinButterflyUnits, kMaxTransformedQuads / 4);
+    // Shrink to what shared memory can exchange, then let the block size have the last word.
+    while (team > limits_.min_threads &&
+           team * (units * 8 + 8 * layout_.rows_per_quad()) > limits_.shared_bytes)
+      team /= 2;
+  }
+  const int64_t max_units = kMaxThreadQuads >> (layout_.paired ? 1 : 0);
+  while (team * units < min_tile_units && team < max_threads_) team *= 2;
+  while (team * units < min_tile_units && units * 2 <= max_units) units *= 2;
+
+  NormGeometry geometry = finish(team, units);
+  if (!interleaved_) geometry.teams = 1;
+  if (program_.hadamard_block != 0 && !transform_fits(geometry)) return std::nullopt;
+  return geometry;
+}
+
+NormGeometry NormGeometries::scattered(int64_t positions) const {
+  NormGeometry geometry{.layout = {kAlong}, .interleaved = space_.rows[0].size > 1};
+  if (positions < 4 || space_.positions.size % 4 != 0 || !moves_whole_units(space_, geometry.layout))
+    geometry.layout = {kSingle};
+  const int64_t units = std::max<int64_t>(positions / geometry.layout.unit_positions(), 1);
+  geometry.quads = std::min(units, geometry.layout.lanes == kSingle ? int64_t{32} : int64_t{8});
+  geometry.team = std::min<int64_t>(units / geometry.quads, 4);
+  geometry.teams = std::clamp<int64_t>(128, limits_.min_threads, max_threads_) / geometry.team;
+  geometry.tiles = ceil_div(space_.positions.size, geometry.tile_positions());
+  return geometry;
+}
+
+std::optional<NormGeometry> NormGeometries::resident(int64_t group_rows) const {
+  // A group that cuts through packs also waits for the packs at its ends.
+  const int64_t items = ceil_div(group_rows + layout_.rows_per_quad() - 1, layout_.rows_per_quad());
+  if (interleaved_) return std::nullopt;
+  // A small group is done sooner in more, smaller tiles.
+  std::optional<NormGeometry> geometry = split(tuning_.tile_threads, tuning_.tile_loads / 2);
+  if (geometry && geometry->tiles * items * 2 <= tuning_.single_read_tiles) return geometry;
+  for (int64_t threads = std::max(tuning_.tile_threads, 1U);; threads *= 2) {
+    geometry = split(threads, tuning_.tile_loads);
+    if (!geometry || geometry->tiles * items <= tuning_.single_read_tiles) return geometry;
+    if (threads * 2 > max_team_) return std::nullopt;
+  }
+}
+
+NormGeometry NormGeometries::streaming(const NormGeometry& split) const {
+  if (program_.hadamard_block != 0) return split;
+  const int64_t threads =
+      std::clamp(floor_power_of_two(tuning_.tile_threads), limits_.min_threads, max_threads_);
+  const int64_t side_by_side = interleaved_ ? space_.rows[0].size / layout_.rows_per_quad() : 1;
+  const int64_t teams = std::min(floor_power_of_two(side_by_side), limits_.min_threads);
+  // Interleaved threads each fetch the statistics of rows of their own, and so take more data.
+  const int64_t quads = tuning_.row_quads * density_ * (interleaved_ ? 2 * density_ : 1);
+  NormGeometry geometry = finish(threads / teams, units_of(quads));
+  geometry.teams = teams;
+  const bool countable = space_.rows.size * geometry.tiles <= kMaxGroupElements;
+  return countable && geometry.tile_positions() <= split.tile_positions() ? geometry : split;
+}
+
+NormGeometry NormGeometries::over_partials(int64_t team) const {
+  NormGeometry geometry;
+  geometry.team = team == 1 ? 1 : std::clamp(ceil_power_of_two(team), limits_.min_threads, max_threads_);
+  geometry.teams = team == 1 ? std::clamp<int64_t>(128, limits_.min_threads, max_threads_) : 1;
+  return geometry;
+}
+
+}  // namespace vknorm

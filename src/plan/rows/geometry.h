@@ -1,0 +1,85 @@
+// How a norm's rows are dealt to threads. The choices depend on a row's length and layout and on the
+// device, never on the number of rows: a new sequence length compiles nothing and changes no bits.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+
+#include "base/sizes.h"
+#include "plan/common/access.h"
+#include "plan/common/pass.h"
+#include "program/program.h"
+
+namespace vknorm {
+
+struct NormGeometry {
+  QuadLayout layout;
+  bool interleaved = false;
+  int64_t team = 1;          ///< Threads that share an item.
+  int64_t teams = 1;         ///< In a workgroup.
+  int64_t quads = 1;         ///< Of a thread.
+  int64_t edges = 0;         ///< Of a thread.
+  int64_t tiles = 1;         ///< Of a row.
+  int64_t staged_cells = 1;  ///< Of eight bytes, in shared memory.
+
+  int64_t local_size() const { return team * teams; }
+  int64_t tile_positions() const {
+    return team * (quads >> (layout.paired ? 1 : 0)) * layout.unit_positions();
+  }
+};
+
+class NormGeometries {
+ public:
+  NormGeometries(const DeviceProfile& profile, const RowProgram& program, const IndexSpace& space);
+
+  /// A team for each row, if one can hold it.
+  std::optional<NormGeometry> whole() const;
+
+  /// Tiles, large enough for the statistics to stay under 1% of the tensor. Absent only if no tile can
+  /// hold a Hadamard block.
+  std::optional<NormGeometry> split(int64_t threads, int64_t loads) const;
+
+  /// For a row that spans more than a binding: tiles of at most this many positions, a power of two.
+  NormGeometry scattered(int64_t positions) const;
+
+  /// The smallest tiles, if any, with which a group of this many rows is sure to be on the device at once.
+  std::optional<NormGeometry> resident(int64_t group_rows) const;
+
+  /// For normalizing `split` once its statistics are merged. Nothing is summed then, so tiles can be shaped
+  /// as a copy's are.
+  NormGeometry streaming(const NormGeometry& split) const;
+
+  /// For passes that touch only statistics: `team` threads an item, or as many as can be.
+  NormGeometry over_partials(int64_t team) const;
+
+  /// Whether threads hold 16-bit data as it is stored.
+  bool holds_16bit() const { return density_ == 2; }
+
+  /// Whether weights change with every position, as a row norm's do.
+  bool has_weights_by_position() const;
+
+ private:
+  QuadLayout choose_layout() const;
+  NormGeometry staged() const;
+  int64_t units_of(int64_t quads) const;
+  int64_t line_teams() const;
+  int64_t line_bytes() const { return std::clamp<int64_t>(floor_power_of_two(tuning_.line_bytes), 32, 128); }
+  int64_t team_for(int64_t units, int64_t wanted_units, int64_t max_units) const;
+  NormGeometry finish(int64_t team, int64_t units) const;
+  bool transform_fits(const NormGeometry& geometry) const;
+
+  const Tuning& tuning_;
+  const RowProgram& program_;
+  const IndexSpace& space_;
+  WorkgroupLimits limits_;
+  int64_t density_;  ///< Held quads in 16 bytes of registers.
+  QuadLayout layout_;
+  bool interleaved_;
+  int64_t row_units_;
+  int64_t max_threads_;
+  int64_t max_team_;
+  int64_t max_tile_quads_;
+};
+
+}  // namespace vknorm

@@ -1,0 +1,326 @@
+#include "plan/rows/passes.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+
+#include "base/errors.h"
+#include "base/sizes.h"
+#include "plan/common/butterflies.h"
+#include "plan/common/dispatches.h"
+#include "plan/rows/geometry.h"
+
+namespace vknorm {
+namespace {
+
+using namespace shader;  // NOLINT(google-build-using-namespace)
+
+struct PassName {
+  const char* strategy;
+  const char* reason;
+};
+
+constexpr std::array<PassName, 6> kPassNames = {{
+    {"norm/whole", "a row or group fits the registers of one team of threads, so it is read once"},
+    {"norm/partial", "a group exceeds one team of threads, so each tile's statistics go to scratch"},
+    {"norm/merge", "a group has too many tiles for each of them to merge all statistics itself"},
+    {"norm/apply", "each tile is read again and normalized with its group's statistics"},
+    {"norm/clear", "scratch may hold anything, so the tiles' statistics are marked as unpublished"},
+    {"norm/single-read",
+     "a group's tiles fit the device together, so each waits for the others in registers"},
+}};
+
+/// A thread that polls longer would meet the loop limit of software drivers.
+constexpr uint32_t kMaxPolls = 16384;
+
+/// The width of the middle level of a team's sum (team.glsl).
+int64_t gatherers(Exchange exchange, const NormGeometry& geometry, int64_t subgroup_size) {
+  const int64_t rows = geometry.layout.rows_per_quad();
+  if (exchange != Exchange::shuffle) {
+    return geometry.team * rows <= 8 ? geometry.team : int64_t{1} << (floor_log2(geometry.team) / 2);
+  }
+  // Reading four cells one after another takes less time than the shuffles that would replace it.
+  const int64_t subgroups = std::max<int64_t>(geometry.team / subgroup_size, 1);
+  return std::min(
+      {ceil_power_of_two(ceil_div(subgroups, 4)), floor_power_of_two(subgroups), subgroup_size / rows});
+}
+
+class NormPasses {
+ public:
+  NormPasses(const DeviceProfile& profile, const RowProgram& program, const IndexSpace& space,
+             int64_t channels, const BufferRange& scratch, Plan& plan)
+      : profile_(profile),
+        program_(program),
+        space_(space),
+        channels_(channels),
+        scratch_(scratch),
+        plan_(plan),
+        geometries_(profile, program, space),
+        limits_(workgroup_limits(profile)) {}
+
+  Status run() {
+    const Pass* const earlier_end = plan_.end();
+    const uint64_t earlier_scratch = plan_.scratch_bytes;
+    Status status = add_best_passes();
+    // Otherwise a tile's positions, and so the order of a sum, would depend on the layout.
+    if (status.ok() || channels_ > 0 || program_.hadamard_block != 0 || program_.batch_invariant)
+      return status;
+    const int64_t positions = bindable_positions(profile_, space_);
+    if (positions >= space_.positions.size) return status;
+    plan_.truncate(earlier_end, earlier_scratch);
+    premerged_ = false;
+    const NormGeometry tiles = geometries_.scattered(positions);
+    VKNORM_TRY(reserve_partials(tiles));
+    VKNORM_TRY(add_tile_pass(kPartialPass, tiles));
+    return add_tile_pass(kApplyPass, tiles);
+  }
+
+ private:
+  Status add_best_passes() {
+    if (channels_ == 0) {
+      if (const auto whole = geometries_.whole()) return add_tile_pass(kWholePass, *whole);
+    }
+    if (try_single_read()) return {};
+    const std::optional<NormGeometry> split =
+        geometries_.split(profile_.tuning.tile_threads, profile_.tuning.tile_loads);
+    if (!split) {
+      return unsupported(
+          "a rotation in blocks of ", program_.hadamard_block,
+          " exceeds one workgroup of this device; use a smaller block, or an FWHT layer after the norm");
+    }
+    const int64_t group_partials = split->tiles * group_rows();
+    premerged_ = group_partials * split->layout.rows_per_quad() >
+                     split->team * std::min(profile_.tuning.merged_partials, 64U) ||
+                 (split->interleaved && group_partials > 1);
+    VKNORM_TRY(reserve_partials(*split));
+    VKNORM_TRY(add_tile_pass(kPartialPass, *split));
+    if (premerged_) {
+      // A power of four, so that sizes share pipelines.
+      const int64_t team = int64_t{1} << round_up(std::max(ceil_log2(group_partials / 2), 1), 2);
+      VKNORM_TRY(add_partials_pass(kMergePass, geometries_.over_partials(team), group_count()));
+    }
+    return add_tile_pass(kApplyPass, premerged_ ? geometries_.streaming(*split) : *split);
+  }
+
+  int64_t group_rows() const { return channels_ == 0 ? 1 : std::min(program_.group_channels, channels_); }
+
+  int64_t group_count() const {
+    const int64_t rows = space_.rows.size;
+    return channels_ == 0 ? rows : rows / channels_ * ceil_div(channels_, program_.group_channels);
+  }
+
+  bool try_single_read() {
+    // In batch-invariant mode the number of rows must not decide, through the bindings, which plan runs.
+    if (profile_.tuning.single_read_tiles == 0 || program_.batch_invariant) return false;
+    const std::optional<NormGeometry> split = geometries_.resident(group_rows());
+    if (!split) return false;
+    const uint64_t earlier_scratch = plan_.scratch_bytes;
+    const Pass* const earlier_end = plan_.end();
+    if (reserve_partials(*split).ok() &&
+        add_partials_pass(kClearPass, geometries_.over_partials(1), space_.rows.size * split->tiles).ok() &&
+        add_tile_pass(kSingleReadPass, *split).ok()) {
+      return true;
+    }
+    // Typically a group exceeds a binding, which the two-read plan can cut anywhere.
+    plan_.truncate(earlier_end, earlier_scratch);
+    return false;
+  }
+
+  Status reserve_partials(const NormGeometry& split) {
+    tiles_ = split.tiles;
+    const int64_t entries = space_.rows.size * tiles_ + (premerged_ ? group_count() : 0);
+    if (entries >= int64_t{1} << 27) return unsupported("too large: the statistics of ", entries, " tiles");
+    const auto bytes = static_cast<uint64_t>(entries * kPartialBytes);
+    // The parts of a problem run one after another, so they can use the same scratch.
+    plan_.scratch_bytes = std::max(plan_.scratch_bytes, bytes);
+    partials_ = {scratch_.handle, scratch_.offset, bytes};
+    return {};
+  }
+
+  Pass& begin_pass(uint32_t kind, size_t slots) {
+    Pass& pass = plan_.add_pass(space_, slots, kPassNames[kind].strategy, kPassNames[kind].reason);
+    pass.statistics_by_group = channels_ > 0;
+    if (kind != kWholePass) pass.partials = {partials_, kind != kApplyPass};
+    pass.specialize(kPassId, kind);
+    return pass;
+  }
+
+  Status add_partials_pass(uint32_t kind, const NormGeometry& geometry, int64_t items) {
+    Pass& pass = begin_pass(kind, 0);
+    pass.space.rows.count = pass.space.positions.count = 1;  // Unused, so they should not split pipelines.
+    pass.items.count = items;
+    return finish_pass(kind, geometry, 0, pass);
+  }
+
+  /// Up to the last that is read before the reduction.
+  size_t slots_read_first() const {
+    size_t slots = space_.slots;
+    while (slots > kInput + 1 && !space_.storage[slots - 1].has(Role::before)) --slots;
+    return slots;
+  }
+
+  Status add_tile_pass(uint32_t kind, const NormGeometry& geometry) {
+    Pass& pass = begin_pass(kind, kind == kPartialPass ? slots_read_first() : space_.slots);
+    const QuadLayout& layout = geometry.layout;
+    Items& items = pass.items;
+    items.rows_each = layout.rows_per_quad();
+    items.count = ceil_div(space_.rows.size, items.rows_each) * geometry.tiles;
+    if (kind != kWholePass) {
+      items.tiles = geometry.tiles;
+      items.tile_positions = geometry.tile_positions();
+      if (geometry.edges > 0) items.tile_margin = 2 * layout.peel + layout.unit_positions();
+      if (channels_ == 0 && !premerged_)
+        pass.partials.bytes_a_row = static_cast<uint64_t>(tiles_ * kPartialBytes);
+      if (geometry.interleaved) items.side_by_side = space_.rows[0].size / items.rows_each;
+    }
+    // A workgroup may have to read any tile of its group.
+    if (kind == kSingleReadPass)
+      items.indivisible = geometry.tiles * (channels_ == 0 ? 1 : channels_ / items.rows_each);
+
+    uint32_t flags = geometry.interleaved ? kInterleaved : 0;
+    // Peeling can cost a row one unit.
+    const int64_t sure_units = space_.positions.size / layout.unit_positions() - (layout.peel != 0 ? 1 : 0);
+    const int64_t in_last_tile =
+        sure_units - (geometry.tiles - 1) * geometry.tile_positions() / layout.unit_positions();
+    const int64_t full_units = in_last_tile / geometry.team;
+    // Split groups of different sizes should share pipelines, so their tiles count as full or not at all.
+    const bool all_full = full_units == geometry.quads >> (layout.paired ? 1 : 0);
+    pass.specialize(kFullUnitsId, kind == kWholePass || all_full ? full_units : 0);
+    if (geometries_.holds_16bit() && geometry.quads > 4 && kind != kPartialPass && !layout.staged)
+      flags |= kStaysPacked;
+    if (kind == kPartialPass) {
+      for (size_t slot = kOutput; slot < pass.space.slots; ++slot) {
+        if (!space_.storage[slot].has(Role::before)) pass.space.storage[slot] = {};
+      }
+    } else {
+      if (kind == kApplyPass && premerged_) flags |= kPremerged;
+      // Weights by position crowd the cache once a row is long.
+      const bool fit = !geometries_.has_weights_by_position() ||
+                       geometry.tile_positions() <= profile_.tuning.touched_weights;
+      // Four rows need so few weights that touching them costs more than it saves.
+      const bool pays = kind == kSingleReadPass || (kind == kWholePass && layout.lanes != kAcross);
+      if (fit && pays)
+        flags |= kTouchesWeights | (geometries_.has_weights_by_position() ? kWeightsByPosition : 0);
+      describe_results(geometry, pass);
+    }
+    if (kind == kSingleReadPass) {
+      pass.specialize(kPollsId, std::min(profile_.tuning.single_read_polls, kMaxPolls));
+      pass.specialize(kLookAheadId, look_ahead(geometry));
+    }
+    return finish_pass(kind, geometry, flags, pass);
+  }
+
+  /// In tiles.
+  int64_t look_ahead(const NormGeometry& geometry) const {
+    if (geometry.layout.lanes == kSingle) return 0;
+    int64_t bytes_each = element_bytes(space_.storage[kInput].type);
+    for (size_t slot = kFirstFreeSlot; slot < space_.slots; ++slot) {
+      if (space_.storage[slot].has(Role::before)) bytes_each += element_bytes(space_.storage[slot].type);
+    }
+    const int64_t tile_bytes = geometry.team * geometry.quads * 4 * bytes_each;
+    return std::min<int64_t>(int64_t{profile_.tuning.look_ahead_kib} * 1024 / tile_bytes, 1 << 20);
+  }
+
+  Exchange exchange_for(const NormGeometry& geometry) const {
+    const bool shares_subgroups = limits_.exchange == Exchange::arithmetic && geometry.teams > 1;
+    return geometry.interleaved || shares_subgroups || (geometry.team == 1 && program_.hadamard_block == 0)
+               ? Exchange::shared_memory
+               : limits_.exchange;
+  }
+
+  int64_t sum_cells(const NormGeometry& geometry) const {
+    if (geometry.team == 1) return 1;
+    const int64_t threads_per_cell = exchange_for(geometry) == Exchange::shuffle ? profile_.subgroup_size : 1;
+    return geometry.local_size() / threads_per_cell * geometry.layout.rows_per_quad();
+  }
+
+  void describe_results(const NormGeometry& geometry, Pass& pass) const {
+    for (uint32_t slot = kFirstFreeSlot; slot < space_.slots; ++slot) {
+      const Storage& storage = space_.storage[slot];
+      if (storage.has(Role::sum)) pass.specialize_byte(kResultSlotsId, 0, slot);
+      if (storage.has(Role::statistic))
+        pass.specialize_byte(kResultSlotsId, 1 + storage.kind->statistic, slot);
+    }
+    if (program_.hadamard_block == 0) return;
+    ButterflyTile tile;
+    tile.threads = geometry.local_size();
+    tile.quads = geometry.quads;
+    tile.layout = geometry.layout;
+    tile.stages = static_cast<uint32_t>((program_.hadamard_block - 1) * geometry.layout.rows_per_quad());
+    tile.load_window = floor_log2(geometry.team);
+    // Fusing a transform pays most for a few rows, where latency is what counts.
+    const int64_t quad_bytes = tile.threads * tile.quads * 16;
+    tile.exchanges_quads = quad_bytes <= profile_.tuning.exchanged_quad_bytes &&
+                           quad_bytes + sum_cells(geometry) * 8 <= limits_.shared_bytes;
+    schedule_butterflies(profile_, exchange_for(geometry), tile, pass);
+  }
+
+  /// Those that a pass of this kind reads. The offsets count from the start of scratch.
+  void describe_quantities(uint32_t kind, const NormGeometry& geometry, Pass& pass) const {
+    const bool holds_tiles = kind != kClearPass && kind != kMergePass;
+    const bool reads_merged = kind == kApplyPass && premerged_;
+    if (kind != kWholePass && !reads_merged) pass.set_quantity(kPartialsOffset, 0);
+    if (kind == kClearPass) return;
+    if (kind == kMergePass || reads_merged) pass.set_quantity(kMergedOffset, space_.rows.size * tiles_);
+    pass.set_quantity(kRowLength, space_.positions.size);
+    if (kind != kWholePass) pass.set_quantity(kTileCount, holds_tiles ? geometry.tiles : tiles_);
+    if (kind != kWholePass && holds_tiles) pass.set_quantity(kTileMagic, division_magic(geometry.tiles));
+    if (kind != kPartialPass && holds_tiles)
+      pass.set_quantity(kFactor, std::bit_cast<uint32_t>(program_.eps));
+    if (geometry.layout.staged) pass.set_quantity(kRowCount, space_.rows.size);
+    if (channels_ > 0 && kind != kPartialPass) {
+      pass.set_quantity(kGroupChannels, program_.group_channels);
+      pass.set_quantity(kSampleChannels, channels_);
+    }
+  }
+
+  void describe_steps(uint32_t kind, Pass& pass) const {
+    const size_t count = kind == kPartialPass ? program_.steps_before : program_.step_count;
+    pass.specialize(kStepsId, pass.kernel.specialization_count);
+    pass.specialize(kStepsBeforeId, static_cast<int64_t>(program_.steps_before));
+    pass.specialize(kStepsAfterId, static_cast<int64_t>(count - program_.steps_before));
+    for (const Step& step : std::span(program_.steps).first(count)) {
+      pass.append(step.kind | step.slot << 8);
+      pass.append(std::bit_cast<uint32_t>(step.constant));
+    }
+  }
+
+  Status finish_pass(uint32_t kind, const NormGeometry& geometry, uint32_t flags, Pass& pass) const {
+    const Exchange exchange = exchange_for(geometry);
+    pass.kernel.module = &norm_module(exchange, needs_16bit_storage(profile_, pass.space));
+    pass.items.per_workgroup = geometry.teams;
+    pass.specialize(kNormFlagsId, flags | (channels_ > 0 ? kChannelRows : 0));
+    pass.specialize(kReductionId, program_.reduction);
+    pass.specialize(kTeamSizeId, geometry.team);
+    pass.specialize(kStagedCellsId, geometry.staged_cells);
+    pass.specialize(kEdgesId, geometry.edges);
+    pass.specialize(kPeelId, geometry.layout.peel);
+    pass.specialize(kSumCellsId, sum_cells(geometry));
+    pass.specialize(kGatherersId, gatherers(exchange, geometry, profile_.subgroup_size));
+    describe_quantities(kind, geometry, pass);
+    VKNORM_TRY(describe_operands(profile_, geometry.layout, geometry.local_size(), geometry.quads, pass));
+    if (pass.space.slots > 0) describe_steps(kind, pass);
+    return check_dispatchable(profile_, pass);
+  }
+
+  const DeviceProfile& profile_;
+  const RowProgram& program_;
+  const IndexSpace& space_;
+  int64_t channels_;
+  const BufferRange& scratch_;
+  Plan& plan_;
+  NormGeometries geometries_;
+  WorkgroupLimits limits_;
+  int64_t tiles_ = 1;
+  bool premerged_ = false;
+  BufferRange partials_;
+};
+
+}  // namespace
+
+Status add_norm_passes(const DeviceProfile& profile, const RowProgram& program, const IndexSpace& space,
+                       int64_t channels, const BufferRange& scratch, Plan& plan) {
+  return NormPasses(profile, program, space, channels, scratch, plan).run();
+}
+
+}  // namespace vknorm

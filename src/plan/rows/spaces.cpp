@@ -1,0 +1,207 @@
+// Turns a row program's axes into index spaces: one for a row norm, and for a channel norm one or two.
+
+#include <algorithm>
+
+#include "base/errors.h"
+#include "plan/planner.h"
+#include "plan/rows/passes.h"
+
+namespace vknorm {
+namespace {
+
+using namespace shader;  // NOLINT(google-build-using-namespace)
+
+/// From this length on, a channel's own statistics take under 1% of it.
+constexpr int64_t kMinChannelRowLength = 2048;
+
+bool is_reduced(const RowProgram& program, int axis) {
+  return ((program.reduced_axes >> axis) & 1U) != 0;
+}
+
+/// Adds every axis but the channel axis to the list that it belongs in.
+void add_whole_axes(const Problem& problem, const RowProgram& program, AxisList& rows, AxisList& positions) {
+  for (int axis = problem.shape.rank() - 1; axis >= 0; --axis) {
+    if (axis != program.channel_axis) (is_reduced(program, axis) ? positions : rows).add(axis);
+  }
+}
+
+/// Lets accesses follow the input's layout. The first `fixed` axes of both lists stay as they are.
+void arrange(const RowProgram& program, size_t fixed, AxisList& rows, AxisList& positions) {
+  // A Hadamard transform needs positions in their own order, and batch invariance in one that no layout
+  // changes.
+  if (program.hadamard_block == 0 && !program.batch_invariant) positions.sort_by_input(fixed);
+  positions.simplify(fixed);
+  rows.sort_by_input(fixed);
+  rows.simplify(fixed);
+}
+
+Status plan_row_norm(const DeviceProfile& profile, const Problem& problem, const RowProgram& program,
+                     Plan& plan) {
+  AxisList rows(problem);
+  AxisList positions(problem);
+  add_whole_axes(problem, program, rows, positions);
+  arrange(program, 0, rows, positions);
+  IndexSpace space;
+  VKNORM_TRY(make_index_space(problem, rows, positions, space));
+  return add_norm_passes(profile, program, space, 0, problem.scratch, plan);
+}
+
+class ChannelNormPlanner {
+ public:
+  ChannelNormPlanner(const DeviceProfile& profile, const Problem& problem, const RowProgram& program,
+                     Plan& plan)
+      : profile_(profile),
+        problem_(problem),
+        program_(program),
+        plan_(plan),
+        channels_(problem.shape[program.channel_axis]) {}
+
+  Status run() {
+    const int64_t size = program_.group_channels;
+    const int64_t channel_length = element_count(problem_.shape) / (channels_ * problem_.shape[0]);
+    if (channel_length * size > kMaxGroupElements) {
+      return unsupported("too large: ", channel_length * size, " elements in one group, and the limit is ",
+                         kMaxGroupElements);
+    }
+    const View& input = problem_.views[kInput];
+    const bool packed = input.packed_axis == program_.channel_axis;
+    const bool channels_are_adjacent = packed ? size % 4 != 0 : channel_stride(kInput) == 1;
+    if (size > 1 && channels_are_adjacent && !program_.batch_invariant &&
+        channel_length >= kMinChannelRowLength && channel_length * size > profile_.tuning.narrow_group_size) {
+      return add_channel_rows();
+    }
+    const int64_t in_full_groups = channels_ / size * size;
+    VKNORM_TRY(add_groups(0, in_full_groups, size));
+    if (in_full_groups == channels_) return {};
+    return add_groups(in_full_groups, channels_ - in_full_groups, channels_ - in_full_groups);
+  }
+
+ private:
+  int64_t channel_stride(size_t slot) const {
+    return problem_.views[slot].strides[static_cast<size_t>(program_.channel_axis)];
+  }
+
+  bool is_statistic(size_t slot) const { return problem_.views[slot].storage.has(Role::statistic); }
+
+  bool is_packed(size_t slot) const { return problem_.views[slot].packed_axis == program_.channel_axis; }
+
+  /// Where a group is only part of each vector in memory, every channel is summed by itself, with whole
+  /// vectors, and the sums are merged by group.
+  Status add_channel_rows() {
+    AxisList rows(problem_);
+    AxisList positions(problem_);
+    rows.add(program_.channel_axis);
+    add_whole_axes(problem_, program_, rows, positions);
+    rows.simplify();
+    positions.sort_by_input();
+    positions.simplify();
+    IndexSpace space;
+    VKNORM_TRY(make_index_space(problem_, rows, positions, space));
+    for (size_t statistic = 0; statistic < problem_.slots; ++statistic) {
+      if (!is_statistic(statistic)) continue;
+      for (Axis& axis : space.rows.axes) axis.strides[statistic] = 0;
+      space.rows.axes[0].strides[statistic] = channel_stride(statistic);
+      space.rows.axes[1].strides[statistic] = problem_.views[statistic].strides[0];
+    }
+    return add_norm_passes(profile_, program_, space, channels_, problem_.scratch, plan_);
+  }
+
+  /// Weights keep the batch axis of a dense tensor apart from its groups. A batch of one gets that axis
+  /// too, so that it runs the same kernel.
+  void add_absent_batch(AxisList& rows) const {
+    const Axis& groups = rows[rows.count() - 1];
+    if (groups.size == 1 || rows.count() >= kMaxOuterAxes || groups.strides[kInput] < 4) return;
+    Axis batch = {1, {}};
+    bool has_weights = false;
+    for (size_t slot = 0; slot < problem_.slots; ++slot) {
+      const Storage& storage = problem_.views[slot].storage;
+      if (storage.has(ShapeRule::full) || is_statistic(slot))
+        batch.strides[slot] = groups.strides[slot] * groups.size;
+      has_weights |= storage.has(ShapeRule::weights) && groups.strides[slot] != 0;
+    }
+    if (has_weights) rows.add(batch);
+  }
+
+  /// Normalizes `count` channels from `first` on, in groups of `size`.
+  Status add_groups(int64_t first, int64_t count, int64_t size) {
+    const bool any_packed = std::ranges::any_of(
+        problem_.used_views(), [&](const View& view) { return view.packed_axis == program_.channel_axis; });
+    const bool cuts_packs =
+        any_packed && (first % 4 != 0 || count % 4 != 0 || (size % 4 != 0 && 4 % size != 0));
+    AxisList within(problem_);
+    AxisList between(problem_);
+    if (cuts_packs) {
+      Axis channel = {size, {}};
+      Axis group = {count / size, {}};
+      for (size_t slot = 0; slot < problem_.slots; ++slot) {
+        channel.strides[slot] = is_packed(slot) ? 1 : channel_stride(slot);
+        group.strides[slot] = channel.strides[slot] * size;
+      }
+      within.add(channel);
+      between.add(group);
+    } else {
+      within.add(program_.channel_axis, 1, size);
+      between.add(program_.channel_axis, size, count);
+    }
+
+    // Statistics advance once a group, not once a channel.
+    AxisList rows(problem_);
+    AxisList positions(problem_);
+    for (size_t index = 0; index < between.count(); ++index) {
+      Axis axis = between[index];
+      for (size_t slot = 0; slot < problem_.slots; ++slot) {
+        if (is_statistic(slot)) axis.strides[slot] /= size;
+      }
+      rows.add(axis);
+    }
+    const auto add_channels = [&] {
+      for (size_t index = 0; index < within.count(); ++index) {
+        Axis axis = within[index];
+        for (size_t slot = 0; slot < problem_.slots; ++slot) {
+          if (is_statistic(slot)) axis.strides[slot] = 0;
+        }
+        positions.add(axis);
+      }
+    };
+    if (cuts_packs) add_channels();
+    add_whole_axes(problem_, program_, rows, positions);
+    if (!cuts_packs) add_channels();
+    arrange(program_, cuts_packs ? 1 : 0, rows, positions);
+    if (problem_.shape[0] == 1) add_absent_batch(rows);
+
+    IndexSpace space;
+    VKNORM_TRY(make_index_space(problem_, rows, positions, space));
+    for (size_t slot = 0; slot < problem_.slots; ++slot) {
+      const int64_t stride = channel_stride(slot);
+      if (!is_packed(slot)) {
+        space.origins[slot] += (is_statistic(slot) ? first / program_.group_channels : first) * stride;
+      } else if (cuts_packs) {
+        if (stride < 4) return unsupported("the packs of ", space.storage[slot].kind->name, " overlap");
+        space.origins[slot] += first;
+        space.pack_gaps[slot] = stride - 4;
+      } else {
+        space.origins[slot] += first / 4 * stride;
+      }
+    }
+    space.is_part = count < channels_;
+    space.first_channel = first;
+    space.group_channels = size;
+    return add_norm_passes(profile_, program_, space, 0, problem_.scratch, plan_);
+  }
+
+  const DeviceProfile& profile_;
+  const Problem& problem_;
+  const RowProgram& program_;
+  Plan& plan_;
+  int64_t channels_;
+};
+
+}  // namespace
+
+Status plan_rows(const DeviceProfile& profile, const Problem& problem, const RowProgram& program,
+                 Plan& plan) {
+  if (program.channel_axis < 0) return plan_row_norm(profile, problem, program, plan);
+  return ChannelNormPlanner(profile, problem, program, plan).run();
+}
+
+}  // namespace vknorm

@@ -1,0 +1,83 @@
+// What a layer asks of the planner. The layer has checked it: shapes agree, every view lies within its
+// memory, and nothing overlaps but in place.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+
+#include "program/operands.h"
+#include "shaders/constants.h"
+
+namespace vknorm {
+
+constexpr size_t kMaxSlots = shader::kFirstFreeSlot + kOperands.size();
+
+template <typename T>
+using PerSlot = std::array<T, kMaxSlots>;
+
+/// An operand's elements in its buffer, counted from the buffer's start.
+struct Storage {
+  const OperandKind* kind;  ///< Null where there are none.
+  DType type;
+  uint64_t handle;
+  int64_t first;      ///< The element at index zero, which is the lowest.
+  int64_t last;       ///< The highest.
+  int64_t end_bytes;  ///< Where the caller's range ends.
+
+  bool has(Role role) const { return kind != nullptr && kind->role == role; }
+  bool has(ShapeRule shape) const { return kind != nullptr && kind->shape == shape; }
+};
+
+/// An operand as strides along the input's axes, 0 where it is broadcast. A statistic of a channel norm
+/// steps by its channel stride once a group.
+struct View {
+  Storage storage;
+  int packed_axis;
+  std::array<int64_t, kMaxRank> strides;
+};
+
+/// The operands of one call: input, output, and then those that it has.
+struct Problem {
+  Dims shape;
+  size_t slots = 0;
+  PerSlot<View> views;  ///< The rest is not initialized: that would take a tenth of a call.
+  BufferRange scratch;
+
+  std::span<const View> used_views() const { return {views.data(), slots}; }
+};
+
+/// Its argument is the operand in `slot`, if there is one, plus `constant`.
+struct Step {
+  uint32_t kind;
+  uint32_t slot;
+  float constant;
+};
+
+/// Steps, one reduction, more steps, and perhaps a Hadamard transform.
+struct RowProgram {
+  std::array<Step, kMaxSlots> steps;
+  size_t step_count = 0;
+  size_t steps_before = 0;
+
+  uint32_t reduction = 0;
+  float eps = 0;
+  uint32_t reduced_axes = 0;  ///< A bit for each axis that is reduced whole.
+  int channel_axis = -1;      ///< The axis that is reduced in groups, if any.
+  int64_t group_channels = 1;
+  bool batch_invariant = false;
+
+  int64_t hadamard_block = 0;  ///< Of the last axis; 0 for no transform. It is not scaled.
+
+  void add(const Step& step) { steps[step_count++] = step; }
+};
+
+/// The transform is along the last axis. Its signs are in the first free slot.
+struct HadamardSpec {
+  int64_t size = 1;
+  int order = 1;
+  float scale = 1;
+  bool inverse = false;
+};
+
+}  // namespace vknorm

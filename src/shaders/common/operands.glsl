@@ -1,0 +1,109 @@
+// Reads and writes the operand in a slot, whatever its type and layout.
+
+// clang-format off
+#define BUFFERS(qualifiers, type, block, name) \
+  layout(binding = 0) qualifiers buffer block { type data[]; } name[16]
+BUFFERS(readonly, uvec4, read128_block, read128);
+BUFFERS(readonly, uvec2, read64_block, read64);
+BUFFERS(readonly, uint, read32_block, read32);
+BUFFERS(readonly restrict, uvec4, unaliased128_block, unaliased128);
+BUFFERS(readonly restrict, uvec2, unaliased64_block, unaliased64);
+BUFFERS(readonly restrict, uint, unaliased32_block, unaliased32);
+BUFFERS(layout(std430), uvec4, written128_block, written128);
+BUFFERS(layout(std430), uvec2, written64_block, written64);
+BUFFERS(layout(std430), uint, written32_block, written32);
+#if STORAGE_16BIT
+BUFFERS(readonly, uint16_t, read16_block, read16);
+BUFFERS(readonly restrict, uint16_t, unaliased16_block, unaliased16);
+BUFFERS(layout(std430), uint16_t, written16_block, written16);
+#endif
+// clang-format on
+
+#define AT(buffers, slot, address) buffers[field(slot, kBindingField)].data[address]
+#define READ(type, read, unaliased, slot, address) \
+  (field(slot, kUnaliasedField) != 0 ? type(AT(unaliased, slot, address)) : type(AT(read, slot, address)))
+
+uint type_of(const uint slot) {
+  return field(slot, kTypeField);
+}
+
+uint read_element(const uint slot, const uint address) {
+  if (type_of(slot) == kF32) return READ(uint, read32, unaliased32, slot, address);
+#if STORAGE_16BIT
+  return READ(uint, read16, unaliased16, slot, address);
+#else
+  return (READ(uint, read32, unaliased32, slot, address >> 1) >> ((address & 1) * 16)) & 0xffffu;
+#endif
+}
+
+uvec4 read_vector(const uint slot, const uint vector) {
+  return READ(uvec4, read128, unaliased128, slot, vector);
+}
+
+// The site's first element.
+uint fetch_one(const uint slot, const Site site) {
+  return read_element(slot, element_address(slot, site, 0));
+}
+
+// The quad as it is stored.
+uvec4 fetch(const uint slot, const Site site) {
+  uint access = field(slot, kAccessField);
+  if (access == kSplat || site.single) return raw_from_elements(uvec4(fetch_one(slot, site)), type_of(slot));
+  if (access == kScalars) {
+    uvec4 elements;
+    UNROLL for (uint lane = 0; lane < 4; ++lane) elements[lane] =
+        read_element(slot, element_address(slot, site, lane));
+    return raw_from_elements(elements, type_of(slot));
+  }
+  uint vector = vector_address(slot, site, 0);
+  if (access != kPair && type_of(slot) != kF32)
+    return uvec4(READ(uvec2, read64, unaliased64, slot, vector), 0, 0);
+  uvec4 words = read_vector(slot, vector);
+  if (access == kPair) return uvec4(site.second != 0 ? words.zw : words.xy, 0, 0);
+  if (access != kShifted) return words;
+  uint phase = row_address(slot, site.outer) + site.position;
+  return shift_words(words, read_vector(slot, vector_address(slot, site, 3)), phase);
+}
+
+vec4 load(const uint slot, const Site site) {
+  return widen(fetch(slot, site), type_of(slot));
+}
+
+void write_element(const uint slot, const uint address, const uint bits) {
+  if (type_of(slot) == kF32) {
+    AT(written32, slot, address) = bits;
+    return;
+  }
+#if STORAGE_16BIT
+  AT(written16, slot, address) = uint16_t(bits);
+#else
+  // The word's other half may be another thread's, or not ours at all.
+  uint shift = (address & 1) * 16;
+  atomicAnd(AT(written32, slot, address >> 1), ~(0xffffu << shift));
+  atomicOr(AT(written32, slot, address >> 1), bits << shift);
+#endif
+}
+
+// Does nothing unless the site is real. A pair is stored with its second quad, and `previous` is its first.
+void store_raw(const uint slot, const Site site, const uvec4 raw, const uvec4 previous) {
+  uint access = field(slot, kAccessField);
+  if (access == kPair && !site.single && site.second == 0) return;
+  uint vector = vector_address(slot, site, 0);
+  if (site.real) {
+    if (access == kScalars || site.single) {
+      uvec4 elements = elements_from_raw(raw, type_of(slot));
+      UNROLL for (uint lane = 0; lane < (site.single ? 1 : 4); ++lane) {
+        write_element(slot, element_address(slot, site, lane), elements[lane]);
+      }
+    } else if (access == kPair || type_of(slot) == kF32) {
+      AT(written128, slot, vector) = access == kPair ? uvec4(previous.xy, raw.xy) : raw;
+    } else {
+      AT(written64, slot, vector) = raw.xy;
+    }
+  }
+}
+
+void store(const uint slot, const Site site, const vec4 value, const vec4 previous, const bool ties_to_even) {
+  store_raw(slot, site, narrow(value, type_of(slot), ties_to_even),
+            narrow(previous, type_of(slot), ties_to_even));
+}

@@ -1,0 +1,52 @@
+// Mean and variance. The mean is shift + first, kept apart because one float cannot place it finely enough
+// among values whose spread is tiny; the variance is second.
+//
+// Sums about a shift are accurate while the remaining mean is not large beside the spread. The third round's
+// shift is the float nearest to the mean, which settles any row, even a constant one.
+
+// The squared mean may be this many variances before cancellation costs more than two bits.
+const float kTolerableOffset = 2.0;
+
+uint moments_rounds() {
+  return kMaxRounds;
+}
+
+bool moments_has_first_sum() {
+  return true;
+}
+
+// `sums` with the lanes of `value` that are counted.
+Summary moments_add(Summary sums, vec4 value, bvec4 counted) {
+  precise vec4 deviation = value - sums.shift;
+  vec4 term = mix(vec4(0), deviation, counted);
+  return Summary(sums.shift, sums.first + term, fma(term, term, sums.second));
+}
+
+// The means, about `shift`, of a tile whose summary is `tile`.
+vec2 moments_means_of(vec3 tile, float shift) {
+  precise float deviation = (tile.x - shift) + tile.y;
+  precise float square = deviation * deviation + tile.z;
+  return vec2(deviation, square);
+}
+
+Summary moments_conclude(Summary means) {
+  return Summary(means.shift, means.first, fma(-means.first, means.first, means.second));
+}
+
+bvec4 moments_unsettled(Summary summary) {
+  return greaterThan(summary.first * summary.first, kTolerableOffset * summary.second);
+}
+
+// 0 is the mean, which is also the next round's shift, and 1 is rstd.
+vec4 moments_statistic(Summary summary, float eps, uint which) {
+  if (which == 0) return summary.shift + summary.first;
+  // Rounding can leave the variance below 0. Not max(), which may drop a NaN.
+  return inversesqrt(mix(summary.second, vec4(0), lessThan(summary.second, vec4(0))) + eps);
+}
+
+vec4 moments_apply(Summary summary, float eps, vec4 value) {
+  vec4 rstd = moments_statistic(summary, eps, 1);
+  // What remains of the mean is small beside the spread, so it can be scaled by itself. The shift cannot.
+  precise vec4 deviation = value - summary.shift;
+  return fma(deviation, rstd, -summary.first * rstd);
+}

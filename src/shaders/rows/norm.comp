@@ -1,0 +1,81 @@
+// Runs a row program: steps, a reduction, and more steps. Norms differ only in those and in their views
+// (addressing.glsl): a row norm's weight follows the position, and a channel norm's the channel. An item is
+// one tile of one row, or of four rows where the lanes run across rows, and a team of threads does one item.
+#version 450
+#extension GL_GOOGLE_include_directive : require
+
+#include "../common/launch.glsl"
+
+layout(constant_id = kPassId) const uint kPass = 0;
+layout(constant_id = kNormFlagsId) const uint kNormFlags = 0;
+#define HAS(flag) ((kNormFlags & (flag)) != 0)
+
+// Each builds on those before it.
+// clang-format off
+#include "../common/addressing.glsl"
+#include "../common/formats.glsl"
+#include "../common/operands.glsl"
+#include "../common/prefetch.glsl"
+#include "../common/butterflies.glsl"
+#include "../steps/steps.h"
+#include "../reductions/reductions.h"
+#include "program.glsl"
+#include "team.glsl"
+#include "tile.glsl"
+#include "staging.glsl"
+#include "weights.glsl"
+#include "partials.glsl"
+#include "rounds.glsl"
+#include "single_read.glsl"
+#include "results.glsl"
+// clang-format on
+
+// The passes that read the tensor.
+void process_tile(uint item, bool wanted) {
+  Tile tile = locate_tile(item);
+  uvec4 held[kEntries];
+  uint touched = 0;
+  Summary summary;
+  if (kPass == kSingleReadPass) {
+    summary = reduce_partials(load_and_meet_peers(item, tile, held, touched));
+  } else {
+    if (kStaged) {
+      load_staged_tile(held);
+    } else {
+      load_tile(tile, held);
+    }
+    if (kPass != kApplyPass) {
+      summary = reduce_tile(tile, held, touch_weights(tile));
+    } else {
+      summary = HAS(kPremerged) ? read_merged(tile) : reduce_partials(share_of_tile(tile));
+    }
+  }
+
+  if (kPass == kPartialPass) {
+    if (wanted && member_index() == 0) write_partials(tile, summary);
+  } else if (kTransforms || kStaged) {
+    finish_tile(tile, held, summary, touched, wanted);
+  } else if (wanted) {
+    finish_tile(tile, held, summary, touched, true);
+  }
+}
+
+void main() {
+  uint item = first_item() + workgroup_index() * kTeams;
+  // The whole workgroup, so no barrier is left waiting.
+  if ((kTeams == 1 || kStaged) && item >= end_item()) return;
+  if (!HAS(kPremerged)) clear_votes();
+  // A team without an item repeats the last, to keep its place at the barriers.
+  bool wanted = kTeams == 1 || item + team_index() < end_item();
+  if (kTeams > 1) item = min(item + team_index(), end_item() - 1);
+
+  if (kPass == kClearPass) {
+    write_partial(quantity(kPartialsOffset) + item, uvec4(kUnpublished));
+  } else if (kPass == kMergePass) {
+    Summary summary = reduce_partials(share_of_group(item));
+    if (member_index() == 0) write_partial(quantity(kMergedOffset) + item, partial_bits(summary, 0, 0));
+  } else {
+    // The second read goes backwards, to start with what the first left in the cache.
+    process_tile(kPass == kApplyPass ? end_item() - 1 - (item - first_item()) : item, wanted);
+  }
+}

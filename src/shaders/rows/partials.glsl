@@ -1,0 +1,105 @@
+// The summaries of tiles, in scratch memory.
+//
+// A partial is the summary and the count of one row of one tile, at row * tile count + tile. A group is one
+// row or, with kChannelRows, several consecutive ones; either way its partials are consecutive. After them
+// come the merged summaries, one entry a group.
+
+layout(constant_id = kPartialsBindingId) const uint kPartialsBinding = 0;
+
+BUFFERS(coherent volatile, uvec4, live_partials_block, live_partials);
+BUFFERS(coherent, uint, partial_words_block, partial_words);
+
+// A NaN that no published word has. Each word thus shows by itself whether it has arrived.
+const uint kUnpublished = 0xffffffffu;
+
+// What an earlier pass wrote can come through the cache, which matters when all threads read one entry.
+uvec4 read_partial(uint index) {
+  if (kPass == kSingleReadPass) return live_partials[kPartialsBinding].data[index];
+  return read128[kPartialsBinding].data[index];
+}
+
+void write_partial(uint index, uvec4 bits) {
+  live_partials[kPartialsBinding].data[index] = bits;
+}
+
+void write_unless_published(uint index, uvec4 bits) {
+  UNROLL for (uint word = 0; word < 4; ++word) {
+    atomicCompSwap(partial_words[kPartialsBinding].data[index * 4 + word], kUnpublished, bits[word]);
+  }
+}
+
+uint groups_per_sample() {
+  return (quantity(kSampleChannels) + quantity(kGroupChannels) - 1) / quantity(kGroupChannels);
+}
+
+uint group_of_row(uint row) {
+  if (!HAS(kChannelRows)) return row;
+  uint channels = quantity(kSampleChannels);
+  return row / channels * groups_per_sample() + row % channels / quantity(kGroupChannels);
+}
+
+// The first row of a group, and how many it has.
+uvec2 rows_of_group(uint group) {
+  if (!HAS(kChannelRows)) return uvec2(group, 1);
+  uint channel = group % groups_per_sample() * quantity(kGroupChannels);
+  return uvec2(group / groups_per_sample() * quantity(kSampleChannels) + channel,
+               min(quantity(kGroupChannels), quantity(kSampleChannels) - channel));
+}
+
+// `lane` need not be a constant.
+float lane_of(vec4 value, uint lane) {
+  return lane < 2 ? (lane == 0 ? value.x : value.y) : (lane == 2 ? value.z : value.w);
+}
+
+uvec4 partial_bits(Summary summary, uint lane, uint count) {
+  vec4 partial =
+      vec4(lane_of(summary.shift, lane), lane_of(summary.first, lane), lane_of(summary.second, lane), count);
+  return min(floatBitsToUint(partial), kUnpublished - 1);
+}
+
+uint partial_of(Tile tile, uint lane) {
+  return quantity(kPartialsOffset) + (tile.row + lane) * quantity(kTileCount) + tile.index;
+}
+
+void write_partials(Tile tile, Summary summary) {
+  UNROLL for (uint lane = 0; lane < kRowsPerItem; ++lane) {
+    write_partial(partial_of(tile, lane), partial_bits(summary, lane, tile_positions(tile)));
+  }
+}
+
+// The partials that one thread merges. The team is divided among the rows of its item.
+struct Share {
+  uint lane;
+  uint first;
+  uint end;
+  float weight;         // of one element in the group's means
+  uvec4 first_partial;  // kept, since each further look at memory delays the whole group
+};
+
+const uint kShareStep = kTeamSize / kRowsPerItem;
+
+Share share_of_group(uint group) {
+  uvec2 rows = rows_of_group(group);
+  uint first = quantity(kPartialsOffset) + rows.x * quantity(kTileCount);
+  Share share =
+      Share(member_index() % kRowsPerItem, first + member_index() / kRowsPerItem,
+            first + rows.y * quantity(kTileCount), 1.0 / float(rows.y * quantity(kRowLength)), uvec4(0));
+  if (kPass != kSingleReadPass) share.first_partial = read_partial(min(share.first, share.end - 1));
+  return share;
+}
+
+Share share_of_tile(Tile tile) {
+  return share_of_group(group_of_row(tile.row + member_index() % kRowsPerItem));
+}
+
+Summary read_merged(Tile tile) {
+  Summary summary;
+  UNROLL for (uint lane = 0; lane < 4; ++lane) {
+    uint group = group_of_row(tile.row + lane % kRowsPerItem);
+    vec4 merged = uintBitsToFloat(read_partial(quantity(kMergedOffset) + group));
+    summary.shift[lane] = merged.x;
+    summary.first[lane] = merged.y;
+    summary.second[lane] = merged.z;
+  }
+  return summary;
+}

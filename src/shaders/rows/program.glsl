@@ -1,0 +1,42 @@
+// The steps of the row program, and the slots that receive its further results.
+
+layout(constant_id = kStepsBeforeId) const uint kStepsBefore = 0;
+layout(constant_id = kStepsAfterId) const uint kStepsAfter = 0;
+
+uint sum_slot() {
+  return constant_byte(kResultSlotsId, 0);
+}
+
+uint statistic_slot(uint which) {
+  return constant_byte(kResultSlotsId, 1 + which);
+}
+
+uint step_id(uint index) {
+  return constants[kStepsId] + 2 * index;
+}
+
+uint step_slot(uint index) {
+  return constant_byte(step_id(index), 1);
+}
+
+uint step_kind(uint index) {
+  return constant_byte(step_id(index), 0);
+}
+
+vec4 step_argument(uint index, Site site) {
+  vec4 constant = vec4(uintBitsToFloat(constants[step_id(index) + 1]));
+  return step_slot(index) == kNoSlot ? constant : load(step_slot(index), site) + constant;
+}
+
+vec4 run_steps(uint first, uint count, vec4 value, Site site) {
+  UNROLL for (uint index = first; index < first + count; ++index) {
+    vec4 argument = step_argument(index, site);
+    // A compiler may contract these two by itself, but need not.
+    if (step_kind(index) == kMultiplyStep && index + 1 < first + count && step_kind(index + 1) == kAddStep) {
+      value = fma(value, argument, step_argument(++index, site));
+    } else {
+      value = apply_step(step_kind(index), value, argument);
+    }
+  }
+  return value;
+}

@@ -1,0 +1,60 @@
+// From a held tile and its group's summary to the stored results.
+
+const bool kTransforms = (kLaneStages | kQuadStages | kShuffleStages) != 0;
+
+float eps() {
+  return uintBitsToFloat(quantity(kFactor));
+}
+
+void store_statistics(Tile tile, Summary summary) {
+  UNROLL for (uint lane = 0; lane < kRowsPerItem; ++lane) {
+    Site site = Site(tile.outer + uvec4(lane, 0, 0, 0), 0, 0, 0, true, true);
+    if (HAS(kChannelRows)) {
+      uint row = tile.row + lane;
+      uint channel = row % quantity(kSampleChannels);
+      site.outer = uvec4(channel / quantity(kGroupChannels), row / quantity(kSampleChannels), 0, 0);
+      site.real = channel % quantity(kGroupChannels) == 0;
+    }
+    UNROLL for (uint which = 0; which < 2; ++which) {
+      vec4 value = vec4(REDUCTION(statistic, (summary, eps(), which))[lane]);
+      if (statistic_slot(which) != kNoSlot) store(statistic_slot(which), site, value, value, false);
+    }
+  }
+}
+
+// The quads are stored from wherever the last exchange left them.
+void transform_and_store(Tile tile, vec4 values[kQuads], bool wanted) {
+  run_butterflies(values);
+  uint window = window_after(kExchanges);
+  uint first = tile.index * kTileUnits + (thread_part(window) >> kPaired) % kTileUnits;
+  UNROLL for (uint k = 0; k < kQuads; ++k) {
+    uint further = quad_part(k, window) >> kPaired;
+    Site site = Site(tile.outer, first * kUnitPositions, further * kUnitPositions, k & kPaired,
+                     kLanes == kSingle, wanted && first + further < tile.body_units);
+    store(kOutput, site, values[k], values[k - site.second], false);
+  }
+}
+
+// `wanted` is false for a team without an item, which stays for the barriers of a transform or of staging.
+void finish_tile(Tile tile, uvec4 held[kEntries], Summary summary, uint touched, bool wanted) {
+  uint zero = packing_zero(REDUCTION(statistic, (summary, eps(), 1)).x);
+  vec4 values[kQuads];
+  UNROLL for (uint k = 0; k < kEntries; ++k) {
+    Site site = entry_site(tile, k);
+    site.real = site.real && wanted;
+    vec4 reduced = held_value(held[k], zero);
+    vec4 value = run_steps(kStepsBefore, kStepsAfter, REDUCTION(apply, (summary, eps(), reduced)), site);
+    if (k + 1 == kEntries) value.x = after_touches(value.x, touched);
+    if (k < kQuads) values[k] = value;
+    if (sum_slot() != kNoSlot)
+      store(sum_slot(), site, reduced, held_value(held[k - site.second], zero), true);
+    if (!kTransforms && !kStaged)
+      store(kOutput, site, value, site.second != 0 ? values[k - 1] : value, false);
+  }
+  if (kStaged) store_staged_tile(values);
+  if (kTransforms) transform_and_store(tile, values, wanted);
+  if ((statistic_slot(0) != kNoSlot || statistic_slot(1) != kNoSlot) && wanted && member_index() == 0 &&
+      tile.index == 0) {
+    store_statistics(tile, summary);
+  }
+}

@@ -1,0 +1,95 @@
+// Runs the reduction, over a tile's elements or over a group's partials. A further round reads registers.
+
+// What is reduced: the tile, or else the share.
+struct Source {
+  bool is_tile;
+  Tile tile;
+  uint touched;
+  Share share;
+};
+
+void sum_elements(Source source, uvec4 held[kEntries], vec4 shift, out vec2 sums[4]) {
+  uint zero = packing_zero(shift.x);
+  // Otherwise the compiler would put the touches off until the weights are needed.
+  Summary total = Summary(shift, vec4(0), vec4(after_touches(0, source.touched), 0, 0, 0));
+  UNROLL for (uint k = 0; k < kEntries; ++k) {
+    Site site = entry_site(source.tile, k);
+    bvec4 counted = bvec4(site.real, bvec3(site.real && !site.single));
+    total = REDUCTION(add, (total, held_value(held[k], zero), counted));
+  }
+  UNROLL for (uint row = 0; row < 4; ++row) sums[row] = vec2(total.first[row], total.second[row]);
+  if (kLanes != kAcross) sums[0] = (sums[0] + sums[1]) + (sums[2] + sums[3]);
+}
+
+// Weighs as it goes, since the squares of a billion large values would overflow.
+void sum_partials(Share share, vec4 shift, out vec2 sums[4]) {
+  precise vec2 total = vec2(0);
+  precise vec2 lost = vec2(0);  // Kahan's compensation: a thread may add thousands of terms
+  ROLLED for (uint i = share.first; i < share.end; i += kShareStep) {
+    uvec4 bits = share.first_partial;
+    if (i != share.first) bits = read_partial(i);
+    vec4 partial = uintBitsToFloat(bits);
+    vec2 means = REDUCTION(means_of, (partial.xyz, lane_of(shift, share.lane)));
+    vec2 term = means * (partial.w * share.weight) - lost;
+    vec2 next = total + term;
+    lost = mix((next - total) - term, vec2(0), isinf(next));
+    total = next;
+  }
+  UNROLL for (uint row = 0; row < 4; ++row) sums[row] = row == share.lane ? total : vec2(0);
+}
+
+// Tells the compiler that lanes of one row are equal, so that it keeps one register for them.
+vec4 by_row(vec4 value) {
+  return kLanes == kAcross ? value : value.xxxx;
+}
+
+Summary take_round(Source source, uvec4 held[kEntries], vec4 shift) {
+  vec2 sums[4];
+  if (source.is_tile) {
+    sum_elements(source, held, shift, sums);
+  } else {
+    sum_partials(source.share, shift, sums);
+  }
+  sum_over_team(sums);
+  float weight = source.is_tile ? 1.0 / float(max(tile_positions(source.tile), 1)) : 1.0;
+  Summary means = Summary(shift, vec4(0), vec4(0));
+  UNROLL for (uint lane = 0; lane < 4; ++lane) {
+    means.first[lane] = sums[lane % kRowsPerItem].x * weight;
+    means.second[lane] = sums[lane % kRowsPerItem].y * weight;
+  }
+  return REDUCTION(conclude, (means));
+}
+
+// All threads of the workgroup must call it together.
+Summary reduce(Source source, uvec4 held[kEntries]) {
+  // The first round stands apart because it nearly always is the last, and subtracts nothing.
+  Summary summary = take_round(source, held, vec4(0));
+  source.touched = 0;
+  bvec4 unsettled = REDUCTION(unsettled, (summary));
+  if (reduction_rounds() > 1 && another_round(any(unsettled), 1)) {
+    ROLLED for (uint round = 2;; ++round) {
+      // A settled row keeps its shift, and so its bits, whatever its neighbours need.
+      vec4 shift = by_row(mix(summary.shift, REDUCTION(statistic, (summary, 0, 0)), unsettled));
+      if (kPass == kPartialPass) {
+        // Rather than keep the tile in registers for this rare case, which would leave room for fewer tiles.
+        source.tile.index += opaque_zero(floatBitsToUint(shift.x));
+        load_tile(source.tile, held);
+      }
+      summary = take_round(source, held, shift);
+      unsettled = REDUCTION(unsettled, (summary));
+      if (round == reduction_rounds() || !another_round(any(unsettled), round)) break;
+    }
+  }
+  return Summary(by_row(summary.shift), by_row(summary.first), by_row(summary.second));
+}
+
+Summary reduce_tile(Tile tile, uvec4 held[kEntries], uint touched) {
+  Share none;
+  return reduce(Source(true, tile, touched, none), held);
+}
+
+Summary reduce_partials(Share share) {
+  Tile none;
+  uvec4 nothing[kEntries];
+  return reduce(Source(false, none, 0, share), nothing);
+}

@@ -1,0 +1,109 @@
+// The part of a row that a team holds, and how it is loaded.
+//
+// A row is a head of single elements up to the first aligned address (if kPeel), a body of quads, and a
+// tail of single elements. The body is cut into tiles of kTeamSize * kQuads quads, dealt round the team;
+// head and tail are the edges, and go with the first and the last tile. A thread holds entries 0 to
+// kEntries - 1: quads first, then edges.
+
+layout(constant_id = kEdgesId) const uint kEdges = 0;              // of one thread
+layout(constant_id = kPeelId) const uint kPeel = 0;                // the body's alignment in elements, or 0
+layout(constant_id = kFullUnitsId) const uint kFullUnits = 0;      // the first ones are real in every thread
+layout(constant_id = kStagedCellsId) const uint kStagedCells = 1;  // staging.glsl
+
+const bool kStaged = kStagedCells > 1;
+const uint kEntries = kQuads + kEdges;
+const uint kUnitPositions = kQuadPositions << kPaired;  // a unit is a quad, or a pair of them
+const uint kTileUnits = kTeamSize * (kQuads >> kPaired);
+
+struct Tile {
+  uint row;  // the first, where lanes are rows
+  uint index;
+  uvec4 outer;
+  uint head;
+  uint body_units;
+};
+
+// Items run over the tiles of a row first, unless teams are interleaved: then over outer axis 0.
+Tile locate_tile(uint item) {
+  Tile tile;
+  tile.index = 0;
+  if (kPass != kWholePass) {
+    uint width = quantity(kOuterSize);
+    uint band = HAS(kInterleaved) ? divide(item * kRowsPerItem, width, quantity(kOuterMagic)) : item;
+    uint block = divide(band, quantity(kTileCount), quantity(kTileMagic));
+    tile.index = band - block * quantity(kTileCount);
+    item = HAS(kInterleaved) ? item - (band - block) * (width / kRowsPerItem) : block;
+  }
+  tile.row = item * kRowsPerItem;
+  tile.outer = outer_coordinates(tile.row);
+  tile.head = kPeel == 0 ? 0 : -row_address(kInput, tile.outer) & (kPeel - 1);
+  tile.body_units = (quantity(kRowLength) - tile.head) / kUnitPositions;
+  return tile;
+}
+
+uint head_edges(const Tile tile) {
+  return tile.index == 0 ? tile.head : 0;
+}
+
+uint body_end(const Tile tile) {
+  return tile.head + tile.body_units * kUnitPositions;
+}
+
+uint edge_count(const Tile tile) {
+  if (kEdges == 0) return 0;
+  bool last = kPass == kWholePass || tile.index + 1 == quantity(kTileCount);
+  return head_edges(tile) + (last ? quantity(kRowLength) - body_end(tile) : 0);
+}
+
+// Of each row in the tile.
+uint tile_positions(const Tile tile) {
+  if (kPass == kWholePass) return quantity(kRowLength);
+  uint units_left = tile.body_units - min(tile.index * kTileUnits, tile.body_units);
+  return min(units_left, kTileUnits) * kUnitPositions + edge_count(tile);
+}
+
+Site entry_site(const Tile tile, const uint k) {
+  if (k >= kQuads) {
+    uint edge = (k - kQuads) * kTeamSize + member_index();
+    bool real = edge < edge_count(tile);
+    uint position = edge < head_edges(tile) ? edge : edge - head_edges(tile) + body_end(tile);
+    // A substitute comes from this very tile, since the rest of the row may not be bound.
+    uint substitute = min(tile.head + tile.index * kTileUnits * kUnitPositions, quantity(kRowLength) - 1);
+    return Site(tile.outer, real ? position : substitute, 0, 0, true, real);
+  }
+  uint first = tile.index * kTileUnits + member_index();
+  uint further = (k >> kPaired) * kTeamSize;
+  bool always_real = (k >> kPaired) < kFullUnits;
+  uint unit = always_real ? first : min(first + further, tile.body_units - 1);
+  return Site(tile.outer, tile.head + unit * kUnitPositions, always_real ? further * kUnitPositions : 0,
+              k & kPaired, kLanes == kSingle, always_real || first + further < tile.body_units);
+}
+
+// What a thread holds is the input as it is stored, unless steps or staging have widened it.
+uint held_type() {
+  return kStepsBefore > 0 || kStaged ? kF32 : type_of(kInput);
+}
+
+void load_tile(const Tile tile, out uvec4 held[kEntries]) {
+  UNROLL for (uint k = 0; k < kEntries; ++k) {
+    Site site = entry_site(tile, k);
+    uvec4 raw = fetch(kInput, site);
+    held[k] = kStepsBefore == 0
+                  ? raw
+                  : floatBitsToUint(run_steps(0, kStepsBefore, widen(raw, type_of(kInput)), site));
+  }
+}
+
+// Mixed into 16-bit data, this stops the compiler from widening a tile once and keeping it in twice the
+// registers.
+uint packing_zero(float value) {
+  return HAS(kStaysPacked) ? opaque_zero(floatBitsToUint(value)) : 0;
+}
+
+vec4 held_value(const uvec4 raw, const uint zero) {
+  if (held_type() != kBf16) return widen(held_type() == kF16 ? uvec4(raw.xy ^ zero, 0, 0) : raw, held_type());
+  // A compiler would see through the same here, and keep the shifted words.
+  uvec2 low = raw.xy << (16 + zero);
+  uvec2 high = raw.xy & (0xffff0000u + zero);
+  return uintBitsToFloat(uvec4(low.x, high.x, low.y, high.y));
+}
