@@ -89,7 +89,8 @@ const uint kExchangesId = 12;
 const uint kExchangedLanesId = 13;
 const uint kExchangedQuadsId = 14;
 const uint kSlotCountId = 15;
-const uint kQuantitiesId = 16;
+const uint kQuirksId = 16;
+const uint kQuantitiesId = 17;
 const uint kFirstOwnId = kQuantitiesId + 5;
 
 // Those of the norm kernel.
@@ -126,6 +127,10 @@ const uint kMaxOrder = 28;  // 40 is run as 2 x 20
 
 // Then come the slots, the baked numbers, and the steps or the matrix.
 const uint kFirstSlotId = kNormIdCount;
+
+// What a driver cannot be left to do in the usual way.
+const uint kRoundsF16ByHand = 1;  // its packHalf2x16 may round towards zero
+const uint kAvoidsPrecise = 2;    // it turns each precise operation into a call
 
 // The passes of a norm.
 const uint kWholePass = 0;       // a team holds a whole group

@@ -5,6 +5,7 @@
 
 #include "base/errors.h"
 #include "base/sizes.h"
+#include "base/vendors.h"
 
 namespace vknorm {
 namespace {
@@ -20,6 +21,14 @@ constexpr size_t kMaxBaked =
 static_assert(slot_id(kMaxSlots) + kMaxBaked + 2 * kMaxSlots <= kMaxSpecializations);
 static_assert(kFirstBaked + kMaxBaked <= 256, "a reference is a byte");
 static_assert(kFirstBaked - kFirstPushed == kMaxPushConstants);
+
+uint32_t driver_quirks(const DeviceProfile& profile) {
+  // Vulkan leaves the rounding open, and AMD's drivers go towards zero. These vendors' go to nearest even.
+  const uint32_t vendor = profile.vendor_id;
+  const bool rounds_well = vendor == vendor::kNvidia || vendor == vendor::kIntel ||
+                           vendor == vendor::kApple || vendor == vendor::kArm || vendor == vendor::kMesa;
+  return (rounds_well ? 0 : kRoundsF16ByHand) | (profile.driver_id == driver::kMoltenVk ? kAvoidsPrecise : 0);
+}
 
 /// Equal strides share a reference, and so share the address arithmetic.
 void describe_strides(const PerSlot<int64_t>& strides, uint32_t field, Pass& pass) {
@@ -153,6 +162,7 @@ Status describe_operands(const DeviceProfile& profile, const QuadLayout& layout,
   pass.specialize(kPairedId, layout.paired ? 1 : 0);
   pass.specialize(kInnerAxesId, static_cast<int64_t>(space.positions.count));
   pass.specialize(kOuterAxesId, static_cast<int64_t>(space.rows.count));
+  pass.specialize(kQuirksId, driver_quirks(profile));
   pass.specialize(kSlotCountId, static_cast<int64_t>(space.slots));
   // Offsets change from dispatch to dispatch, so they go before the axes, to be pushed.
   for (size_t slot = 0; slot < space.slots; ++slot) {

@@ -6,9 +6,22 @@ vec4 widen(uvec4 raw, uint type) {
   return uintBitsToFloat(raw);
 }
 
+// To nearest even. Adding a power of two 13 places up leaves the f16's significand in the lowest bits of a
+// float, and its exponent above them.
+uvec2 round_to_f16(vec4 value) {
+  uvec4 bits = floatBitsToUint(value);
+  uvec4 size = min(bits & 0x7fffffffu, floatBitsToUint(65536.0));
+  uvec4 power = max(size & 0x7f800000u, floatBitsToUint(1.0 / 16384));
+  uvec4 raised = floatBitsToUint(fma(uintBitsToFloat(power), vec4(8192), uintBitsToFloat(size)));
+  uvec4 halves =
+      mix((raised >> 13) + raised - (126 << 10), uvec4(0x7e00), greaterThan(bits << 1, uvec4(0xff000000u)));
+  return (halves.xz & 0xffffu) | (halves.yw << 16) | ((bits.xz >> 16) & 0x8000u) | (bits.yw & 0x80000000u);
+}
+
 // Sums of 16-bit values often fall halfway between two bf16s, and must go to the even one or they drift. A
 // normalized value gets there only by chance, so it may go away from zero, which takes half the work.
 uvec4 narrow(vec4 value, uint type, bool ties_to_even) {
+  if (type == kF16 && has_quirk(kRoundsF16ByHand)) return uvec4(round_to_f16(value), 0, 0);
   if (type == kF16) return uvec4(packHalf2x16(value.xy), packHalf2x16(value.zw), 0, 0);
   uvec4 bits = floatBitsToUint(value);
   if (type == kF32) return bits;

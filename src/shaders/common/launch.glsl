@@ -58,6 +58,10 @@ uint quantity(const uint which) {
   return referenced(constant_byte(kQuantitiesId, which));
 }
 
+bool has_quirk(const uint quirk) {
+  return (constants[kQuirksId] & quirk) != 0;
+}
+
 uint first_item() {
   return pushed[kFirstItemWord];
 }

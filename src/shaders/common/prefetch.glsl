@@ -5,6 +5,13 @@ uint opaque_zero(const uint bits) {
   return bits & (end_item() >> 31);
 }
 
+// a - b, in a way that no compiler regroups with the arithmetic around it.
+vec4 exact_difference(vec4 a, vec4 b) {
+  if (has_quirk(kAvoidsPrecise)) return uintBitsToFloat(floatBitsToUint(a - b) ^ opaque_zero(1));
+  precise vec4 difference = a - b;
+  return difference;
+}
+
 // `value` as it is. A kernel passes some result through here, or its touches would be optimized away.
 float after_touches(const float value, const uint touched) {
   return uintBitsToFloat(floatBitsToUint(value) | opaque_zero(touched));

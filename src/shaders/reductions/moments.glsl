@@ -47,6 +47,5 @@ vec4 moments_statistic(Summary summary, float eps, uint which) {
 vec4 moments_apply(Summary summary, float eps, vec4 value) {
   vec4 rstd = moments_statistic(summary, eps, 1);
   // What remains of the mean is small beside the spread, so it can be scaled by itself. The shift cannot.
-  precise vec4 deviation = value - summary.shift;
-  return fma(deviation, rstd, -summary.first * rstd);
+  return fma(exact_difference(value, summary.shift), rstd, -summary.first * rstd);
 }

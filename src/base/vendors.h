@@ -1,0 +1,20 @@
+// The values of DeviceProfile::vendor_id and driver_id that some rule depends on.
+#pragma once
+
+#include <cstdint>
+
+namespace vknorm::vendor {
+enum : uint32_t {
+  kAmd = 0x1002,
+  kApple = 0x106b,
+  kArm = 0x13b5,
+  kIntel = 0x8086,
+  kMesa = 0x10005,
+  kNvidia = 0x10de,
+  kQualcomm = 0x5143
+};
+}
+
+namespace vknorm::driver {
+enum : uint32_t { kMoltenVk = 14 };
+}
