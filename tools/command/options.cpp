@@ -1,7 +1,11 @@
 #include "command/options.h"
 
 #include <algorithm>
+#include <cerrno>
 #include <charconv>
+#include <cmath>
+#include <concepts>
+#include <cstdlib>
 #include <functional>
 #include <map>
 #include <string>
@@ -26,11 +30,24 @@ CLI::Option* add(CLI::App& app, const std::string& name, const std::string& plac
   return app.add_option_function<std::string>(name, parse, help)->type_name(placeholder);
 }
 
+std::from_chars_result read_number(const char* first, const char* last, std::integral auto& number) {
+  return std::from_chars(first, last, number);
+}
+
+/// libc++ 16 has no std::from_chars for floats. The program stays in the "C" locale.
+std::from_chars_result read_number(const char* first, const char* /*null_terminator*/, float& number) {
+  char* end = nullptr;
+  errno = 0;
+  number = std::strtof(first, &end);
+  const bool out_of_range = errno == ERANGE && (number == 0 || std::isinf(number));
+  return {end, end == first || out_of_range ? std::errc::invalid_argument : std::errc()};
+}
+
 template <typename Number>
 Number parse_number(const std::string& name, const std::string& text) {
   Number number{};
   const char* last = text.data() + text.size();
-  const auto [end, error] = std::from_chars(text.data() + (text.starts_with('+') ? 1 : 0), last, number);
+  const auto [end, error] = read_number(text.data() + (text.starts_with('+') ? 1 : 0), last, number);
   if (error == std::errc() && end == last) return number;
   throw CLI::ValidationError(
       name,
