@@ -1,4 +1,5 @@
-// Only crashes belong here. The probe finds wrong answers, and a refused pipeline has a fallback.
+// Only what the probe cannot catch belongs here: crashes, and wrong results that need a larger shader. A
+// refused pipeline has a fallback.
 #include "probe/deny_list.h"
 
 #include <array>
@@ -7,38 +8,43 @@ namespace vknorm {
 namespace {
 
 // PCI vendor ids, and values of VkDriverId.
-constexpr uint32_t kAny = 0;
-constexpr uint32_t kAmd = 0x1002;
-constexpr uint32_t kImaginationProprietary = 7;
-constexpr uint32_t kQualcommProprietary = 8;
-constexpr uint32_t kMoltenVk = 14;
+constexpr uint32_t kAmd = 0x1002, kQualcomm = 0x5143, kIntel = 0x8086;
+constexpr uint32_t kIntelWindows = 5, kQualcommProprietary = 8, kMoltenVk = 14;
 
-/// None of the reports names a version that has the fix, so each entry is for all versions.
 struct Entry {
+  Denied operations;
   uint32_t vendor_id;
   uint32_t driver_id;
-  const char* name_part;
   const char* reason;
+  uint32_t first_version = 0;  ///< Each vendor packs it in its own way.
+  uint32_t last_version = UINT32_MAX;
+  const char* name_part = "";
 };
 
 constexpr std::array kEntries = {
-    Entry{kAny, kQualcommProprietary, "750",
-          "Qualcomm's compiler for the Adreno 750 is known to crash on a subgroup reduction "
-          "(https://github.com/ggml-org/llama.cpp/pull/29165)"},
-    Entry{kAny, kImaginationProprietary, "",
-          "Imagination's PowerVR compiler is known to crash on a subgroup reduction "
-          "(https://github.com/ggml-org/llama.cpp/pull/20565)"},
-    Entry{kAmd, kMoltenVk, "",
+    Entry{Denied::subgroups, kQualcomm, kQualcommProprietary,
+          "Qualcomm's driver 512.762.39 for the Adreno 750 is known to crash on a subgroup reduction "
+          "(https://github.com/ggml-org/llama.cpp/pull/29165)",
+          512U << 22 | 762 << 12 | 39, 512U << 22 | 762 << 12 | 39, "750"},
+    Entry{Denied::subgroups, kAmd, kMoltenVk,
           "Metal's compiler for AMD GPUs is known to crash on gl_SubgroupInvocationID "
           "(https://github.com/dolphin-emu/dolphin/pull/10107)"},
+    Entry{Denied::shuffles, kQualcomm, kQualcommProprietary,
+          "some of Qualcomm's drivers are known to shuffle wrongly "
+          "(https://github.com/Tencent/ncnn/issues/6778)"},
+    Entry{Denied::shuffles, kIntel, kIntelWindows,
+          "Intel's drivers from 101.8509 until 101.8860 are known to crash on an FWHT "
+          "(https://github.com/ggml-org/llama.cpp/pull/27049)",
+          101 << 14 | 8509, 101 << 14 | 8859},
 };
 
 }  // namespace
 
-const char* known_subgroup_crash(const DeviceProfile& profile) {
+const char* denial(const DeviceProfile& profile, Denied operations) {
   for (const Entry& entry : kEntries) {
-    if (profile.driver_id == entry.driver_id &&
-        (entry.vendor_id == kAny || profile.vendor_id == entry.vendor_id) &&
+    if (operations == entry.operations && profile.vendor_id == entry.vendor_id &&
+        profile.driver_id == entry.driver_id && profile.driver_version >= entry.first_version &&
+        profile.driver_version <= entry.last_version &&
         profile.name.find(entry.name_part) != std::string::npos) {
       return entry.reason;
     }

@@ -1,10 +1,13 @@
 #pragma once
 
+#include "base/internal_api.h"
 #include "vknorm/profile.h"
 
 namespace vknorm {
 
-/// Why the driver must not even be shown a subgroup operation, with the source of that; null for most.
-const char* known_subgroup_crash(const DeviceProfile& profile);
+enum class Denied { subgroups, shuffles };
+
+/// Why the driver must not even be shown those operations, with the source of that; null for most.
+VKNORM_INTERNAL_API const char* denial(const DeviceProfile& profile, Denied operations);
 
 }  // namespace vknorm

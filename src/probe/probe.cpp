@@ -28,7 +28,9 @@ Kernel probe_kernel(const DeviceProfile& profile, const WorkgroupLimits& limits)
 
 }  // namespace
 
-GuardedProfile::GuardedProfile(DeviceProfile profile) : given_(std::move(profile)) {}
+GuardedProfile::GuardedProfile(DeviceProfile profile) : given_(std::move(profile)) {
+  if (denial(given_, Denied::shuffles) != nullptr) given_.subgroup_shuffle = false;
+}
 
 void GuardedProfile::distrust_subgroups(const std::string& reason) {
   std::call_once(distrusted_, [&] {
@@ -42,7 +44,7 @@ void GuardedProfile::distrust_subgroups(const std::string& reason) {
 Status probe_subgroups(Backend& backend, const ProbeRunner& run) {
   const DeviceProfile& profile = backend.profile();
   if (!profile.subgroups) return {};
-  if (const char* crash = known_subgroup_crash(profile)) {
+  if (const char* crash = denial(profile, Denied::subgroups)) {
     backend.distrust_subgroups(crash);
     return {};
   }

@@ -17,6 +17,7 @@ namespace vknorm {
 /// A backend's profile, which can lose its subgroups while other threads plan with it.
 class VKNORM_INTERNAL_API GuardedProfile {
  public:
+  /// Takes away the shuffles of a driver on the deny list.
   explicit GuardedProfile(DeviceProfile profile);
 
   /// What it refers to never changes, and lives as long as this object.
@@ -26,7 +27,7 @@ class VKNORM_INTERNAL_API GuardedProfile {
   void distrust_subgroups(const std::string& reason);
 
  private:
-  const DeviceProfile given_;
+  DeviceProfile given_;
   DeviceProfile without_subgroups_;
   std::once_flag distrusted_;
   std::atomic<const DeviceProfile*> current_{&given_};

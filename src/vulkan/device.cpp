@@ -98,7 +98,7 @@ std::vector<DeviceProfile> profiles_of(const std::vector<PhysicalDevice>& device
   profiles.reserve(devices.size());
   for (const PhysicalDevice& device : devices) {
     GuardedProfile profile(make_profile(device, device.available));
-    if (const char* crash = known_subgroup_crash(profile.get())) profile.distrust_subgroups(crash);
+    if (const char* crash = denial(profile.get(), Denied::subgroups)) profile.distrust_subgroups(crash);
     profiles.push_back(profile.get());
   }
   return profiles;

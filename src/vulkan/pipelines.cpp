@@ -69,7 +69,9 @@ Result<Pipeline> Pipelines::compile(const Kernel& kernel) {
       .requiredSubgroupSize = kernel.subgroup_size};
   if (kernel.subgroup_size != 0) {
     info.stage.pNext = &required_size;
-    if (context_.enabled().full_subgroups && kernel.local_size % kernel.subgroup_size == 0) {
+    // ncnn's gpu.cpp reports that Turnip crashes on large shaders with this flag.
+    const bool turnip = context_.physical().driver.driverID == VK_DRIVER_ID_MESA_TURNIP;
+    if (context_.enabled().full_subgroups && !turnip && kernel.local_size % kernel.subgroup_size == 0) {
       info.stage.flags = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
     }
   }

@@ -66,9 +66,18 @@ TEST_F(NcnnSubgroups, AreLeftWhenTheDriverOverstatesTheirSize) {
 }
 
 TEST_F(NcnnSubgroups, AreLeftOnADriverKnownToCrashEvenWithoutAProbe) {
-  profile_.vendor_id = 0x1010;  // Imagination, with its own driver.
-  profile_.driver_id = 7;
+  profile_.vendor_id = 0x1002;  // AMD, through MoltenVK.
+  profile_.driver_id = 14;
   EXPECT_THAT(log_of_distrust(false), HasSubstr("known to crash"));
+}
+
+TEST_F(NcnnSubgroups, GoWithoutShufflesOnQualcommsDriver) {
+  if (!profile_.subgroup_shuffle) GTEST_SKIP() << "the device has no shuffles";
+  profile_.vendor_id = 0x5143;
+  profile_.driver_id = 8;
+  const TestNet net(sample_.model, {.state = std::make_shared<plugin::DeviceState>(profile_)});
+  EXPECT_TRUE(runs_with_subgroups(net));
+  EXPECT_FALSE(testing::spirv_facts(layer_kernels(*net.backend()).at(0)).shuffles);
 }
 
 TEST(NcnnOptions, NoModuleHasSubgroupOperationsWhenTheyAreOff) {

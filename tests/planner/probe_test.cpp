@@ -119,27 +119,56 @@ TEST(Probe, NoticesAShaderThatDidNotRun) {
   EXPECT_EQ(verdict(desktop_gpu(), [](Words&) {}), "the subgroup probe failed: the shader wrote nothing");
 }
 
-TEST(Probe, ListedDriversAreNotEvenProbed) {
-  const auto listed = [](uint32_t vendor_id, uint32_t driver_id, const char* name) {
-    DeviceProfile profile = desktop_gpu();
-    profile.vendor_id = vendor_id;
-    profile.driver_id = driver_id;
-    profile.name = name;
-    bool probed = false;
-    const std::string reason = verdict(profile, [&](Words& words) {
-      answer(words, profile.subgroup_size);
-      probed = true;
-    });
-    EXPECT_EQ(probed, reason.empty());
-    return reason.find("https://") != std::string::npos;
+/// The module that the driver is probed with, or "none" if the deny list keeps it from being probed.
+std::string probed_with(uint32_t vendor_id, uint32_t driver_id, const char* name, uint32_t version = 1) {
+  DeviceProfile profile = desktop_gpu();
+  profile.vendor_id = vendor_id;
+  profile.driver_id = driver_id;
+  profile.driver_version = version;
+  profile.name = name;
+  GuardedBackend backend(profile);
+  std::string module = "none";
+  EXPECT_TRUE(succeeded(probe_subgroups(backend, [&](PipelineHandle, const Dispatch& dispatch, Words& words) {
+    module = dispatch.kernel->module->name;
+    answer(words, profile.subgroup_size);
+    return Status();
+  })));
+  const DeviceProfile& left = backend.profile();
+  EXPECT_EQ(left.subgroups, module != "none");
+  EXPECT_EQ(left.subgroups && left.subgroup_shuffle, module == "probe_shuffle");
+  EXPECT_EQ(left.subgroup_fault.find("https://") != std::string::npos, module == "none");
+  return module;
+}
+
+TEST(DenyList, TakesShufflesFromQualcommAndAllSubgroupsFromOneOfItsDrivers) {
+  constexpr uint32_t kReported = 2150604839;
+  EXPECT_EQ(probed_with(0x5143, 8, "Adreno (TM) 750", kReported), "none");
+  EXPECT_EQ(probed_with(0x5143, 8, "Adreno (TM) 750", kReported - 1), "probe_arithmetic");
+  EXPECT_EQ(probed_with(0x5143, 8, "Adreno (TM) 750", kReported + 1), "probe_arithmetic");
+  EXPECT_EQ(probed_with(0x5143, 8, "Adreno (TM) 740", kReported), "probe_arithmetic");
+  EXPECT_EQ(probed_with(0x5143, 18, "Turnip Adreno (TM) 750", kReported), "probe_shuffle");
+}
+
+TEST(DenyList, TakesShufflesFromARangeOfIntelsWindowsDrivers) {
+  const auto intel = [](uint32_t driver_id, uint32_t major, uint32_t minor) {
+    return probed_with(0x8086, driver_id, "Intel(R) Arc(TM) A770", major * 16384 + minor);
   };
-  EXPECT_TRUE(listed(0x5143, 8, "Adreno (TM) 750"));
-  EXPECT_FALSE(listed(0x5143, 8, "Adreno (TM) 830"));
-  EXPECT_FALSE(listed(0x5143, 18, "Turnip Adreno (TM) 750"));
-  EXPECT_TRUE(listed(0x1010, 7, "PowerVR D-Series DXT-48-1536"));
-  EXPECT_TRUE(listed(0x1002, 14, "AMD Radeon Pro 5500M"));
-  EXPECT_FALSE(listed(0x106b, 14, "Apple M2"));
-  EXPECT_FALSE(listed(0x1002, 3, "AMD Radeon RX 6750 XT"));
+  EXPECT_EQ(intel(5, 101, 8508), "probe_shuffle");
+  EXPECT_EQ(intel(5, 101, 8509), "probe_arithmetic");
+  EXPECT_EQ(intel(5, 101, 8859), "probe_arithmetic");
+  EXPECT_EQ(intel(5, 101, 8860), "probe_shuffle");
+  EXPECT_EQ(intel(5, 100, 8600), "probe_shuffle");
+  EXPECT_EQ(intel(6, 101, 8600), "probe_shuffle") << "that is Mesa";
+}
+
+TEST(DenyList, TakesSubgroupsFromMoltenVkOnlyOnAmd) {
+  EXPECT_EQ(probed_with(0x1002, 14, "AMD Radeon Pro 5500M"), "none");
+  EXPECT_EQ(probed_with(0x106b, 14, "Apple M2"), "probe_shuffle");
+  EXPECT_EQ(probed_with(0x1002, 3, "AMD Radeon RX 6750 XT"), "probe_shuffle");
+}
+
+TEST(DenyList, LeavesPowerVrToTheFallbackForRefusedPipelines) {
+  EXPECT_EQ(probed_with(0x1010, 7, "PowerVR D-Series DXT-48-1536"), "probe_shuffle");
 }
 
 }  // namespace

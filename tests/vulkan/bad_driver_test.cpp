@@ -71,6 +71,15 @@ class BadDriver : public ::testing::Test {
     EXPECT_TRUE(none(faults_of(kNorm.expect_module("shared"))));
   }
 
+  void pose_as(uint32_t vendor_id, VkDriverId driver_id) {
+    spy.vendor_id = vendor_id;
+    spy.on_properties = [=](VkPhysicalDeviceProperties2& properties) {
+      chained<VkPhysicalDeviceDriverProperties>(properties,
+                                                VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_DRIVER_PROPERTIES)
+          .driverID = driver_id;
+    };
+  }
+
   /// From here on, every pipeline with subgroup operations fails to build, and is counted.
   void refuse_subgroup_pipelines() {
     spy.fault = VK_ERROR_UNKNOWN;
@@ -153,10 +162,7 @@ TEST_F(BadDriver, LaterPipelineFailsToBuild) {
 }
 
 TEST_F(BadDriver, ListedOneSeesNoSubgroupOperationEvenUnprobed) {
-  spy.on_properties = [](VkPhysicalDeviceProperties2& properties) {
-    chained<VkPhysicalDeviceDriverProperties>(properties, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_DRIVER_PROPERTIES)
-        .driverID = VK_DRIVER_ID_IMAGINATION_PROPRIETARY;
-  };
+  pose_as(0x1002, VK_DRIVER_ID_MOLTENVK);
   refuse_subgroup_pipelines();
   for (const bool probe : {true, false}) {
     open(probe);
@@ -169,6 +175,28 @@ TEST_F(BadDriver, ListedOneSeesNoSubgroupOperationEvenUnprobed) {
   const auto listed = list_devices(Spy::get_instance_proc_addr);
   ASSERT_TRUE(succeeded(listed.status()));
   EXPECT_EQ((*listed)[best_device(*listed)].subgroup_fault, fault);
+}
+
+TEST_F(BadDriver, QualcommsSeesNoShuffleEvenUnprobed) {
+  pose_as(0x5143, VK_DRIVER_ID_QUALCOMM_PROPRIETARY);
+  spy.on_shader = miscompile(kShuffleXor, kShuffle);
+  for (const bool probe : {true, false}) {
+    open(probe);
+    EXPECT_TRUE(device->profile().subgroups);
+    EXPECT_FALSE(device->profile().subgroup_shuffle);
+    EXPECT_TRUE(none(faults_of(kNorm.expect_module("arithmetic"))));
+    EXPECT_TRUE(none(faults_of(fwht({9, 64}).tuning(BaseTuning::cautious).expect("hadamard/shared"))));
+  }
+}
+
+TEST_F(BadDriver, TurnipIsNotAskedForFullSubgroups) {
+  open();
+  if (spy.stage_flags == 0) GTEST_SKIP() << "The device cannot promise full subgroups";
+  spy.stage_flags = 0;
+  pose_as(0x5143, VK_DRIVER_ID_MESA_TURNIP);
+  open();
+  EXPECT_TRUE(none(faults_of(kNorm.expect_module("shuffle"))));
+  EXPECT_EQ(spy.stage_flags, 0);
 }
 
 TEST_F(BadDriver, SubgroupsTurnedOffAreNeverCompiled) {

@@ -38,6 +38,19 @@ VkResult pass_on(PFN_vkCreateShaderModule real, VkDevice device, const VkShaderM
   return real(device, &changed, allocator, module);
 }
 
+VkResult pass_on(PFN_vkCreateComputePipelines real, VkDevice device, VkPipelineCache cache, uint32_t count,
+                 const VkComputePipelineCreateInfo* infos, const VkAllocationCallbacks* allocator,
+                 VkPipeline* pipelines) {
+  for (uint32_t index = 0; index < count; ++index) spy->stage_flags |= infos[index].stage.flags;
+  return real(device, cache, count, infos, allocator, pipelines);
+}
+
+void pass_on(PFN_vkGetPhysicalDeviceProperties real, VkPhysicalDevice device,
+             VkPhysicalDeviceProperties* properties) {
+  real(device, properties);
+  if (spy->vendor_id != 0) properties->vendorID = spy->vendor_id;
+}
+
 void pass_on(PFN_vkGetPhysicalDeviceProperties2 real, VkPhysicalDevice device,
              VkPhysicalDeviceProperties2* properties) {
   real(device, properties);
@@ -124,6 +137,7 @@ constexpr std::array kWatched = {
     HOOK(vkEnumerateInstanceVersion),
     HOOK(vkEnumeratePhysicalDevices),
     HOOK(vkFreeMemory),
+    HOOK(vkGetPhysicalDeviceProperties),
     HOOK(vkGetPhysicalDeviceProperties2),
     HOOK(vkGetQueryPoolResults),
     HOOK(vkMapMemory),

@@ -26,7 +26,9 @@ struct Spy {
   std::vector<std::string> leaks() const;
 
   std::map<std::string, int> calls;
-  std::set<std::string> hidden;  ///< Functions that the loader is made to lack.
+  VkPipelineShaderStageCreateFlags stage_flags = 0;  ///< Of all pipelines so far.
+  uint32_t vendor_id = 0;                            ///< If not 0, what the device reports.
+  std::set<std::string> hidden;                      ///< Functions that the loader is made to lack.
 
   int fail_after = -1;              ///< This many more calls that can fail succeed, and then one does not.
   std::set<std::string> only_fail;  ///< If there are any, no other calls count towards that.
