@@ -90,6 +90,7 @@ struct Case {
 
   Narrowing device;
   ExpectedPath path;
+  bool flushed_results = false;  ///< A zero in an f16 result may stand for any subnormal.
 
   bool has(std::string_view operand) const { return operands.contains(operand); }
   bool loads(std::string_view operand) const { return has(operand) && operands.at(operand).loaded; }

@@ -21,7 +21,10 @@ void append(Faults& faults, const Faults& more) {
 void check_values(const Case& c, const Outputs& expected, const Operands& operands, Report& report) {
   for (const auto& [name, role, tensor] : tensors_of(operands)) {
     if (!is_written(role)) continue;
-    const Values& got = report.outputs.*Outputs::field(name);
+    Values got = report.outputs.*Outputs::field(name);
+    for (size_t at = 0; c.flushed_results && tensor.type == DType::f16 && at < got.size(); ++at) {
+      if (got[at] == 0) got[at] = std::clamp((expected.*Outputs::field(name))[at], -0x1p-14, 0x1p-14);
+    }
     const Comparison comparison = compare_result(c.operation.op, name, tensor, got, expected);
     if (role == Role::output) report.accuracy = comparison;
     if (comparison.ok()) continue;

@@ -5,9 +5,9 @@ target_link_libraries(vknorm_test_host PUBLIC vknorm_test_support ${CMAKE_DL_LIB
 vknorm_warnings(vknorm_test_host)
 set_source_files_properties(${VKNORM_VOLK_DIR}/volk.c PROPERTIES COMPILE_OPTIONS -w)
 
-add_executable(vknorm_vulkan_tests adopt_test.cpp bad_driver_test.cpp device_test.cpp faults_test.cpp
-               memory_test.cpp threads_test.cpp)
-target_link_libraries(vknorm_vulkan_tests PRIVATE vknorm_test_host GTest::gtest_main)
+add_executable(vknorm_vulkan_tests adopt_test.cpp bad_driver_test.cpp device_test.cpp f16_check_test.cpp
+               faults_test.cpp memory_test.cpp threads_test.cpp)
+target_link_libraries(vknorm_vulkan_tests PRIVATE vknorm_test_host vknorm_f16_check GTest::gmock GTest::gtest_main)
 vknorm_warnings(vknorm_vulkan_tests)
 add_test(NAME vulkan COMMAND vknorm_vulkan_tests --gtest_brief=1)
 

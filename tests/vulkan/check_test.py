@@ -20,6 +20,12 @@ def test_good_driver_passes():
     done = check("--json", status=0)
     report = json.loads(done.stdout)
     assert (report["verdict"], report["failed"], report["skipped"]) == ("pass", [], [])
+    assert report["promise"] == "whole"
+    assert report["f16"] == {
+        "rounds_to_nearest_even": True,
+        "subnormal_inputs": "kept",
+        "subnormal_results": "kept",
+    }
     assert report["device"]["name"] and report["device"]["driver"]
     assert list(report["operators"]) == OPERATORS
     for found in report["operators"].values():
@@ -41,6 +47,8 @@ def test_driver_that_computes_nothing_fails(tmp_path):
     )
     assert re.search(r"^device: .+\ndriver: .+", report, re.MULTILINE)
     assert all(re.search(rf"^{op} +\d+ ", report, re.MULTILINE) for op in OPERATORS)
+    assert re.search(r"^FAILED f16_conversion\n  \d+ of the \d+ f16 results of a norm", report, re.MULTILINE)
+    assert "f16:       converted wrongly\n" in report and "promise:   broken\n" in report
     assert report.splitlines()[-1].startswith("verdict:   fail (")
 
 

@@ -35,6 +35,7 @@ VkResult pass_on(PFN_vkCreateShaderModule real, VkDevice device, const VkShaderM
   if (spy->on_shader) spy->on_shader(spirv);
   VkShaderModuleCreateInfo changed = *info;
   changed.pCode = spirv.data();
+  changed.codeSize = spirv.size() * sizeof(uint32_t);
   return real(device, &changed, allocator, module);
 }
 

@@ -9,9 +9,11 @@
 #include <vector>
 
 #include "command/commands.h"
+#include "command/f16_check.h"
 #include "conformance/quick_cases.h"
 #include "conformance/runner.h"
 #include "conformance/table.h"
+#include "probe/deny_list.h"
 #include "vknorm/vknorm.h"
 
 namespace vknorm::command {
@@ -38,10 +40,31 @@ struct Findings {
   std::map<Op, OperatorFindings> operators;
   std::vector<Remark> failed;
   std::vector<Remark> skipped;
+  F16Findings f16;
 
   bool ok() const { return failed.empty() && passed > 0; }
   const char* verdict() const { return ok() ? "pass" : "fail"; }
+  const char* promise() const {
+    if (!ok()) return "broken";
+    return f16.flushes_inputs || f16.flushes_results ? "without f16 subnormals" : "whole";
+  }
 };
+
+const char* subnormals(bool flushed) {
+  return flushed ? "flushed" : "kept";
+}
+
+std::string shuffle_fault(const DeviceProfile& profile) {
+  const char* reason = denial(profile, Denied::shuffles);
+  return reason != nullptr ? reason : "";
+}
+
+void note_f16(const std::shared_ptr<Device>& device, Findings& findings) {
+  std::fputs("f16_conversion\n", stderr);
+  const Result<F16Findings> f16 = check_f16(device);
+  findings.f16 = f16.ok() ? *f16 : F16Findings{{f16.status().message()}};
+  if (!findings.f16.faults.empty()) findings.failed.push_back({"f16_conversion", "", findings.f16.faults});
+}
 
 void note(const Case& c, const conformance::Report& report, Findings& findings) {
   OperatorFindings& op = findings.operators[c.operation.op];
@@ -65,14 +88,13 @@ void note(const Case& c, const conformance::Report& report, Findings& findings) 
 }
 
 /// A case is named before it runs, so that a driver's crash leaves its name as the last line.
-Findings run_cases(Device& device, const std::vector<Case>& cases) {
+void run_cases(Device& device, const std::vector<Case>& cases, Findings& findings) {
   const bool terminal = isatty(STDERR_FILENO) != 0;
-  Findings findings;
   for (size_t index = 0; index < cases.size(); ++index) {
     const Case& c = cases[index];
     std::fprintf(stderr, terminal ? "\r\x1b[K[%zu/%zu] %.68s" : "[%zu/%zu] %s\n", index + 1, cases.size(),
                  c.name.c_str());
-    const Result<conformance::Report> report = run_case(device, c);
+    const Result<conformance::Report> report = run_as_promised(device, c, findings.f16);
     if (report.ok()) {
       note(c, *report, findings);
       continue;
@@ -85,7 +107,6 @@ Findings run_cases(Device& device, const std::vector<Case>& cases) {
     }
   }
   if (terminal) std::fputs("\r\x1b[K", stderr);
-  return findings;
 }
 
 void print_remarks(const char* label, const std::vector<Remark>& remarks) {
@@ -106,9 +127,17 @@ void print_text(const DeviceProfile& profile, const Findings& findings, bool ful
               profile.driver_version);
   if (profile.subgroups) {
     std::printf("subgroups: size %u, probed and used\n", profile.subgroup_size);
+    const std::string fault = shuffle_fault(profile);
+    if (!fault.empty()) std::printf("shuffles:  not used, because %s\n", fault.c_str());
   } else {
     std::printf("subgroups: not used%s%s\n", profile.subgroup_fault.empty() ? "" : ", because ",
                 profile.subgroup_fault.c_str());
+  }
+  if (findings.f16.faults.empty()) {
+    std::printf("f16:       rounds to nearest even; subnormal inputs are %s, subnormal results are %s\n",
+                subnormals(findings.f16.flushes_inputs), subnormals(findings.f16.flushes_results));
+  } else {
+    std::printf("f16:       converted wrongly\n");
   }
   std::printf("\n%-13s %5s  %15s  %s\n", "operator", "cases", "worst f32 error",
               "worst of allowed, any type");
@@ -116,7 +145,8 @@ void print_text(const DeviceProfile& profile, const Findings& findings, bool ful
     std::printf("%-13s %5d  %15.1e  %.0f%%\n", to_string(op), found.cases, found.max_f32_error,
                 100 * found.worst_share);
   }
-  std::printf("\nverdict:   %s (%d passed, %zu failed, %zu skipped", findings.verdict(), findings.passed,
+  std::printf("\npromise:   %s\n", findings.promise());
+  std::printf("verdict:   %s (%d passed, %zu failed, %zu skipped", findings.verdict(), findings.passed,
               findings.failed.size(), findings.skipped.size());
   if (findings.not_run > 0) std::printf(", %zu not run because the device stopped working", findings.not_run);
   std::printf(")\n");
@@ -140,6 +170,7 @@ void print_json(const DeviceProfile& profile, const Findings& findings, bool ful
   }
   const Json report = {{"version", VKNORM_VERSION},
                        {"verdict", findings.verdict()},
+                       {"promise", findings.promise()},
                        {"full", full},
                        {"device",
                         {{"name", profile.name},
@@ -150,7 +181,12 @@ void print_json(const DeviceProfile& profile, const Findings& findings, bool ful
                          {"driver_version", profile.driver_version},
                          {"subgroups", profile.subgroups},
                          {"subgroup_size", profile.subgroup_size},
-                         {"subgroup_fault", profile.subgroup_fault}}},
+                         {"subgroup_fault", profile.subgroup_fault},
+                         {"shuffle_fault", shuffle_fault(profile)}}},
+                       {"f16",
+                        {{"rounds_to_nearest_even", findings.f16.faults.empty()},
+                         {"subnormal_inputs", subnormals(findings.f16.flushes_inputs)},
+                         {"subnormal_results", subnormals(findings.f16.flushes_results)}}},
                        {"operators", operators},
                        {"passed", findings.passed},
                        {"failed", list(findings.failed)},
@@ -165,8 +201,10 @@ Status check(const CheckRequest& request) {
   const auto opened = open_device(request.device);
   if (!opened.ok()) return opened.status();
   Device& device = **opened;
-  const Findings findings =
-      run_cases(device, request.full ? conformance::all_cases() : conformance::quick_cases(device.profile()));
+  Findings findings;
+  note_f16(*opened, findings);
+  run_cases(device, request.full ? conformance::all_cases() : conformance::quick_cases(device.profile()),
+            findings);
   (request.json ? print_json : print_text)(device.profile(), findings, request.full);
   if (findings.ok()) return {};
   return {

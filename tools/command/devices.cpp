@@ -4,6 +4,7 @@
 #include <string>
 
 #include "command/commands.h"
+#include "probe/deny_list.h"
 #include "vknorm/device.h"
 
 namespace vknorm::command {
@@ -15,8 +16,10 @@ std::string describe_subgroups(const DeviceProfile& profile) {
   const char* size = profile.subgroup_size_control    ? "pinned"
                      : profile.subgroup_size_verified ? "fixed"
                                                       : "as reported";
+  const char* denied = denial(profile, Denied::shuffles);
   return "size " + std::to_string(profile.subgroup_size) + " (" + size + "), arithmetic" +
-         (profile.subgroup_shuffle ? ", shuffle" : "");
+         (profile.subgroup_shuffle ? ", shuffle" : "") +
+         (denied != nullptr ? std::string("; no shuffles, because ") + denied : "");
 }
 
 }  // namespace
