@@ -1,6 +1,7 @@
 add_subdirectory(npy)
 add_subdirectory(output)
 add_subdirectory(command)
+add_subdirectory(write_modules)
 if(TARGET vknorm::ncnn)
   add_subdirectory(ncnn_compare)
 endif()
