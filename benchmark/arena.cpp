@@ -15,11 +15,7 @@
 namespace vknorm::bench {
 namespace {
 
-// NOLINTNEXTLINE(modernize-avoid-c-arrays): the compiler counts the words.
-constexpr uint32_t kStreamWords[] = {
-#include "stream.inc"
-};
-constexpr ShaderModule kStream = {"stream", kStreamWords, std::size(kStreamWords)};
+#include "shaders.inc"
 
 /// Long enough to hide the few microseconds that a chain takes to start.
 constexpr double kChainMicroseconds = 2500;
@@ -52,7 +48,7 @@ struct Stream {
 Status record_stream(Recorder& recorder, const Stream& stream, const Buffer& from, const Buffer& to,
                      uint64_t bytes) {
   const DeviceProfile& profile = recorder.backend().profile();
-  Kernel kernel{.module = &kStream,
+  Kernel kernel{.module = &embedded::stream,
                 .local_size = stream.threads,
                 .binding_count = 2,
                 .push_count = 4,

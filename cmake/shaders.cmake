@@ -16,8 +16,8 @@ set(VKNORM_SPIRV_PASSES
 
 # vknorm_embed_shader(<target> <name> <source.comp> TARGET_ENV vulkan1.0|vulkan1.1 [DEFINES A=1 ...])
 #
-# Lets the sources of <target> include "<name>.inc": the words of the compiled, optimized and checked
-# module, separated by commas. <target> may belong to another directory.
+# Makes the compiled, optimized and checked module the ShaderModule embedded::<name>, for the sources of
+# <target> that include "shaders.inc". <target> may belong to another directory.
 function(vknorm_embed_shader target name source)
   cmake_parse_arguments(PARSE_ARGV 3 arg "" TARGET_ENV DEFINES)
   if(NOT arg_TARGET_ENV MATCHES "^vulkan1\\.[01]$" OR arg_UNPARSED_ARGUMENTS)
@@ -29,6 +29,13 @@ function(vknorm_embed_shader target name source)
   set(stem ${directory}/${name})
   set(scripts ${CMAKE_CURRENT_FUNCTION_LIST_DIR})
   file(MAKE_DIRECTORY ${directory})
+
+  get_target_property(earlier ${target} VKNORM_SHADERS)
+  if(NOT earlier)
+    file(GENERATE OUTPUT ${directory}/shaders.inc
+         CONTENT "namespace embedded {\n$<TARGET_PROPERTY:${target},VKNORM_SHADERS>}\n")
+  endif()
+  set_property(TARGET ${target} APPEND_STRING PROPERTY VKNORM_SHADERS "#include \"${name}.inc\"\n")
 
   add_custom_command(
     OUTPUT ${stem}.inc
