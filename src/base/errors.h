@@ -9,19 +9,21 @@ namespace vknorm {
 
 /// Parts are taken by value, so that texts of all lengths share one copy of this.
 template <typename... Parts>
-Status failure(StatusCode code, Parts... parts) {
-  std::ostringstream message;
-  (message << ... << parts);
-  return {code, message.str()};
+std::string concat(Parts... parts) {
+  std::ostringstream text;
+  (text << ... << parts);
+  return text.str();
 }
 
-template <typename... Parts>
-Status invalid(const Parts&... parts) {
+Status failure(StatusCode code, const auto&... parts) {
+  return {code, concat(parts...)};
+}
+
+Status invalid(const auto&... parts) {
   return failure(StatusCode::invalid_input, parts...);
 }
 
-template <typename... Parts>
-Status unsupported(const Parts&... parts) {
+Status unsupported(const auto&... parts) {
   return failure(StatusCode::unsupported, parts...);
 }
 
@@ -31,3 +33,9 @@ Status unsupported(const Parts&... parts) {
   do {                                                              \
     if (::vknorm::Status tried = (call); !tried.ok()) return tried; \
   } while (false)
+
+/// Declares `name` as the value of a Result, or returns its failure.
+#define VKNORM_LET(name, ...)                             \
+  auto name##_result = (__VA_ARGS__);                     \
+  if (!name##_result.ok()) return name##_result.status(); \
+  auto& name = *name##_result

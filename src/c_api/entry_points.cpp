@@ -55,9 +55,8 @@ vknorm_status create(Handle** handle, std::initializer_list<Required> required, 
   if (handle != nullptr) *handle = nullptr;
   return enter(required, [&]() -> Status {
     if (handle == nullptr) return invalid("the pointer to the new handle is null");
-    Result<decltype(Handle::value)> made = body();
-    VKNORM_TRY(made.status());
-    *handle = new Handle{*std::move(made)};
+    VKNORM_LET(made, body());
+    *handle = new Handle{std::move(made)};
     return {};
   });
 }
@@ -181,10 +180,9 @@ vknorm_status vknorm_layer_statistics_shape(const vknorm_layer* layer, const vkn
   return enter({{"layer", layer}, {"shape", shape}, {"rank", rank}}, [&]() -> Status {
     Tensor converted;
     VKNORM_TRY(convert("input", input, converted));
-    const Result<Dims> statistics = layer->value.statistics_shape(converted.shape);
-    VKNORM_TRY(statistics.status());
-    std::ranges::copy(*statistics, shape);
-    *rank = statistics->rank();
+    VKNORM_LET(statistics, layer->value.statistics_shape(converted.shape));
+    std::ranges::copy(statistics, shape);
+    *rank = statistics.rank();
     return {};
   });
 }
@@ -220,10 +218,9 @@ vknorm_status vknorm_run(vknorm_device* device, const vknorm_layer* layer, const
     const auto count = static_cast<size_t>(element_count(planned.input.shape));
     VKNORM_TRY(check_array("input", input, count));
     VKNORM_TRY(check_array("output", output, count));
-    const Result<DeviceCall> call = DeviceCall::create(*device->value, planned);
-    VKNORM_TRY(call.status());
-    VKNORM_TRY(call->buffer(call->operands().input.memory).write(input, count * sizeof(float)));
-    VKNORM_TRY(call->execute(*device->value, layer->value, false).status());
-    return call->buffer(call->operands().output.memory).read(output, count * sizeof(float));
+    VKNORM_LET(call, DeviceCall::create(*device->value, planned));
+    VKNORM_TRY(call.buffer(call.operands().input.memory).write(input, count * sizeof(float)));
+    VKNORM_TRY(call.execute(*device->value, layer->value, false).status());
+    return call.buffer(call.operands().output.memory).read(output, count * sizeof(float));
   });
 }

@@ -6,6 +6,7 @@
 #include <numbers>
 #include <random>
 
+#include "base/errors.h"
 #include "conformance/placement.h"
 
 namespace vknorm::conformance {
@@ -97,9 +98,8 @@ Result<DeviceProfile> narrow(DeviceProfile profile, const Narrowing& narrowing) 
   lower(profile.max_bindings, narrowing.max_bindings);
   profile.binding_alignment = std::max(profile.binding_alignment, narrowing.binding_alignment);
 
-  const Result<Tuning> tuning = parse_tuning(narrowing.tuning, base_tuning(profile, narrowing.base_tuning));
-  if (!tuning.ok()) return tuning.status();
-  profile.tuning = *tuning;
+  VKNORM_LET(tuning, parse_tuning(narrowing.tuning, base_tuning(profile, narrowing.base_tuning)));
+  profile.tuning = tuning;
   return profile;
 }
 

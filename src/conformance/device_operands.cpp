@@ -27,16 +27,15 @@ Result<DeviceOperands> DeviceOperands::create(Device& device, const Case& c, uin
   Operands planned = place_operands(c);
   // No more aligned than it has to be.
   if (scratch_bytes > 0) planned.scratch = {kPlannedScratchHandle, kGuardBytes + 16, scratch_bytes};
-  const Result<DeviceCall> call = DeviceCall::create(device, planned, kGuardBytes);
-  VKNORM_TRY(call.status());
+  VKNORM_LET(call, DeviceCall::create(device, planned, kGuardBytes));
   DeviceOperands result;
-  result.call_ = *call;
+  result.call_ = call;
   const auto mirror = [&](const char* role, const BufferRange& range) {
     result.memories_.emplace(range.handle,
-                             Memory{role, std::vector<std::byte>(call->buffer(range).range().size)});
+                             Memory{role, std::vector<std::byte>(call.buffer(range).range().size)});
   };
-  for (const auto& named : tensors_of(call->operands())) mirror(named.name, named.tensor.memory);
-  if (scratch_bytes > 0) mirror("scratch", call->operands().scratch);
+  for (const auto& named : tensors_of(call.operands())) mirror(named.name, named.tensor.memory);
+  if (scratch_bytes > 0) mirror("scratch", call.operands().scratch);
   return result;
 }
 
@@ -103,17 +102,16 @@ std::vector<std::string> DeviceOperands::stray_writes() const {
       std::memcpy(&allowed[scratch.offset], &memory.after[scratch.offset], scratch.size);
     }
     if (allowed == memory.after) continue;
-    const auto first = std::mismatch(allowed.begin(), allowed.end(), memory.after.begin()).first;
-    faults.push_back("byte " + std::to_string(first - allowed.begin()) + " of the " +
-                     std::to_string(allowed.size()) + " in the buffer of " + memory.role +
-                     " changed, and belongs to nothing that the call writes");
+    const auto first = std::ranges::mismatch(allowed, memory.after).in1 - allowed.begin();
+    faults.push_back(concat("byte ", first, " of the ", allowed.size(), " in the buffer of ", memory.role,
+                            " changed, and belongs to nothing that the call writes"));
   }
   return faults;
 }
 
 bool DeviceOperands::untouched() const {
-  return std::all_of(memories_.begin(), memories_.end(),
-                     [](const auto& entry) { return entry.second.before == entry.second.after; });
+  return std::ranges::all_of(memories_,
+                             [](const auto& entry) { return entry.second.before == entry.second.after; });
 }
 
 }  // namespace vknorm::conformance

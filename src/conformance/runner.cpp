@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <bit>
-#include <sstream>
+#include <iomanip>
 #include <utility>
 
 #include "base/errors.h"
@@ -29,19 +29,16 @@ void check_values(const Case& c, const Outputs& expected, const Operands& operan
     if (role == Role::output) report.accuracy = comparison;
     if (comparison.ok()) continue;
     const size_t worst = comparison.worst_index;
-    std::ostringstream text;
-    text.precision(9);
-    text << comparison.wrong << " of the " << got.size() << " values of " << name << " are wrong; number "
-         << worst << " is " << got[worst] << " instead of " << (expected.*Outputs::field(name))[worst]
-         << ", which is " << comparison.worst << " times the allowed error";
-    report.faults.push_back(text.str());
+    report.faults.push_back(concat(std::setprecision(9), comparison.wrong, " of the ", got.size(),
+                                   " values of ", name, " are wrong; number ", worst, " is ", got[worst],
+                                   " instead of ", (expected.*Outputs::field(name))[worst], ", which is ",
+                                   comparison.worst, " times the allowed error"));
   }
   // A case whose results are all NaN would show next to nothing.
   const size_t not_finite = report.accuracy.not_finite;
   const bool poisoned = c.data == Data::nan || c.data == Data::infinity;
   if (poisoned ? not_finite == 0 || not_finite == expected.output.size() : not_finite > 0) {
-    report.faults.push_back("the reference has " + std::to_string(not_finite) +
-                            " values that are not finite");
+    report.faults.push_back(concat("the reference has ", not_finite, " values that are not finite"));
   }
 }
 
@@ -72,24 +69,21 @@ Status check_resubmissions(CommandList& commands, DeviceOperands& memory, const 
 
 Result<Report> run_layer(Device& device, const Layer& layer, const Case& c, const Inputs& inputs,
                          int submissions) {
-  const Result<uint64_t> scratch_bytes = layer.scratch_bytes(device.profile(), place_operands(c));
-  if (!scratch_bytes.ok()) return scratch_bytes.status();
-  Result<DeviceOperands> memory = DeviceOperands::create(device, c, *scratch_bytes);
-  if (!memory.ok()) return memory.status();
-  const Result<std::unique_ptr<CommandList>> commands = device.create_command_list();
-  if (!commands.ok()) return commands.status();
+  VKNORM_LET(scratch_bytes, layer.scratch_bytes(device.profile(), place_operands(c)));
+  VKNORM_LET(memory, DeviceOperands::create(device, c, scratch_bytes));
+  VKNORM_LET(commands, device.create_command_list());
 
   const Outputs expected = reference(c.operation, inputs);
-  memory->expect(expected);
-  DispatchSpy spy(**commands);
-  VKNORM_TRY(layer.forward(spy, memory->operands()));
-  VKNORM_TRY(execute(**commands, *memory, inputs));
+  memory.expect(expected);
+  DispatchSpy spy(*commands);
+  VKNORM_TRY(layer.forward(spy, memory.operands()));
+  VKNORM_TRY(execute(*commands, memory, inputs));
 
-  Report report{memory->stray_writes(), {}, memory->outputs(), spy.seen(), *scratch_bytes};
-  check_values(c, expected, memory->operands(), report);
+  Report report{memory.stray_writes(), {}, memory.outputs(), spy.seen(), scratch_bytes};
+  check_values(c, expected, memory.operands(), report);
   append(report.faults, limit_faults(device.profile(), spy.seen()));
   append(report.faults, path_faults(device.profile(), c.path, spy.seen()));
-  VKNORM_TRY(check_resubmissions(**commands, *memory, inputs, submissions - 1, report));
+  VKNORM_TRY(check_resubmissions(*commands, memory, inputs, submissions - 1, report));
   return report;
 }
 
@@ -107,15 +101,12 @@ Result<Layer> ready_layer(const std::shared_ptr<Backend>& backend, const Case& c
 }
 
 Result<Report> run_case(Device& device, const Case& c, const Inputs& inputs, int submissions) {
-  const Result<DeviceProfile> profile = narrow(device.profile(), c.device);
-  if (!profile.ok()) return profile.status();
-  const Result<std::shared_ptr<Device>> narrowed = device.with_profile(*profile);
-  if (!narrowed.ok()) return narrowed.status();
-  const Result<Layer> layer = ready_layer(*narrowed, c, inputs);
-  if (!layer.ok()) return layer.status();
-  Result<Report> report = run_layer(**narrowed, *layer, c, inputs, submissions);
+  VKNORM_LET(profile, narrow(device.profile(), c.device));
+  VKNORM_LET(narrowed, device.with_profile(profile));
+  VKNORM_LET(layer, ready_layer(narrowed, c, inputs));
+  Result<Report> report = run_layer(*narrowed, layer, c, inputs, submissions);
   // A pipeline that failed to build must not go unreported because the fallback was right.
-  const std::string& fault = (*narrowed)->profile().subgroup_fault;
+  const std::string& fault = narrowed->profile().subgroup_fault;
   if (!fault.empty()) device.distrust_subgroups(fault);
   return report;
 }
@@ -125,9 +116,8 @@ Result<Report> run_case(Device& device, const Case& c) {
 }
 
 bool same_bits(const Values& a, const Values& b) {
-  return std::equal(a.begin(), a.end(), b.begin(), b.end(), [](double x, double y) {
-    return std::bit_cast<uint64_t>(x) == std::bit_cast<uint64_t>(y);
-  });
+  const auto bits = [](double value) { return std::bit_cast<uint64_t>(value); };
+  return std::ranges::equal(a, b, {}, bits, bits);
 }
 
 bool same_bits(const Outputs& a, const Outputs& b) {

@@ -31,10 +31,9 @@ Result<DeviceCall> DeviceCall::create(Device& device, const Operands& operands, 
   const auto allocate = [&](BufferRange& range) -> Status {
     uint64_t& handle = device_handles[range.handle];
     if (handle == 0) {
-      auto buffer = device.create_buffer(range.offset + range.size + guard_bytes);
-      VKNORM_TRY(buffer.status());
-      handle = (*buffer)->range().handle;
-      call.buffers_[handle] = *std::move(buffer);
+      VKNORM_LET(buffer, device.create_buffer(range.offset + range.size + guard_bytes));
+      handle = buffer->range().handle;
+      call.buffers_[handle] = std::move(buffer);
     }
     range.handle = handle;
     return {};
@@ -51,12 +50,11 @@ Result<std::optional<double>> DeviceCall::execute(Device& device, const Layer& l
     const std::vector all_ones(static_cast<size_t>(tensor.memory.size), std::byte{0xff});
     VKNORM_TRY(buffer(tensor.memory).write(all_ones.data(), all_ones.size()));
   }
-  const auto commands = device.create_command_list();
-  VKNORM_TRY(commands.status());
-  VKNORM_TRY(layer.forward(**commands, operands_));
-  if (warm_up) VKNORM_TRY((*commands)->submit());
-  VKNORM_TRY((*commands)->submit());
-  const Result<double> time = (*commands)->elapsed_microseconds();
+  VKNORM_LET(commands, device.create_command_list());
+  VKNORM_TRY(layer.forward(*commands, operands_));
+  if (warm_up) VKNORM_TRY(commands->submit());
+  VKNORM_TRY(commands->submit());
+  const Result<double> time = commands->elapsed_microseconds();
   if (time.status().code() != StatusCode::unsupported) VKNORM_TRY(time.status());
   return time.ok() ? std::optional(*time) : std::nullopt;
 }

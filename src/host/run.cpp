@@ -35,43 +35,34 @@ Status check_length(const char* name, const HostTensor& host, const Tensor& tens
                  std::ssize(host.elements) / element_bytes(host.type), " elements");
 }
 
-template <typename Target>
-Status download(const DeviceCall& call, const Tensor& tensor, Target& target) {
-  Result<HostTensor> host = call.download(tensor);
-  VKNORM_TRY(host.status());
-  target = *std::move(host);
-  return {};
-}
-
 }  // namespace
 
 Result<HostResults> run(Device& device, const Layer& layer, const HostCall& call) {
   Operands planned = describe(call);
   VKNORM_TRY(lay_out(layer, device.profile(), planned));
   VKNORM_TRY(for_each_source(call, planned, check_length));
-  const Result<DeviceCall> on_device = DeviceCall::create(device, planned);
-  VKNORM_TRY(on_device.status());
-  const Operands& operands = on_device->operands();
+  VKNORM_LET(on_device, DeviceCall::create(device, planned));
+  const Operands& operands = on_device.operands();
   VKNORM_TRY(for_each_source(call, operands, [&](const char*, const HostTensor& host, const Tensor& tensor) {
-    return on_device->buffer(tensor.memory).write(host.elements.data(), host.elements.size());
+    return on_device.buffer(tensor.memory).write(host.elements.data(), host.elements.size());
   }));
-  const Result<std::optional<double>> time = on_device->execute(device, layer, call.warm_up);
-  VKNORM_TRY(time.status());
-  HostResults results{.microseconds = *time};
-  VKNORM_TRY(download(*on_device, operands.output, results.output));
+  VKNORM_LET(time, on_device.execute(device, layer, call.warm_up));
+  VKNORM_LET(output, on_device.download(operands.output));
+  HostResults results{.output = std::move(output), .microseconds = time};
   for (const OperandKind& kind : kOperands) {
     const std::optional<Tensor>& tensor = operands.*kind.device;
-    if (tensor && kind.result != nullptr) VKNORM_TRY(download(*on_device, *tensor, results.*kind.result));
+    if (!tensor || kind.result == nullptr) continue;
+    VKNORM_LET(result, on_device.download(*tensor));
+    results.*kind.result = std::move(result);
   }
   return results;
 }
 
 Result<std::vector<float>> run(Device& device, const Layer& layer, const Dims& shape,
                                const std::vector<float>& input) {
-  const auto results = run(
-      device, layer, HostCall{.input = {DType::f32, shape, encode(DType::f32, input.data(), input.size())}});
-  if (!results.ok()) return results.status();
-  return decode(results->output);
+  const HostCall call{.input = {DType::f32, shape, encode(DType::f32, input.data(), input.size())}};
+  VKNORM_LET(results, run(device, layer, call));
+  return decode(results.output);
 }
 
 }  // namespace vknorm

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "base/errors.h"
 #include "shaders/probe/probe_constants.h"
 
 namespace vknorm {
@@ -15,8 +16,8 @@ using Subgroup = std::vector<Record>;
 
 constexpr uint32_t kUnanswered = UINT32_MAX;
 
-std::string mismatch(const char* what, uint32_t got, size_t expected) {
-  return std::string(what) + " " + std::to_string(got) + " instead of " + std::to_string(expected);
+std::string mismatch(const char* what, size_t got, size_t expected) {
+  return concat(what, " ", got, " instead of ", expected);
 }
 
 std::optional<std::string> wrong_arithmetic(const Subgroup& subgroup) {
@@ -36,8 +37,7 @@ std::optional<std::string> wrong_arithmetic(const Subgroup& subgroup) {
 }
 
 std::optional<std::string> wrong_shuffles(Subgroup subgroup, uint32_t lanes) {
-  if (subgroup.size() != lanes)
-    return mismatch("the number of live lanes is", static_cast<uint32_t>(subgroup.size()), lanes);
+  if (subgroup.size() != lanes) return mismatch("the number of live lanes is", subgroup.size(), lanes);
   std::ranges::sort(subgroup, {}, [](const Record& record) { return record[kProbeLane]; });
   for (uint32_t lane = 0; lane < lanes; ++lane) {
     const uint32_t claimed = subgroup[lane][kProbeLane];

@@ -31,43 +31,39 @@ std::optional<uint32_t> choose_type(const VkPhysicalDeviceMemoryProperties& memo
 }
 
 Status too_large(const Context& context, uint64_t bytes) {
-  return {StatusCode::unsupported, "a buffer of " + std::to_string(bytes) +
-                                       " bytes is larger than the memory of " +
-                                       context.physical().properties.deviceName};
+  return unsupported("a buffer of ", bytes, " bytes is larger than the memory of ",
+                     context.physical().properties.deviceName);
 }
 
 }  // namespace
 
 Result<Allocation> allocate(const Context& context, uint64_t bytes, Placement placement) {
   const VolkDeviceTable& vk = context.vk();
+  VkDevice device = context.device();
   const VkPhysicalDeviceMemoryProperties& memory = context.physical().memory;
   // Asked before the driver sees the size, which also keeps the rounding from overflowing.
   if (!choose_type(memory, {.size = bytes, .memoryTypeBits = ~0U}, placement))
     return too_large(context, bytes);
 
-  Allocation allocation{.size = std::max(round_up(bytes, kSizeGranule), kSizeGranule)};
+  Allocation allocation{.size = padded_size(bytes)};
   VkBufferCreateInfo buffer{.sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
                             .size = allocation.size,
                             .usage = VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT};
   if (placement == Placement::device) buffer.usage |= VK_BUFFER_USAGE_STORAGE_BUFFER_BIT;
-  VKNORM_VK_TRY(VKNORM_VK_CREATE(context, Buffer, allocation.buffer, buffer));
+  VKNORM_TRY(VKNORM_VK_CREATE(context, Buffer, allocation.buffer, buffer));
 
   VkMemoryRequirements needs{};
-  vk.vkGetBufferMemoryRequirements(context.device(), allocation.buffer.get(), &needs);
+  vk.vkGetBufferMemoryRequirements(device, allocation.buffer.get(), &needs);
   const auto type = choose_type(memory, needs, placement);
   if (!type) return too_large(context, bytes);
   const VkMemoryAllocateInfo info{.sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO,
                                   .allocationSize = needs.size,
                                   .memoryTypeIndex = *type};
-  VKNORM_VK_TRY(
-      context.make(allocation.memory, "vkAllocateMemory", vk.vkAllocateMemory, vk.vkFreeMemory, info));
-  VKNORM_VK_TRY(
-      check(vk.vkBindBufferMemory(context.device(), allocation.buffer.get(), allocation.memory.get(), 0),
-            "vkBindBufferMemory"));
+  VKNORM_TRY(context.make(allocation.memory, "vkAllocateMemory", vk.vkAllocateMemory, vk.vkFreeMemory, info));
+  VKNORM_VK_CALL(context, vkBindBufferMemory, device, allocation.buffer.get(), allocation.memory.get(), 0);
   if (placement == Placement::staging) {
-    VKNORM_VK_TRY(check(
-        vk.vkMapMemory(context.device(), allocation.memory.get(), 0, VK_WHOLE_SIZE, 0, &allocation.mapped),
-        "vkMapMemory"));
+    VKNORM_VK_CALL(context, vkMapMemory, device, allocation.memory.get(), 0, VK_WHOLE_SIZE, 0,
+                   &allocation.mapped);
   }
   return allocation;
 }

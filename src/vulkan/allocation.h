@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "vknorm/status.h"
+#include "base/sizes.h"
 #include "vulkan/context.h"
 #include "vulkan/owned.h"
 
@@ -18,14 +18,12 @@ struct Allocation {
 
 enum class Placement { device, staging };
 
-/// The size is rounded up to a multiple of 16 bytes, and is at least that.
-Result<Allocation> allocate(const Context& context, uint64_t bytes, Placement placement);
-
 /// Shaders may load the whole of the 16 bytes in which a tensor ends.
-constexpr uint64_t kSizeGranule = 16;
-
-constexpr uint64_t round_up(uint64_t value, uint64_t multiple) {
-  return (value + multiple - 1) / multiple * multiple;
+constexpr uint64_t padded_size(uint64_t bytes) {
+  return bytes == 0 ? 16 : static_cast<uint64_t>(round_up(static_cast<int64_t>(bytes), 16));
 }
+
+/// Of padded_size(bytes).
+Result<Allocation> allocate(const Context& context, uint64_t bytes, Placement placement);
 
 }  // namespace vknorm::vulkan

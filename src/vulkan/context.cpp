@@ -50,13 +50,9 @@ Result<VkDevice> create_device(const Instance& instance, const PhysicalDevice& p
                                 .ppEnabledExtensionNames = extensions.data()};
   VkDevice device = VK_NULL_HANDLE;
   const auto lock = lock_loader();
-  VKNORM_VK_TRY(check(VKNORM_VK_FUNCTION(instance, vkCreateDevice)(physical.handle, &info, nullptr, &device),
-                      "vkCreateDevice"));
+  VKNORM_TRY(check(VKNORM_VK_FUNCTION(instance, vkCreateDevice)(physical.handle, &info, nullptr, &device),
+                   "vkCreateDevice"));
   return device;
-}
-
-Status bad_host(const std::string& reason) {
-  return {StatusCode::invalid_input, "adopt_device: " + reason};
 }
 
 }  // namespace
@@ -64,31 +60,28 @@ Status bad_host(const std::string& reason) {
 Result<std::unique_ptr<Context>> Context::create(std::unique_ptr<Instance> instance,
                                                  PhysicalDevice physical) {
   const uint32_t family = *compute_family(physical);
-  const auto device = create_device(*instance, physical, family);
-  if (!device.ok()) return device.status();
-  const HostDevice handles{.device = *device, .enabled = physical.available, .queue_family = family};
+  VKNORM_LET(device, create_device(*instance, physical, family));
+  const HostDevice handles{.device = device, .enabled = physical.available, .queue_family = family};
   auto context = std::make_unique<Context>(std::move(instance), std::move(physical), handles, true);
-  context->vk_.vkGetDeviceQueue(*device, family, 0, &context->handles_.queue);
+  context->vk_.vkGetDeviceQueue(device, family, 0, &context->handles_.queue);
   return context;
 }
 
 Result<std::unique_ptr<Context>> Context::adopt(const HostDevice& host) {
   if (host.instance == VK_NULL_HANDLE || host.physical_device == VK_NULL_HANDLE ||
       host.device == VK_NULL_HANDLE) {
-    return bad_host("instance, physical_device and device are all required");
+    return invalid("adopt_device: instance, physical_device and device are all required");
   }
-  auto instance = Instance::adopt(host.get_instance_proc_addr, host.instance, host.api_version);
-  if (!instance.ok()) return instance.status();
-  auto physical = query_device(**instance, host.physical_device);
-  if (!physical.ok()) return physical.status();
+  VKNORM_LET(instance, Instance::adopt(host.get_instance_proc_addr, host.instance, host.api_version));
+  VKNORM_LET(physical, query_device(*instance, host.physical_device));
 
-  const auto& families = physical->queue_families;
+  const auto& families = physical.queue_families;
   if (host.queue != VK_NULL_HANDLE &&
       (host.queue_family >= families.size() ||
        (families[host.queue_family].queueFlags & VK_QUEUE_COMPUTE_BIT) == 0)) {
-    return bad_host("queue family " + std::to_string(host.queue_family) + " is not a compute family");
+    return invalid("adopt_device: queue family ", host.queue_family, " is not a compute family");
   }
-  return std::make_unique<Context>(*std::move(instance), *std::move(physical), host, false);
+  return std::make_unique<Context>(std::move(instance), std::move(physical), host, false);
 }
 
 Context::Context(std::unique_ptr<Instance> instance, PhysicalDevice physical, const HostDevice& handles,
@@ -106,22 +99,22 @@ Context::~Context() {
 
 Status Context::require_queue() const {
   if (handles_.queue != VK_NULL_HANDLE) return {};
-  return {StatusCode::invalid_input,
-          "the device was adopted without a queue, which loaded weights, transfers and command lists need"};
+  return invalid(
+      "the device was adopted without a queue, which loaded weights, transfers and command lists need");
 }
 
 Status Context::submit_and_wait(VkCommandBuffer commands, VkFence fence) const {
   const VkSubmitInfo info{
       .sType = VK_STRUCTURE_TYPE_SUBMIT_INFO, .commandBufferCount = 1, .pCommandBuffers = &commands};
   std::unique_lock lock(queue_mutex());
-  VKNORM_VK_TRY(check(vk_.vkQueueSubmit(handles_.queue, 1, &info, fence), "vkQueueSubmit"));
+  VKNORM_TRY(check(vk_.vkQueueSubmit(handles_.queue, 1, &info, fence), "vkQueueSubmit"));
   lock.unlock();
 
   const VkResult waited = vk_.vkWaitForFences(device(), 1, &fence, VK_TRUE, UINT64_MAX);
   if (waited == VK_SUCCESS) return {};
   // The caller is about to free or reuse what the commands refer to.
   lock.lock();
-  VKNORM_VK_TRY(check(vk_.vkQueueWaitIdle(handles_.queue), "vkQueueWaitIdle"));
+  VKNORM_TRY(check(vk_.vkQueueWaitIdle(handles_.queue), "vkQueueWaitIdle"));
   return failure(waited, "vkWaitForFences");
 }
 

@@ -43,7 +43,7 @@ class Context {
   Status make(Owned<Handle>& object, const char* call, Create create_function,
               typename Owned<Handle>::Destroy destroy, const Info& info) const {
     Handle handle = VK_NULL_HANDLE;
-    VKNORM_VK_TRY(check(create_function(device(), &info, nullptr, &handle), call));
+    VKNORM_TRY(check(create_function(device(), &info, nullptr, &handle), call));
     object = Owned<Handle>(device(), handle, destroy);
     return {};
   }
@@ -60,6 +60,9 @@ class Context {
 };
 
 }  // namespace vknorm::vulkan
+
+/// Calls one of the device's functions, and returns from the enclosing function if that fails.
+#define VKNORM_VK_CALL(context, name, ...) VKNORM_TRY(check((context).vk().name(__VA_ARGS__), #name))
 
 /// Fills `object`, an Owned<VkType>, from `info` with vkCreateType.
 #define VKNORM_VK_CREATE(context, Type, object, info)                            \

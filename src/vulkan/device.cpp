@@ -48,9 +48,9 @@ class VulkanDevice final : public Device, public std::enable_shared_from_this<Vu
 
   Result<std::shared_ptr<Device>> with_profile(const DeviceProfile& profile) override {
     if (const std::string& fault = profile_.get().subgroup_fault; profile.subgroups && !fault.empty()) {
-      return Status(StatusCode::unsupported, "the profile asks for subgroups, but " + fault);
+      return unsupported("the profile asks for subgroups, but ", fault);
     }
-    VKNORM_VK_TRY(check_narrower(profile, context().physical(), context().enabled()));
+    VKNORM_TRY(check_narrower(profile, context().physical(), context().enabled()));
     return {std::make_shared<VulkanDevice>(runtime_, profile)};
   }
 
@@ -63,15 +63,13 @@ class VulkanDevice final : public Device, public std::enable_shared_from_this<Vu
 
 Status run_probe(Device& device, PipelineHandle pipeline, Dispatch dispatch, std::vector<uint32_t>& words) {
   const size_t bytes = words.size() * sizeof(uint32_t);
-  const auto buffer = device.create_buffer(bytes);
-  if (!buffer.ok()) return buffer.status();
-  const auto commands = device.create_command_list();
-  if (!commands.ok()) return commands.status();
-  dispatch.bindings[0].range = (*buffer)->range();
-  VKNORM_VK_TRY((*buffer)->write(words.data(), bytes));
-  VKNORM_VK_TRY((*commands)->record(pipeline, dispatch));
-  VKNORM_VK_TRY((*commands)->submit());
-  return (*buffer)->read(words.data(), bytes);
+  VKNORM_LET(buffer, device.create_buffer(bytes));
+  VKNORM_LET(commands, device.create_command_list());
+  dispatch.bindings[0].range = buffer->range();
+  VKNORM_TRY(buffer->write(words.data(), bytes));
+  VKNORM_TRY(commands->record(pipeline, dispatch));
+  VKNORM_TRY(commands->submit());
+  return buffer->read(words.data(), bytes);
 }
 
 Status vet_subgroups(VulkanDevice& device, bool probe) {
@@ -89,7 +87,7 @@ Result<std::shared_ptr<Device>> make_device(Result<std::unique_ptr<Context>> con
   profile.subgroups &= subgroups;
   auto device =
       std::make_shared<VulkanDevice>(std::make_shared<Runtime>(*std::move(context)), std::move(profile));
-  VKNORM_VK_TRY(vet_subgroups(*device, probe));
+  VKNORM_TRY(vet_subgroups(*device, probe));
   return {std::move(device)};
 }
 
@@ -108,11 +106,9 @@ std::vector<DeviceProfile> profiles_of(const std::vector<PhysicalDevice>& device
 }  // namespace vulkan
 
 Result<std::vector<DeviceProfile>> list_devices(PFN_vkGetInstanceProcAddr get_instance_proc_addr) {
-  const auto instance = vulkan::Instance::create(get_instance_proc_addr, nullptr);
-  if (!instance.ok()) return instance.status();
-  const auto devices = vulkan::query_compute_devices(**instance);
-  if (!devices.ok()) return devices.status();
-  return vulkan::profiles_of(*devices);
+  VKNORM_LET(instance, vulkan::Instance::create(get_instance_proc_addr, nullptr));
+  VKNORM_LET(devices, vulkan::query_compute_devices(*instance));
+  return vulkan::profiles_of(devices);
 }
 
 Result<std::vector<DeviceProfile>> list_devices() {
@@ -121,26 +117,21 @@ Result<std::vector<DeviceProfile>> list_devices() {
 
 size_t best_device(const std::vector<DeviceProfile>& devices) {
   // DeviceKind lists the kinds from the most to the least wanted.
-  const auto best = std::min_element(devices.begin(), devices.end(),
-                                     [](const auto& a, const auto& b) { return a.kind < b.kind; });
-  return static_cast<size_t>(best - devices.begin());
+  return static_cast<size_t>(std::ranges::min_element(devices, {}, &DeviceProfile::kind) - devices.begin());
 }
 
 Result<std::shared_ptr<Device>> open_device(const DeviceOptions& options,
                                             PFN_vkGetInstanceProcAddr get_instance_proc_addr) {
-  auto instance = vulkan::Instance::create(get_instance_proc_addr, options.on_validation_error);
-  if (!instance.ok()) return instance.status();
-  auto devices = vulkan::query_compute_devices(**instance);
-  if (!devices.ok()) return devices.status();
+  VKNORM_LET(instance, vulkan::Instance::create(get_instance_proc_addr, options.on_validation_error));
+  VKNORM_LET(devices, vulkan::query_compute_devices(*instance));
 
   const size_t index =
-      options.index ? static_cast<size_t>(*options.index) : best_device(vulkan::profiles_of(*devices));
-  if (index >= devices->size()) {
-    return Status(StatusCode::invalid_input, "there is no device " + std::to_string(*options.index) +
-                                                 ": the devices are numbered 0 to " +
-                                                 std::to_string(devices->size() - 1));
+      options.index ? static_cast<size_t>(*options.index) : best_device(vulkan::profiles_of(devices));
+  if (index >= devices.size()) {
+    return invalid("there is no device ", *options.index, ": the devices are numbered 0 to ",
+                   devices.size() - 1);
   }
-  return vulkan::make_device(vulkan::Context::create(*std::move(instance), std::move((*devices)[index])),
+  return vulkan::make_device(vulkan::Context::create(std::move(instance), std::move(devices[index])),
                              options.subgroups, options.probe);
 }
 

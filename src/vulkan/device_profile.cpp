@@ -5,6 +5,8 @@
 #include <string>
 #include <utility>
 
+#include "base/errors.h"
+
 namespace vknorm::vulkan {
 namespace {
 
@@ -110,10 +112,7 @@ Status check_narrower(const DeviceProfile& wanted, const PhysicalDevice& device,
       {"max_workgroup_subgroups", pinned && most_subgroups > real.max_workgroup_subgroups},
   };
   for (const auto& [field, exceeded] : excesses) {
-    if (exceeded) {
-      return {StatusCode::unsupported,
-              std::string("the profile's ") + field + " asks for more than " + real.name + " offers"};
-    }
+    if (exceeded) return unsupported("the profile's ", field, " asks for more than ", real.name, " offers");
   }
   return {};
 }

@@ -31,16 +31,14 @@ Status Encoder::encode(VkCommandBuffer commands, PipelineHandle pipeline, const 
   const uint32_t count = dispatch.kernel->binding_count;
   for (uint32_t index = 0; index < count; ++index) {
     const Binding& binding = dispatch.bindings[index];
-    if (binding.range.handle == 0) {
-      return {StatusCode::invalid_input, std::string("the ") + binding.role + " has no buffer"};
-    }
+    if (binding.range.handle == 0) return invalid("the ", binding.role, " has no buffer");
     // NOLINTNEXTLINE(performance-no-int-to-ptr): the reverse of buffer_range.
     buffers_[index] = {(VkBuffer)binding.range.handle, binding.range.offset, binding.range.size};
   }
 
   // Not push descriptors: on an H100 they cost a dispatch 0.2 us more.
   VkDescriptorSet set = VK_NULL_HANDLE;
-  VKNORM_VK_TRY(allocate_set(compiled.layout->set.get(), set));
+  VKNORM_TRY(allocate_set(compiled.layout->set.get(), set));
   for (uint32_t index = 0; index < count; ++index) writes_[index].dstSet = set;
   vk.vkUpdateDescriptorSets(context_.device(), count, writes_.data(), 0, nullptr);
 
@@ -61,8 +59,7 @@ Status Encoder::encode(VkCommandBuffer commands, PipelineHandle pipeline, const 
 
 Status Encoder::reset() {
   for (const auto& pool : pools_) {
-    VKNORM_VK_TRY(check(context_.vk().vkResetDescriptorPool(context_.device(), pool.get(), 0),
-                        "vkResetDescriptorPool"));
+    VKNORM_VK_CALL(context_, vkResetDescriptorPool, context_.device(), pool.get(), 0);
   }
   sets_used_ = 0;
   return {};
@@ -78,15 +75,14 @@ Status Encoder::allocate_set(VkDescriptorSetLayout layout, VkDescriptorSet& set)
                                           .poolSizeCount = 1,
                                           .pPoolSizes = &size};
     Owned<VkDescriptorPool> pool;
-    VKNORM_VK_TRY(VKNORM_VK_CREATE(context_, DescriptorPool, pool, info));
+    VKNORM_TRY(VKNORM_VK_CREATE(context_, DescriptorPool, pool, info));
     pools_.push_back(std::move(pool));
   }
   const VkDescriptorSetAllocateInfo info{.sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO,
                                          .descriptorPool = pools_[pool_index].get(),
                                          .descriptorSetCount = 1,
                                          .pSetLayouts = &layout};
-  VKNORM_VK_TRY(check(context_.vk().vkAllocateDescriptorSets(context_.device(), &info, &set),
-                      "vkAllocateDescriptorSets"));
+  VKNORM_VK_CALL(context_, vkAllocateDescriptorSets, context_.device(), &info, &set);
   ++sets_used_;
   return {};
 }

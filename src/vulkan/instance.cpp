@@ -41,19 +41,18 @@ Status no_device() {
 
 Result<std::unique_ptr<Instance>> Instance::create(PFN_vkGetInstanceProcAddr loader,
                                                    ValidationHandler on_error) {
-  const auto entry = find_loader(loader);
-  if (!entry.ok()) return entry.status();
-  auto instance = std::make_unique<Instance>(*entry);
+  VKNORM_LET(entry, find_loader(loader));
+  auto instance = std::make_unique<Instance>(entry);
   instance->on_error_ = std::move(on_error);
-  VKNORM_VK_TRY(instance->query_version());
-  if (instance->on_error_) VKNORM_VK_TRY(instance->require_validation_layer());
-  VKNORM_VK_TRY(instance->create_handle());
+  VKNORM_TRY(instance->query_version());
+  if (instance->on_error_) VKNORM_TRY(instance->require_validation_layer());
+  VKNORM_TRY(instance->create_handle());
   if (instance->on_error_) {
     const auto info = messenger_info(instance->on_error_);
     const auto create_messenger = VKNORM_VK_FUNCTION(*instance, vkCreateDebugUtilsMessengerEXT);
     VkDebugUtilsMessengerEXT messenger = VK_NULL_HANDLE;
-    VKNORM_VK_TRY(check(create_messenger(instance->handle_, &info, nullptr, &messenger),
-                        "vkCreateDebugUtilsMessengerEXT"));
+    VKNORM_TRY(check(create_messenger(instance->handle_, &info, nullptr, &messenger),
+                     "vkCreateDebugUtilsMessengerEXT"));
     instance->messenger_ = messenger;
   }
   return instance;
@@ -61,9 +60,8 @@ Result<std::unique_ptr<Instance>> Instance::create(PFN_vkGetInstanceProcAddr loa
 
 Result<std::unique_ptr<Instance>> Instance::adopt(PFN_vkGetInstanceProcAddr loader, VkInstance handle,
                                                   uint32_t api_version) {
-  const auto entry = find_loader(loader);
-  if (!entry.ok()) return entry.status();
-  auto instance = std::make_unique<Instance>(*entry);
+  VKNORM_LET(entry, find_loader(loader));
+  auto instance = std::make_unique<Instance>(entry);
   instance->handle_ = handle;
   instance->api_version_ = api_version;
   return instance;
@@ -82,16 +80,16 @@ Status Instance::query_version() {
   const auto query = VKNORM_VK_FUNCTION(*this, vkEnumerateInstanceVersion);
   if (query == nullptr) return {};
   uint32_t version = 0;
-  VKNORM_VK_TRY(check(query(&version), "vkEnumerateInstanceVersion"));
+  VKNORM_TRY(check(query(&version), "vkEnumerateInstanceVersion"));
   api_version_ = std::min(version, VK_API_VERSION_1_3);
   return {};
 }
 
 Status Instance::require_validation_layer() const {
-  const auto layers = enumerate<VkLayerProperties>(
-      "vkEnumerateInstanceLayerProperties", VKNORM_VK_FUNCTION(*this, vkEnumerateInstanceLayerProperties));
-  if (!layers.ok()) return layers.status();
-  for (const VkLayerProperties& layer : *layers) {
+  VKNORM_LET(layers,
+             enumerate<VkLayerProperties>("vkEnumerateInstanceLayerProperties",
+                                          VKNORM_VK_FUNCTION(*this, vkEnumerateInstanceLayerProperties)));
+  for (const VkLayerProperties& layer : layers) {
     if (std::string_view(layer.layerName) == kValidationLayer) return {};
   }
   return {StatusCode::device_failure,
@@ -100,20 +98,19 @@ Status Instance::require_validation_layer() const {
 }
 
 Status Instance::create_handle() {
-  const auto available = enumerate<VkExtensionProperties>(
-      "vkEnumerateInstanceExtensionProperties",
-      VKNORM_VK_FUNCTION(*this, vkEnumerateInstanceExtensionProperties), nullptr);
-  if (!available.ok()) return available.status();
+  VKNORM_LET(available, enumerate<VkExtensionProperties>(
+                            "vkEnumerateInstanceExtensionProperties",
+                            VKNORM_VK_FUNCTION(*this, vkEnumerateInstanceExtensionProperties), nullptr));
 
   const VkApplicationInfo application{
       .sType = VK_STRUCTURE_TYPE_APPLICATION_INFO, .pEngineName = "vknorm", .apiVersion = api_version_};
   VkInstanceCreateInfo info{.sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
                             .pApplicationInfo = &application};
   std::vector<const char*> extensions;
-  if (contains(*available, VK_KHR_GET_PHYSICAL_DEVICE_PROPERTIES_2_EXTENSION_NAME)) {
+  if (contains(available, VK_KHR_GET_PHYSICAL_DEVICE_PROPERTIES_2_EXTENSION_NAME)) {
     extensions.push_back(VK_KHR_GET_PHYSICAL_DEVICE_PROPERTIES_2_EXTENSION_NAME);
   }
-  if (contains(*available, VK_KHR_PORTABILITY_ENUMERATION_EXTENSION_NAME)) {
+  if (contains(available, VK_KHR_PORTABILITY_ENUMERATION_EXTENSION_NAME)) {
     extensions.push_back(VK_KHR_PORTABILITY_ENUMERATION_EXTENSION_NAME);
     info.flags = VK_INSTANCE_CREATE_ENUMERATE_PORTABILITY_BIT_KHR;
   }
@@ -139,7 +136,7 @@ Status Instance::create_handle() {
   const auto lock = lock_loader();
   const VkResult result = VKNORM_VK_FUNCTION(*this, vkCreateInstance)(&info, nullptr, &handle);
   if (result == VK_ERROR_INCOMPATIBLE_DRIVER) return no_device();
-  VKNORM_VK_TRY(check(result, "vkCreateInstance"));
+  VKNORM_TRY(check(result, "vkCreateInstance"));
   handle_ = handle;
   owned_ = true;
   return {};

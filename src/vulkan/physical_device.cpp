@@ -55,12 +55,12 @@ void query_extended(const Instance& instance, PhysicalDevice& device) {
 }  // namespace
 
 Result<PhysicalDevice> query_device(const Instance& instance, VkPhysicalDevice handle) {
-  auto extensions = enumerate<VkExtensionProperties>(
-      "vkEnumerateDeviceExtensionProperties",
-      VKNORM_VK_FUNCTION(instance, vkEnumerateDeviceExtensionProperties), handle, nullptr);
-  if (!extensions.ok()) return extensions.status();
+  VKNORM_LET(extensions,
+             enumerate<VkExtensionProperties>(
+                 "vkEnumerateDeviceExtensionProperties",
+                 VKNORM_VK_FUNCTION(instance, vkEnumerateDeviceExtensionProperties), handle, nullptr));
 
-  PhysicalDevice device{.handle = handle, .extensions = *std::move(extensions)};
+  PhysicalDevice device{.handle = handle, .extensions = std::move(extensions)};
   VKNORM_VK_FUNCTION(instance, vkGetPhysicalDeviceProperties)(handle, &device.properties);
   VKNORM_VK_FUNCTION(instance, vkGetPhysicalDeviceMemoryProperties)(handle, &device.memory);
   device.api_version = std::min(instance.api_version(), device.properties.apiVersion);
@@ -84,14 +84,12 @@ Result<std::vector<PhysicalDevice>> query_compute_devices(const Instance& instan
     *count = 0;
     return VK_SUCCESS;
   };
-  const auto handles = enumerate<VkPhysicalDevice>("vkEnumeratePhysicalDevices", list);
-  if (!handles.ok()) return handles.status();
+  VKNORM_LET(handles, enumerate<VkPhysicalDevice>("vkEnumeratePhysicalDevices", list));
 
   std::vector<PhysicalDevice> devices;
-  for (VkPhysicalDevice handle : *handles) {
-    auto device = query_device(instance, handle);
-    if (!device.ok()) return device.status();
-    if (compute_family(*device)) devices.push_back(*std::move(device));
+  for (VkPhysicalDevice handle : handles) {
+    VKNORM_LET(device, query_device(instance, handle));
+    if (compute_family(device)) devices.push_back(std::move(device));
   }
   if (devices.empty()) return no_device();
   return devices;

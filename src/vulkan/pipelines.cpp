@@ -16,7 +16,7 @@ Status create_layout(const Context& context, uint32_t binding_count, Layout& lay
   const VkDescriptorSetLayoutCreateInfo set_info{.sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO,
                                                  .bindingCount = binding_count,
                                                  .pBindings = bindings.data()};
-  VKNORM_VK_TRY(VKNORM_VK_CREATE(context, DescriptorSetLayout, layout.set, set_info));
+  VKNORM_TRY(VKNORM_VK_CREATE(context, DescriptorSetLayout, layout.set, set_info));
 
   VkDescriptorSetLayout set = layout.set.get();
   const VkPushConstantRange constants{VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof(Dispatch::push_constants)};
@@ -33,7 +33,7 @@ Status create_layout(const Context& context, uint32_t binding_count, Layout& lay
 Result<PipelineHandle> Pipelines::find_or_create(const Kernel& kernel) {
   if (kernel.module == nullptr || kernel.local_size == 0 || kernel.binding_count == 0 ||
       kernel.binding_count > kMaxBindings) {
-    return Status(StatusCode::invalid_input, "a kernel needs a module, a local size and 1 to 16 bindings");
+    return invalid("a kernel needs a module, a local size and 1 to 16 bindings");
   }
   const auto pipeline = pipelines_.find_or_compile(kernel, [&] { return compile(kernel); });
   if (!pipeline.ok()) return pipeline.status();
@@ -43,27 +43,26 @@ Result<PipelineHandle> Pipelines::find_or_create(const Kernel& kernel) {
 Result<const Layout*> Pipelines::layout_for(uint32_t binding_count) {
   const std::lock_guard lock(layouts_mutex_);
   Layout& layout = layouts_[binding_count];
-  if (!layout.pipeline) VKNORM_VK_TRY(create_layout(context_, binding_count, layout));
+  if (!layout.pipeline) VKNORM_TRY(create_layout(context_, binding_count, layout));
   return &layout;
 }
 
 Result<Pipeline> Pipelines::compile(const Kernel& kernel) {
-  const auto layout = layout_for(kernel.binding_count);
-  if (!layout.ok()) return layout.status();
+  VKNORM_LET(layout, layout_for(kernel.binding_count));
 
   const std::vector<uint32_t> spirv = kernel_spirv(kernel);
   const VkShaderModuleCreateInfo module_info{.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
                                              .codeSize = spirv.size() * sizeof(uint32_t),
                                              .pCode = spirv.data()};
   Owned<VkShaderModule> shader;
-  VKNORM_VK_TRY(VKNORM_VK_CREATE(context_, ShaderModule, shader, module_info));
+  VKNORM_TRY(VKNORM_VK_CREATE(context_, ShaderModule, shader, module_info));
 
   VkComputePipelineCreateInfo info{.sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
                                    .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
                                              .stage = VK_SHADER_STAGE_COMPUTE_BIT,
                                              .module = shader.get(),
                                              .pName = "main"},
-                                   .layout = (*layout)->pipeline.get()};
+                                   .layout = layout->pipeline.get()};
   const VkPipelineShaderStageRequiredSubgroupSizeCreateInfo required_size{
       .sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO,
       .requiredSubgroupSize = kernel.subgroup_size};
@@ -80,10 +79,8 @@ Result<Pipeline> Pipelines::compile(const Kernel& kernel) {
   VkPipeline handle = VK_NULL_HANDLE;
   const VkResult result =
       vk.vkCreateComputePipelines(context_.device(), context_.pipeline_cache(), 1, &info, nullptr, &handle);
-  if (result != VK_SUCCESS) {
-    return failure(result, (std::string("vkCreateComputePipelines for ") + kernel.module->name).c_str());
-  }
-  return Pipeline{{context_.device(), handle, vk.vkDestroyPipeline}, *layout};
+  VKNORM_TRY(check(result, concat("vkCreateComputePipelines for ", kernel.module->name).c_str()));
+  return Pipeline{{context_.device(), handle, vk.vkDestroyPipeline}, layout};
 }
 
 }  // namespace vknorm::vulkan

@@ -26,37 +26,34 @@ class OwnCommandList final : public CommandList {
     if (state_ == State::recording) {
       state_ = State::broken;
       write_timestamp(VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, 1);
-      VKNORM_VK_TRY(commands_.end());
+      VKNORM_TRY(commands_.end());
     }
     state_ = State::ended;
-    VKNORM_VK_TRY(commands_.submit_and_wait());
+    VKNORM_TRY(commands_.submit_and_wait());
     state_ = State::completed;
     return {};
   }
 
   Result<double> elapsed_microseconds() const override {
-    if (state_ != State::completed) {
-      return Status(StatusCode::invalid_input, "the command list has no time until it has been submitted");
-    }
-    if (!timestamps_) return Status(StatusCode::unsupported, "the device's queue has no timestamps");
+    if (state_ != State::completed)
+      return invalid("the command list has no time until it has been submitted");
+    if (!timestamps_) return unsupported("the device's queue has no timestamps");
     std::array<uint64_t, 2> ticks{};
-    VKNORM_VK_TRY(check(context_.vk().vkGetQueryPoolResults(
-                            context_.device(), timestamps_.get(), 0, 2, sizeof(ticks), ticks.data(),
-                            sizeof(uint64_t), VK_QUERY_RESULT_64_BIT | VK_QUERY_RESULT_WAIT_BIT),
-                        "vkGetQueryPoolResults"));
+    VKNORM_VK_CALL(context_, vkGetQueryPoolResults, context_.device(), timestamps_.get(), 0, 2, sizeof(ticks),
+                   ticks.data(), sizeof(uint64_t), VK_QUERY_RESULT_64_BIT | VK_QUERY_RESULT_WAIT_BIT);
     const uint64_t elapsed = (ticks[1] - ticks[0]) & (UINT64_MAX >> (64 - timestamp_bits()));
     return static_cast<double>(elapsed) * context_.physical().properties.limits.timestampPeriod / 1000;
   }
 
   Status reset() override {
     state_ = State::broken;
-    VKNORM_VK_TRY(commands_.begin());
-    VKNORM_VK_TRY(encoder_.reset());
+    VKNORM_TRY(commands_.begin());
+    VKNORM_TRY(encoder_.reset());
     if (!timestamps_ && timestamp_bits() != 0) {
       const VkQueryPoolCreateInfo info{.sType = VK_STRUCTURE_TYPE_QUERY_POOL_CREATE_INFO,
                                        .queryType = VK_QUERY_TYPE_TIMESTAMP,
                                        .queryCount = 2};
-      VKNORM_VK_TRY(VKNORM_VK_CREATE(context_, QueryPool, timestamps_, info));
+      VKNORM_TRY(VKNORM_VK_CREATE(context_, QueryPool, timestamps_, info));
     }
     if (timestamps_) context_.vk().vkCmdResetQueryPool(commands_.get(), timestamps_.get(), 0, 2);
     write_timestamp(VK_PIPELINE_STAGE_TOP_OF_PIPE_BIT, 0);
@@ -68,7 +65,7 @@ class OwnCommandList final : public CommandList {
   enum class State { recording, ended, completed, broken };
 
   static Status needs_reset() {
-    return {StatusCode::invalid_input, "the command list was submitted or has failed: reset it first"};
+    return invalid("the command list was submitted or has failed: reset it first");
   }
 
   uint32_t timestamp_bits() const {
@@ -95,9 +92,7 @@ class HostCommandRecorder final : public HostRecorder {
   Backend& backend() override { return *device_; }
 
   Status record(PipelineHandle pipeline, const Dispatch& dispatch) override {
-    if (commands_ == VK_NULL_HANDLE) {
-      return {StatusCode::invalid_input, "the recorder has no command buffer: call set_command_buffer first"};
-    }
+    if (!commands_) return invalid("the recorder has no command buffer: call set_command_buffer first");
     return encoder_.encode(commands_, pipeline, dispatch);
   }
 
@@ -116,7 +111,7 @@ class HostCommandRecorder final : public HostRecorder {
 Result<std::unique_ptr<CommandList>> make_command_list(std::shared_ptr<Device> device,
                                                        const Context& context) {
   std::unique_ptr<CommandList> list = std::make_unique<OwnCommandList>(std::move(device), context);
-  VKNORM_VK_TRY(list->reset());
+  VKNORM_TRY(list->reset());
   return list;
 }
 

@@ -1,7 +1,5 @@
 #include "vulkan/result.h"
 
-#include <string>
-
 namespace vknorm::vulkan {
 namespace {
 
@@ -25,7 +23,7 @@ std::string describe(VkResult result) {
 }  // namespace
 
 Status failure(VkResult result, const char* call) {
-  return {StatusCode::device_failure, std::string(call) + " failed: " + describe(result)};
+  return failure(StatusCode::device_failure, call, " failed: ", describe(result));
 }
 
 }  // namespace vknorm::vulkan

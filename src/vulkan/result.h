@@ -4,13 +4,7 @@
 
 #include <vector>
 
-#include "vknorm/status.h"
-
-/// Returns the Status of `expression` from the enclosing function unless it is ok.
-#define VKNORM_VK_TRY(expression)                                         \
-  do {                                                                    \
-    if (::vknorm::Status tried = (expression); !tried.ok()) return tried; \
-  } while (false)
+#include "base/errors.h"
 
 namespace vknorm::vulkan {
 
@@ -25,12 +19,12 @@ inline Status check(VkResult result, const char* call) {
 template <typename Item, typename Function, typename... Arguments>
 Result<std::vector<Item>> enumerate(const char* call, Function function, Arguments... arguments) {
   uint32_t count = 0;
-  VKNORM_VK_TRY(check(function(arguments..., &count, nullptr), call));
+  VKNORM_TRY(check(function(arguments..., &count, nullptr), call));
   std::vector<Item> items(count);
   if (items.empty()) return items;  // Null would ask for the count again.
   const VkResult result = function(arguments..., &count, items.data());
   // VK_INCOMPLETE only means that an item appeared between the calls.
-  if (result != VK_INCOMPLETE) VKNORM_VK_TRY(check(result, call));
+  if (result != VK_INCOMPLETE) VKNORM_TRY(check(result, call));
   items.resize(count);
   return items;
 }

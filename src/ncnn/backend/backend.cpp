@@ -210,7 +210,7 @@ Result<PipelineHandle> NcnnBackend::pipeline(const Kernel& kernel) {
 }
 
 Result<std::shared_ptr<const BufferRange>> NcnnBackend::upload(const void* /*data*/, size_t /*bytes*/) {
-  return Status(StatusCode::unsupported, "inside ncnn, weights go to the device with the net's own upload");
+  return unsupported("inside ncnn, weights go to the device with the net's own upload");
 }
 
 }  // namespace vknorm::plugin

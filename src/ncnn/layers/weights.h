@@ -7,6 +7,7 @@
 #include <modelbin.h>
 
 #include "base/errors.h"
+#include "base/sizes.h"
 #include "ncnn/backend/backend.h"
 
 namespace vknorm::plugin {
@@ -54,7 +55,7 @@ class Weights {
 
  private:
   /// From one vector to the next, which begins on 16 bytes.
-  int stride() const { return (host_[0].w + 3) / 4 * 4; }
+  int stride() const { return static_cast<int>(round_up(host_[0].w, 4)); }
 
   std::vector<ncnn::Mat> host_;
   ncnn::VkMat device_;
