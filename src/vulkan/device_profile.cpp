@@ -6,33 +6,16 @@
 #include <utility>
 
 #include "base/errors.h"
+#include "probe/properties.h"
 
 namespace vknorm::vulkan {
 namespace {
-
-DeviceKind kind_of(VkPhysicalDeviceType type) {
-  switch (type) {
-    case VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU:
-      return DeviceKind::discrete_gpu;
-    case VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU:
-      return DeviceKind::integrated_gpu;
-    case VK_PHYSICAL_DEVICE_TYPE_CPU:
-      return DeviceKind::software;
-    default:
-      return DeviceKind::other;
-  }
-}
 
 std::string driver_of(const PhysicalDevice& device) {
   // Each vendor packs driverVersion in its own way, so without a description it stays a plain number.
   const std::string name = device.driver.driverName[0] != '\0' ? device.driver.driverName : "version";
   if (device.driver.driverInfo[0] != '\0') return name + " " + device.driver.driverInfo;
   return name + " " + std::to_string(device.properties.driverVersion);
-}
-
-bool has_operations(const PhysicalDevice& device, VkSubgroupFeatureFlags operations) {
-  return (device.subgroup.supportedStages & VK_SHADER_STAGE_COMPUTE_BIT) != 0 &&
-         (device.subgroup.supportedOperations & operations) == operations;
 }
 
 bool can_require(const PhysicalDevice& device, uint32_t subgroup_size) {
@@ -45,31 +28,12 @@ bool can_require(const PhysicalDevice& device, uint32_t subgroup_size) {
 }  // namespace
 
 DeviceProfile make_profile(const PhysicalDevice& device, const EnabledFeatures& enabled) {
-  const VkPhysicalDeviceLimits& limits = device.properties.limits;
-  DeviceProfile profile;
-  profile.name = device.properties.deviceName;
+  DeviceProfile profile = profile_from(device.properties, device.subgroup);
   profile.driver = driver_of(device);
-  profile.kind = kind_of(device.properties.deviceType);
-  profile.vendor_id = device.properties.vendorID;
-  profile.device_id = device.properties.deviceID;
   profile.driver_id = static_cast<uint32_t>(device.driver.driverID);
-  profile.driver_version = device.properties.driverVersion;
-
-  profile.max_invocations =
-      std::min(limits.maxComputeWorkGroupInvocations, limits.maxComputeWorkGroupSize[0]);
-  profile.max_shared_bytes = limits.maxComputeSharedMemorySize;
-  profile.max_grid = std::to_array(limits.maxComputeWorkGroupCount);
-  profile.max_binding_bytes = limits.maxStorageBufferRange;
-  profile.binding_alignment = std::max(1U, static_cast<uint32_t>(limits.minStorageBufferOffsetAlignment));
-  profile.max_bindings = std::min({limits.maxPerStageDescriptorStorageBuffers,
-                                   limits.maxDescriptorSetStorageBuffers, limits.maxPerStageResources});
   profile.storage_16bit = enabled.storage_16bit;
 
   const uint32_t size = device.subgroup.subgroupSize;
-  profile.subgroups =
-      has_operations(device, VK_SUBGROUP_FEATURE_BASIC_BIT | VK_SUBGROUP_FEATURE_ARITHMETIC_BIT);
-  profile.subgroup_shuffle = profile.subgroups && has_operations(device, VK_SUBGROUP_FEATURE_SHUFFLE_BIT) &&
-                             has_operations(device, VK_SUBGROUP_FEATURE_VOTE_BIT);
   profile.subgroup_size = size;
   profile.subgroup_size_control = enabled.subgroup_size_control && can_require(device, size);
   profile.subgroup_size_verified =

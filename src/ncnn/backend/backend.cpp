@@ -11,19 +11,14 @@
 
 #include "base/errors.h"
 #include "kernel/specializer.h"
+#include "probe/properties.h"
 
 namespace vknorm::plugin {
 namespace {
 
 void describe_subgroups(const ncnn::GpuInfo& info, const ncnn::Option& opt, DeviceProfile& profile) {
-  const VkPhysicalDeviceSubgroupProperties& subgroup = info.querySubgroupProperties();
-  const auto supports = [&](VkFlags operations) {
-    return opt.use_subgroup_ops && (subgroup.supportedStages & VK_SHADER_STAGE_COMPUTE_BIT) != 0 &&
-           (subgroup.supportedOperations & operations) == operations;
-  };
-  profile.subgroups = supports(VK_SUBGROUP_FEATURE_BASIC_BIT | VK_SUBGROUP_FEATURE_ARITHMETIC_BIT);
-  profile.subgroup_shuffle = profile.subgroups && supports(VK_SUBGROUP_FEATURE_SHUFFLE_BIT) &&
-                             supports(VK_SUBGROUP_FEATURE_VOTE_BIT);
+  profile.subgroups &= opt.use_subgroup_ops;
+  profile.subgroup_shuffle &= opt.use_subgroup_ops;
   // Where the driver reports no valid size this is ncnn's guess, to which it still rounds every local size.
   profile.subgroup_size = info.subgroup_size();
   // Without the extension, ncnn makes up a range that holds only the reported size, which proves nothing.
@@ -90,28 +85,11 @@ int report(const ncnn::Layer& layer, const Status& status) {
 }
 
 DeviceProfile profile_of(const ncnn::GpuInfo& info, const ncnn::Option& opt) {
-  const VkPhysicalDeviceLimits& limits = info.physicalDeviceProperties().limits;
-  DeviceProfile profile;
-  profile.name = info.device_name();
-  profile.driver = std::string(info.driver_name()) + " " + info.queryDriverProperties().driverInfo;
-  // ncnn numbers the kinds in the same order.
-  profile.kind = info.type() < 0 ? DeviceKind::other : static_cast<DeviceKind>(info.type());
-  profile.vendor_id = info.vendor_id();
-  profile.device_id = info.device_id();
+  DeviceProfile profile = profile_from(info.physicalDeviceProperties(), info.querySubgroupProperties());
+  profile.driver = concat(info.driver_name(), " ", info.queryDriverProperties().driverInfo);
   profile.driver_id = info.driver_id();
-  profile.driver_version = info.driver_version();
-
-  profile.max_invocations = std::min(info.max_workgroup_invocations(), info.max_workgroup_size_x());
-  profile.max_shared_bytes = info.max_shared_memory_size();
   // ncnn takes a dispatch's size in invocations, as an int.
-  const uint32_t countable = INT_MAX / profile.max_invocations;
-  profile.max_grid = {std::min(info.max_workgroup_count_x(), countable),
-                      std::min(info.max_workgroup_count_y(), countable),
-                      std::min(info.max_workgroup_count_z(), countable)};
-  profile.max_binding_bytes = limits.maxStorageBufferRange;
-  profile.binding_alignment = std::max(1U, static_cast<uint32_t>(info.buffer_offset_alignment()));
-  profile.max_bindings = std::min({limits.maxPerStageDescriptorStorageBuffers,
-                                   limits.maxDescriptorSetStorageBuffers, limits.maxPerStageResources});
+  for (uint32_t& limit : profile.max_grid) limit = std::min(limit, INT_MAX / profile.max_invocations);
 
   // "Packed" without "storage" is how an ncnn user asks for 16-bit blobs that are accessed as 32-bit words.
   const bool words_only =
