@@ -46,7 +46,7 @@ std::string label(Place place) {
 
 std::string label(std::string tuning) {
   std::erase(tuning, '=');
-  std::replace(tuning.begin(), tuning.end(), ',', '_');
+  std::ranges::replace(tuning, ',', '_');
   return tuning.empty() ? "" : "_" + tuning;
 }
 
@@ -54,14 +54,6 @@ std::string label(std::string tuning) {
 template <typename Rows>
 const auto& row_named(const Rows& rows, std::string_view name) {
   return rows.at(static_cast<size_t>(std::ranges::find(rows, name, &Rows::value_type::name) - rows.begin()));
-}
-
-auto reach(const char* strategy, const char* tuning) {
-  return [=](Case& c) {
-    c.device.base_tuning = BaseTuning::cautious;
-    c.device.tuning = tuning;
-    c.path.strategy = strategy;
-  };
 }
 
 }  // namespace
@@ -74,8 +66,7 @@ CaseBuilder::CaseBuilder(Op op, const Dims& shape) {
   if (operator_of(op).has(Trait::centred)) case_.operands["bias"].loaded = true;
 }
 
-template <typename Change>
-CaseBuilder CaseBuilder::with(const std::string& label, const Change& change) const {
+CaseBuilder CaseBuilder::with(const std::string& label, const std::function<void(Case&)>& change) const {
   CaseBuilder next = *this;
   if (!label.empty()) next.case_.name += "_" + label;
   change(next.case_);
@@ -137,38 +128,6 @@ CaseBuilder CaseBuilder::runtime_weights(const Storage& weight, const Storage& b
   return case_.has("bias") ? next.operand("bias", {bias}) : next;
 }
 
-CaseBuilder CaseBuilder::no_subgroups() const {
-  return with("no_subgroups", [&](Case& c) { c.device.subgroups = false; });
-}
-
-CaseBuilder CaseBuilder::no_shuffle() const {
-  return with("no_shuffle", [&](Case& c) { c.device.shuffle = false; });
-}
-
-CaseBuilder CaseBuilder::no_16bit_storage() const {
-  return with("no_16bit", [&](Case& c) { c.device.storage_16bit = false; });
-}
-
-CaseBuilder CaseBuilder::smallest_workgroups() const {
-  return with("smallest", [&](Case& c) { c.device.smallest_workgroups = true; });
-}
-
-CaseBuilder CaseBuilder::max_grid(uint32_t workgroups) const {
-  return with("grid" + number(workgroups), [&](Case& c) { c.device.max_grid = workgroups; });
-}
-
-CaseBuilder CaseBuilder::max_binding_bytes(uint64_t bytes) const {
-  return with("range" + std::to_string(bytes), [&](Case& c) { c.device.max_binding_bytes = bytes; });
-}
-
-CaseBuilder CaseBuilder::binding_alignment(uint32_t bytes) const {
-  return with("align" + number(bytes), [&](Case& c) { c.device.binding_alignment = bytes; });
-}
-
-CaseBuilder CaseBuilder::max_bindings(uint32_t count) const {
-  return with("bindings" + number(count), [&](Case& c) { c.device.max_bindings = count; });
-}
-
 CaseBuilder CaseBuilder::tuning(BaseTuning base, const char* changes) const {
   return with(kTuningNames[static_cast<size_t>(base)] + label(changes), [&](Case& c) {
     c.device.base_tuning = base;
@@ -177,59 +136,27 @@ CaseBuilder CaseBuilder::tuning(BaseTuning base, const char* changes) const {
 }
 
 CaseBuilder CaseBuilder::whole() const {
-  return with("whole", reach("norm/whole", "")).expect_dispatches(1, 1);
+  return reach("whole", "norm/whole", "").expect_dispatches(1, 1);
 }
 
 CaseBuilder CaseBuilder::split() const {
-  return with("split", reach("norm/apply", kSplit));
+  return reach("split", "norm/apply", kSplit);
 }
 
 CaseBuilder CaseBuilder::single_read() const {
-  return with("single_read", reach("norm/single-read", kSingleRead));
+  return reach("single_read", "norm/single-read", kSingleRead);
 }
 
 CaseBuilder CaseBuilder::single_read_escape(int polls) const {
-  return with("escape" + number(polls),
-              reach("norm/single-read", kSingleReadEscapes[static_cast<size_t>(polls)]));
+  return reach("escape" + number(polls), "norm/single-read", kSingleReadEscapes[static_cast<size_t>(polls)]);
 }
 
-CaseBuilder CaseBuilder::expect(const char* strategy) const {
-  return with("", [&](Case& c) { c.path.strategy = strategy; });
-}
-
-CaseBuilder CaseBuilder::expect_module(const char* part) const {
-  return with("", [&](Case& c) { c.path.module = part; });
-}
-
-CaseBuilder CaseBuilder::expect_dispatches(int least, int most) const {
-  return with("", [&](Case& c) {
-    c.path.min_dispatches = least;
-    c.path.max_dispatches = most;
+CaseBuilder CaseBuilder::reach(const std::string& label, const char* strategy, const char* tuning) const {
+  return with(label, [&](Case& c) {
+    c.device.base_tuning = BaseTuning::cautious;
+    c.device.tuning = tuning;
+    c.path.strategy = strategy;
   });
-}
-
-CaseBuilder CaseBuilder::expect_grid_z() const {
-  return with("", [&](Case& c) { c.path.uses_grid_z = true; });
-}
-
-CaseBuilder layernorm(const Dims& shape) {
-  return {Op::layernorm, shape};
-}
-
-CaseBuilder rmsnorm(const Dims& shape) {
-  return {Op::rmsnorm, shape};
-}
-
-CaseBuilder groupnorm(const Dims& shape, int64_t groups) {
-  return CaseBuilder(Op::groupnorm, shape).groups(groups);
-}
-
-CaseBuilder instancenorm(const Dims& shape) {
-  return {Op::instancenorm, shape};
-}
-
-CaseBuilder fwht(const Dims& shape) {
-  return {Op::fwht, shape};
 }
 
 }  // namespace vknorm::conformance

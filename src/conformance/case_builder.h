@@ -1,6 +1,6 @@
 #pragma once
 
-#include <string>
+#include <functional>
 
 #include "conformance/case.h"
 
@@ -59,14 +59,24 @@ class [[nodiscard]] CaseBuilder {
   CaseBuilder rstd(const Layout& layout = {}) const { return operand("rstd", {{DType::f32, layout}}); }
 
   // The device.
-  CaseBuilder no_subgroups() const;
-  CaseBuilder no_shuffle() const;
-  CaseBuilder no_16bit_storage() const;
-  CaseBuilder smallest_workgroups() const;
-  CaseBuilder max_grid(uint32_t workgroups) const;
-  CaseBuilder max_binding_bytes(uint64_t bytes) const;
-  CaseBuilder binding_alignment(uint32_t bytes) const;
-  CaseBuilder max_bindings(uint32_t count) const;
+  CaseBuilder no_subgroups() const { return narrowed("no_subgroups", &Narrowing::subgroups, false); }
+  CaseBuilder no_shuffle() const { return narrowed("no_shuffle", &Narrowing::shuffle, false); }
+  CaseBuilder no_16bit_storage() const { return narrowed("no_16bit", &Narrowing::storage_16bit, false); }
+  CaseBuilder smallest_workgroups() const {
+    return narrowed("smallest", &Narrowing::smallest_workgroups, true);
+  }
+  CaseBuilder max_grid(uint32_t workgroups) const {
+    return narrowed("grid", &Narrowing::max_grid, workgroups);
+  }
+  CaseBuilder max_binding_bytes(uint64_t bytes) const {
+    return narrowed("range", &Narrowing::max_binding_bytes, bytes);
+  }
+  CaseBuilder binding_alignment(uint32_t bytes) const {
+    return narrowed("align", &Narrowing::binding_alignment, bytes);
+  }
+  CaseBuilder max_bindings(uint32_t count) const {
+    return narrowed("bindings", &Narrowing::max_bindings, count);
+  }
   CaseBuilder tuning(BaseTuning base, const char* changes = "") const;
 
   // Tunings that lead to one strategy, with the expectation of it.
@@ -76,23 +86,50 @@ class [[nodiscard]] CaseBuilder {
   CaseBuilder single_read_escape(int polls) const;  ///< 0 or 1: workgroups give up waiting for their peers.
 
   // The path.
-  CaseBuilder expect(const char* strategy) const;
-  CaseBuilder expect_module(const char* part) const;
-  CaseBuilder expect_dispatches(int least, int most = INT32_MAX) const;
-  CaseBuilder expect_grid_z() const;
+  CaseBuilder expect(const char* strategy) const { return expecting(&ExpectedPath::strategy, strategy); }
+  CaseBuilder expect_module(const char* part) const { return expecting(&ExpectedPath::module, part); }
+  CaseBuilder expect_grid_z() const { return expecting(&ExpectedPath::uses_grid_z, true); }
+  CaseBuilder expect_dispatches(int least, int most = INT32_MAX) const {
+    return expecting(&ExpectedPath::min_dispatches, least).expecting(&ExpectedPath::max_dispatches, most);
+  }
 
  private:
-  template <typename Change>
-  CaseBuilder with(const std::string& label, const Change& change) const;
+  CaseBuilder with(const std::string& label, const std::function<void(Case&)>& change) const;
+  CaseBuilder reach(const std::string& label, const char* strategy, const char* tuning) const;
+
+  template <typename T>
+  CaseBuilder narrowed(std::string label, T Narrowing::*field, T value) const {
+    if (!std::is_same_v<T, bool>) label += std::to_string(value);
+    return with(label, [&](Case& c) { c.device.*field = value; });
+  }
+
+  template <typename T>
+  CaseBuilder expecting(T ExpectedPath::*field, T value) const {
+    return with("", [&](Case& c) { c.path.*field = value; });
+  }
 
   Case case_;
 };
 
-CaseBuilder layernorm(const Dims& shape);
-CaseBuilder rmsnorm(const Dims& shape);
-CaseBuilder groupnorm(const Dims& shape, int64_t groups);
-CaseBuilder instancenorm(const Dims& shape);
-CaseBuilder fwht(const Dims& shape);
+inline CaseBuilder layernorm(const Dims& shape) {
+  return {Op::layernorm, shape};
+}
+
+inline CaseBuilder rmsnorm(const Dims& shape) {
+  return {Op::rmsnorm, shape};
+}
+
+inline CaseBuilder groupnorm(const Dims& shape, int64_t groups) {
+  return CaseBuilder(Op::groupnorm, shape).groups(groups);
+}
+
+inline CaseBuilder instancenorm(const Dims& shape) {
+  return {Op::instancenorm, shape};
+}
+
+inline CaseBuilder fwht(const Dims& shape) {
+  return {Op::fwht, shape};
+}
 
 constexpr Layout kDense;
 
