@@ -56,10 +56,8 @@ void lower(T& limit, T to) {
 Tuning base_tuning(const DeviceProfile& profile, BaseTuning base) {
   if (base == BaseTuning::device) return profile.tuning;
   if (base == BaseTuning::cautious) return {};
-  DeviceProfile measured_gpu;
-  measured_gpu.vendor_id = 0x10de;
-  measured_gpu.device_id = 0x2330;
-  measured_gpu.kind = DeviceKind::discrete_gpu;
+  const DeviceProfile measured_gpu{
+      .kind = DeviceKind::discrete_gpu, .vendor_id = 0x10de, .device_id = 0x2330};
   return default_tuning(measured_gpu);
 }
 

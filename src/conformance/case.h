@@ -64,7 +64,7 @@ struct Narrowing {
   uint32_t binding_alignment = 0;
   uint32_t max_bindings = 0;
   BaseTuning base_tuning = BaseTuning::device;
-  const char* tuning = "";  ///< Changes to that, for parse_tuning.
+  std::string tuning = {};  ///< Changes to that, for parse_tuning.
 };
 
 /// What the recorded dispatches must show, since every path gives the same numbers. A strategy or module

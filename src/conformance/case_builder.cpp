@@ -9,13 +9,6 @@ namespace {
 constexpr std::array kDataNames = {"noise", "large_mean", "outlier", "huge", "tiny", "nan", "infinity"};
 constexpr std::array kTuningNames = {"tuned", "cautious", "gpu"};
 
-// Small teams and tiles, so that a few thousand elements already take many workgroups.
-#define VKNORM_SMALL_TILES "team_threads=64,max_team_threads=64,max_loads=2,tile_threads=64,tile_loads=2"
-constexpr const char* kSplit = VKNORM_SMALL_TILES;
-constexpr const char* kSingleRead = VKNORM_SMALL_TILES ",single_read_tiles=64";
-constexpr std::array kSingleReadEscapes = {VKNORM_SMALL_TILES ",single_read_tiles=64,single_read_polls=0",
-                                           VKNORM_SMALL_TILES ",single_read_tiles=64,single_read_polls=1"};
-
 std::string number(int64_t value) {
   return value < 0 ? "minus" + std::to_string(-value) : std::to_string(value);
 }
@@ -135,23 +128,13 @@ CaseBuilder CaseBuilder::tuning(BaseTuning base, const char* changes) const {
   });
 }
 
-CaseBuilder CaseBuilder::whole() const {
-  return reach("whole", "norm/whole", "").expect_dispatches(1, 1);
-}
-
-CaseBuilder CaseBuilder::split() const {
-  return reach("split", "norm/apply", kSplit);
-}
-
-CaseBuilder CaseBuilder::single_read() const {
-  return reach("single_read", "norm/single-read", kSingleRead);
-}
-
 CaseBuilder CaseBuilder::single_read_escape(int polls) const {
-  return reach("escape" + number(polls), "norm/single-read", kSingleReadEscapes[static_cast<size_t>(polls)]);
+  return reach("escape" + number(polls), "norm/single-read",
+               single_read_tiles() + ",single_read_polls=" + number(polls));
 }
 
-CaseBuilder CaseBuilder::reach(const std::string& label, const char* strategy, const char* tuning) const {
+CaseBuilder CaseBuilder::reach(const std::string& label, const char* strategy,
+                               const std::string& tuning) const {
   return with(label, [&](Case& c) {
     c.device.base_tuning = BaseTuning::cautious;
     c.device.tuning = tuning;

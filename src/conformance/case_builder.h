@@ -80,9 +80,10 @@ class [[nodiscard]] CaseBuilder {
   CaseBuilder tuning(BaseTuning base, const char* changes = "") const;
 
   // Tunings that lead to one strategy, with the expectation of it.
-  CaseBuilder whole() const;                        ///< For groups of up to 4096 elements.
-  CaseBuilder split() const;                        ///< For groups of over 2048 elements,
-  CaseBuilder single_read() const;                  ///< and likewise.
+  // `whole` is for groups of up to 4096 elements, and the others for those of over 2048.
+  CaseBuilder whole() const { return reach("whole", "norm/whole", "").expect_dispatches(1, 1); }
+  CaseBuilder split() const { return reach("split", "norm/apply", kSmallTiles); }
+  CaseBuilder single_read() const { return reach("single_read", "norm/single-read", single_read_tiles()); }
   CaseBuilder single_read_escape(int polls) const;  ///< 0 or 1: workgroups give up waiting for their peers.
 
   // The path.
@@ -94,8 +95,13 @@ class [[nodiscard]] CaseBuilder {
   }
 
  private:
+  // So that a few thousand elements already take many workgroups.
+  static constexpr auto kSmallTiles =
+      "team_threads=64,max_team_threads=64,max_loads=2,tile_threads=64,tile_loads=2";
+  static std::string single_read_tiles() { return std::string(kSmallTiles) + ",single_read_tiles=64"; }
+
   CaseBuilder with(const std::string& label, const std::function<void(Case&)>& change) const;
-  CaseBuilder reach(const std::string& label, const char* strategy, const char* tuning) const;
+  CaseBuilder reach(const std::string& label, const char* strategy, const std::string& tuning) const;
 
   template <typename T>
   CaseBuilder narrowed(std::string label, T Narrowing::*field, T value) const {

@@ -2,7 +2,8 @@
 
 #include <algorithm>
 #include <set>
-#include <string_view>
+
+#include "base/errors.h"
 
 namespace vknorm::conformance {
 namespace {
@@ -61,17 +62,15 @@ Status DispatchSpy::record(PipelineHandle pipeline, const Dispatch& dispatch) {
 }
 
 std::string to_string(const std::vector<SeenDispatch>& dispatches) {
-  std::vector<std::string> names;
-  names.reserve(dispatches.size());
-  for (const SeenDispatch& dispatch : dispatches) {
-    names.push_back(dispatch.strategy + " (" + dispatch.kernel.module->name + ")");
-  }
+  const auto name_of = [](const SeenDispatch& seen) {
+    return concat(seen.strategy, " (", seen.kernel.module->name, ")");
+  };
   std::string text;
-  std::set<std::string> listed;
-  for (const std::string& name : names) {
-    if (!listed.insert(name).second) continue;
-    const auto count = std::count(names.begin(), names.end(), name);
-    text += (text.empty() ? "" : ", ") + name + (count > 1 ? " x" + std::to_string(count) : "");
+  for (const SeenDispatch& dispatch : dispatches) {
+    const std::string name = name_of(dispatch);
+    if (contains(text, name)) continue;
+    const auto count = std::ranges::count(dispatches, name, name_of);
+    text += (text.empty() ? "" : ", ") + name + (count > 1 ? concat(" x", count) : "");
   }
   return text.empty() ? "no dispatch" : text;
 }
@@ -93,7 +92,7 @@ std::vector<std::string> path_faults(const DeviceProfile& profile, const Expecte
                                      const std::vector<SeenDispatch>& dispatches) {
   std::vector<std::string> faults;
   const auto require_one = [&](const std::string& what, const auto& matches) {
-    if (std::none_of(dispatches.begin(), dispatches.end(), matches)) faults.push_back("no dispatch " + what);
+    if (std::ranges::none_of(dispatches, matches)) faults.push_back("no dispatch " + what);
   };
   if (path.strategy != nullptr && can_run(profile, path.strategy)) {
     require_one(std::string("is ") + path.strategy,
@@ -107,11 +106,9 @@ std::vector<std::string> path_faults(const DeviceProfile& profile, const Expecte
   if (path.uses_grid_z) {
     require_one("uses the grid's Z", [](const SeenDispatch& dispatch) { return dispatch.grid[2] > 1; });
   }
-  const auto count = static_cast<int>(dispatches.size());
-  if (count < path.min_dispatches)
-    faults.push_back("fewer dispatches than " + std::to_string(path.min_dispatches));
-  if (count > path.max_dispatches)
-    faults.push_back("more dispatches than " + std::to_string(path.max_dispatches));
+  const auto count = std::ssize(dispatches);
+  if (count < path.min_dispatches) faults.push_back(concat("fewer dispatches than ", path.min_dispatches));
+  if (count > path.max_dispatches) faults.push_back(concat("more dispatches than ", path.max_dispatches));
   return faults;
 }
 

@@ -60,7 +60,7 @@ void add_options(const Case& c, Traits& traits) {
   add_if(traits, "",
          {{"rotation", operation.rotate > 32},
           {"blocks", operation.block > 1},
-          {"escape", std::string_view(c.device.tuning).ends_with("polls=0")},
+          {"escape", c.device.tuning.ends_with("polls=0")},
           {"smallest workgroups", c.device.smallest_workgroups},
           {"GPU tuning", c.device.base_tuning == BaseTuning::gpu}});
 }

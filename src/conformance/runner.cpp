@@ -12,12 +12,6 @@
 namespace vknorm::conformance {
 namespace {
 
-using Faults = std::vector<std::string>;
-
-void append(Faults& faults, const Faults& more) {
-  faults.insert(faults.end(), more.begin(), more.end());
-}
-
 void check_values(const Case& c, const Outputs& expected, const Operands& operands, Report& report) {
   for (const auto& [name, role, tensor] : tensors_of(operands)) {
     if (!is_written(role)) continue;
@@ -81,8 +75,8 @@ Result<Report> run_layer(Device& device, const Layer& layer, const Case& c, cons
 
   Report report{memory.stray_writes(), {}, memory.outputs(), spy.seen(), scratch_bytes};
   check_values(c, expected, memory.operands(), report);
-  append(report.faults, limit_faults(device.profile(), spy.seen()));
-  append(report.faults, path_faults(device.profile(), c.path, spy.seen()));
+  std::ranges::move(limit_faults(device.profile(), spy.seen()), std::back_inserter(report.faults));
+  std::ranges::move(path_faults(device.profile(), c.path, spy.seen()), std::back_inserter(report.faults));
   VKNORM_TRY(check_resubmissions(*commands, memory, inputs, submissions - 1, report));
   return report;
 }

@@ -83,10 +83,8 @@ std::vector<std::byte> encode(DType type, const double* values, size_t count) {
 
 std::vector<float> decode(DType type, const void* elements, size_t count) {
   if (type == DType::f16) return load_each<uint16_t>(elements, count, widen_f16);
-  if (type == DType::bf16) {
-    return load_each<uint16_t>(elements, count,
-                               [](uint32_t bits) { return std::bit_cast<float>(bits << 16); });
-  }
+  const auto widen_bf16 = [](uint32_t bits) { return std::bit_cast<float>(bits << 16); };
+  if (type == DType::bf16) return load_each<uint16_t>(elements, count, widen_bf16);
   return load_each<float>(elements, count, [](float value) { return value; });
 }
 

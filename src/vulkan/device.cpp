@@ -72,14 +72,6 @@ Status run_probe(Device& device, PipelineHandle pipeline, Dispatch dispatch, std
   return buffer->read(words.data(), bytes);
 }
 
-Status vet_subgroups(VulkanDevice& device, bool probe) {
-  if (!probe) return probe_subgroups(device, nullptr);
-  if (device.profile().subgroups && !device.context().require_queue().ok()) {
-    device.distrust_subgroups("there is no queue to run the subgroup probe on, and HostDevice::probe is set");
-  }
-  return probe_subgroups(device, std::bind_front(run_probe, std::ref(device)));
-}
-
 Result<std::shared_ptr<Device>> make_device(Result<std::unique_ptr<Context>> context, bool subgroups,
                                             bool probe) {
   if (!context.ok()) return context.status();
@@ -87,7 +79,11 @@ Result<std::shared_ptr<Device>> make_device(Result<std::unique_ptr<Context>> con
   profile.subgroups &= subgroups;
   auto device =
       std::make_shared<VulkanDevice>(std::make_shared<Runtime>(*std::move(context)), std::move(profile));
-  VKNORM_TRY(vet_subgroups(*device, probe));
+  if (probe && device->profile().subgroups && !device->context().require_queue().ok()) {
+    device->distrust_subgroups(
+        "there is no queue to run the subgroup probe on, and HostDevice::probe is set");
+  }
+  VKNORM_TRY(probe_subgroups(*device, probe ? std::bind_front(run_probe, std::ref(*device)) : ProbeRunner()));
   return {std::move(device)};
 }
 

@@ -29,8 +29,7 @@ VkDebugUtilsMessengerCreateInfoEXT messenger_info(ValidationHandler& handler) {
 }  // namespace
 
 bool contains(const Extensions& extensions, std::string_view name) {
-  return std::any_of(extensions.begin(), extensions.end(),
-                     [&](const VkExtensionProperties& extension) { return extension.extensionName == name; });
+  return std::ranges::count(extensions, name, &VkExtensionProperties::extensionName) != 0;
 }
 
 Status no_device() {
@@ -44,7 +43,11 @@ Result<std::unique_ptr<Instance>> Instance::create(PFN_vkGetInstanceProcAddr loa
   VKNORM_LET(entry, find_loader(loader));
   auto instance = std::make_unique<Instance>(entry);
   instance->on_error_ = std::move(on_error);
-  VKNORM_TRY(instance->query_version());
+  // A Vulkan 1.0 loader lacks this function, and refuses any later version.
+  if (const auto query = VKNORM_VK_FUNCTION(*instance, vkEnumerateInstanceVersion)) {
+    VKNORM_TRY(check(query(&instance->api_version_), "vkEnumerateInstanceVersion"));
+    instance->api_version_ = std::min(instance->api_version_, VK_API_VERSION_1_3);
+  }
   if (instance->on_error_) VKNORM_TRY(instance->require_validation_layer());
   VKNORM_TRY(instance->create_handle());
   if (instance->on_error_) {
@@ -75,23 +78,12 @@ Instance::~Instance() {
   if (owned_) VKNORM_VK_FUNCTION(*this, vkDestroyInstance)(handle_, nullptr);
 }
 
-Status Instance::query_version() {
-  // A Vulkan 1.0 loader lacks this function, and refuses any later version.
-  const auto query = VKNORM_VK_FUNCTION(*this, vkEnumerateInstanceVersion);
-  if (query == nullptr) return {};
-  uint32_t version = 0;
-  VKNORM_TRY(check(query(&version), "vkEnumerateInstanceVersion"));
-  api_version_ = std::min(version, VK_API_VERSION_1_3);
-  return {};
-}
-
 Status Instance::require_validation_layer() const {
   VKNORM_LET(layers,
              enumerate<VkLayerProperties>("vkEnumerateInstanceLayerProperties",
                                           VKNORM_VK_FUNCTION(*this, vkEnumerateInstanceLayerProperties)));
-  for (const VkLayerProperties& layer : layers) {
-    if (std::string_view(layer.layerName) == kValidationLayer) return {};
-  }
+  if (std::ranges::count(layers, std::string_view(kValidationLayer), &VkLayerProperties::layerName) != 0)
+    return {};
   return {StatusCode::device_failure,
           "the Khronos validation layer was not found: install it (on Debian and Ubuntu, the package "
           "vulkan-validationlayers)"};

@@ -44,7 +44,6 @@ class Instance {
   }
 
  private:
-  Status query_version();
   Status require_validation_layer() const;
   Status create_handle();
 

@@ -15,9 +15,11 @@ class Owned {
   Owned() = default;
   Owned(VkDevice device, Handle handle, Destroy destroy)
       : device_(device), handle_(handle), destroy_(destroy) {}
-  Owned(Owned&& other) noexcept { swap(other); }
+  Owned(Owned&& other) noexcept { *this = std::move(other); }
   Owned& operator=(Owned&& other) noexcept {
-    Owned(std::move(other)).swap(*this);
+    std::swap(device_, other.device_);
+    std::swap(handle_, other.handle_);
+    std::swap(destroy_, other.destroy_);
     return *this;
   }
   ~Owned() {
@@ -28,12 +30,6 @@ class Owned {
   explicit operator bool() const { return handle_ != VK_NULL_HANDLE; }
 
  private:
-  void swap(Owned& other) noexcept {
-    std::swap(device_, other.device_);
-    std::swap(handle_, other.handle_);
-    std::swap(destroy_, other.destroy_);
-  }
-
   VkDevice device_ = VK_NULL_HANDLE;
   Handle handle_ = VK_NULL_HANDLE;
   Destroy destroy_ = nullptr;

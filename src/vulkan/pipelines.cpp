@@ -40,15 +40,10 @@ Result<PipelineHandle> Pipelines::find_or_create(const Kernel& kernel) {
   return PipelineHandle{*pipeline};
 }
 
-Result<const Layout*> Pipelines::layout_for(uint32_t binding_count) {
-  const std::lock_guard lock(layouts_mutex_);
-  Layout& layout = layouts_[binding_count];
-  if (!layout.pipeline) VKNORM_TRY(create_layout(context_, binding_count, layout));
-  return &layout;
-}
-
 Result<Pipeline> Pipelines::compile(const Kernel& kernel) {
-  VKNORM_LET(layout, layout_for(kernel.binding_count));
+  Layout& layout = layouts_[kernel.binding_count];
+  if (const std::lock_guard lock(layouts_mutex_); !layout.pipeline)
+    VKNORM_TRY(create_layout(context_, kernel.binding_count, layout));
 
   const std::vector<uint32_t> spirv = kernel_spirv(kernel);
   const VkShaderModuleCreateInfo module_info{.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
@@ -62,7 +57,7 @@ Result<Pipeline> Pipelines::compile(const Kernel& kernel) {
                                              .stage = VK_SHADER_STAGE_COMPUTE_BIT,
                                              .module = shader.get(),
                                              .pName = "main"},
-                                   .layout = layout->pipeline.get()};
+                                   .layout = layout.pipeline.get()};
   const VkPipelineShaderStageRequiredSubgroupSizeCreateInfo required_size{
       .sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO,
       .requiredSubgroupSize = kernel.subgroup_size};
@@ -80,7 +75,7 @@ Result<Pipeline> Pipelines::compile(const Kernel& kernel) {
   const VkResult result =
       vk.vkCreateComputePipelines(context_.device(), context_.pipeline_cache(), 1, &info, nullptr, &handle);
   VKNORM_TRY(check(result, concat("vkCreateComputePipelines for ", kernel.module->name).c_str()));
-  return Pipeline{{context_.device(), handle, vk.vkDestroyPipeline}, layout};
+  return Pipeline{{context_.device(), handle, vk.vkDestroyPipeline}, &layout};
 }
 
 }  // namespace vknorm::vulkan

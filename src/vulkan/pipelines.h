@@ -32,7 +32,6 @@ class Pipelines {
   size_t count() const { return pipelines_.kernels().size(); }
 
  private:
-  Result<const Layout*> layout_for(uint32_t binding_count);
   Result<Pipeline> compile(const Kernel& kernel);
 
   const Context& context_;

@@ -31,8 +31,8 @@ struct Handover : ncnn::Layer {
     return 0;
   }
 
-  std::vector<ncnn::Blob>
-      former_blobs;  ///< Net::input_names() and output_names() point into the first one's.
+  /// Net::input_names() and output_names() point into the first one's.
+  std::vector<ncnn::Blob> former_blobs;
 };
 
 /// A norm and what it has absorbed so far.

@@ -56,11 +56,10 @@ int FwhtLayer::forward_inplace(ncnn::Mat& blob, [[maybe_unused]] const ncnn::Opt
   }
   // The core judges one row, so that the CPU refuses what the GPU would, and in the same words.
   Operands row;
-  if (const Status status = describe(BlobShape(blob), row); !status.ok()) return report(*this, status);
+  if (const int code = report(*this, describe(BlobShape(blob), row))) return code;
   row.input = row.output = dense_tensor(DType::f32, {blob.w});
   row.signs.reset();
-  if (const Result<uint64_t> plan = make_core().scratch_bytes({}, row); !plan.ok())
-    return report(*this, plan.status());
+  if (const int code = report(*this, make_core().scratch_bytes({}, row).status())) return code;
 
   const auto width = static_cast<size_t>(blob.w);
   std::span<const float> signs;

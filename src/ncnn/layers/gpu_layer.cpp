@@ -53,7 +53,7 @@ int GpuLayer::create_pipeline(const ncnn::Option& opt) {
     backend_ = *std::move(created);
   }
   core_ = make_core();
-  if (const Status status = core_->create_pipeline(backend_); !status.ok()) return report(*this, status);
+  if (const int code = report(*this, core_->create_pipeline(backend_))) return code;
   if (!superseded_) prepare_for_hint(opt);
   return 0;
 }
@@ -115,8 +115,7 @@ int GpuLayer::forward(const ncnn::VkMat& input, ncnn::VkMat& output, ncnn::VkCom
                       const ncnn::Option& opt) const {
   if (input.empty()) return report(*this, invalid("the input blob is empty"));
   Operands operands;
-  if (const Status status = lay_out(BlobShape(input, blob_type(opt)), operands); !status.ok())
-    return report(*this, status);
+  if (const int code = report(*this, lay_out(BlobShape(input, blob_type(opt)), operands))) return code;
   return report(*this, record(input, output, operands, cmd, opt));
 }
 

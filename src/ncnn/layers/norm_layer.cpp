@@ -45,8 +45,8 @@ int NormLayer::load_param(const ncnn::ParamDict& dictionary) {
 
 int NormLayer::load_model(const ncnn::ModelBin& model) {
   const int vectors = kind_ == type::RMSNorm ? 1 : 2;
-  if (const Status status = weights_.load(model, affine_ ? vectors : 0, size_, "weights"); !status.ok())
-    return report(*this, status);
+  if (const int code = report(*this, weights_.load(model, affine_ ? vectors : 0, size_, "weights")))
+    return code;
   return stock_cpu_ ? stock_cpu_->load_model(ncnn::ModelBinFromMatArray(weights_.host().data())) : 0;
 }
 
@@ -135,7 +135,7 @@ int NormLayer::forward_inplace(ncnn::Mat& blob, const ncnn::Option& opt) const {
   if (!stock_cpu_) return report(*this, invalid("this build of ncnn has no such layer for the CPU"));
   if (blob.empty()) return report(*this, invalid("the input blob is empty"));
   Operands unused;
-  if (const Status status = describe(BlobShape(blob), unused); !status.ok()) return report(*this, status);
+  if (const int code = report(*this, describe(BlobShape(blob), unused))) return code;
   // With this option, ncnn's GroupNorm takes for granted that Net has packed the blob.
   ncnn::Option stock_opt = opt;
   stock_opt.use_packing_layout = blob.elempack > 1;
