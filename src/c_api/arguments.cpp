@@ -1,7 +1,5 @@
 #include "c_api/arguments.h"
 
-#include <cstddef>
-
 #include "program/operands.h"
 
 namespace vknorm::c_api {

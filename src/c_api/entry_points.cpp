@@ -1,10 +1,5 @@
-#include <algorithm>
 #include <cstdio>
-#include <initializer_list>
-#include <memory>
-#include <utility>
 
-#include "base/errors.h"
 #include "c_api/arguments.h"
 #include "c_api/layer_types.h"
 #include "host/device_call.h"

@@ -3,9 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <string>
 #include <type_traits>
-#include <vector>
 
 #include "base/errors.h"
 #include "layer/operators.h"

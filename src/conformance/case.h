@@ -7,8 +7,6 @@
 
 #include "conformance/reference.h"
 #include "program/operands.h"
-#include "vknorm/profile.h"
-#include "vknorm/tensor.h"
 
 namespace vknorm::conformance {
 

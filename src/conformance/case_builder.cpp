@@ -1,7 +1,6 @@
 #include "conformance/case_builder.h"
 
 #include <algorithm>
-#include <array>
 
 namespace vknorm::conformance {
 namespace {

@@ -3,9 +3,6 @@
 #include <algorithm>
 #include <cstring>
 #include <numeric>
-#include <vector>
-
-#include "vknorm/host.h"
 
 namespace vknorm::conformance {
 namespace {

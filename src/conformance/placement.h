@@ -6,7 +6,6 @@
 #include <span>
 
 #include "conformance/case.h"
-#include "vknorm/layers.h"
 
 namespace vknorm::conformance {
 

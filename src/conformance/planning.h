@@ -6,9 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "conformance/case.h"
 #include "conformance/dispatch_spy.h"
-#include "vknorm/layers.h"
 
 namespace vknorm::conformance {
 

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 #include <set>
-#include <string>
-#include <utility>
 
 #include "conformance/planning.h"
 #include "conformance/table.h"

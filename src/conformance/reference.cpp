@@ -2,8 +2,6 @@
 
 #include <cmath>
 #include <numbers>
-#include <span>
-#include <utility>
 
 #include "conformance/hadamard.h"
 

@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "layer/operators.h"
-#include "vknorm/tensor.h"
 
 namespace vknorm::conformance {
 

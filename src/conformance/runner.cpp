@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <bit>
 #include <iomanip>
-#include <utility>
 
 #include "base/errors.h"
 #include "conformance/device_operands.h"

@@ -5,9 +5,7 @@
 #include <vector>
 
 #include "conformance/accuracy.h"
-#include "conformance/case.h"
 #include "conformance/dispatch_spy.h"
-#include "vknorm/device.h"
 
 namespace vknorm::conformance {
 

@@ -3,7 +3,6 @@
 
 #include <vector>
 
-#include "conformance/case.h"
 #include "conformance/case_builder.h"
 
 namespace vknorm::conformance {

@@ -1,7 +1,6 @@
 #include "host/device_call.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "base/errors.h"
 #include "base/sizes.h"

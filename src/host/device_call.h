@@ -8,7 +8,6 @@
 
 #include "base/internal_api.h"
 #include "program/operands.h"
-#include "vknorm/host.h"
 
 namespace vknorm {
 

@@ -1,4 +1,3 @@
-#include <utility>
 
 #include "base/errors.h"
 #include "host/device_call.h"

@@ -1,7 +1,4 @@
 // The functions of <vknorm/ncnn.h> and <vknorm/ncnn_c_api.h>.
-#include <algorithm>
-#include <string>
-#include <vector>
 
 #include "ncnn/graph/graph.h"
 #include "ncnn/layers/fwht_layer.h"

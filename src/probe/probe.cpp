@@ -1,7 +1,6 @@
 #include "probe/probe.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "base/errors.h"
 #include "plan/common/pass.h"

@@ -9,8 +9,6 @@
 #include <vector>
 
 #include "kernel/kernel.h"
-#include "vknorm/profile.h"
-#include "vknorm/status.h"
 
 namespace vknorm {
 

@@ -1,9 +1,5 @@
 #include "vulkan/allocation.h"
 
-#include <algorithm>
-#include <optional>
-#include <string>
-
 namespace vknorm::vulkan {
 namespace {
 

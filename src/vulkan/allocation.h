@@ -4,7 +4,6 @@
 
 #include "base/sizes.h"
 #include "vulkan/context.h"
-#include "vulkan/owned.h"
 
 namespace vknorm::vulkan {
 

@@ -1,10 +1,6 @@
 #include "vulkan/buffers.h"
 
 #include <algorithm>
-#include <string>
-#include <utility>
-
-#include "vulkan/allocation.h"
 
 namespace vknorm::vulkan {
 namespace {

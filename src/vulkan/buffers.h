@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <memory>
 
-#include "vknorm/device.h"
 #include "vulkan/runtime.h"
 
 namespace vknorm::vulkan {

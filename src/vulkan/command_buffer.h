@@ -1,8 +1,6 @@
 #pragma once
 
-#include "vknorm/status.h"
 #include "vulkan/context.h"
-#include "vulkan/owned.h"
 
 namespace vknorm::vulkan {
 

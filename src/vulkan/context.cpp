@@ -1,9 +1,5 @@
 #include "vulkan/context.h"
 
-#include <string>
-#include <utility>
-#include <vector>
-
 #include "vulkan/loader.h"
 
 namespace vknorm::vulkan {

@@ -1,13 +1,8 @@
 #pragma once
 
-#include <private_volk.h>
-
 #include <memory>
 #include <mutex>
 
-#include "vknorm/status.h"
-#include "vknorm/vulkan.h"
-#include "vulkan/instance.h"
 #include "vulkan/owned.h"
 #include "vulkan/physical_device.h"
 #include "vulkan/result.h"

@@ -1,18 +1,11 @@
-#include <private_volk.h>
 
 #include <algorithm>
-#include <functional>
-#include <string>
-#include <utility>
 
 #include "probe/deny_list.h"
 #include "probe/probe.h"
-#include "vknorm/device.h"
-#include "vknorm/vulkan.h"
 #include "vulkan/buffers.h"
 #include "vulkan/device_profile.h"
 #include "vulkan/recorders.h"
-#include "vulkan/runtime.h"
 
 namespace vknorm {
 namespace vulkan {

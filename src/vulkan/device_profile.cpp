@@ -1,9 +1,6 @@
 #include "vulkan/device_profile.h"
 
-#include <algorithm>
 #include <bit>
-#include <string>
-#include <utility>
 
 #include "base/errors.h"
 #include "probe/properties.h"

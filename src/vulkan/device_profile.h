@@ -1,7 +1,5 @@
 #pragma once
 
-#include "vknorm/profile.h"
-#include "vknorm/status.h"
 #include "vulkan/physical_device.h"
 
 namespace vknorm::vulkan {

@@ -1,8 +1,5 @@
 #include "vulkan/encoder.h"
 
-#include <string>
-#include <utility>
-
 #include "vulkan/command_buffer.h"
 #include "vulkan/pipelines.h"
 

@@ -5,9 +5,7 @@
 #include <vector>
 
 #include "kernel/kernel.h"
-#include "vknorm/status.h"
 #include "vulkan/context.h"
-#include "vulkan/owned.h"
 
 namespace vknorm::vulkan {
 

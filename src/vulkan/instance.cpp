@@ -1,7 +1,6 @@
 #include "vulkan/instance.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "vulkan/loader.h"
 #include "vulkan/result.h"

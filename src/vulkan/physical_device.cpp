@@ -1,7 +1,6 @@
 #include "vulkan/physical_device.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "vulkan/result.h"
 

@@ -1,12 +1,8 @@
 #pragma once
 
-#include <private_volk.h>
-
 #include <optional>
 #include <vector>
 
-#include "vknorm/profile.h"
-#include "vknorm/status.h"
 #include "vknorm/vulkan.h"
 #include "vulkan/instance.h"
 

@@ -1,8 +1,5 @@
 #include "vulkan/pipelines.h"
 
-#include <string>
-#include <vector>
-
 #include "kernel/specializer.h"
 
 namespace vknorm::vulkan {

@@ -5,9 +5,7 @@
 #include <mutex>
 
 #include "kernel/pipeline_cache.h"
-#include "vknorm/status.h"
 #include "vulkan/context.h"
-#include "vulkan/owned.h"
 
 namespace vknorm::vulkan {
 

@@ -1,8 +1,5 @@
 #include "vulkan/recorders.h"
 
-#include <array>
-#include <utility>
-
 #include "vulkan/command_buffer.h"
 #include "vulkan/encoder.h"
 

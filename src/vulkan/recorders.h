@@ -3,7 +3,6 @@
 
 #include <memory>
 
-#include "vknorm/device.h"
 #include "vulkan/context.h"
 
 namespace vknorm::vulkan {

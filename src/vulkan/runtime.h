@@ -5,8 +5,6 @@
 #include <mutex>
 #include <utility>
 
-#include "vknorm/device.h"
-#include "vulkan/context.h"
 #include "vulkan/pipelines.h"
 #include "vulkan/transfer.h"
 

@@ -1,9 +1,7 @@
 #include "vulkan/transfer.h"
 
 #include <algorithm>
-#include <bit>
 #include <cstring>
-#include <utility>
 
 namespace vknorm::vulkan {
 namespace {

@@ -4,10 +4,8 @@
 #include <cstdint>
 #include <mutex>
 
-#include "vknorm/status.h"
 #include "vulkan/allocation.h"
 #include "vulkan/command_buffer.h"
-#include "vulkan/context.h"
 
 namespace vknorm::vulkan {
 

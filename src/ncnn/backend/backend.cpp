@@ -1,11 +1,8 @@
 #include "ncnn/backend/backend.h"
 
-#include <algorithm>
 #include <climits>
-#include <functional>
 #include <map>
 #include <tuple>
-#include <utility>
 
 #include <pipelinecache.h>
 

@@ -1,5 +1,4 @@
 #include <cstring>
-#include <memory>
 
 #include "ncnn/graph/graph.h"
 

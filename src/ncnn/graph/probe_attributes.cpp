@@ -1,7 +1,5 @@
 // An installed ncnn has no headers for its layers and Net keeps no parameters, so each layer is asked for its
 // parameters by running it on a few numbers.
-#include <algorithm>
-#include <array>
 #include <cmath>
 
 #include "ncnn/graph/graph.h"

@@ -1,7 +1,5 @@
 #include "ncnn/layers/gpu_layer.h"
 
-#include "base/sizes.h"
-
 namespace vknorm::plugin {
 namespace {
 

@@ -1,4 +1,3 @@
-#include <utility>
 
 #include "ncnn/layers/gpu_layer.h"
 

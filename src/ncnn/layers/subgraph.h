@@ -6,7 +6,6 @@
 #include <map>
 #include <vector>
 
-#include "base/errors.h"
 #include "ncnn/layers/gpu_layer.h"
 
 namespace vknorm::plugin {
