@@ -12,8 +12,7 @@ namespace vknorm::conformance {
 namespace {
 
 /// NaNs in all three types, with payloads that vary, so that copying one onto another shows too.
-void fill_with_nans(std::vector<std::byte>& bytes, uint32_t seed) {
-  uint32_t state = seed;
+void fill_with_nans(std::vector<std::byte>& bytes, uint32_t state) {
   for (size_t at = 0; at < bytes.size(); at += sizeof(uint16_t)) {
     state = state * 1664525 + 1013904223;
     const auto nan = static_cast<uint16_t>(0x7fc0 | (state >> 16));

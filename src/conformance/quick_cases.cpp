@@ -104,7 +104,6 @@ std::vector<Case> quick_cases(const DeviceProfile& device) {
     }
   }
   std::vector<Case> cases;
-  cases.reserve(chosen.size());
   for (const size_t index : chosen) cases.push_back(all_cases()[index]);
   return cases;
 }

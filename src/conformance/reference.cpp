@@ -33,12 +33,7 @@ bool per_channel(const Operation& operation) {
 }
 
 /// The axes that the weight spans are [first, last).
-struct WeightAxes {
-  int first;
-  int last;
-};
-
-WeightAxes weight_axes(const Operation& operation, int rank) {
+std::pair<int, int> weight_axes(const Operation& operation, int rank) {
   if (operation.op == Op::fwht || operation.channels_last) return {rank - 1, rank};
   if (per_channel(operation) || operation.over_channels) return {1, 2};
   return {operation.axis < 0 ? operation.axis + rank : operation.axis, rank};

@@ -12,7 +12,6 @@ inline DeviceProfile profile_from(const VkPhysicalDeviceProperties& device,
                                   const VkPhysicalDeviceSubgroupProperties& subgroup) {
   DeviceProfile profile;
   profile.name = device.deviceName;
-  profile.kind = DeviceKind::other;
   if (device.deviceType == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU) profile.kind = DeviceKind::discrete_gpu;
   if (device.deviceType == VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU) profile.kind = DeviceKind::integrated_gpu;
   if (device.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU) profile.kind = DeviceKind::software;

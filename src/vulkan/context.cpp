@@ -102,7 +102,7 @@ Status Context::require_queue() const {
 Status Context::submit_and_wait(VkCommandBuffer commands, VkFence fence) const {
   const VkSubmitInfo info{
       .sType = VK_STRUCTURE_TYPE_SUBMIT_INFO, .commandBufferCount = 1, .pCommandBuffers = &commands};
-  std::unique_lock lock(queue_mutex());
+  std::unique_lock lock(handles_.queue_mutex != nullptr ? *handles_.queue_mutex : own_queue_mutex_);
   VKNORM_TRY(check(vk_.vkQueueSubmit(handles_.queue, 1, &info, fence), "vkQueueSubmit"));
   lock.unlock();
 

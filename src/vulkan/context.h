@@ -44,8 +44,6 @@ class Context {
   }
 
  private:
-  std::mutex& queue_mutex() const { return handles_.queue_mutex ? *handles_.queue_mutex : own_queue_mutex_; }
-
   std::unique_ptr<Instance> instance_;
   PhysicalDevice physical_;
   HostDevice handles_;

@@ -82,7 +82,6 @@ Result<std::shared_ptr<Device>> make_device(Result<std::unique_ptr<Context>> con
 
 std::vector<DeviceProfile> profiles_of(const std::vector<PhysicalDevice>& devices) {
   std::vector<DeviceProfile> profiles;
-  profiles.reserve(devices.size());
   for (const PhysicalDevice& device : devices) {
     GuardedProfile profile(make_profile(device, device.available));
     if (const char* crash = denial(profile.get(), Denied::subgroups)) profile.distrust_subgroups(crash);

@@ -119,12 +119,6 @@ Result<std::shared_ptr<NcnnBackend>> NcnnBackend::create(const ncnn::VulkanDevic
   return backend;
 }
 
-NcnnBackend::NcnnBackend(const ncnn::VulkanDevice* device, std::shared_ptr<DeviceState> state,
-                         const ncnn::PipelineCache* cache)
-    : device_(device),
-      state_(std::move(state)),
-      cache_(cache != nullptr ? cache : device->get_pipeline_cache()) {}
-
 Status NcnnBackend::vet_subgroups(bool probe) {
   return probe_subgroups(*this, probe ? std::bind_front(&NcnnBackend::run_probe, this) : ProbeRunner());
 }

@@ -54,7 +54,8 @@ class NcnnBackend final : public Backend {
 
   /// A null `cache` is the device's own.
   NcnnBackend(const ncnn::VulkanDevice* device, std::shared_ptr<DeviceState> state,
-              const ncnn::PipelineCache* cache = nullptr);
+              const ncnn::PipelineCache* cache = nullptr)
+      : device_(device), state_(std::move(state)), cache_(cache ? cache : device->get_pipeline_cache()) {}
 
   /// Leaves the subgroup path if the driver is known to crash on it or, with `probe`, gets it wrong. It
   /// submits and waits, so it belongs to set-up.
