@@ -2,7 +2,6 @@
 #pragma once
 
 #include <span>
-#include <string_view>
 
 #include "vknorm/layers.h"
 #include "vknorm/vknorm.h"

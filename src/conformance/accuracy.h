@@ -1,8 +1,6 @@
 // The accuracy promise, as a comparison with the float64 reference.
 #pragma once
 
-#include <cstddef>
-
 #include "conformance/reference.h"
 
 namespace vknorm::conformance {

@@ -1,10 +1,6 @@
 // One call of one layer as plain data: what to compute, on which values, laid out how, on how small a device.
 #pragma once
 
-#include <cstdint>
-#include <map>
-#include <string>
-
 #include "conformance/reference.h"
 #include "program/operands.h"
 

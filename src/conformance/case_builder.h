@@ -1,7 +1,5 @@
 #pragma once
 
-#include <functional>
-
 #include "conformance/case.h"
 
 namespace vknorm::conformance {

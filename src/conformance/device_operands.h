@@ -1,10 +1,5 @@
 #pragma once
 
-#include <cstddef>
-#include <map>
-#include <string>
-#include <vector>
-
 #include "conformance/case.h"
 #include "host/device_call.h"
 

@@ -1,9 +1,6 @@
 // Sees what a layer records, and holds it against the device's limits and the case's expected path.
 #pragma once
 
-#include <string>
-#include <vector>
-
 #include "conformance/case.h"
 #include "kernel/kernel.h"
 

@@ -1,8 +1,6 @@
 // Where a case's values lie in memory.
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
 #include <span>
 
 #include "conformance/case.h"

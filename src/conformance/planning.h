@@ -1,11 +1,6 @@
 // What a case would record on a device that exists only as a profile.
 #pragma once
 
-#include <cstdint>
-#include <memory>
-#include <utility>
-#include <vector>
-
 #include "conformance/dispatch_spy.h"
 
 namespace vknorm::conformance {

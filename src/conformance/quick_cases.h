@@ -1,7 +1,5 @@
 #pragma once
 
-#include <vector>
-
 #include "conformance/case.h"
 
 namespace vknorm::conformance {

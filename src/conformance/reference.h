@@ -2,8 +2,6 @@
 #pragma once
 
 #include <map>
-#include <string_view>
-#include <vector>
 
 #include "layer/operators.h"
 

@@ -1,9 +1,5 @@
 #pragma once
 
-#include <memory>
-#include <string>
-#include <vector>
-
 #include "conformance/accuracy.h"
 #include "conformance/dispatch_spy.h"
 

@@ -1,8 +1,6 @@
 // The conformance cases: one table for the tests, the ncnn plugin's tests and the command.
 #pragma once
 
-#include <vector>
-
 #include "conformance/case_builder.h"
 
 namespace vknorm::conformance {

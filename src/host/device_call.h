@@ -2,9 +2,6 @@
 #pragma once
 
 #include <map>
-#include <memory>
-#include <optional>
-#include <vector>
 
 #include "base/internal_api.h"
 #include "program/operands.h"

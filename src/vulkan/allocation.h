@@ -1,7 +1,5 @@
 #pragma once
 
-#include <cstdint>
-
 #include "base/sizes.h"
 #include "vulkan/context.h"
 

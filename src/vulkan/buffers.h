@@ -1,9 +1,5 @@
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
-#include <memory>
-
 #include "vulkan/runtime.h"
 
 namespace vknorm::vulkan {

@@ -1,8 +1,5 @@
 #pragma once
 
-#include <memory>
-#include <mutex>
-
 #include "vulkan/owned.h"
 #include "vulkan/physical_device.h"
 #include "vulkan/result.h"

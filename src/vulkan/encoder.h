@@ -1,9 +1,5 @@
 #pragma once
 
-#include <array>
-#include <cstddef>
-#include <vector>
-
 #include "kernel/kernel.h"
 #include "vulkan/context.h"
 

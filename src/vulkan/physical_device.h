@@ -1,8 +1,5 @@
 #pragma once
 
-#include <optional>
-#include <vector>
-
 #include "vknorm/vulkan.h"
 #include "vulkan/instance.h"
 

@@ -1,9 +1,5 @@
 #pragma once
 
-#include <array>
-#include <cstddef>
-#include <mutex>
-
 #include "kernel/pipeline_cache.h"
 #include "vulkan/context.h"
 

@@ -1,8 +1,6 @@
 // Both recorders keep `device` alive, and with it `context`, which is that device's.
 #pragma once
 
-#include <memory>
-
 #include "vulkan/context.h"
 
 namespace vknorm::vulkan {

@@ -1,10 +1,5 @@
 #pragma once
 
-#include <cstdint>
-#include <memory>
-#include <mutex>
-#include <utility>
-
 #include "vulkan/pipelines.h"
 #include "vulkan/transfer.h"
 

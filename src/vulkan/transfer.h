@@ -1,9 +1,5 @@
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
-#include <mutex>
-
 #include "vulkan/allocation.h"
 #include "vulkan/command_buffer.h"
 

@@ -1,12 +1,6 @@
 // vknorm's Backend and Recorder on ncnn's Pipeline and VkCompute.
 #pragma once
 
-#include <atomic>
-#include <memory>
-#include <mutex>
-#include <string>
-#include <vector>
-
 #include <command.h>
 #include <gpu.h>
 #include <layer.h>

@@ -1,10 +1,6 @@
 // A net is lifted into nodes, patterns grow a fusion around each norm, and the net is rewired to run those.
 #pragma once
 
-#include <functional>
-#include <optional>
-#include <vector>
-
 #include "ncnn/layers/fused_layer.h"
 #include "vknorm/ncnn.h"
 

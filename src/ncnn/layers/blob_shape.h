@@ -1,9 +1,7 @@
 // ncnn's blobs as vknorm's tensors.
 #pragma once
 
-#include <array>
 #include <atomic>
-#include <cstdint>
 
 #include <mat.h>
 

@@ -2,12 +2,10 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <functional>
 #include <numeric>
 #include <span>
-#include <vector>
 
 #include "plan/hadamard/order_matrix.h"
 #include "vknorm/layers.h"

@@ -1,9 +1,5 @@
 #pragma once
 
-#include <functional>
-#include <utility>
-#include <vector>
-
 #include "ncnn/layers/norm_layer.h"
 #include "ncnn/layers/subgraph.h"
 

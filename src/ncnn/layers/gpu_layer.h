@@ -1,8 +1,5 @@
 #pragma once
 
-#include <memory>
-#include <optional>
-
 #include <layer.h>
 #include <layer_type.h>
 #include <net.h>

@@ -1,8 +1,5 @@
 #pragma once
 
-#include <atomic>
-#include <memory>
-
 #include "ncnn/layers/gpu_layer.h"
 
 namespace vknorm::plugin {

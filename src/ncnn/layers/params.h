@@ -2,7 +2,6 @@
 
 #include <cmath>
 #include <cstdlib>
-#include <optional>
 
 #include <paramdict.h>
 

@@ -2,9 +2,7 @@
 // nothing for Mats, which are plain floats. Results are ncnn's codes.
 #pragma once
 
-#include <algorithm>
 #include <map>
-#include <vector>
 
 #include "ncnn/layers/gpu_layer.h"
 
