@@ -1,7 +1,7 @@
 """Reads what each compiler says of a pipeline, in its own words."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 # The drivers' names for each figure. Where a driver has several, they add up.
 STATISTICS = {
@@ -45,30 +45,28 @@ def amd_accesses(listing: str) -> Iterator[Access]:
 
 def apple_accesses(listing: str) -> Iterator[Access]:
     main = re.split(r": \w+ +stop\b", listing)[0]  # The preamble follows, which loads descriptors.
-    for kind, bits, lanes in re.findall(r"^ *\w+: \w+ +(load|store) .* i(\d+), ([xyzw]+)", main, re.MULTILINE):
+    for kind, bits, lanes in re.findall(
+        r"^ *\w+: \w+ +(load|store) .* i(\d+), ([xyzw]+)", main, re.MULTILINE
+    ):
         yield kind == "store", int(bits) * len(lanes)
 
 
-def intel_accesses(listing: str) -> Iterator[Access]:
-    # The last intermediate form, since the machine code repeats an access for each 16 threads.
-    code = section(listing, "Final NIR")
+def nir_accesses(code: str) -> Iterator[Access]:
     values = re.findall(r"(\d+)(?:x(\d+))? +(%\d+) = (\S+)", code)
     widths = {value: int(bits) * int(lanes or 1) for bits, lanes, value, _ in values}
-    yield from ((False, widths[value]) for _, _, value, source in values if source.startswith("@load_ssbo"))
-    yield from ((True, widths[value]) for value in re.findall(r"@store_ssbo\w* \((%\d+)", code))
+    loads = ("@load_ssbo", "@load_ssbo_uniform_block_intel", "@load_global")
+    yield from ((False, widths[value]) for _, _, value, source in values if source in loads)
+    yield from ((True, widths[value]) for value in re.findall(r"@store_(?:ssbo|global)\w* \((%\d+)", code))
 
 
-def mali_accesses(listing: str) -> Iterator[Access]:
-    for kind, bits in re.findall(r"\b(LOAD|STORE|LD_PKA)\.i(\d+)", listing):
-        yield kind == "STORE", int(bits)
-
-
-ACCESSES = {
+# Intel's machine code repeats an access for each 16 threads, and Mali's has the same instructions for shared
+# memory and spills. So theirs are read from the last intermediate form.
+ACCESSES: dict[str, Callable[[str], Iterator[Access]]] = {
     "freedreno": adreno_accesses,
     "radeon": amd_accesses,
     "asahi": apple_accesses,
-    "intel": intel_accesses,
-    "panfrost": mali_accesses,
+    "intel": lambda listing: nir_accesses(section(listing, "Final NIR")),
+    "panfrost": lambda listing: nir_accesses(section(listing, "NIR shader")),
 }
 
 

@@ -36,7 +36,7 @@ class Case:
 
 @dataclass
 class Times:
-    """Milliseconds of CPU time. The total also has the making of the SPIR-V: kernel_spirv, or ncnn's glslang."""
+    """CPU time. The total also has the making of the SPIR-V: kernel_spirv, or ncnn's glslang."""
 
     driver_ms: float
     total_ms: float
@@ -66,9 +66,11 @@ class Outcome:
     stock: Times | None = None
 
 
-def describe(target: Target, tuning: str) -> tuple[str, list[Case]]:
-    """The device and its driver, and all cases."""
+def describe(target: Target, tuning: str) -> tuple[str, list[Case]] | None:
+    """The device and its driver, and all cases. None for a GPU that Mesa still has no driver for."""
     events, fault = run(target, "ours", [tuning])
+    if target.awaits_driver and fault.startswith("no Vulkan device"):
+        return None
     if fault:
         raise SystemExit(f"{target.name}: {fault}")
     device = next(f"{event[1]}, {event[2]}" for event in events if event[0] == "device")
@@ -78,7 +80,7 @@ def describe(target: Target, tuning: str) -> tuple[str, list[Case]]:
 def run_each(
     target: Target, program: str, options: list[str], names: list[str], capture: Path | None = None
 ) -> dict[str, Events]:
-    """Each name's events. The last is its "end", with the fault if any. After a crash it goes on with the next."""
+    """Each name's events, of which the last is its "end" with any fault. A crash costs only one name."""
     results: dict[str, Events] = {}
     while rest := [name for name in names if name not in results]:
         folder = capture / str(len(results)) if capture else None
@@ -98,12 +100,16 @@ def run_each(
     return results
 
 
-def least_times(target: Target, program: str, options: list[str], names: list[str], runs: int) -> dict[str, Times]:
+def least_times(
+    target: Target, program: str, options: list[str], names: list[str], runs: int
+) -> dict[str, Times]:
     seen: dict[str, list[list[float]]] = {}
     for _ in range(runs):
         for name, events in run_each(target, program, options, names).items():
             if not events[-1][1]:
-                sums = [sum(float(e[1]) for e in events if e[0] == kind) for kind in ("driver_ms", "total_ms")]
+                sums = [
+                    sum(float(e[1]) for e in events if e[0] == kind) for kind in ("driver_ms", "total_ms")
+                ]
                 seen.setdefault(name, []).append(sums)
     return {name: Times(*map(min, zip(*sums, strict=True))) for name, sums in seen.items()}
 
@@ -154,8 +160,7 @@ def measure(
     with TemporaryDirectory() as folder:
         captured = run_each(target, "ours", [tuning], names, Path(folder))
         outcomes = [read_outcome(target, case, captured[case.name], keep) for case in cases]
-    # An emulator's times say little, and there is no stock ncnn for it to run.
-    if runs > 0 and not target.emulated:
+    if runs > 0:
         ours = least_times(target, "ours", [tuning], names, runs)
         stock = stock_times(target, sorted({case.stock for case in cases}), runs, reuse_stock)
         for outcome in outcomes:

@@ -17,6 +17,7 @@ class Target:
     shim: str | None  # Mesa's mock of the kernel's driver, or None for intel_mock.c.
     environment: dict[str, str]
     emulated: bool = False  # Debian builds its driver only for Arm.
+    awaits_driver: bool = False  # Mesa 26.2 has no Vulkan driver for it.
     to_print_code: dict[str, str] = field(default_factory=dict)  # For a driver that gives Vulkan no listing.
 
     @property
@@ -24,9 +25,11 @@ class Target:
         return "arm64" if self.emulated else "amd64"
 
 
-def mali(model: str, gpu_id: str) -> Target:
+def mali(model: str, gpu_id: str, awaits_driver: bool = False) -> Target:
     environment = {"PAN_GPU_ID": gpu_id, "PAN_I_WANT_A_BROKEN_VULKAN_DRIVER": "1"}
-    return Target(f"mali-{model}", "panfrost", "panfrost", environment, emulated=True)
+    return Target(
+        f"mali-{model}", "panfrost", "panfrost", environment, emulated=True, awaits_driver=awaits_driver
+    )
 
 
 TARGETS = [
@@ -36,7 +39,7 @@ TARGETS = [
     Target("intel-kbl", "intel", None, {"VKNORM_INTEL_GPU": "5917,3,8"}),
     Target("intel-tgl", "intel", None, {"VKNORM_INTEL_GPU": "9a49,6,16"}),
     mali("g52", "7212"),
-    mali("g57", "9093"),
+    mali("g57", "9093", awaits_driver=True),
     mali("g610", "a867"),
 ]
 
@@ -77,7 +80,8 @@ def run(
     }
     done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
     events = [
-        line[1:].split("\t") if line.startswith("@") else ["printed", line] for line in done.stdout.splitlines()
+        line[1:].split("\t") if line.startswith("@") else ["printed", line]
+        for line in done.stdout.splitlines()
     ]
     last_words = "".join(done.stderr.strip().splitlines()[-1:])
     return events, f"{last_words} (exit status {done.returncode})" if done.returncode != 0 else ""

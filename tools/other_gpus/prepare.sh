@@ -30,26 +30,34 @@ unpack_mesa() (
   rm -r "$work"
 )
 
-# Without a unity build, a change to the planner or a shader compiles little.
-configure_once() {
-  [ -f "$build/build.ninja" ] ||
-    cmake -S "$root" -B "$build" -G Ninja --log-level=WARNING -DCMAKE_BUILD_TYPE=Release -DVKNORM_BUILD_TOOLS=ON \
-      -DVKNORM_BUILD_TESTS=OFF -DVKNORM_BUILD_BENCHMARKS=OFF -DVKNORM_BUILD_EXAMPLES=OFF "$@"
+# A second ncnn, with only the layers that are compared, since the rest would take minutes more.
+choose_arm_ncnn() {
+  local unused
+  mapfile -t unused < <(awk '$2 == "=" && $1 !~ /^(Layer|RMS|Group|Instance)Norm$|^(Cast|Packing)$/ {
+    print "-DWITH_LAYER_" tolower($1) "=OFF" }' "$ncnn_prefix/include/ncnn/layer_type_enum.h")
+  ncnn_options+=("${cross[@]}" "${unused[@]}")
+  ncnn_prefix+=-arm64-norms
 }
 
 {
-  if [ "$architecture" = amd64 ]; then
-    [ -f "$build/build.ninja" ] || install_packages "${packages[@]}" debian-archive-keyring libdrm-dev
+  configured=$build/build.ninja
+  cross=()
+  [ -f "$configured" ] || install_packages "${packages[@]}" debian-archive-keyring libdrm-dev
+  cache_ncnn
+  if [ "$architecture" = arm64 ]; then
+    install_packages g++-aarch64-linux-gnu qemu-user
+    cross=(--toolchain "$root/cmake/toolchains/aarch64-linux-gnu.cmake")
+    choose_arm_ncnn
     cache_ncnn
-    configure_once -Dncnn_DIR="$ncnn_prefix/lib/cmake/ncnn"
-  else
-    [ -f "$build/build.ninja" ] ||
-      install_packages "${packages[@]}" debian-archive-keyring g++-aarch64-linux-gnu qemu-user
     # Only the command needs these header libraries, and it is not built.
-    configure_once --toolchain "$root/cmake/toolchains/aarch64-linux-gnu.cmake" \
-      -DCLI11_DIR=/usr/share/cmake/CLI11 -Dnlohmann_json_DIR=/usr/share/cmake/nlohmann_json
+    cross+=(-DCLI11_DIR=/usr/share/cmake/CLI11 -Dnlohmann_json_DIR=/usr/share/cmake/nlohmann_json)
   fi
   unpack_mesa
+  # Without a unity build, a change to the planner or a shader compiles little.
+  [ -f "$configured" ] ||
+    cmake -S "$root" -B "$build" -G Ninja --log-level=WARNING "${cross[@]}" -DCMAKE_BUILD_TYPE=Release \
+      -Dncnn_DIR="$ncnn_prefix/lib/cmake/ncnn" -DVKNORM_BUILD_TOOLS=ON -DVKNORM_BUILD_TESTS=OFF \
+      -DVKNORM_BUILD_BENCHMARKS=OFF -DVKNORM_BUILD_EXAMPLES=OFF
   build_targets vknorm_other_gpus
 } >&2
 echo "$mesa"

@@ -13,14 +13,15 @@ from measuring import Outcome
 Row = dict[str, str]
 
 SHOWN = (
-    "target case dispatches reads ms stock_ms ratio strategy threads quads simd instructions registers spills "
-    "scratch loads stores"
+    "target case dispatches reads ms stock_ms ratio strategy threads quads simd instructions registers "
+    "spills scratch loads stores"
 ).split()
 CASE_COLUMNS = SHOWN[:7]
 LEGEND = """\
-ms: CPU time of all the case's pipelines, kernel_spirv included. stock_ms: the driver's time alone for all of stock
-ncnn's pipelines for the operator, without glslang's. A fused call is held to the plain norm. ncnn has no FWHT: those
-ratios, in brackets, are to its LayerNorm and are not judged. loads, stores: instructions x bits of each."""
+ms: CPU time of all the case's pipelines, kernel_spirv included. stock_ms: the driver's time alone, without
+glslang's, for all of stock ncnn's pipelines for the operator. A fused call is held to the plain norm.
+ncnn has no FWHT: those ratios, in brackets, are to its LayerNorm and are not judged.
+loads, stores: instructions x the bits that each moves for a thread."""
 
 
 def widths(counts: Counter[int]) -> str:

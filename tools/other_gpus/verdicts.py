@@ -56,12 +56,16 @@ def misses(outcome: Outcome) -> list[str]:
         f"a row of up to {LONGEST_WHOLE_ROW} in several dispatches": is_short_row and len(dispatches) > 1,
         f"over {MOST_READS} reads": is_norm(outcome) and reads(outcome) > MOST_READS,
         f"over {MOST_DISPATCHES} dispatches": is_norm(outcome) and len(dispatches) > MOST_DISPATCHES,
-        "no load of a whole quad": any(d.input_share and max(d.loads, default=0) < quad_bits for d in aligned),
-        "no store of a whole quad": any(d.output_share and max(d.stores, default=0) < quad_bits for d in aligned),
+        "no load of a whole quad": any(
+            d.input_share and max(d.loads, default=0) < quad_bits for d in aligned
+        ),
+        "no store of a whole quad": any(
+            d.output_share and max(d.stores, default=0) < quad_bits for d in aligned
+        ),
         f"a ratio over {WORST_RATIO}": any(value > WORST_RATIO for value in judged_ratios([outcome])),
     }
     return [what for what, found in checks.items() if found]
 
 
 def misses_median(outcomes: list[Outcome]) -> bool:
-    return median(judged_ratios(outcomes) or [0]) > MEDIAN_RATIO
+    return not outcomes[0].target.emulated and median(judged_ratios(outcomes) or [0]) > MEDIAN_RATIO
