@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 from collections import Counter
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -94,7 +95,7 @@ def run_each(
             if current[-1:] == [] or current[-1][0] != "end":
                 current.append(event)
         if rest[0] not in results:
-            raise SystemExit(f"{target.name}: {fault}")
+            return results | {name: [["end", f"the program did not start: {fault}"]] for name in rest}
         if current[-1][0] != "end":
             current.append(["end", fault])
     return results
@@ -106,7 +107,9 @@ def least_times(
     seen: dict[str, list[list[float]]] = {}
     for _ in range(runs):
         for name, events in run_each(target, program, options, names).items():
-            if not events[-1][1]:
+            if fault := events[-1][1]:
+                print(f"{target.name}: {program} {name} is not timed: {fault}", file=sys.stderr)
+            else:
                 sums = [
                     sum(float(e[1]) for e in events if e[0] == kind) for kind in ("driver_ms", "total_ms")
                 ]
@@ -119,11 +122,10 @@ def stock_times(target: Target, names: list[str], runs: int, reuse: bool) -> dic
     known = json.loads(store.read_text()) if store.exists() else {}
     missing = [name for name in names if not (reuse and name in known)]
     measured = least_times(target, "stock", [], missing, runs)
-    if failed := set(missing) - set(measured):
-        raise SystemExit(f"{target.name}: stock ncnn could not compile {', '.join(sorted(failed))}")
+    known = {name: times for name, times in known.items() if name not in missing}
     known |= {name: asdict(times) for name, times in measured.items()}
     store.write_text(json.dumps(known))
-    return {name: Times(**known[name]) for name in names}
+    return {name: Times(**times) for name, times in known.items()}
 
 
 def read_dispatch(target: Target, events: Events, kept: Path | None) -> Dispatch:
@@ -164,5 +166,5 @@ def measure(
         ours = least_times(target, "ours", [tuning], names, runs)
         stock = stock_times(target, sorted({case.stock for case in cases}), runs, reuse_stock)
         for outcome in outcomes:
-            outcome.ours, outcome.stock = ours.get(outcome.case.name), stock[outcome.case.stock]
+            outcome.ours, outcome.stock = ours.get(outcome.case.name), stock.get(outcome.case.stock)
     return outcomes

@@ -37,12 +37,12 @@ def case_row(outcome: Outcome) -> Row:
         "failures": "; ".join(verdicts.failures(outcome)),
         "misses": "; ".join(verdicts.misses(outcome)),
     }
-    if (ours := outcome.ours) and (stock := outcome.stock):
+    if ours := outcome.ours:
+        row |= {"ms": f"{ours.total_ms:.1f}", "ms_in_driver": f"{ours.driver_ms:.1f}"}
+    if ours and (stock := outcome.stock):
         row |= {
-            "ms": f"{ours.total_ms:.1f}",
             "stock_ms": f"{stock.driver_ms:.1f}",
             "ratio": ("{:.2f}" if verdicts.is_norm(outcome) else "({:.2f})").format(verdicts.ratio(outcome)),
-            "ms_in_driver": f"{ours.driver_ms:.1f}",
             "stock_ms_with_glslang": f"{stock.total_ms:.1f}",
         }
     return row

@@ -62,6 +62,7 @@ def misses(outcome: Outcome) -> list[str]:
         "no store of a whole quad": any(
             d.output_share and max(d.stores, default=0) < quad_bits for d in aligned
         ),
+        "no ratio, since stock ncnn failed": outcome.ours is not None and outcome.stock is None,
         f"a ratio over {WORST_RATIO}": any(value > WORST_RATIO for value in judged_ratios([outcome])),
     }
     return [what for what, found in checks.items() if found]
