@@ -13,7 +13,7 @@ namespace {
 using ::testing::PrintToString;
 
 constexpr int kUsesOfAGraph = 10;
-constexpr std::array<conformance::Narrowing, 4> kDevices = {{
+const std::array<conformance::Narrowing, 4> kDevices = {{
     {},
     {.max_bindings = 4},
     {.subgroups = false, .storage_16bit = false, .smallest_workgroups = true},

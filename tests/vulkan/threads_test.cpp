@@ -20,7 +20,7 @@ constexpr int kThreads = 6;
 /// Calls work(0) to work(kThreads - 1), all released at the same moment.
 void in_parallel(const std::function<void(int)>& work) {
   std::latch start(kThreads);
-  std::vector<std::jthread> threads;
+  std::vector<std::thread> threads;
   threads.reserve(kThreads);
   for (int thread = 0; thread < kThreads; ++thread) {
     threads.emplace_back([&, thread] {
@@ -28,6 +28,7 @@ void in_parallel(const std::function<void(int)>& work) {
       work(thread);
     });
   }
+  for (std::thread& thread : threads) thread.join();
 }
 
 /// Each thread has values of its own, so that one that gets another's results notices.
