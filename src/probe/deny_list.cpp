@@ -4,12 +4,10 @@
 
 #include <array>
 
+#include "base/vendors.h"
+
 namespace vknorm {
 namespace {
-
-// PCI vendor ids, and values of VkDriverId.
-constexpr uint32_t kAmd = 0x1002, kQualcomm = 0x5143, kIntel = 0x8086;
-constexpr uint32_t kIntelWindows = 5, kQualcommProprietary = 8, kMoltenVk = 14;
 
 struct Entry {
   Denied operations;
@@ -22,17 +20,17 @@ struct Entry {
 };
 
 constexpr std::array kEntries = {
-    Entry{Denied::subgroups, kQualcomm, kQualcommProprietary,
+    Entry{Denied::subgroups, vendor::kQualcomm, driver::kQualcommProprietary,
           "Qualcomm's driver 512.762.39 for the Adreno 750 is known to crash on a subgroup reduction "
           "(https://github.com/ggml-org/llama.cpp/pull/29165)",
           512U << 22 | 762 << 12 | 39, 512U << 22 | 762 << 12 | 39, "750"},
-    Entry{Denied::subgroups, kAmd, kMoltenVk,
+    Entry{Denied::subgroups, vendor::kAmd, driver::kMoltenVk,
           "Metal's compiler for AMD GPUs is known to crash on gl_SubgroupInvocationID "
           "(https://github.com/dolphin-emu/dolphin/pull/10107)"},
-    Entry{Denied::shuffles, kQualcomm, kQualcommProprietary,
+    Entry{Denied::shuffles, vendor::kQualcomm, driver::kQualcommProprietary,
           "some of Qualcomm's drivers are known to shuffle wrongly "
           "(https://github.com/Tencent/ncnn/issues/6778)"},
-    Entry{Denied::shuffles, kIntel, kIntelWindows,
+    Entry{Denied::shuffles, vendor::kIntel, driver::kIntelWindows,
           "Intel's drivers from 101.8509 until 101.8860 are known to crash on an FWHT "
           "(https://github.com/ggml-org/llama.cpp/pull/27049)",
           101 << 14 | 8509, 101 << 14 | 8859},

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/errors.h"
+#include "base/vendors.h"
 #include "conformance/planning.h"
 #include "conformance/table.h"
 #include "kernel/specializer.h"
@@ -18,8 +19,8 @@ namespace {
 DeviceProfile apple_gpu() {
   DeviceProfile profile{.name = "Apple M1",
                         .kind = DeviceKind::integrated_gpu,
-                        .vendor_id = 0x106b,
-                        .driver_id = 14,
+                        .vendor_id = vendor::kApple,
+                        .driver_id = driver::kMoltenVk,
                         .max_invocations = 1024,
                         .max_shared_bytes = 32768,
                         .max_binding_bytes = UINT32_MAX,
