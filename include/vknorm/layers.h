@@ -15,10 +15,6 @@
 
 namespace vknorm {
 
-constexpr int64_t kMaxElements = int64_t{1} << 40;  ///< Of a tensor, and of the span of its strides.
-constexpr int64_t kMaxGroupElements = (int64_t{1} << 31) - 1;  ///< Of one row or group of a norm.
-constexpr int64_t kMaxHadamardSize = int64_t{1} << 24;
-
 /// The tensors of one call. A written tensor may be the very same elements as `input` or `residual`
 /// (in place); any other overlap with a written tensor is an error. So is an operand that the layer has
 /// no use for.

@@ -18,6 +18,9 @@ constexpr int element_bytes(DType type) {
 }
 
 constexpr int kMaxRank = 8;
+constexpr int64_t kMaxElements = int64_t{1} << 40;  ///< Of a tensor, and of the span of its strides.
+constexpr int64_t kMaxGroupElements = (int64_t{1} << 31) - 1;  ///< Of one row or group of a norm.
+constexpr int64_t kMaxHadamardSize = int64_t{1} << 24;
 
 /// A shape or its strides, slowest axis first. Axes past kMaxRank are counted but not kept, so that a
 /// layer can refuse them by name.

@@ -1,6 +1,6 @@
 #include "c_api/arguments.h"
 
-#include "program/operands.h"
+#include "layer/operands.h"
 
 namespace vknorm::c_api {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "conformance/reference.h"
-#include "program/operands.h"
+#include "layer/operands.h"
 
 namespace vknorm::conformance {
 

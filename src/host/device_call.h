@@ -4,7 +4,7 @@
 #include <map>
 
 #include "base/internal_api.h"
-#include "program/operands.h"
+#include "layer/operands.h"
 
 namespace vknorm {
 

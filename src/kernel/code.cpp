@@ -59,8 +59,8 @@ constexpr Identity kIdentities[] = {
 }  // namespace
 
 Id Code::add(Opcode opcode, Id type, Ids operands) {
-  nodes_.push_back({opcode, type, std::move(operands)});
-  return static_cast<Id>(nodes_.size() - 1);
+  statements_.push_back({opcode, type, std::move(operands)});
+  return static_cast<Id>(statements_.size() - 1);
 }
 
 Id& Code::known(Opcode opcode, Id type, const Ids& operands, uint32_t condition) {
@@ -76,12 +76,12 @@ Id Code::declare(Opcode opcode, Id type, Ids operands) {
   return id != 0 ? id : id = add(opcode, type, std::move(operands));
 }
 
-Id Code::place(Id node) {
-  nodes_[node].block = dominators.back();
-  nodes_[node].depth = dominators.size() - 1;
-  if (has_effect(nodes_[node].opcode)) ++effects_;
-  body.push_back(node);
-  return node;
+Id Code::place(Id statement) {
+  statements_[statement].block = dominators.back();
+  statements_[statement].depth = dominators.size() - 1;
+  if (has_effect(statements_[statement].opcode)) ++effects_;
+  body.push_back(statement);
+  return statement;
 }
 
 void Code::begin_block(Id label) {
@@ -90,9 +90,10 @@ void Code::begin_block(Id label) {
 }
 
 bool Code::is_at_hand(Id value) const {
-  const Node& node = nodes_[value];
-  if (node.block == 0) return node.opcode >= kConstantTrue && node.opcode <= kConstantComposite;
-  return node.depth < dominators.size() && dominators[node.depth] == node.block;
+  const Statement& statement = statements_[value];
+  if (statement.block == 0)
+    return statement.opcode >= kConstantTrue && statement.opcode <= kConstantComposite;
+  return statement.depth < dominators.size() && dominators[statement.depth] == statement.block;
 }
 
 Id Code::compute(Opcode opcode, Id type, Ids operands, bool precise) {
@@ -101,15 +102,16 @@ Id Code::compute(Opcode opcode, Id type, Ids operands, bool precise) {
     return place(opcode, type, std::move(operands));
   }
   if (const Id folded = fold(opcode, type, operands)) return folded;
-  const uint32_t storage = opcode == kLoad ? nodes_[nodes_[operands[0]].type].operands[0] : kInputClass;
+  const uint32_t storage =
+      opcode == kLoad ? statements_[statements_[operands[0]].type].operands[0] : kInputClass;
   const bool may_change = storage != kInputClass && storage != kPushConstantClass;
   impurities += may_change ? 1 : 0;
   Id& id = known(opcode, type, operands, may_change ? effects_ : precise);
   if (is_at_hand(id)) return id;
   const bool may_trap = (opcode == kUDiv || opcode == kUMod) && !bits_of(operands[1]);
   id = place(opcode, type, std::move(operands));
-  nodes_[id].precise = precise;
-  nodes_[id].movable = !may_change && !may_trap;
+  statements_[id].precise = precise;
+  statements_[id].movable = !may_change && !may_trap;
   return id;
 }
 
@@ -126,8 +128,9 @@ Id Code::fold(Opcode opcode, Id type, const Ids& operands) {
   if (bits_of(a) && bits_of(b)) {
     if (const auto bits = evaluate(opcode, *bits_of(a), *bits_of(b))) return constant(type, *bits);
   }
-  if (opcode == kBitcast && nodes_[a].opcode == kBitcast && nodes_[nodes_[a].operands[0]].type == type) {
-    return nodes_[a].operands[0];
+  if (opcode == kBitcast && statements_[a].opcode == kBitcast &&
+      statements_[statements_[a].operands[0]].type == type) {
+    return statements_[a].operands[0];
   }
   if (opcode == kUMod && bits_of(b) == 1U) return constant(type, 0);
   const auto* identity = std::ranges::find(kIdentities, opcode, &Identity::opcode);
@@ -135,7 +138,7 @@ Id Code::fold(Opcode opcode, Id type, const Ids& operands) {
   const auto [variable, bits] =
       identity->commutes && bits_of(a) ? std::pair(b, bits_of(a)) : std::pair(a, bits_of(b));
   if (bits && bits == identity->absorbing) return constant(type, *bits);
-  return bits == identity->neutral && nodes_[variable].type == type ? variable : 0;
+  return bits == identity->neutral && statements_[variable].type == type ? variable : 0;
 }
 
 Id Code::fold_select(Id type, const Ids& operands) {
@@ -145,7 +148,7 @@ Id Code::fold_select(Id type, const Ids& operands) {
   const Id if_true = operands[1] == condition ? constant(type, 1) : operands[1];
   const Id if_false = operands[2] == condition ? constant(type, 0) : operands[2];
   if (if_true == if_false) return if_true;
-  if (type != nodes_[condition].type) return 0;
+  if (type != statements_[condition].type) return 0;
   if (bits_of(if_false) == 0U) return compute(kLogicalAnd, type, {condition, if_true});
   return bits_of(if_true) == 1U ? compute(kLogicalOr, type, {condition, if_false}) : 0;
 }
@@ -153,37 +156,40 @@ Id Code::fold_select(Id type, const Ids& operands) {
 Id Code::constant(Id type, uint32_t bits) {
   Id& id = constants_[uint64_t{type} << 32 | bits];
   if (id != 0) return id;
-  if (nodes_[type].opcode == kTypeBool) return id = add(bits != 0 ? kConstantTrue : kConstantFalse, type, {});
-  if (nodes_[type].opcode <= kTypeFloat) return id = add(kConstant, type, {bits});
+  if (statements_[type].opcode == kTypeBool)
+    return id = add(bits != 0 ? kConstantTrue : kConstantFalse, type, {});
+  if (statements_[type].opcode <= kTypeFloat) return id = add(kConstant, type, {bits});
   Ids parts = part_types(type);
   for (Id& part : parts) part = constant(part, bits);
   return id = construct(type, std::move(parts));
 }
 
 std::optional<uint32_t> Code::bits_of(Id value) {
-  const Node& node = nodes_[value];
-  if (node.opcode == kConstant) return node.operands[0];
-  if (node.opcode == kConstantTrue || node.opcode == kConstantFalse) return node.opcode == kConstantTrue;
-  const bool is_splat =
-      node.opcode == kConstantComposite && std::ranges::min(node.operands) == std::ranges::max(node.operands);
-  return is_splat ? bits_of(node.operands[0]) : std::nullopt;
+  const Statement& statement = statements_[value];
+  if (statement.opcode == kConstant) return statement.operands[0];
+  if (statement.opcode == kConstantTrue || statement.opcode == kConstantFalse)
+    return statement.opcode == kConstantTrue;
+  const bool is_splat = statement.opcode == kConstantComposite &&
+                        std::ranges::min(statement.operands) == std::ranges::max(statement.operands);
+  return is_splat ? bits_of(statement.operands[0]) : std::nullopt;
 }
 
 Ids Code::part_types(Id type) {
-  const Ids& operands = nodes_[type].operands;
-  if (nodes_[type].opcode == kTypeStruct) return operands;
-  Ids types(nodes_[type].opcode == kTypeVector ? operands[1] : *bits_of(operands[1]), operands[0]);
+  const Ids& operands = statements_[type].operands;
+  if (statements_[type].opcode == kTypeStruct) return operands;
+  Ids types(statements_[type].opcode == kTypeVector ? operands[1] : *bits_of(operands[1]), operands[0]);
   return types;
 }
 
 Id Code::extract(Id composite, uint32_t index) {
-  const Node& node = nodes_[composite];
-  if (node.opcode == kCompositeConstruct || node.opcode == kConstantComposite) return node.operands[index];
-  return compute(kCompositeExtract, part_types(node.type)[index], {composite, index});
+  const Statement& statement = statements_[composite];
+  if (statement.opcode == kCompositeConstruct || statement.opcode == kConstantComposite)
+    return statement.operands[index];
+  return compute(kCompositeExtract, part_types(statement.type)[index], {composite, index});
 }
 
 Ids Code::parts_of(Id composite) {
-  Ids parts = part_types(nodes_[composite].type);
+  Ids parts = part_types(statements_[composite].type);
   for (uint32_t index = 0; index < parts.size(); ++index) parts[index] = extract(composite, index);
   return parts;
 }
@@ -194,12 +200,12 @@ Id Code::construct(Id type, Ids parts) {
     return declare(kConstantComposite, type, std::move(parts));
   }
   // A vector that was only taken apart and put together again.
-  Id whole = nodes_[parts[0]].opcode == kCompositeExtract ? nodes_[parts[0]].operands[0] : 0;
+  Id whole = statements_[parts[0]].opcode == kCompositeExtract ? statements_[parts[0]].operands[0] : 0;
   for (uint32_t index = 0; whole != 0 && index < parts.size(); ++index) {
-    const Node& part = nodes_[parts[index]];
+    const Statement& part = statements_[parts[index]];
     if (part.opcode != kCompositeExtract || part.operands[0] != whole || part.operands[1] != index) whole = 0;
   }
-  return nodes_[whole].type == type ? whole : compute(kCompositeConstruct, type, std::move(parts));
+  return statements_[whole].type == type ? whole : compute(kCompositeConstruct, type, std::move(parts));
 }
 
 }  // namespace vknorm::spirv

@@ -11,10 +11,10 @@
 
 namespace vknorm::spirv {
 
-using Id = uint32_t;  ///< Of a node; 0 for none.
+using Id = uint32_t;  ///< Of a statement; 0 for none.
 using Ids = std::vector<Id>;
 
-struct Node {
+struct Statement {
   Opcode opcode{};
   Id type = 0;
   Ids operands;
@@ -26,15 +26,15 @@ struct Node {
 
 class Code {
  public:
-  Node& operator[](Id id) { return nodes_[id]; }
+  Statement& operator[](Id id) { return statements_[id]; }
 
-  /// A node in no block: `add` makes a new one, and `declare` finds an equal one if it can.
+  /// A statement in no block: `add` makes a new one, and `declare` finds an equal one if it can.
   Id add(Opcode opcode, Id type, Ids operands);
   Id declare(Opcode opcode, Id type, Ids operands);
 
-  /// Appends a node to the current block, as it is.
+  /// Appends a statement to the current block, as it is.
   Id place(Opcode opcode, Id type, Ids operands) { return place(add(opcode, type, std::move(operands))); }
-  Id place(Id node);
+  Id place(Id statement);
   void begin_block(Id label);
 
   /// The result of an instruction, which is placed only if it is neither known nor at hand.
@@ -49,7 +49,7 @@ class Code {
   std::optional<uint32_t> bits_of(Id value);
 
   bool is_aggregate(Id type) {
-    return nodes_[type].opcode == kTypeStruct || nodes_[type].opcode == kTypeArray;
+    return statements_[type].opcode == kTypeStruct || statements_[type].opcode == kTypeArray;
   }
   Id extract(Id composite, uint32_t index);
   Ids parts_of(Id composite);
@@ -69,7 +69,7 @@ class Code {
   Id fold(Opcode opcode, Id type, const Ids& operands);
   Id fold_select(Id type, const Ids& operands);
 
-  std::deque<Node> nodes_{1};
+  std::deque<Statement> statements_{1};
   std::unordered_map<std::u32string, Id> known_;
   std::unordered_map<uint64_t, Id> constants_;
   uint32_t effects_ = 0;  ///< So far. A load is at hand only until the next.

@@ -67,9 +67,9 @@ class Specializer {
     for (; at->opcode != kFunctionEnd; ++at) {
       if (at->opcode == kVariable || at->opcode == kPhi) places_[at->result] = translator_.allocate(*at);
     }
-    ++call_depth_;
+    callers_exits_.push_back(exits_.size());
     run(entry);
-    --call_depth_;
+    callers_exits_.pop_back();
     translator_.locals.resize(callers_locals);
     if (code_.impurities == impurities && translator_.contents_of(operands.subspan(1)) == arguments)
       known = returned_;
@@ -113,9 +113,12 @@ class Specializer {
         case kReturn:
         case kReturnValue:
           returned_ = at->opcode == kReturnValue ? values[at->operands[0]] : 0;
-          if (call_depth_ == 1) code_.place(kReturn, 0, {});
+          if (callers_exits_.size() == 1) code_.place(kReturn, 0, {});
+          require(callers_exits_.size() == 1 || exits_.size() == callers_exits_.back(),
+                  "a return, or a break of an unrolled loop, must depend only on constants");
           return 0;
         default:
+          require(at->opcode != kSwitch, "there is no switch");
           translator_.execute(*at);
       }
     }
@@ -129,13 +132,18 @@ class Specializer {
 
   /// `merge` is 0 for the condition of a loop.
   uint32_t fork(uint32_t from, const Instruction& branch, uint32_t merge) {
+    const auto is_exit = [&](uint32_t target) {
+      return std::ranges::count(exits_, target, &Exit::block) > 0;
+    };
+    require(merge != 0 || std::ranges::any_of(branch.operands.subspan(1, 2), is_exit),
+            "an unrolled loop's condition must be constant");
     const size_t start = code_.body.size();
     const Id condition = translator_.values[branch.operands[0]];
     Exit joined = {merge, new_label()};
     if (merge != 0) code_.place(kSelectionMerge, 0, {joined.label, 0});
     const Id placed = code_.place(kBranchConditional, 0, {condition});
     const State before = state();
-    ptrdiff_t own_nodes = 2;
+    ptrdiff_t own_statements = 2;
     exits_.push_back(&joined);
     for (const uint32_t target : branch.operands.subspan(1, 2)) {
       resume(before);
@@ -144,20 +152,20 @@ class Specializer {
       if (exit != nullptr) continue;
       code_.begin_block(code_[placed].operands.back());
       run(target);
-      own_nodes += 2;
+      own_statements += 2;
     }
     exits_.pop_back();
     if (merge == 0) return 0;
 
     const Ids arms(code_.body.begin() + static_cast<ptrdiff_t>(start), code_.body.end());
-    const auto is_fixed = [&](Id node) { return !code_[node].movable; };
-    if (joined.arrivals.size() != 2 || std::ranges::count_if(arms, is_fixed) != own_nodes)
+    const auto is_fixed = [&](Id statement) { return !code_[statement].movable; };
+    if (joined.arrivals.size() != 2 || std::ranges::count_if(arms, is_fixed) != own_statements)
       return arrive(joined);
     // The arms only compute, so both can run.
     code_.body.resize(start);
     resume(before);
-    for (const Id node : arms) {
-      if (!is_fixed(node)) code_.place(node);
+    for (const Id statement : arms) {
+      if (!is_fixed(statement)) code_.place(statement);
     }
     translator_.locals =
         combine(joined.arrivals, [&](const Ids& values) { return select(condition, values); });
@@ -279,7 +287,7 @@ class Specializer {
   /// By id: in `module_`, what follows a function's or a block's first instruction; in the locals, a phi's.
   std::vector<size_t> places_;
   std::vector<Exit*> exits_;
-  int call_depth_ = 0;
+  std::vector<size_t> callers_exits_;  ///< For each running call, how many exits there were before it.
   Id returned_ = 0;
 };
 

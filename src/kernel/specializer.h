@@ -3,9 +3,10 @@
 // only the kernel's own steps, buffers and push constants. Drivers compile that quickly, and none can decide
 // to keep a tile in memory.
 //
-// What a shader may rely on, and must keep to:
+// What a shader may rely on, and must keep to on pain of an abort:
 //   - Loops marked [[unroll]] are unrolled. Their conditions, breaks and continues must be constant.
-//   - A function other than main may return early only on constants.
+//   - A function other than main may return early only on constants. There is no switch.
+//   - Constants are uints, and only their unsigned and logical operations give further constants.
 //   - Local arrays and vectors are indexed by constants. There are no global variables but shared ones.
 //   - Element i of an array of buffers, for a constant i, is the buffer at binding i.
 //   - The buffer in set 1 is an array of the kernel's constants. Push constants are uints.

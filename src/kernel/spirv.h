@@ -28,8 +28,9 @@ enum Opcode : uint32_t {
   kShiftRightLogical = 194, kShiftLeftLogical = 196, kBitwiseOr = 197, kBitwiseXor = 198, kBitwiseAnd = 199,
   kNot = 200, kControlBarrier = 224, kMemoryBarrier = 225, kFirstAtomic = 227, kLastAtomic = 242,
   kPhi = 245, kLoopMerge = 246, kSelectionMerge = 247, kLabel = 248, kBranch = 249, kBranchConditional = 250,
-  kReturn = 253, kReturnValue = 254, kUnreachable = 255,
-  kFirstSubgroupOperation = 333, kGroupNonUniformFAdd = 350,
+  kSwitch = 251, kReturn = 253, kReturnValue = 254, kUnreachable = 255,
+  kFirstSubgroupOperation = 333, kBallotBitCount = 342, kFirstSubgroupReduction = 349,
+  kLastSubgroupReduction = 364,
 };
 enum Decoration : uint32_t {
   kSpecId = 1, kBlock = 2, kBinding = 33, kDescriptorSet = 34, kOffset = 35, kNoContraction = 42,
@@ -66,7 +67,7 @@ constexpr bool is_literal(Opcode opcode, size_t operand) {
       return true;
     case kTypePointer: case kFunction: case kSpecConstantOp:
       return operand == 0;
-    case kExtInst: case kGroupNonUniformFAdd:
+    case kExtInst: case kBallotBitCount:
       return operand == 1;
     case kName: case kMemberName: case kExecutionMode: case kTypeVector: case kLoad: case kDecorate:
     case kMemberDecorate: case kCompositeExtract: case kSelectionMerge:
@@ -74,7 +75,7 @@ constexpr bool is_literal(Opcode opcode, size_t operand) {
     case kStore: case kVectorShuffle: case kCompositeInsert: case kLoopMerge:
       return operand >= 2;
     default:
-      return false;
+      return operand == 1 && opcode >= kFirstSubgroupReduction && opcode <= kLastSubgroupReduction;
   }
   // clang-format on
 }

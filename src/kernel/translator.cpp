@@ -1,12 +1,26 @@
 #include "kernel/translator.h"
 
+#include <cstdio>
+#include <cstdlib>
+
 namespace vknorm::spirv {
 namespace {
 
 /// A pointer to a local. Its operands are an index into `locals`, and then the path within that value.
 constexpr auto kLocalPointer = static_cast<Opcode>(0);
 
+uint32_t constant_index(std::optional<uint32_t> bits) {
+  require(bits.has_value(), "an index must be constant");
+  return bits.value_or(0);
+}
+
 }  // namespace
+
+void require(bool kept, const char* rule) {
+  if (kept) return;
+  std::fprintf(stderr, "vknorm: a shader cannot be specialized: %s\n", rule);
+  std::abort();
+}
 
 Translator::Translator(const Kernel& kernel, Code& code)
     : values(kernel.module->words[kBoundWord]), kernel_(kernel), code_(code), precise_(values.size()) {}
@@ -41,9 +55,9 @@ void Translator::declare(const Instruction& instruction) {
   } else if (!decorations_.contains(result) && declares_type(opcode)) {
     values[result] = code_.declare(opcode, 0, operands_of(instruction));
   } else {
-    const Id node = code_.add(opcode, values[type], operands_of(instruction));
-    if (result != 0) values[result] = node;
-    if (opcode <= kCapability) code_.preamble.push_back(node);
+    const Id statement = code_.add(opcode, values[type], operands_of(instruction));
+    if (result != 0) values[result] = statement;
+    if (opcode <= kCapability) code_.preamble.push_back(statement);
     for (auto [at, end] = decorations_.equal_range(result); at != end; ++at) {
       code_.annotations.push_back(code_.add(at->second.opcode, 0, operands_of(at->second)));
     }
@@ -63,9 +77,9 @@ size_t Translator::allocate(const Instruction& instruction) {
 Ids Translator::contents_of(std::span<const uint32_t> ids) {
   Ids contents;
   for (const uint32_t id : ids) {
-    const Node& node = code_[values[id]];
-    contents.push_back(node.opcode == kLocalPointer
-                           ? extract(locals[node.operands[0]], std::span(node.operands).subspan(1))
+    const Statement& statement = code_[values[id]];
+    contents.push_back(statement.opcode == kLocalPointer
+                           ? extract(locals[statement.operands[0]], std::span(statement.operands).subspan(1))
                            : values[id]);
   }
   return contents;
@@ -95,7 +109,7 @@ Id Translator::translate(const Instruction& instruction, Id type, Ids operands) 
     case kCompositeExtract:
       return extract(operands[0], std::span(operands).subspan(1));
     case kVectorExtractDynamic:
-      return code_.extract(operands[0], *code_.bits_of(operands[1]));
+      return code_.extract(operands[0], constant_index(code_.bits_of(operands[1])));
     case kCompositeInsert:
       return insert(operands[1], std::span(operands).subspan(2), operands[0]);
     case kVectorShuffle:
@@ -120,19 +134,20 @@ Id Translator::translate(const Instruction& instruction, Id type, Ids operands) 
 }
 
 Id Translator::access(uint32_t base, Id type, Ids chain) {
-  const Node& pointer = code_[chain[0]];
+  const Statement& pointer = code_[chain[0]];
   if (pointer.opcode == kLocalPointer) {
     Ids place = pointer.operands;
-    for (const Id index : std::span(chain).subspan(1)) place.push_back(*code_.bits_of(index));
+    for (const Id index : std::span(chain).subspan(1)) place.push_back(constant_index(code_.bits_of(index)));
     return code_.add(kLocalPointer, type, std::move(place));
   }
   if (code_[type].operands[0] == kPushConstantClass) {
     chain = {push_constants(), chain.back()};
   } else if (decoration(base, kDescriptorSet) == 1U) {
     // The constant stands for the pointer to it.
-    return code_.constant(code_[type].operands[1], kernel_.specializations[*code_.bits_of(chain.back())]);
+    return code_.constant(code_[type].operands[1],
+                          kernel_.specializations[constant_index(code_.bits_of(chain.back()))]);
   } else if (decoration(base, kBinding) && code_[code_[pointer.type].operands[1]].opcode == kTypeArray) {
-    chain[1] = buffer(base, *code_.bits_of(chain[1]));
+    chain[1] = buffer(base, constant_index(code_.bits_of(chain[1])));
     chain.erase(chain.begin());
   }
   return code_.compute(kAccessChain, type, std::move(chain));

@@ -18,6 +18,9 @@ struct Instruction {
   std::span<const uint32_t> operands;
 };
 
+/// For the rules in specializer.h, which only a change to the library's own shaders can break.
+void require(bool kept, const char* rule);
+
 class Translator {
  public:
   Translator(const Kernel& kernel, Code& code);

@@ -7,6 +7,7 @@
 
 #include "base/errors.h"
 #include "base/sizes.h"
+#include "layer/operands.h"
 #include "layer/overlap.h"
 #include "layer/rules.h"
 #include "plan/common/dispatches.h"

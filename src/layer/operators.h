@@ -1,11 +1,10 @@
-// The table of operators. Their parameters are in program/operation.h, and their operands in
-// program/operands.h.
+// The table of operators. Their parameters are in operation.h, and their operands in operands.h.
 #pragma once
 
 #include <array>
 
 #include "base/internal_api.h"
-#include "program/operation.h"
+#include "layer/operation.h"
 #include "shaders/reductions/reductions.h"
 
 namespace vknorm {

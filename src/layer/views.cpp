@@ -36,7 +36,7 @@ Status check_layout(const char* role, const Tensor& tensor) {
   return {};
 }
 
-Status locate(const OperandKind& kind, const Tensor& tensor, Storage& storage) {
+Status locate(const OperandUse& kind, const Tensor& tensor, Storage& storage) {
   const char* role = kind.name;
   const BufferRange& memory = tensor.memory;
   // In doubles, which cannot overflow and are exact up to the limit.
@@ -63,7 +63,7 @@ Status locate(const OperandKind& kind, const Tensor& tensor, Storage& storage) {
 }
 
 /// The tensor's shape must already be known to fit the map.
-Status make_view(const OperandKind& kind, const Tensor& tensor, const AxisMap& map, View& view) {
+Status make_view(const OperandUse& kind, const Tensor& tensor, const AxisMap& map, View& view) {
   VKNORM_TRY(check_layout(kind.name, tensor));
   if (element_count(tensor.shape) == 0) return {};
   VKNORM_TRY(locate(kind, tensor, view.storage));
@@ -85,8 +85,8 @@ Status make_view(const OperandKind& kind, const Tensor& tensor, const AxisMap& m
   return {};
 }
 
-Status make_weight_view(const OperandKind& kind, const Tensor& tensor, const Shapes& shapes,
-                        const Dims& input, View& view) {
+Status make_weight_view(const OperandUse& kind, const Tensor& tensor, const Shapes& shapes, const Dims& input,
+                        View& view) {
   const int first = shapes.first_weight_axis;
   const int end = shapes.end_weight_axis;
   const Dims expected(input.begin() + first, static_cast<size_t>(end - first));
@@ -105,7 +105,7 @@ Status make_weight_view(const OperandKind& kind, const Tensor& tensor, const Sha
   return {};
 }
 
-Status make_broadcast_view(const OperandKind& kind, const Tensor& tensor, const Dims& input, View& view) {
+Status make_broadcast_view(const OperandUse& kind, const Tensor& tensor, const Dims& input, View& view) {
   const int first = input.rank() - tensor.shape.rank();
   AxisMap map = axes_from(first);
   bool fits = first >= 0;
@@ -140,7 +140,7 @@ Status check_shape(const char* role, const Dims& shape) {
   return {};
 }
 
-Status add_view(const OperandKind& kind, const Tensor& tensor, const Shapes& shapes, Problem& problem) {
+Status add_view(const OperandUse& kind, const Tensor& tensor, const Shapes& shapes, Problem& problem) {
   View& view = problem.views[problem.slots++] = {.packed_axis = -1};
   if (kind.shape == ShapeRule::weights) return make_weight_view(kind, tensor, shapes, problem.shape, view);
   if (kind.shape == ShapeRule::broadcast) return make_broadcast_view(kind, tensor, problem.shape, view);

@@ -28,6 +28,6 @@ struct Shapes {
 Status check_shape(const char* role, const Dims& shape);
 
 /// Checks the tensor's shape, type, strides and memory, and gives it the problem's next slot.
-Status add_view(const OperandKind& kind, const Tensor& tensor, const Shapes& shapes, Problem& problem);
+Status add_view(const OperandUse& kind, const Tensor& tensor, const Shapes& shapes, Problem& problem);
 
 }  // namespace vknorm

@@ -3,12 +3,11 @@
 #include <charconv>
 
 #include "base/errors.h"
+#include "base/vendors.h"
 #include "vknorm/profile.h"
 
 namespace vknorm {
 namespace {
-
-constexpr uint32_t kNvidiaVendorId = 0x10de;
 
 /// The H100 SXM and the H200, which is the same chip with other memory.
 constexpr std::array<uint32_t, 2> kHopperSxmIds = {0x2330, 0x2335};
@@ -18,36 +17,17 @@ struct Field {
   uint32_t Tuning::*value;
 };
 
-#define FIELD(name)      \
-  Field {                \
-#name, &Tuning::name \
-  }
-constexpr std::array kFields = {FIELD(workgroup_threads),
-                                FIELD(team_threads),
-                                FIELD(max_team_threads),
-                                FIELD(row_quads),
-                                FIELD(max_loads),
-                                FIELD(paired_access),
-                                FIELD(tile_threads),
-                                FIELD(tile_loads),
-                                FIELD(single_read_tiles),
-                                FIELD(single_read_polls),
-                                FIELD(look_ahead_kib),
-                                FIELD(hadamard_threads),
-                                FIELD(hadamard_loads),
-                                FIELD(hadamard_max_quads),
-                                FIELD(hadamard_shuffles),
-                                FIELD(line_bytes),
-                                FIELD(roomy_quads),
-                                FIELD(narrow_row_percent),
-                                FIELD(busy_row_percent),
-                                FIELD(interleaved_split_size),
-                                FIELD(narrow_group_size),
-                                FIELD(touched_weights),
-                                FIELD(merged_partials),
-                                FIELD(exchange_cost_percent),
-                                FIELD(exchanged_quad_bytes),
-                                FIELD(hadamard_paired_size)};
+// clang-format off
+#define FIELD(name) Field{#name, &Tuning::name}
+constexpr std::array kFields = {
+    FIELD(workgroup_threads), FIELD(team_threads), FIELD(max_team_threads), FIELD(row_quads),
+    FIELD(max_loads), FIELD(paired_access), FIELD(tile_threads), FIELD(tile_loads), FIELD(single_read_tiles),
+    FIELD(single_read_polls), FIELD(look_ahead_kib), FIELD(hadamard_threads), FIELD(hadamard_loads),
+    FIELD(hadamard_max_quads), FIELD(hadamard_shuffles), FIELD(line_bytes), FIELD(roomy_quads),
+    FIELD(narrow_row_percent), FIELD(busy_row_percent), FIELD(interleaved_split_size),
+    FIELD(narrow_group_size), FIELD(touched_weights), FIELD(merged_partials), FIELD(exchange_cost_percent),
+    FIELD(exchanged_quad_bytes), FIELD(hadamard_paired_size)};
+// clang-format on
 #undef FIELD
 static_assert(sizeof(Tuning) == kFields.size() * sizeof(uint32_t), "every field has a name");
 
@@ -70,7 +50,7 @@ Tuning nvidia_tuning(uint32_t device_id) {
 }  // namespace
 
 Tuning default_tuning(const DeviceProfile& profile) {
-  const bool measured = profile.vendor_id == kNvidiaVendorId && profile.kind == DeviceKind::discrete_gpu;
+  const bool measured = profile.vendor_id == vendor::kNvidia && profile.kind == DeviceKind::discrete_gpu;
   return measured ? nvidia_tuning(profile.device_id) : Tuning{};
 }
 

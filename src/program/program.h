@@ -6,19 +6,50 @@
 #include <cstdint>
 #include <span>
 
-#include "program/operands.h"
 #include "shaders/constants.h"
+#include "vknorm/backend.h"
 
 namespace vknorm {
 
-constexpr size_t kMaxSlots = shader::kFirstFreeSlot + kOperands.size();
+enum class Role {
+  input,
+  before,  ///< The argument of a step before the reduction,
+  after,   ///< or of one after it.
+  output,
+  sum,       ///< Receives what is reduced.
+  statistic  ///< Receives a result of the reduction, in f32.
+};
+
+constexpr bool is_written(Role role) {
+  return role >= Role::output;
+}
+
+enum class ShapeRule {
+  full,        ///< The input's shape.
+  weights,     ///< That of the normalized axes, or those flattened, or [C]. A layer can hold it loaded.
+  broadcast,   ///< Any that NumPy would broadcast to the input's.
+  statistics,  ///< Layer::statistics_shape.
+};
+
+/// What an operand is for.
+struct OperandUse {
+  const char* name;
+  Role role;
+  ShapeRule shape = ShapeRule::full;
+  uint32_t statistic = 0;  ///< Which of the reduction's.
+};
+
+inline constexpr OperandUse kInputOperand = {.name = "input", .role = Role::input};
+inline constexpr OperandUse kOutputOperand = {.name = "output", .role = Role::output};
+
+constexpr size_t kMaxSlots = 14;
 
 template <typename T>
 using PerSlot = std::array<T, kMaxSlots>;
 
 /// An operand's elements in its buffer, counted from the buffer's start.
 struct Storage {
-  const OperandKind* kind;  ///< Null where there are none.
+  const OperandUse* kind;  ///< Null where there are none.
   DType type;
   uint64_t handle;
   int64_t first;      ///< The element at index zero, which is the lowest.

@@ -16,9 +16,9 @@ MAY_INCLUDE = {
     "layer": "base shaders program plan",
     "probe": "base shaders kernel plan",
     "vulkan": "base kernel probe",
-    "host": "base program layer",
-    "c_api": "base program layer host",
-    "conformance": "base kernel program layer host",
+    "host": "base layer",
+    "c_api": "base layer host",
+    "conformance": "base kernel layer host",
     "ncnn": "base kernel program plan layer probe",
 }
 
@@ -36,6 +36,12 @@ def test_table_has_every_folder_and_no_cycle():
     assert sorted(folders) == sorted(path.name for path in SRC.iterdir() if path.is_dir())
     for row, folder in enumerate(folders):
         assert set(MAY_INCLUDE[folder].split()) <= set(folders[:row])
+
+
+@pytest.mark.parametrize("folder", ["base", "kernel", "program", "plan"])
+def test_folder_below_the_layers_knows_no_layer(folder):
+    texts = {path.name: path.read_text() for path in (SRC / folder).rglob("*.*")}
+    assert [name for name, text in texts.items() if re.search(r"vknorm/(layers|host|vknorm)\.h", text)] == []
 
 
 @pytest.mark.parametrize("folder", MAY_INCLUDE)

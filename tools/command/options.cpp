@@ -12,8 +12,8 @@
 #include <utility>
 #include <vector>
 
+#include "layer/operands.h"
 #include "layer/operators.h"
-#include "program/operands.h"
 
 namespace vknorm::command {
 namespace {

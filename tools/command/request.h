@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "program/operation.h"
+#include "layer/operation.h"
 #include "vknorm/device.h"
 #include "vknorm/tensor.h"
 

@@ -14,8 +14,8 @@
 #include <random>
 
 #include "base/errors.h"
+#include "layer/operands.h"
 #include "npy/npy.h"
-#include "program/operands.h"
 
 namespace vknorm {
 namespace {

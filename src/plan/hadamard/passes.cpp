@@ -27,8 +27,8 @@ constexpr int kMinTileQuadBits = 10;
 constexpr int kMaxQuadBits = 5;
 
 constexpr size_t kSigns = kFirstFreeSlot;
-constexpr OperandKind kScratchRead = {.name = "scratch", .role = Role::input};
-constexpr OperandKind kScratchWritten = {.name = "scratch", .role = Role::output};
+constexpr OperandUse kScratchRead = {.name = "scratch", .role = Role::input};
+constexpr OperandUse kScratchWritten = {.name = "scratch", .role = Role::output};
 
 /// The bits of a position that one pass transforms.
 struct Factor {
@@ -82,7 +82,7 @@ class HadamardPlanner {
         std::min({std::max(even_share, total - later_passes * later_capacity), first_capacity, whole.bits});
 
     const View between = intermediate_view();
-    Problem step = problem_;
+    Problem factored = problem_;
     int done = 0;
     for (int index = 0; index <= later_passes; ++index) {
       Factor factor = {done, first_bits, nullptr, index == 0, index == later_passes};
@@ -93,13 +93,13 @@ class HadamardPlanner {
         factor.bits =
             std::min(static_cast<int>(ceil_div(total - done, later_passes - index + 1)), whole.bits - done);
       }
-      step.views[kInput] = factor.first ? problem_.views[kInput] : between;
-      step.views[kOutput] = factor.last ? problem_.views[kOutput] : between;
+      factored.views[kInput] = factor.first ? problem_.views[kInput] : between;
+      factored.views[kOutput] = factor.last ? problem_.views[kOutput] : between;
       if (!factor.first)
-        step.views[kInput].storage.kind = plan_.scratch_bytes > 0 ? &kScratchRead : &kInputOperand;
-      step.slots = (spec_.inverse ? factor.last : factor.first) ? problem_.slots : kSigns;
+        factored.views[kInput].storage.kind = plan_.scratch_bytes > 0 ? &kScratchRead : &kInputOperand;
+      factored.slots = (spec_.inverse ? factor.last : factor.first) ? problem_.slots : kSigns;
       IndexSpace space;
-      VKNORM_TRY(make_space(step, factor, space));
+      VKNORM_TRY(make_space(factored, factor, space));
       VKNORM_TRY(add_pass(space, factor));
       done += factor.bits;
     }
@@ -125,20 +125,20 @@ class HadamardPlanner {
     return view;
   }
 
-  Status make_space(const Problem& step, const Factor& factor, IndexSpace& space) const {
-    const int last_axis = step.shape.rank() - 1;
+  Status make_space(const Problem& factored, const Factor& factor, IndexSpace& space) const {
+    const int last_axis = factored.shape.rank() - 1;
     const int64_t from = int64_t{1} << factor.first_bit;
     const int64_t to = factor.last ? spec_.size : from << factor.bits;
-    AxisList positions(step);
+    AxisList positions(factored);
     positions.add(last_axis, from, to);
     positions.simplify();
-    AxisList rows(step);
+    AxisList rows(factored);
     if (from > 1) rows.add(last_axis, 1, from);
-    if (to < step.shape[last_axis]) rows.add(last_axis, to, step.shape[last_axis]);
+    if (to < factored.shape[last_axis]) rows.add(last_axis, to, factored.shape[last_axis]);
     for (int axis = last_axis - 1; axis >= 0; --axis) rows.add(axis);
     rows.sort_by_input();
     rows.simplify();
-    return make_index_space(step, rows, positions, space);
+    return make_index_space(factored, rows, positions, space);
   }
 
   Status add_pass(const IndexSpace& space, const Factor& factor) {

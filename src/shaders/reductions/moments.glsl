@@ -17,8 +17,7 @@ bool moments_has_first_sum() {
 
 // `sums` with the lanes of `value` that are counted.
 Summary moments_add(Summary sums, vec4 value, bvec4 counted) {
-  precise vec4 deviation = value - sums.shift;
-  vec4 term = mix(vec4(0), deviation, counted);
+  vec4 term = mix(vec4(0), exact_difference(value, sums.shift), counted);
   return Summary(sums.shift, sums.first + term, fma(term, term, sums.second));
 }
 
@@ -40,8 +39,9 @@ bvec4 moments_unsettled(Summary summary) {
 // 0 is the mean, which is also the next round's shift, and 1 is rstd.
 vec4 moments_statistic(Summary summary, float eps, uint which) {
   if (which == 0) return summary.shift + summary.first;
-  // Rounding can leave the variance below 0. Not max(), which may drop a NaN.
-  return inversesqrt(mix(summary.second, vec4(0), lessThan(summary.second, vec4(0))) + eps);
+  // Rounding can leave the variance just below 0. A clamp would lose the NaN of a row with an infinity: max()
+  // may drop it, and NVIDIA's driver does so even for a comparison and a select.
+  return inversesqrt(abs(summary.second) + eps);
 }
 
 vec4 moments_apply(Summary summary, float eps, vec4 value) {

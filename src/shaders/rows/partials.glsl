@@ -6,7 +6,7 @@
 
 layout(constant_id = kPartialsBindingId) const uint kPartialsBinding = 0;
 
-BUFFERS(coherent volatile, uvec4, live_partials_block, live_partials);
+BUFFERS(volatile, uvec4, live_partials_block, live_partials);
 BUFFERS(coherent, uint, partial_words_block, partial_words);
 
 // A NaN that no published word has. Each word thus shows by itself whether it has arrived.
@@ -76,7 +76,7 @@ struct Share {
   uvec4 first_partial;  // kept, since each further look at memory delays the whole group
 };
 
-const uint kShareStep = kTeamSize / kRowsPerItem;
+const uint kShareStride = kTeamSize / kRowsPerItem;
 
 Share share_of_group(uint group) {
   uvec2 rows = rows_of_group(group);

@@ -40,7 +40,7 @@ uint await_partials(inout Share share, uint polls) {
     uvec4 seen = read_partial(i);
     if (all(notEqual(seen, uvec4(kUnpublished)))) {
       if (i == share.first) share.first_partial = seen;
-      i += kShareStep;
+      i += kShareStride;
     } else if (polls-- == 0) {
       atomicMin(first_missing, i);
       break;
