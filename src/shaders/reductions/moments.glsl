@@ -40,7 +40,7 @@ bvec4 moments_unsettled(Summary summary) {
 vec4 moments_statistic(Summary summary, float eps, uint which) {
   if (which == 0) return summary.shift + summary.first;
   // Rounding can leave the variance just below 0. A clamp would lose the NaN of a row with an infinity: max()
-  // may drop it, and NVIDIA's driver does so even for a comparison and a select.
+  // may drop it, and a compiler may turn a comparison and a select into max().
   return inversesqrt(abs(summary.second) + eps);
 }
 

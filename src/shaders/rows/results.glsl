@@ -43,7 +43,7 @@ void finish_tile(Tile tile, uvec4 held[kEntries], Summary summary, uint touched,
     Site site = entry_site(tile, k);
     site.real = site.real && wanted;
     vec4 reduced = held_value(held[k], zero);
-    // The steps reuse these loads. Begun before the arithmetic, they save an H200 a quarter on rows of 32768.
+    // The steps reuse these loads. Begun later, they made f32 rows of 32768 a third slower on Hopper.
     UNROLL for (uint index = 0; index < kStepsAfter; ++index) step_argument(kStepsBefore + index, site);
     vec4 value = run_steps(kStepsBefore, kStepsAfter, REDUCTION(apply, (summary, eps(), reduced)), site);
     if (k + 1 == kEntries) value.x = after_touches(value.x, touched);
