@@ -25,7 +25,7 @@ void sum_elements(Source source, uvec4 held[kEntries], vec4 shift, out vec2 sums
 void sum_partials(Share share, vec4 shift, out vec2 sums[4]) {
   precise vec2 total = vec2(0);
   precise vec2 lost = vec2(0);  // Kahan's compensation: a thread may add thousands of terms
-  ROLLED for (uint i = share.first; i < share.end; i += kShareStep) {
+  ROLLED for (uint i = share.first; i < share.end; i += kShareStride) {
     uvec4 bits = share.first_partial;
     if (i != share.first) bits = read_partial(i);
     vec4 partial = uintBitsToFloat(bits);
