@@ -11,6 +11,7 @@ namespace vknorm::testing {
 namespace {
 
 using namespace conformance;
+using conformance::Storage;  // Not the planner's.
 
 class Chooser {
  public:
