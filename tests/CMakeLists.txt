@@ -28,7 +28,11 @@ set_source_files_properties(planner/specializer_test.cpp PROPERTIES COMPILE_DEFI
                             "VKNORM_SPIRV_VAL=\"${VKNORM_SPIRV_VAL}\";VKNORM_SPIRV_OPT=\"${VKNORM_SPIRV_OPT}\"")
 vknorm_warnings(vknorm_planner_tests)
 add_test(NAME modules COMMAND vknorm_planner_tests --gtest_brief=1 --gtest_filter=Modules.*)
-add_test(NAME planner COMMAND vknorm_planner_tests --gtest_brief=1 --gtest_filter=-Modules.*)
+set(left_out Modules.*)
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  string(APPEND left_out ":*/phone*:*/pinned*")  # Each invented device then takes a minute.
+endif()
+add_test(NAME planner COMMAND vknorm_planner_tests --gtest_brief=1 --gtest_filter=-${left_out})
 set(VKNORM_PLAN_TRIALS 2000 CACHE STRING "Random problems for each property of the planner")
 set_tests_properties(planner PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1 max_success=${VKNORM_PLAN_TRIALS}")
 

@@ -15,6 +15,13 @@
 #include "conformance/accuracy.h"
 #include "ncnn_setup.h"
 
+#ifdef __SANITIZE_ADDRESS__
+// ncnn unloads the driver as it exits, and Mesa leaks a little when it is unloaded.
+extern "C" int dlclose(void* /*library*/) {
+  return 0;
+}
+#endif
+
 namespace vknorm::test {
 namespace {
 

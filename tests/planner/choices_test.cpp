@@ -1,7 +1,9 @@
 // Which strategy the planner picks, and what that costs in dispatches and scratch.
 #include <set>
 
+#include "base/vendors.h"
 #include "planner/invented_device.h"
+#include "shaders/constants.h"
 #include "support/spirv_facts.h"
 
 namespace vknorm::testing {
@@ -60,6 +62,18 @@ TEST(Choices, SingleReadIsOnlyForMeasuredDevices) {
   unknown.vendor_id = 0x1234;
   unknown.tuning = default_tuning(unknown);
   expect_plan(unknown, norm.expect("norm/apply"));
+}
+
+TEST(Choices, F16IsRoundedByHandUnlessTheVendorIsKnownToRoundWell) {
+  const auto quirks = [](uint32_t vendor_id, uint32_t driver_id) {
+    const Planned planned =
+        expect_plan({.vendor_id = vendor_id, .driver_id = driver_id}, layernorm({5, 512}).type(f16));
+    return planned.dispatches.at(0).kernel.specializations[shader::kQuirksId];
+  };
+  EXPECT_EQ(quirks(vendor::kNvidia, 0), 0U);
+  EXPECT_EQ(quirks(vendor::kAmd, 0), shader::kRoundsF16ByHand);
+  EXPECT_EQ(quirks(0x1234, 0), shader::kRoundsF16ByHand);
+  EXPECT_EQ(quirks(vendor::kApple, driver::kMoltenVk), shader::kAvoidsPrecise);
 }
 
 // The case table cannot expect this, since a device with 128 threads to a workgroup splits the row.

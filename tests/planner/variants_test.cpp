@@ -66,7 +66,7 @@ TEST(Variants, EverySpecializationConstantVaries) {
   }
   for (const auto& [constant, seen] : values) {
     const auto& [family, id] = constant;
-    if (id == shader::kSubgroupSizeId) continue;  // It varies between drivers.
+    if (id == shader::kSubgroupSizeId || id == shader::kQuirksId) continue;  // They vary between drivers.
     if (id >= shader::kQuantitiesId && id <= shader::kQuantitiesId + shader::kFactor / 4 && family != "norm")
       continue;  // Of these, a transform has only its scale.
     if (id == shader::kExchangedQuadsId && family != "norm") continue;  // Only a rotation sets it.
