@@ -69,6 +69,7 @@ struct ExpectedPath {
   int min_dispatches = 0;
   int max_dispatches = INT32_MAX;
   bool uses_grid_z = false;
+  bool takes_laps = false;
 };
 
 struct Case {

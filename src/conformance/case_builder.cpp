@@ -132,6 +132,17 @@ CaseBuilder CaseBuilder::single_read_escape(int polls) const {
                single_read_tiles() + ",single_read_polls=" + number(polls));
 }
 
+CaseBuilder CaseBuilder::looped(int lap_loads) const {
+  return reach("looped" + number(lap_loads), "norm/whole",
+               "team_threads=64,max_team_threads=128,max_loads=1,looped_quads=64,rolled_rounds=1,lap_loads=" + number(lap_loads))
+      .expecting(&ExpectedPath::takes_laps, true);
+}
+
+CaseBuilder CaseBuilder::split_in_laps() const {
+  return reach("split_in_laps", "norm/apply", std::string(kSmallTiles) + ",looped_quads=1,rolled_rounds=1")
+      .expecting(&ExpectedPath::takes_laps, true);
+}
+
 CaseBuilder CaseBuilder::reach(const std::string& label, const char* strategy,
                                const std::string& tuning) const {
   return with(label, [&](Case& c) {

@@ -114,6 +114,35 @@ void add_gpu_tuning(Table& t) {
   t.on_either_path(layernorm({5, 512}).tuning(BaseTuning::cautious, "row_quads=1"));
 }
 
+void add_laps(Table& t) {
+  t.topic("laps");
+  for (const CaseBuilder& layer :
+       {layernorm({3, 4099}).type(f16).in_place(), layernorm({3, 2600}).data(Data::large_mean).mean().rstd(),
+        rmsnorm({8, 1001}).type(bf16).layout(pack4(0)).in_place(),
+        layernorm({8, 1002}).type(f16).layout(pack4(0)).data(Data::large_mean),
+        rmsnorm({3, 3001}).residual().sum(Place::residual).in_place().activation(Activation::silu),
+        layernorm({3, 3001}).layout(stepped(2)).data(Data::infinity),
+        layernorm({9, 301}).layout(fastest(0)),
+        groupnorm({2, 6, 31, 41}, 2).type(f16).no_16bit_storage().in_place()}) {
+    t.on_either_path(layer.looped());
+    t.on_either_path(layer.looped(2));
+  }
+  t.add(layernorm({5, 4096}).no_shuffle().looped().expect_module("arithmetic"));
+  // The last lap is short, and a block takes the whole team or part of it.
+  t.on_both_paths(rmsnorm({3, 5 * 1024}).rotate(1024).in_place().looped());
+  t.on_both_paths(layernorm({4, 11 * 128}).type(f16).layout(pack4(0)).residual().sum().rotate(128).looped());
+  for (const CaseBuilder& layer :
+       {layernorm({2, 20001}).data(Data::large_mean).in_place(), rmsnorm({2, 9 * 1024}).rotate(512),
+        groupnorm({2, 12, 50, 51}, 2).type(f16).layout(pack4(1)), instancenorm({1, 2, 300, 301}).type(bf16),
+        groupnorm({1, 50, 50, 12}, 4).channels_last().residual().sum(),
+        rmsnorm({1, 3, 150, 151}).over_channels().max_binding_bytes(65536)}) {
+    t.on_either_path(layer.split_in_laps());
+  }
+  t.on_both_paths(layernorm({37, 200}).data(Data::large_mean).tuning(BaseTuning::cautious, "rolled_rounds=1"));
+  t.add(layernorm({5, 768}).tuning(BaseTuning::cautious, "subgroup_ops=1").expect_module("arithmetic"));
+  t.add(fwht({5, 128}).tuning(BaseTuning::cautious, "subgroup_ops=0").expect_module("shared"));
+}
+
 }  // namespace
 
 void add_device_cases(Table& table) {
@@ -122,6 +151,7 @@ void add_device_cases(Table& table) {
   add_small_grids(table);
   add_small_bindings(table);
   add_gpu_tuning(table);
+  add_laps(table);
 }
 
 }  // namespace vknorm::conformance

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/errors.h"
+#include "shaders/constants.h"
 
 namespace vknorm::conformance {
 namespace {
@@ -12,11 +13,12 @@ bool contains(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
 }
 
-/// Whether the device has the features that the name of a module or strategy stands for.
+/// Whether the device has, and its tuning uses, the features that the name of a module or strategy stands for.
 bool can_run(const DeviceProfile& profile, std::string_view name) {
   const bool lanes_are_known = profile.subgroup_size_control || profile.subgroup_size_verified;
-  const bool shuffles = profile.subgroups && profile.subgroup_shuffle && lanes_are_known;
-  return (shuffles || !contains(name, "shuffle")) && (profile.subgroups || !contains(name, "arithmetic")) &&
+  const bool sums = profile.subgroups && profile.tuning.subgroup_ops > 0;
+  const bool shuffles = sums && profile.subgroup_shuffle && lanes_are_known && profile.tuning.subgroup_ops > 1;
+  return (shuffles || !contains(name, "shuffle")) && (sums || !contains(name, "arithmetic")) &&
          (profile.storage_16bit || !contains(name, "_16bit"));
 }
 
@@ -88,6 +90,10 @@ std::vector<std::string> limit_faults(const DeviceProfile& profile,
   return {faults.begin(), faults.end()};
 }
 
+bool takes_laps(const SeenDispatch& dispatch) {
+  return dispatch.strategy.starts_with("norm") && (dispatch.kernel.specializations[shader::kNormFlagsId] & shader::kTakesLaps) != 0;
+}
+
 std::vector<std::string> path_faults(const DeviceProfile& profile, const ExpectedPath& path,
                                      const std::vector<SeenDispatch>& dispatches) {
   std::vector<std::string> faults;
@@ -103,6 +109,7 @@ std::vector<std::string> path_faults(const DeviceProfile& profile, const Expecte
       return contains(dispatch.kernel.module->name, path.module);
     });
   }
+  if (path.takes_laps) require_one("takes laps", takes_laps);
   if (path.uses_grid_z) {
     require_one("uses the grid's Z", [](const SeenDispatch& dispatch) { return dispatch.grid[2] > 1; });
   }

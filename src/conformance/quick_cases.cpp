@@ -81,6 +81,7 @@ Candidate describe(const DeviceProfile& device, size_t index) {
   const std::vector<SeenDispatch>& dispatches = planned->dispatches;
   for (size_t at = 0; at < dispatches.size(); ++at) {
     candidate.new_traits.insert(dispatches[at].strategy + " in " + dispatches[at].kernel.module->name);
+    if (takes_laps(dispatches[at])) candidate.new_traits.insert(dispatches[at].strategy + " in laps");
     if (at == 0 || dispatches[at].kernel == dispatches[at - 1].kernel) continue;
     candidate.cost += 1;
     candidate.new_traits.insert(std::string(to_string(c.operation.op)) + " in several passes");

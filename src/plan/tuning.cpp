@@ -1,10 +1,11 @@
+#include "plan/tuning.h"
+
 #include <algorithm>
 #include <array>
 #include <charconv>
 
 #include "base/errors.h"
 #include "base/vendors.h"
-#include "vknorm/profile.h"
 
 namespace vknorm {
 namespace {
@@ -26,7 +27,8 @@ constexpr std::array kFields = {
     FIELD(hadamard_max_quads), FIELD(hadamard_shuffles), FIELD(line_bytes), FIELD(roomy_quads),
     FIELD(narrow_row_percent), FIELD(busy_row_percent), FIELD(interleaved_split_size),
     FIELD(narrow_group_size), FIELD(touched_weights), FIELD(merged_partials), FIELD(exchange_cost_percent),
-    FIELD(exchanged_quad_bytes), FIELD(hadamard_paired_size)};
+    FIELD(exchanged_quad_bytes), FIELD(hadamard_paired_size), FIELD(looped_quads), FIELD(lap_loads),
+    FIELD(rolled_rounds), FIELD(subgroup_ops)};
 // clang-format on
 #undef FIELD
 static_assert(sizeof(Tuning) == kFields.size() * sizeof(uint32_t), "every field has a name");
@@ -52,6 +54,12 @@ Tuning nvidia_tuning(uint32_t device_id) {
 Tuning default_tuning(const DeviceProfile& profile) {
   const bool measured = profile.vendor_id == vendor::kNvidia && profile.kind == DeviceKind::discrete_gpu;
   return measured ? nvidia_tuning(profile.device_id) : Tuning{};
+}
+
+uint32_t subgroup_size_to_require(const DeviceProfile& profile, uint32_t least) {
+  // Intel's lanes share one register file: 32 of them would have 32 registers each, and spill.
+  constexpr uint32_t kIntelLanes = 16;
+  return profile.vendor_id == vendor::kIntel ? std::clamp(kIntelLanes, least, profile.subgroup_size) : profile.subgroup_size;
 }
 
 Result<Tuning> parse_tuning(std::string_view text, const Tuning& base) {

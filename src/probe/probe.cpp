@@ -49,7 +49,9 @@ Status probe_subgroups(Backend& backend, const ProbeRunner& run) {
   }
   if (!run) return {};
 
-  const WorkgroupLimits limits = workgroup_limits(profile);
+  DeviceProfile untuned = profile;
+  untuned.tuning = {};  // A later tuning may use what this one does without.
+  const WorkgroupLimits limits = workgroup_limits(untuned);
   const Kernel kernel = probe_kernel(profile, limits);
   const Result<PipelineHandle> pipeline = backend.pipeline(kernel);
   if (!pipeline.ok()) {

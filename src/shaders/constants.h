@@ -71,6 +71,7 @@ const uint kOuterMagic = 10;
 const uint kOuterSize = 11;  // this and the next two have one for each axis but the slowest
 const uint kInnerSize = kOuterSize + kMaxOuterAxes - 1;
 const uint kInnerMagic = kInnerSize + kMaxInnerAxes - 1;
+const uint kLoopedUnits = kInnerMagic + kMaxInnerAxes - 1;  // of a tile that takes laps
 
 // The ids of the constants of both kernels.
 const uint kLocalSizeId = 0;
@@ -147,6 +148,8 @@ const uint kChannelRows = 4;        // a row is one channel, and a group is seve
 const uint kPremerged = 8;          // a merge pass has run
 const uint kTouchesWeights = 16;    // brings them into the cache before it needs them
 const uint kStaysPacked = 32;       // 16-bit data is widened anew at each use
+const uint kTakesLaps = 64;  // a team loops over its tile, once to sum and once to normalize
+const uint kRollsRounds = 128;  // the reduction's first round shares the others' code
 
 #ifdef __cplusplus
 }  // namespace vknorm::shader

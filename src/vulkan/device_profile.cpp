@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "base/errors.h"
+#include "plan/tuning.h"
 #include "probe/properties.h"
 
 namespace vknorm::vulkan {
@@ -36,6 +37,7 @@ DeviceProfile make_profile(const PhysicalDevice& device, const EnabledFeatures& 
   profile.subgroup_size_verified =
       size != 0 && device.size_control.minSubgroupSize == size && device.size_control.maxSubgroupSize == size;
   if (profile.subgroup_size_control) {
+    profile.subgroup_size = subgroup_size_to_require(profile, device.size_control.minSubgroupSize);
     profile.max_workgroup_subgroups = device.size_control.maxComputeWorkgroupSubgroups;
   }
 

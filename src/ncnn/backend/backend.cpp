@@ -8,6 +8,7 @@
 
 #include "base/errors.h"
 #include "kernel/specializer.h"
+#include "plan/tuning.h"
 #include "probe/properties.h"
 
 namespace vknorm::plugin {
@@ -24,26 +25,26 @@ void describe_subgroups(const ncnn::GpuInfo& info, const ncnn::Option& opt, Devi
                                    info.max_subgroup_size() == profile.subgroup_size;
   if (!info.support_subgroup_size_control()) return;
 
-  // ncnn then requires a size of every pipeline, so the limit binds the shared-memory path too.
-  profile.max_workgroup_subgroups = info.max_compute_workgroup_subgroups();
-  profile.max_invocations = static_cast<uint32_t>(std::min<uint64_t>(
-      profile.max_invocations, uint64_t{profile.subgroup_size} * profile.max_workgroup_subgroups));
   profile.subgroup_size_control =
       (info.querySubgroupSizeControlProperties().requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT) !=
           0 &&
       info.min_subgroup_size() <= profile.subgroup_size && profile.subgroup_size <= info.max_subgroup_size();
+  if (profile.subgroup_size_control) profile.subgroup_size = subgroup_size_to_require(profile, info.min_subgroup_size());
+  // ncnn then requires a size of every pipeline, so the limit binds the shared-memory path too.
+  profile.max_workgroup_subgroups = info.max_compute_workgroup_subgroups();
+  profile.max_invocations = static_cast<uint32_t>(std::min<uint64_t>(
+      profile.max_invocations, uint64_t{profile.subgroup_size} * profile.max_workgroup_subgroups));
 }
 
 /// Pipeline::create puts raw SPIR-V into the device's cache, whatever the options say.
 struct CachedPipeline : ncnn::Pipeline {
   using Pipeline::Pipeline;
 
-  bool create_in(const ncnn::PipelineCache& cache, const Kernel& kernel, const std::vector<uint32_t>& spirv) {
+  bool create_in(const ncnn::PipelineCache& cache, const Kernel& kernel, uint32_t subgroup, const std::vector<uint32_t>& spirv) {
     // The cache tells modules apart by a hash of only 32 bits, and by their constants.
     std::vector<ncnn::vk_specialization_type> tag(1);
     tag[0].u32 = static_cast<uint32_t>(std::hash<std::string_view>{}(
         {reinterpret_cast<const char*>(spirv.data()), spirv.size() * sizeof(uint32_t)}));
-    const uint32_t subgroup = kernel.subgroup_size != 0 ? kernel.subgroup_size : vkdev->info.subgroup_size();
     VkShaderModule shader{};
     VkDescriptorSetLayout set_layout{};
     VkPipelineLayout layout{};
@@ -161,7 +162,8 @@ Result<std::unique_ptr<ncnn::Pipeline>> NcnnBackend::compile(const Kernel& kerne
   pipeline->set_local_size_xyz(static_cast<int>(kernel.local_size), 1, 1);
   if (pipeline->local_size_x() != kernel.local_size) return failed("ncnn changed its local size");
   const auto spirv = state_->spirv.find_or_compile(kernel, [&] { return kernel_spirv(kernel, true); });
-  if (!pipeline->create_in(*cache_, kernel, **spirv)) return failed("ncnn could not create its pipeline");
+  const uint32_t subgroup = kernel.subgroup_size != 0 ? kernel.subgroup_size : profile().subgroup_size;
+  if (!pipeline->create_in(*cache_, kernel, subgroup, **spirv)) return failed("ncnn could not create its pipeline");
 
   // ncnn reads the interface from debug names, and would only log a mismatch while recording.
   const ncnn::ShaderInfo& found = pipeline->shader_info();

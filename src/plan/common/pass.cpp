@@ -141,10 +141,11 @@ WorkgroupLimits workgroup_limits(const DeviceProfile& profile) {
   limits.shared_bytes = int64_t{profile.max_shared_bytes} - kFixedSharedBytes;
   const bool size_is_known = subgroup >= 4 && subgroup <= std::min<int64_t>(limits.max_threads, 128) &&
                              (profile.subgroup_size_control || profile.subgroup_size_verified);
-  if (!profile.subgroups) {
+  if (!profile.subgroups || profile.tuning.subgroup_ops == 0) {
     limits.exchange = Exchange::shared_memory;
   } else {
-    limits.exchange = profile.subgroup_shuffle && size_is_known ? Exchange::shuffle : Exchange::arithmetic;
+    const bool shuffles = profile.subgroup_shuffle && size_is_known && profile.tuning.subgroup_ops > 1;
+    limits.exchange = shuffles ? Exchange::shuffle : Exchange::arithmetic;
   }
   return limits;
 }

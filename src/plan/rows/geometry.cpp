@@ -157,6 +157,39 @@ NormGeometry NormGeometries::staged() const {
 
 std::optional<NormGeometry> NormGeometries::whole() const {
   if (layout_.staged) return staged();
+  const std::optional<NormGeometry> geometry = held();
+  return geometry || tuning_.looped_quads == 0 ? geometry : looped();
+}
+
+std::optional<NormGeometry> NormGeometries::looped() const {
+  const int64_t beside = interleaved_ ? line_teams() : 1;
+  const int64_t threads = std::clamp<int64_t>(tuning_.team_threads, limits_.min_threads, max_team_);
+  const int64_t max_units = units_of(std::min<int64_t>(tuning_.looped_quads, max_tile_quads_ / max_team_));
+  const int64_t block_units = program_.hadamard_block / layout_.unit_positions();
+  int64_t team = floor_power_of_two(threads / beside);
+  while ((team * max_units < row_units_ || team * kMinButterflyUnits < block_units) && team * beside * 2 <= max_team_)
+    team *= 2;
+  if (team * max_units < row_units_) return std::nullopt;
+  const NormGeometry geometry = in_laps(finish(team, ceil_div(row_units_, team)));
+  return program_.hadamard_block == 0 || transform_fits(geometry) ? std::optional(geometry) : std::nullopt;
+}
+
+NormGeometry NormGeometries::in_laps(NormGeometry geometry) const {
+  if (tuning_.looped_quads == 0) return geometry;
+  const int64_t units = geometry.held_units();
+  const int64_t unit_positions = geometry.layout.unit_positions();
+  // A lap holds whole blocks of a transform.
+  const int64_t lap_units =
+      program_.hadamard_block == 0
+          ? floor_power_of_two(std::min<int64_t>(tuning_.lap_loads, units))
+          : std::max(kMinButterflyUnits, program_.hadamard_block / (geometry.team * unit_positions));
+  geometry.quads = lap_units << (geometry.layout.paired ? 1 : 0);
+  geometry.laps = ceil_div(units, lap_units);
+  geometry.tiles = ceil_div(space_.positions.size / unit_positions, geometry.tile_units());
+  return geometry;
+}
+
+std::optional<NormGeometry> NormGeometries::held() const {
   int64_t max_quads = std::min<int64_t>(tuning_.max_loads, 1024) * density_;
   // The widest rows run one workgroup to a processor, which pays only while there is little arithmetic to
   // a byte. Otherwise tiles are faster.
@@ -235,7 +268,7 @@ NormGeometry NormGeometries::scattered(int64_t positions) const {
   geometry.team = std::min<int64_t>(units / geometry.quads, 4);
   geometry.teams = std::clamp<int64_t>(128, limits_.min_threads, max_threads_) / geometry.team;
   geometry.tiles = ceil_div(space_.positions.size, geometry.tile_positions());
-  return geometry;
+  return in_laps(geometry);
 }
 
 std::optional<NormGeometry> NormGeometries::resident(int64_t group_rows) const {
@@ -260,7 +293,7 @@ NormGeometry NormGeometries::streaming(const NormGeometry& split) const {
   const int64_t teams = std::min(floor_power_of_two(side_by_side), limits_.min_threads);
   // Interleaved threads each fetch the statistics of rows of their own, and so take more data.
   const int64_t quads = tuning_.row_quads * density_ * (interleaved_ ? 2 * density_ : 1);
-  NormGeometry geometry = finish(threads / teams, units_of(quads));
+  NormGeometry geometry = in_laps(finish(threads / teams, units_of(quads)));
   geometry.teams = teams;
   const bool countable = space_.rows.size * geometry.tiles <= kMaxGroupElements;
   return countable && geometry.tile_positions() <= split.tile_positions() ? geometry : split;

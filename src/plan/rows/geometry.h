@@ -19,26 +19,30 @@ struct NormGeometry {
   int64_t team = 1;          ///< Threads that share an item.
   int64_t teams = 1;         ///< In a workgroup.
   int64_t quads = 1;         ///< Of a thread.
+  int64_t laps = 0;  ///< In each of which it holds those; 0 if it holds them throughout.
   int64_t edges = 0;         ///< Of a thread.
   int64_t tiles = 1;         ///< Of a row.
   int64_t staged_cells = 1;  ///< Of eight bytes, in shared memory.
 
   int64_t local_size() const { return team * teams; }
-  int64_t tile_positions() const {
-    return team * (quads >> (layout.paired ? 1 : 0)) * layout.unit_positions();
-  }
+  int64_t held_units() const { return quads >> (layout.paired ? 1 : 0); }
+  int64_t tile_units() const { return team * held_units() * std::max<int64_t>(laps, 1); }
+  int64_t tile_positions() const { return tile_units() * layout.unit_positions(); }
 };
 
 class NormGeometries {
  public:
   NormGeometries(const DeviceProfile& profile, const RowProgram& program, const IndexSpace& space);
 
-  /// A team for each row, if one can hold it.
+  /// A team for each row, if one can hold it or loop over it.
   std::optional<NormGeometry> whole() const;
 
   /// Tiles, large enough for the statistics to stay under 1% of the tensor. Absent only if no tile can
   /// hold a Hadamard block.
   std::optional<NormGeometry> split(int64_t threads, int64_t loads) const;
+
+  /// Tiles of about the same size that threads loop over, if the tuning has loops.
+  NormGeometry in_laps(NormGeometry geometry) const;
 
   /// For a row that spans more than a binding: tiles of at most this many positions, a power of two.
   NormGeometry scattered(int64_t positions) const;
@@ -62,6 +66,8 @@ class NormGeometries {
  private:
   QuadLayout choose_layout() const;
   NormGeometry staged() const;
+  std::optional<NormGeometry> held() const;
+  std::optional<NormGeometry> looped() const;
   int64_t units_of(int64_t quads) const;
   int64_t line_teams() const;
   int64_t line_bytes() const { return std::clamp<int64_t>(floor_power_of_two(tuning_.line_bytes), 32, 128); }

@@ -30,6 +30,9 @@ constexpr std::array<PassName, 6> kPassNames = {{
      "a group's tiles fit the device together, so each waits for the others in registers"},
 }};
 
+constexpr const char* kLoopedReason =
+    "one team of threads loops over a row or group that its registers cannot hold, so it is read twice";
+
 /// A thread that polls longer would meet the loop limit of software drivers.
 constexpr uint32_t kMaxPolls = 16384;
 
@@ -81,13 +84,14 @@ class NormPasses {
       if (const auto whole = geometries_.whole()) return add_tile_pass(kWholePass, *whole);
     }
     if (try_single_read()) return {};
-    const std::optional<NormGeometry> split =
+    std::optional<NormGeometry> split =
         geometries_.split(profile_.tuning.tile_threads, profile_.tuning.tile_loads);
     if (!split) {
       return unsupported(
           "a rotation in blocks of ", program_.hadamard_block,
           " exceeds one workgroup of this device; use a smaller block, or an FWHT layer after the norm");
     }
+    split = geometries_.in_laps(*split);
     const int64_t group_partials = split->tiles * group_rows();
     premerged_ = group_partials * split->layout.rows_per_quad() >
                      split->team * std::min(profile_.tuning.merged_partials, 64U) ||
@@ -178,16 +182,13 @@ class NormPasses {
       items.indivisible = geometry.tiles * (channels_ == 0 ? 1 : channels_ / items.rows_each);
 
     uint32_t flags = geometry.interleaved ? kInterleaved : 0;
-    // Peeling can cost a row one unit.
-    const int64_t sure_units = space_.positions.size / layout.unit_positions() - (layout.peel != 0 ? 1 : 0);
-    const int64_t in_last_tile =
-        sure_units - (geometry.tiles - 1) * geometry.tile_positions() / layout.unit_positions();
-    const int64_t full_units = in_last_tile / geometry.team;
-    // Split groups of different sizes should share pipelines, so their tiles count as full or not at all.
-    const bool all_full = full_units == geometry.quads >> (layout.paired ? 1 : 0);
-    pass.specialize(kFullUnitsId, kind == kWholePass || all_full ? full_units : 0);
-    if (geometries_.holds_16bit() && geometry.quads > 4 && kind != kPartialPass && !layout.staged)
+    pass.specialize(kFullUnitsId, full_units(kind, geometry));
+    if (geometry.laps > 0) {
+      flags |= kTakesLaps;
+      if (kind == kWholePass) pass.reason = kLoopedReason;
+    } else if (geometries_.holds_16bit() && geometry.quads > 4 && kind != kPartialPass && !layout.staged) {
       flags |= kStaysPacked;
+    }
     if (kind == kPartialPass) {
       for (size_t slot = kOutput; slot < pass.space.slots; ++slot) {
         if (!space_.storage[slot].has(Role::before)) pass.space.storage[slot] = {};
@@ -199,7 +200,7 @@ class NormPasses {
                        geometry.tile_positions() <= profile_.tuning.touched_weights;
       // Four rows need so few weights that touching them costs more than it saves.
       const bool pays = kind == kSingleReadPass || (kind == kWholePass && layout.lanes != kAcross);
-      if (fit && pays)
+      if (fit && pays && geometry.laps == 0 && profile_.tuning.touched_weights > 0)
         flags |= kTouchesWeights | (geometries_.has_weights_by_position() ? kWeightsByPosition : 0);
       describe_results(geometry, pass);
     }
@@ -208,6 +209,17 @@ class NormPasses {
       pass.specialize(kLookAheadId, look_ahead(geometry));
     }
     return finish_pass(kind, geometry, flags, pass);
+  }
+
+  /// How many of a thread's first units are sure to lie within the row.
+  int64_t full_units(uint32_t kind, const NormGeometry& geometry) const {
+    if (geometry.laps > 0) return program_.hadamard_block == 0 ? 1 : 0;
+    const QuadLayout& layout = geometry.layout;
+    // Peeling can cost a row one unit.
+    const int64_t sure_units = space_.positions.size / layout.unit_positions() - (layout.peel != 0 ? 1 : 0);
+    const int64_t full = (sure_units - (geometry.tiles - 1) * geometry.tile_units()) / geometry.team;
+    // Split groups of different sizes should share pipelines, so their tiles count as full or not at all.
+    return kind == kWholePass || full == geometry.held_units() ? full : 0;
   }
 
   /// In tiles.
@@ -265,6 +277,7 @@ class NormPasses {
     pass.set_quantity(kRowLength, space_.positions.size);
     if (kind != kWholePass) pass.set_quantity(kTileCount, holds_tiles ? geometry.tiles : tiles_);
     if (kind != kWholePass && holds_tiles) pass.set_quantity(kTileMagic, division_magic(geometry.tiles));
+    if (kind != kWholePass && geometry.laps > 0) pass.set_quantity(kLoopedUnits, geometry.tile_units());
     if (kind != kPartialPass && holds_tiles)
       pass.set_quantity(kFactor, std::bit_cast<uint32_t>(program_.eps));
     if (geometry.layout.staged) pass.set_quantity(kRowCount, space_.rows.size);
@@ -289,6 +302,8 @@ class NormPasses {
     const Exchange exchange = exchange_for(geometry);
     pass.kernel.module = &norm_module(exchange, needs_16bit_storage(profile_, pass.space));
     pass.items.per_workgroup = geometry.teams;
+    const bool sums = kind != kClearPass && (flags & kPremerged) == 0;
+    if (sums && profile_.tuning.rolled_rounds != 0) flags |= kRollsRounds;
     pass.specialize(kNormFlagsId, flags | (channels_ > 0 ? kChannelRows : 0));
     pass.specialize(kReductionId, program_.reduction);
     pass.specialize(kTeamSizeId, geometry.team);

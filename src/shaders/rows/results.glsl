@@ -26,7 +26,7 @@ void store_statistics(Tile tile, Summary summary) {
 void transform_and_store(Tile tile, vec4 values[kQuads], bool wanted) {
   run_butterflies(values);
   uint window = window_after(kExchanges);
-  uint first = tile.index * kTileUnits + (thread_part(window) >> kPaired) % kTileUnits;
+  uint first = first_held_unit(tile) + (thread_part(window) >> kPaired) % kHeldUnits;
   UNROLL for (uint k = 0; k < kQuads; ++k) {
     uint further = quad_part(k, window) >> kPaired;
     Site site = Site(tile.outer, first * kUnitPositions, further * kUnitPositions, k & kPaired,
@@ -35,11 +35,10 @@ void transform_and_store(Tile tile, vec4 values[kQuads], bool wanted) {
   }
 }
 
-// `wanted` is false for a team without an item, which stays for the barriers of a transform or of staging.
-void finish_tile(Tile tile, uvec4 held[kEntries], Summary summary, uint touched, bool wanted) {
+void finish_entries(Tile tile, uvec4 held[kEntries], Summary summary, uint touched, bool wanted, uint first, uint end) {
   uint zero = packing_zero(REDUCTION(statistic, (summary, eps(), 1)).x);
   vec4 values[kQuads];
-  UNROLL for (uint k = 0; k < kEntries; ++k) {
+  UNROLL for (uint k = first; k < end; ++k) {
     Site site = entry_site(tile, k);
     site.real = site.real && wanted;
     vec4 reduced = held_value(held[k], zero);
@@ -54,7 +53,20 @@ void finish_tile(Tile tile, uvec4 held[kEntries], Summary summary, uint touched,
       store(kOutput, site, value, site.second != 0 ? values[k - 1] : value, false);
   }
   if (kStaged) store_staged_tile(values);
-  if (kTransforms) transform_and_store(tile, values, wanted);
+  if (kTransforms && first == 0) transform_and_store(tile, values, wanted);
+}
+
+// `wanted` is false for a team without an item, which stays for the barriers of a transform or of staging.
+void finish_tile(Tile tile, uvec4 held[kEntries], Summary summary, uint touched, bool wanted) {
+  if (HAS(kTakesLaps)) {
+    FOR_EACH_LAP(tile) {
+      uvec4 lap[kEntries];
+      load_tile(tile, lap);
+      finish_entries(tile, lap, summary, touched, wanted, 0, kQuads);
+      if (kExchangesQuads) barrier();  // The next lap's exchange starts from another window.
+    }
+  }
+  finish_entries(tile, held, summary, touched, wanted, HAS(kTakesLaps) ? kQuads : 0, kEntries);
   if ((statistic_slot(0) != kNoSlot || statistic_slot(1) != kNoSlot) && wanted && member_index() == 0 &&
       tile.index == 0) {
     store_statistics(tile, summary);

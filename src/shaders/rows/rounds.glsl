@@ -1,4 +1,5 @@
-// Runs the reduction, over a tile's elements or over a group's partials. A further round reads registers.
+// Runs the reduction, over a tile's elements or over a group's partials. A further round reads the registers
+// that hold them, if any do.
 
 // What is reduced: the tile, or else the share.
 struct Source {
@@ -8,15 +9,27 @@ struct Source {
   Share share;
 };
 
+Summary add_entries(Summary total, Tile tile, uvec4 held[kEntries], uint zero, uint first, uint end) {
+  UNROLL for (uint k = first; k < end; ++k) {
+    Site site = entry_site(tile, k);
+    bvec4 counted = bvec4(site.real, bvec3(site.real && !site.single));
+    total = REDUCTION(add, (total, held_value(held[k], zero), counted));
+  }
+  return total;
+}
+
 void sum_elements(Source source, uvec4 held[kEntries], vec4 shift, out vec2 sums[4]) {
   uint zero = packing_zero(shift.x);
   // Otherwise the compiler would put the touches off until the weights are needed.
   Summary total = Summary(shift, vec4(0), vec4(after_touches(0, source.touched), 0, 0, 0));
-  UNROLL for (uint k = 0; k < kEntries; ++k) {
-    Site site = entry_site(source.tile, k);
-    bvec4 counted = bvec4(site.real, bvec3(site.real && !site.single));
-    total = REDUCTION(add, (total, held_value(held[k], zero), counted));
+  if (HAS(kTakesLaps)) {
+    FOR_EACH_LAP(source.tile) {
+      uvec4 lap[kEntries];
+      load_tile(source.tile, lap);
+      total = add_entries(total, source.tile, lap, zero, 0, kQuads);
+    }
   }
+  total = add_entries(total, source.tile, held, zero, HAS(kTakesLaps) ? kQuads : 0, kEntries);
   UNROLL for (uint row = 0; row < 4; ++row) sums[row] = vec2(total.first[row], total.second[row]);
   if (kLanes != kAcross) sums[0] = (sums[0] + sums[1]) + (sums[2] + sums[3]);
 }
@@ -62,15 +75,17 @@ Summary take_round(Source source, uvec4 held[kEntries], vec4 shift) {
 
 // All threads of the workgroup must call it together.
 Summary reduce(Source source, uvec4 held[kEntries]) {
-  // The first round stands apart because it nearly always is the last, and subtracts nothing.
-  Summary summary = take_round(source, held, vec4(0));
+  // The first round may stand apart, because it nearly always is the last, and subtracts nothing.
+  const bool rolls = HAS(kRollsRounds) && reduction_rounds() > 1;
+  Summary summary = Summary(vec4(0), vec4(0), vec4(0));
+  if (!rolls) summary = take_round(source, held, vec4(0));
   source.touched = 0;
   bvec4 unsettled = REDUCTION(unsettled, (summary));
-  if (reduction_rounds() > 1 && another_round(any(unsettled), 1)) {
-    ROLLED for (uint round = 2;; ++round) {
+  if (rolls || (reduction_rounds() > 1 && another_round(any(unsettled), 1))) {
+    ROLLED for (uint round = rolls ? 1 : 2;; ++round) {
       // A settled row keeps its shift, and so its bits, whatever its neighbours need.
       vec4 shift = by_row(mix(summary.shift, REDUCTION(statistic, (summary, 0, 0)), unsettled));
-      if (kPass == kPartialPass) {
+      if (kPass == kPartialPass && !HAS(kTakesLaps)) {
         // Rather than keep the tile in registers for this rare case, which would leave room for fewer tiles.
         source.tile.index += opaque_zero(floatBitsToUint(shift.x));
         load_tile(source.tile, held);

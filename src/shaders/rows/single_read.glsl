@@ -62,9 +62,9 @@ void touch_later_tile(uint item, float after, inout uint touched) {
   if (kLookAhead != 0 && item + kLookAhead < end_item()) {
     Tile tile = locate_tile(item + kLookAhead);
     uint step = kTouchBytes / ((type_of(kInput) == kF32 ? 16 : 8) << kPaired);
-    uint first = tile.index * kTileUnits + opaque_zero(floatBitsToUint(after));
-    UNROLL for (uint done = 0; done < kTileUnits; done += kTeamSize * step) {
-      uint unit = min(first + min(done + member_index() * step, kTileUnits - 1), tile.body_units - 1);
+    uint first = tile.index * kHeldUnits + opaque_zero(floatBitsToUint(after));
+    UNROLL for (uint done = 0; done < kHeldUnits; done += kTeamSize * step) {
+      uint unit = min(first + min(done + member_index() * step, kHeldUnits - 1), tile.body_units - 1);
       Site site = Site(tile.outer, tile.head + unit * kUnitPositions, 0, 0, true, true);
       touched |= fetch_one(kInput, site);
       UNROLL for (uint index = 0; index < kStepsBefore; ++index) {

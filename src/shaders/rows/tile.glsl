@@ -4,6 +4,8 @@
 // tail of single elements. The body is cut into tiles of kTeamSize * kQuads quads, dealt round the team;
 // head and tail are the edges, and go with the first and the last tile. A thread holds entries 0 to
 // kEntries - 1: quads first, then edges.
+//
+// With kTakesLaps a tile is many times that size, and the team holds one lap of it at a time.
 
 layout(constant_id = kEdgesId) const uint kEdges = 0;              // of one thread
 layout(constant_id = kPeelId) const uint kPeel = 0;                // the body's alignment in elements, or 0
@@ -13,7 +15,7 @@ layout(constant_id = kStagedCellsId) const uint kStagedCells = 1;  // staging.gl
 const bool kStaged = kStagedCells > 1;
 const uint kEntries = kQuads + kEdges;
 const uint kUnitPositions = kQuadPositions << kPaired;  // a unit is a quad, or a pair of them
-const uint kTileUnits = kTeamSize * (kQuads >> kPaired);
+const uint kHeldUnits = kTeamSize * (kQuads >> kPaired);
 
 struct Tile {
   uint row;  // the first, where lanes are rows
@@ -21,12 +23,21 @@ struct Tile {
   uvec4 outer;
   uint head;
   uint body_units;
+  uint lap;  // the units before it
 };
+
+uint tile_units() {
+  return HAS(kTakesLaps) ? quantity(kLoopedUnits) : kHeldUnits;
+}
+
+uint first_held_unit(const Tile tile) {
+  return tile.index * tile_units() + (HAS(kTakesLaps) ? tile.lap : 0);
+}
 
 // Items run over the tiles of a row first, unless teams are interleaved: then over outer axis 0.
 Tile locate_tile(uint item) {
   Tile tile;
-  tile.index = 0;
+  tile.index = tile.lap = 0;
   if (kPass != kWholePass) {
     uint width = quantity(kOuterSize);
     uint band = HAS(kInterleaved) ? divide(item * kRowsPerItem, width, quantity(kOuterMagic)) : item;
@@ -55,12 +66,20 @@ uint edge_count(const Tile tile) {
   return head_edges(tile) + (last ? quantity(kRowLength) - body_end(tile) : 0);
 }
 
-// Of each row in the tile.
+// Of each row in the tile, and so is the next.
+uint body_units_in(const Tile tile) {
+  if (kPass == kWholePass) return tile.body_units;
+  return min(tile.body_units - min(tile.index * tile_units(), tile.body_units), tile_units());
+}
+
 uint tile_positions(const Tile tile) {
   if (kPass == kWholePass) return quantity(kRowLength);
-  uint units_left = tile.body_units - min(tile.index * kTileUnits, tile.body_units);
-  return min(units_left, kTileUnits) * kUnitPositions + edge_count(tile);
+  return body_units_in(tile) * kUnitPositions + edge_count(tile);
 }
+
+// A thread's first unit is real because it stops without one, unless it must stay for a transform.
+#define FOR_EACH_LAP(tile) \
+  ROLLED for (tile.lap = 0; tile.lap + kFullUnits * member_index() < body_units_in(tile); tile.lap += kHeldUnits)
 
 Site entry_site(const Tile tile, const uint k) {
   if (k >= kQuads) {
@@ -68,10 +87,10 @@ Site entry_site(const Tile tile, const uint k) {
     bool real = edge < edge_count(tile);
     uint position = edge < head_edges(tile) ? edge : edge - head_edges(tile) + body_end(tile);
     // A substitute comes from this very tile, since the rest of the row may not be bound.
-    uint substitute = min(tile.head + tile.index * kTileUnits * kUnitPositions, quantity(kRowLength) - 1);
+    uint substitute = min(tile.head + tile.index * tile_units() * kUnitPositions, quantity(kRowLength) - 1);
     return Site(tile.outer, real ? position : substitute, 0, 0, true, real);
   }
-  uint first = tile.index * kTileUnits + member_index();
+  uint first = first_held_unit(tile) + member_index();
   uint further = (k >> kPaired) * kTeamSize;
   bool always_real = (k >> kPaired) < kFullUnits;
   uint unit = always_real ? first : min(first + further, tile.body_units - 1);
@@ -84,6 +103,7 @@ uint held_type() {
   return kStepsBefore > 0 || kStaged ? kF32 : type_of(kInput);
 }
 
+// Loads that go unused are left out of the kernel, as a lap's edges are.
 void load_tile(const Tile tile, out uvec4 held[kEntries]) {
   UNROLL for (uint k = 0; k < kEntries; ++k) {
     Site site = entry_site(tile, k);

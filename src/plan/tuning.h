@@ -1,0 +1,13 @@
+#pragma once
+
+#include <cstdint>
+
+#include "base/internal_api.h"
+#include "vknorm/profile.h"
+
+namespace vknorm {
+
+/// For a device whose pipelines can require any subgroup size from `least` on, up to the reported one at least.
+VKNORM_INTERNAL_API uint32_t subgroup_size_to_require(const DeviceProfile& profile, uint32_t least);
+
+}  // namespace vknorm
