@@ -48,10 +48,10 @@ struct Tuning {
   uint32_t hadamard_paired_size = 32768;  ///< From this length on, 16-bit rows move 16 bytes at a time.
 
   // These keep kernels small, where registers are few or compilers slow.
-  uint32_t looped_quads = 0;  ///< Most quads a thread loops over, where it cannot hold them; 0 for no loops.
-  uint32_t lap_loads = 1;     ///< Loads in each lap of such a loop.
+  uint32_t looped_quads = 0;   ///< Most quads a thread loops over, where it cannot hold them; 0 for no loops.
+  uint32_t lap_loads = 1;      ///< Loads in each lap of such a loop.
   uint32_t rolled_rounds = 0;  ///< 1 keeps one copy of a reduction's code, and 0 a second, quicker one.
-  uint32_t subgroup_ops = 2;  ///< Those worth using: 0 for none, 1 for sums, and 2 for shuffles too.
+  uint32_t subgroup_ops = 2;   ///< Those worth using: 0 for none, 1 for sums, and 2 for shuffles too.
 };
 
 /// All that the planner knows of a device. The defaults are the least that Vulkan guarantees. A caller may

@@ -134,7 +134,8 @@ CaseBuilder CaseBuilder::single_read_escape(int polls) const {
 
 CaseBuilder CaseBuilder::looped(int lap_loads) const {
   return reach("looped" + number(lap_loads), "norm/whole",
-               "team_threads=64,max_team_threads=128,max_loads=1,looped_quads=64,rolled_rounds=1,lap_loads=" + number(lap_loads))
+               "team_threads=64,max_team_threads=128,max_loads=1,looped_quads=64,rolled_rounds=1,lap_loads=" +
+                   number(lap_loads))
       .expecting(&ExpectedPath::takes_laps, true);
 }
 

@@ -83,7 +83,7 @@ class [[nodiscard]] CaseBuilder {
   CaseBuilder split() const { return reach("split", "norm/apply", kSmallTiles); }
   CaseBuilder single_read() const { return reach("single_read", "norm/single-read", single_read_tiles()); }
   CaseBuilder single_read_escape(int polls) const;  ///< 0 or 1: workgroups give up waiting for their peers.
-  CaseBuilder looped(int lap_loads = 1) const;  ///< Whole, but too long to hold.
+  CaseBuilder looped(int lap_loads = 1) const;      ///< Whole, but too long to hold.
   CaseBuilder split_in_laps() const;
 
   // The path.

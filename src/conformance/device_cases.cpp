@@ -121,8 +121,7 @@ void add_laps(Table& t) {
         rmsnorm({8, 1001}).type(bf16).layout(pack4(0)).in_place(),
         layernorm({8, 1002}).type(f16).layout(pack4(0)).data(Data::large_mean),
         rmsnorm({3, 3001}).residual().sum(Place::residual).in_place().activation(Activation::silu),
-        layernorm({3, 3001}).layout(stepped(2)).data(Data::infinity),
-        layernorm({9, 301}).layout(fastest(0)),
+        layernorm({3, 3001}).layout(stepped(2)).data(Data::infinity), layernorm({9, 301}).layout(fastest(0)),
         groupnorm({2, 6, 31, 41}, 2).type(f16).no_16bit_storage().in_place()}) {
     t.on_either_path(layer.looped());
     t.on_either_path(layer.looped(2));
@@ -138,7 +137,8 @@ void add_laps(Table& t) {
         rmsnorm({1, 3, 150, 151}).over_channels().max_binding_bytes(65536)}) {
     t.on_either_path(layer.split_in_laps());
   }
-  t.on_both_paths(layernorm({37, 200}).data(Data::large_mean).tuning(BaseTuning::cautious, "rolled_rounds=1"));
+  t.on_both_paths(
+      layernorm({37, 200}).data(Data::large_mean).tuning(BaseTuning::cautious, "rolled_rounds=1"));
   t.add(layernorm({5, 768}).tuning(BaseTuning::cautious, "subgroup_ops=1").expect_module("arithmetic"));
   t.add(fwht({5, 128}).tuning(BaseTuning::cautious, "subgroup_ops=0").expect_module("shared"));
 }

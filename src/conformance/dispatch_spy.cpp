@@ -13,11 +13,13 @@ bool contains(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
 }
 
-/// Whether the device has, and its tuning uses, the features that the name of a module or strategy stands for.
+/// Whether the device has, and its tuning uses, the features that the name of a module or strategy stands
+/// for.
 bool can_run(const DeviceProfile& profile, std::string_view name) {
   const bool lanes_are_known = profile.subgroup_size_control || profile.subgroup_size_verified;
   const bool sums = profile.subgroups && profile.tuning.subgroup_ops > 0;
-  const bool shuffles = sums && profile.subgroup_shuffle && lanes_are_known && profile.tuning.subgroup_ops > 1;
+  const bool shuffles =
+      sums && profile.subgroup_shuffle && lanes_are_known && profile.tuning.subgroup_ops > 1;
   return (shuffles || !contains(name, "shuffle")) && (sums || !contains(name, "arithmetic")) &&
          (profile.storage_16bit || !contains(name, "_16bit"));
 }
@@ -91,7 +93,8 @@ std::vector<std::string> limit_faults(const DeviceProfile& profile,
 }
 
 bool takes_laps(const SeenDispatch& dispatch) {
-  return dispatch.strategy.starts_with("norm") && (dispatch.kernel.specializations[shader::kNormFlagsId] & shader::kTakesLaps) != 0;
+  return dispatch.strategy.starts_with("norm") &&
+         (dispatch.kernel.specializations[shader::kNormFlagsId] & shader::kTakesLaps) != 0;
 }
 
 std::vector<std::string> path_faults(const DeviceProfile& profile, const ExpectedPath& path,

@@ -172,12 +172,13 @@ class Specializer {
     return merge;
   }
 
-  /// Writes the loop as if no local changed in it, and then again with a phi for each that did.
+  /// Writes the loop as if no local changed in it, and then again with a phi for each that did. The first try
+  /// leaves out the body, since it only has to find the counter.
   uint32_t run_loop(uint32_t header, const Instruction& merge) {
     const size_t start = code_.body.size();
     const State entry = state();
     State changed = entry;
-    while (true) {
+    for (bool has_body = false;; has_body = true) {
       Exit again = {header, new_label()};
       Exit next = {merge.operands[1], new_label()};
       Exit done = {merge.operands[0], new_label()};
@@ -192,14 +193,14 @@ class Specializer {
       code_.place(kBranch, 0, {first});
       code_.begin_block(first);
       exits_.insert(exits_.end(), {&again, &done, &next});
-      run(run_block(header));
+      if (has_body) run(run_block(header));
       exits_.pop_back();
       // A loop keeps its way back even if that is never taken.
       if (next.arrivals.empty()) next.arrivals.push_back(top);
       run(arrive(next));
       exits_.resize(exits_.size() - 2);
 
-      bool settled = true;
+      bool settled = has_body;
       changed.locals = combine({entry, top, again.arrivals[0]}, [&](const Ids& values) {
         if (values[1] == values[0]) {
           settled = false;

@@ -49,17 +49,73 @@ Tuning nvidia_tuning(uint32_t device_id) {
   return tuning;
 }
 
+/// For the families below, none of which has been timed. Their values come from what Mesa's compilers report
+/// (tools/other-gpus): the most that a thread can hold without a spill or a slow compile.
+Tuning compact_tuning() {
+  Tuning tuning;
+  tuning.max_loads = 2;  // Compile time grows with each quad held, the more where f16 is rounded by hand.
+  tuning.max_team_threads =
+      512;  // So an f32 row of 4096 is still read once, and four packed ones are one FWHT pass.
+  tuning.looped_quads =
+      64;  // Longer rows stay one dispatch, and their second read follows the first closely.
+  tuning.rolled_rounds = 1;    // The second copy of the sums is a third of a small kernel.
+  tuning.touched_weights = 0;  // It costs registers and code, and is known to pay only on the H100.
+  return tuning;
+}
+
+Tuning adreno_tuning(uint32_t device_id) {
+  constexpr uint32_t kAdreno730 = 0x07030000;  // Later and larger ones have higher ids.
+  Tuning tuning = compact_tuning();
+  tuning.subgroup_ops = 1;  // Shuffles compile slowly, and Qualcomm's own driver goes without them anyway.
+  // A workgroup shares one register file. A 610's leaves 96 registers to each of 128 threads, or 48 to 256.
+  if (device_id < kAdreno730) tuning.team_threads = tuning.max_team_threads = 128;
+  return tuning;
+}
+
+Tuning intel_tuning() {
+  Tuning tuning = compact_tuning();
+  tuning.max_loads =
+      4;  // Its compiler is quick with ours beside stock ncnn's, and 16 lanes have 64 registers each.
+  tuning.lap_loads = 2;          // Likewise.
+  tuning.hadamard_shuffles = 0;  // Their copies of each quad make a rotation spill.
+  return tuning;
+}
+
+Tuning mali_tuning() {
+  Tuning tuning = compact_tuning();
+  tuning.subgroup_ops =
+      0;  // Mesa makes loops of them, which spill. Shared memory also takes fewer instructions.
+  tuning.team_threads = 128;      // Arm's guide asks for small workgroups where there are barriers,
+  tuning.max_team_threads = 256;  // and with over 32 registers each, only half the threads fit a core.
+  tuning.line_bytes = 64;
+  return tuning;
+}
+
 }  // namespace
 
 Tuning default_tuning(const DeviceProfile& profile) {
-  const bool measured = profile.vendor_id == vendor::kNvidia && profile.kind == DeviceKind::discrete_gpu;
-  return measured ? nvidia_tuning(profile.device_id) : Tuning{};
+  switch (profile.vendor_id) {
+    case vendor::kNvidia:
+      return profile.kind == DeviceKind::discrete_gpu ? nvidia_tuning(profile.device_id) : Tuning{};
+    case vendor::kQualcomm:
+      return adreno_tuning(profile.device_id);
+    case vendor::kIntel:
+      return intel_tuning();
+    case vendor::kArm:
+      return mali_tuning();
+    case vendor::kAmd:
+    case vendor::kApple:
+      return compact_tuning();
+    default:
+      return {};
+  }
 }
 
 uint32_t subgroup_size_to_require(const DeviceProfile& profile, uint32_t least) {
   // Intel's lanes share one register file: 32 of them would have 32 registers each, and spill.
   constexpr uint32_t kIntelLanes = 16;
-  return profile.vendor_id == vendor::kIntel ? std::clamp(kIntelLanes, least, profile.subgroup_size) : profile.subgroup_size;
+  return profile.vendor_id == vendor::kIntel ? std::clamp(kIntelLanes, least, profile.subgroup_size)
+                                             : profile.subgroup_size;
 }
 
 Result<Tuning> parse_tuning(std::string_view text, const Tuning& base) {

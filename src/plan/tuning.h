@@ -7,7 +7,8 @@
 
 namespace vknorm {
 
-/// For a device whose pipelines can require any subgroup size from `least` on, up to the reported one at least.
+/// For a device whose pipelines can require any subgroup size from `least` on, up to the reported one at
+/// least.
 VKNORM_INTERNAL_API uint32_t subgroup_size_to_require(const DeviceProfile& profile, uint32_t least);
 
 }  // namespace vknorm

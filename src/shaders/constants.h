@@ -132,6 +132,7 @@ const uint kFirstSlotId = kNormIdCount;
 // What a driver cannot be left to do in the usual way.
 const uint kRoundsF16ByHand = 1;  // its packHalf2x16 may round towards zero
 const uint kAvoidsPrecise = 2;    // it turns each precise operation into a call
+const uint kHoists = 4;           // it moves loads and addresses so far ahead of a transform that they spill
 
 // The passes of a norm.
 const uint kWholePass = 0;       // a team holds a whole group
@@ -148,8 +149,8 @@ const uint kChannelRows = 4;        // a row is one channel, and a group is seve
 const uint kPremerged = 8;          // a merge pass has run
 const uint kTouchesWeights = 16;    // brings them into the cache before it needs them
 const uint kStaysPacked = 32;       // 16-bit data is widened anew at each use
-const uint kTakesLaps = 64;  // a team loops over its tile, once to sum and once to normalize
-const uint kRollsRounds = 128;  // the reduction's first round shares the others' code
+const uint kTakesLaps = 64;         // a team loops over its tile, once to sum and once to normalize
+const uint kRollsRounds = 128;      // the reduction's first round shares the others' code
 
 #ifdef __cplusplus
 }  // namespace vknorm::shader

@@ -4,7 +4,7 @@ import json
 import shutil
 import sys
 from collections import Counter
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, astuple, dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -101,31 +101,29 @@ def run_each(
     return results
 
 
-def least_times(
-    target: Target, program: str, options: list[str], names: list[str], runs: int
-) -> dict[str, Times]:
-    seen: dict[str, list[list[float]]] = {}
-    for _ in range(runs):
-        for name, events in run_each(target, program, options, names).items():
-            if fault := events[-1][1]:
-                print(f"{target.name}: {program} {name} is not timed: {fault}", file=sys.stderr)
-            else:
-                sums = [
-                    sum(float(e[1]) for e in events if e[0] == kind) for kind in ("driver_ms", "total_ms")
-                ]
-                seen.setdefault(name, []).append(sums)
-    return {name: Times(*map(min, zip(*sums, strict=True))) for name, sums in seen.items()}
+def keep_least_times(
+    least: dict[str, Times], target: Target, program: str, options: list[str], names: list[str]
+) -> None:
+    for name, events in run_each(target, program, options, names).items():
+        if fault := events[-1][1]:
+            print(f"{target.name}: {program} {name} is not timed: {fault}", file=sys.stderr)
+            continue
+        sums = [sum(float(e[1]) for e in events if e[0] == kind) for kind in ("driver_ms", "total_ms")]
+        least[name] = Times(*map(min, sums, astuple(least[name]) if name in least else sums))
 
 
-def stock_times(target: Target, names: list[str], runs: int, reuse: bool) -> dict[str, Times]:
+def time_both(target: Target, outcomes: list[Outcome], tuning: str, runs: int, reuse_stock: bool) -> None:
     store = BUILD / f"stock-{target.name}.json"
-    known = json.loads(store.read_text()) if store.exists() else {}
-    missing = [name for name in names if not (reuse and name in known)]
-    measured = least_times(target, "stock", [], missing, runs)
-    known = {name: times for name, times in known.items() if name not in missing}
-    known |= {name: asdict(times) for name, times in measured.items()}
-    store.write_text(json.dumps(known))
-    return {name: Times(**times) for name, times in known.items()}
+    stored = json.loads(store.read_text()) if reuse_stock and store.exists() else {}
+    ours: dict[str, Times] = {}
+    stock = {name: Times(**times) for name, times in stored.items()}
+    missing = sorted({outcome.case.stock for outcome in outcomes} - set(stock))
+    for _ in range(runs):  # In turns, since a machine's speed drifts.
+        keep_least_times(ours, target, "ours", [tuning], [outcome.case.name for outcome in outcomes])
+        keep_least_times(stock, target, "stock", [], missing)
+    store.write_text(json.dumps({name: asdict(times) for name, times in stock.items()}))
+    for outcome in outcomes:
+        outcome.ours, outcome.stock = ours.get(outcome.case.name), stock.get(outcome.case.stock)
 
 
 def read_dispatch(target: Target, events: Events, kept: Path | None) -> Dispatch:
@@ -163,8 +161,5 @@ def measure(
         captured = run_each(target, "ours", [tuning], names, Path(folder))
         outcomes = [read_outcome(target, case, captured[case.name], keep) for case in cases]
     if runs > 0:
-        ours = least_times(target, "ours", [tuning], names, runs)
-        stock = stock_times(target, sorted({case.stock for case in cases}), runs, reuse_stock)
-        for outcome in outcomes:
-            outcome.ours, outcome.stock = ours.get(outcome.case.name), stock.get(outcome.case.stock)
+        time_both(target, outcomes, tuning, runs, reuse_stock)
     return outcomes

@@ -53,7 +53,8 @@ Status compile(Device& device, const Case& c) {
     const Kernel& kernel = dispatch.kernel;
     const bool reads_twice = dispatch.strategy == "norm/whole" && conformance::takes_laps(dispatch);
     tell("dispatch", dispatch.strategy, kernel.module->name, kernel.local_size,
-         kernel.specializations[shader::kQuadsId], bound_share(dispatch, planned->operands.input, false) * (reads_twice ? 2 : 1),
+         kernel.specializations[shader::kQuadsId],
+         bound_share(dispatch, planned->operands.input, false) * (reads_twice ? 2 : 1),
          bound_share(dispatch, planned->operands.output, true));
     VKNORM_TRY(timed("total_ms", [&] { return device.pipeline(kernel); }).status());
   }

@@ -29,7 +29,8 @@ void describe_subgroups(const ncnn::GpuInfo& info, const ncnn::Option& opt, Devi
       (info.querySubgroupSizeControlProperties().requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT) !=
           0 &&
       info.min_subgroup_size() <= profile.subgroup_size && profile.subgroup_size <= info.max_subgroup_size();
-  if (profile.subgroup_size_control) profile.subgroup_size = subgroup_size_to_require(profile, info.min_subgroup_size());
+  if (profile.subgroup_size_control)
+    profile.subgroup_size = subgroup_size_to_require(profile, info.min_subgroup_size());
   // ncnn then requires a size of every pipeline, so the limit binds the shared-memory path too.
   profile.max_workgroup_subgroups = info.max_compute_workgroup_subgroups();
   profile.max_invocations = static_cast<uint32_t>(std::min<uint64_t>(
@@ -40,7 +41,8 @@ void describe_subgroups(const ncnn::GpuInfo& info, const ncnn::Option& opt, Devi
 struct CachedPipeline : ncnn::Pipeline {
   using Pipeline::Pipeline;
 
-  bool create_in(const ncnn::PipelineCache& cache, const Kernel& kernel, uint32_t subgroup, const std::vector<uint32_t>& spirv) {
+  bool create_in(const ncnn::PipelineCache& cache, const Kernel& kernel, uint32_t subgroup,
+                 const std::vector<uint32_t>& spirv) {
     // The cache tells modules apart by a hash of only 32 bits, and by their constants.
     std::vector<ncnn::vk_specialization_type> tag(1);
     tag[0].u32 = static_cast<uint32_t>(std::hash<std::string_view>{}(
@@ -163,7 +165,8 @@ Result<std::unique_ptr<ncnn::Pipeline>> NcnnBackend::compile(const Kernel& kerne
   if (pipeline->local_size_x() != kernel.local_size) return failed("ncnn changed its local size");
   const auto spirv = state_->spirv.find_or_compile(kernel, [&] { return kernel_spirv(kernel, true); });
   const uint32_t subgroup = kernel.subgroup_size != 0 ? kernel.subgroup_size : profile().subgroup_size;
-  if (!pipeline->create_in(*cache_, kernel, subgroup, **spirv)) return failed("ncnn could not create its pipeline");
+  if (!pipeline->create_in(*cache_, kernel, subgroup, **spirv))
+    return failed("ncnn could not create its pipeline");
 
   // ncnn reads the interface from debug names, and would only log a mismatch while recording.
   const ncnn::ShaderInfo& found = pipeline->shader_info();

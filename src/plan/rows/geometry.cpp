@@ -51,7 +51,10 @@ bool NormGeometries::has_weights_by_position() const {
 /// The widest accesses that input and output both allow.
 QuadLayout NormGeometries::choose_layout() const {
   const int64_t length = space_.positions.size;
-  const bool is_pairable = tuning_.paired_access != 0 && space_.storage[kInput].type != DType::f32;
+  // A transform holds kMinButterflyUnits even where it loops, and pairs would double that.
+  const bool must_stay_small = tuning_.looped_quads != 0 && program_.hadamard_block != 0;
+  const bool is_pairable =
+      tuning_.paired_access != 0 && space_.storage[kInput].type != DType::f32 && !must_stay_small;
   // Along a row, pairs would make each load of f32 weights use half of every sector that it reads.
   const bool may_pair = is_pairable && !has_weights_by_position();
   const bool cuts_quads = length < 4 || (program_.hadamard_block != 0 && length % 4 != 0);
@@ -167,7 +170,8 @@ std::optional<NormGeometry> NormGeometries::looped() const {
   const int64_t max_units = units_of(std::min<int64_t>(tuning_.looped_quads, max_tile_quads_ / max_team_));
   const int64_t block_units = program_.hadamard_block / layout_.unit_positions();
   int64_t team = floor_power_of_two(threads / beside);
-  while ((team * max_units < row_units_ || team * kMinButterflyUnits < block_units) && team * beside * 2 <= max_team_)
+  while ((team * max_units < row_units_ || team * kMinButterflyUnits < block_units) &&
+         team * beside * 2 <= max_team_)
     team *= 2;
   if (team * max_units < row_units_) return std::nullopt;
   const NormGeometry geometry = in_laps(finish(team, ceil_div(row_units_, team)));

@@ -19,7 +19,7 @@ struct NormGeometry {
   int64_t team = 1;          ///< Threads that share an item.
   int64_t teams = 1;         ///< In a workgroup.
   int64_t quads = 1;         ///< Of a thread.
-  int64_t laps = 0;  ///< In each of which it holds those; 0 if it holds them throughout.
+  int64_t laps = 0;          ///< In each of which it holds those; 0 if it holds them throughout.
   int64_t edges = 0;         ///< Of a thread.
   int64_t tiles = 1;         ///< Of a row.
   int64_t staged_cells = 1;  ///< Of eight bytes, in shared memory.

@@ -5,6 +5,11 @@ uint opaque_zero(const uint bits) {
   return bits & (end_item() >> 31);
 }
 
+// Added to an address, it keeps that out of the registers until `result` is there.
+uint late_zero(const float result) {
+  return has_quirk(kHoists) ? opaque_zero(floatBitsToUint(result)) : 0;
+}
+
 // a - b, in a way that no compiler regroups with the arithmetic around it.
 vec4 exact_difference(vec4 a, vec4 b) {
   if (has_quirk(kAvoidsPrecise)) return uintBitsToFloat(floatBitsToUint(a - b) ^ opaque_zero(1));

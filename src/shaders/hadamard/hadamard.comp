@@ -12,6 +12,7 @@
 #include "../common/addressing.glsl"
 #include "../common/formats.glsl"
 #include "../common/operands.glsl"
+#include "../common/prefetch.glsl"
 #include "../common/butterflies.glsl"
 #include "order.glsl"
 // clang-format on
@@ -72,6 +73,7 @@ void main() {
   if (kOrder > 1) multiply_by_order_matrix(values, window);
   run_butterflies(values);
   window = window_after(kExchanges);
+  first_row += late_zero(values[0].w);
 
   UNROLL for (uint k = 0; k < kQuads; ++k) {
     Site site = site_of(first_row, window, k);

@@ -72,7 +72,7 @@ void main() {
   if (kPass == kClearPass) {
     write_partial(quantity(kPartialsOffset) + item, uvec4(kUnpublished));
   } else if (kPass == kMergePass) {
-    Summary summary = reduce_partials(share_of_group(item));
+    Summary summary = reduce_partials(share_of_rows(rows_of_group(item)));
     if (member_index() == 0) write_partial(quantity(kMergedOffset) + item, partial_bits(summary, 0, 0));
   } else {
     // The second read goes backwards, to start with what the first left in the cache.

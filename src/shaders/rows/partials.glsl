@@ -38,12 +38,22 @@ uint group_of_row(uint row) {
   return row / channels * groups_per_sample() + row % channels / quantity(kGroupChannels);
 }
 
-// The first row of a group, and how many it has.
+// The first row of a group, and how many it has. `sample_row` is the first of its sample.
+uvec2 rows_from(uint sample_row, uint channel) {
+  return uvec2(sample_row + channel, min(quantity(kGroupChannels), quantity(kSampleChannels) - channel));
+}
+
 uvec2 rows_of_group(uint group) {
   if (!HAS(kChannelRows)) return uvec2(group, 1);
-  uint channel = group % groups_per_sample() * quantity(kGroupChannels);
-  return uvec2(group / groups_per_sample() * quantity(kSampleChannels) + channel,
-               min(quantity(kGroupChannels), quantity(kSampleChannels) - channel));
+  return rows_from(group / groups_per_sample() * quantity(kSampleChannels),
+                   group % groups_per_sample() * quantity(kGroupChannels));
+}
+
+// rows_of_group(group_of_row(row)), in fewer divisions.
+uvec2 rows_beside(uint row) {
+  if (!HAS(kChannelRows)) return uvec2(row, 1);
+  uint channel = row % quantity(kSampleChannels);
+  return rows_from(row - channel, channel - channel % quantity(kGroupChannels));
 }
 
 // `lane` need not be a constant.
@@ -78,8 +88,7 @@ struct Share {
 
 const uint kShareStride = kTeamSize / kRowsPerItem;
 
-Share share_of_group(uint group) {
-  uvec2 rows = rows_of_group(group);
+Share share_of_rows(uvec2 rows) {
   uint first = quantity(kPartialsOffset) + rows.x * quantity(kTileCount);
   Share share =
       Share(member_index() % kRowsPerItem, first + member_index() / kRowsPerItem,
@@ -89,7 +98,7 @@ Share share_of_group(uint group) {
 }
 
 Share share_of_tile(Tile tile) {
-  return share_of_group(group_of_row(tile.row + member_index() % kRowsPerItem));
+  return share_of_rows(rows_beside(tile.row + member_index() % kRowsPerItem));
 }
 
 Summary read_merged(Tile tile) {

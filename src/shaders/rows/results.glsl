@@ -1,7 +1,5 @@
 // From a held tile and its group's summary to the stored results.
 
-const bool kTransforms = (kLaneStages | kQuadStages | kShuffleStages) != 0;
-
 float eps() {
   return uintBitsToFloat(quantity(kFactor));
 }
@@ -35,15 +33,19 @@ void transform_and_store(Tile tile, vec4 values[kQuads], bool wanted) {
   }
 }
 
-void finish_entries(Tile tile, uvec4 held[kEntries], Summary summary, uint touched, bool wanted, uint first, uint end) {
+void finish_entries(Tile tile, uvec4 held[kEntries], Summary summary, uint touched, bool wanted, uint first,
+                    uint end) {
   uint zero = packing_zero(REDUCTION(statistic, (summary, eps(), 1)).x);
   vec4 values[kQuads];
   UNROLL for (uint k = first; k < end; ++k) {
     Site site = entry_site(tile, k);
     site.real = site.real && wanted;
+    if (kTransforms && k > 0) site.position += late_zero(values[k - 1].w);
     vec4 reduced = held_value(held[k], zero);
     // The steps reuse these loads. Begun later, they made f32 rows of 32768 a third slower on Hopper.
-    UNROLL for (uint index = 0; index < kStepsAfter; ++index) step_argument(kStepsBefore + index, site);
+    if (!kTransforms || !has_quirk(kHoists)) {
+      UNROLL for (uint index = 0; index < kStepsAfter; ++index) step_argument(kStepsBefore + index, site);
+    }
     vec4 value = run_steps(kStepsBefore, kStepsAfter, REDUCTION(apply, (summary, eps(), reduced)), site);
     if (k + 1 == kEntries) value.x = after_touches(value.x, touched);
     if (k < kQuads) values[k] = value;
@@ -56,16 +58,16 @@ void finish_entries(Tile tile, uvec4 held[kEntries], Summary summary, uint touch
   if (kTransforms && first == 0) transform_and_store(tile, values, wanted);
 }
 
+void finish_lap(const Tile tile, const Summary summary, const bool wanted) {
+  uvec4 held[kEntries];
+  load_tile(tile, held);
+  finish_entries(tile, held, summary, 0, wanted, 0, kQuads);
+  if (kExchangesQuads) barrier();  // The next lap's exchange starts from another window.
+}
+
 // `wanted` is false for a team without an item, which stays for the barriers of a transform or of staging.
 void finish_tile(Tile tile, uvec4 held[kEntries], Summary summary, uint touched, bool wanted) {
-  if (HAS(kTakesLaps)) {
-    FOR_EACH_LAP(tile) {
-      uvec4 lap[kEntries];
-      load_tile(tile, lap);
-      finish_entries(tile, lap, summary, touched, wanted, 0, kQuads);
-      if (kExchangesQuads) barrier();  // The next lap's exchange starts from another window.
-    }
-  }
+  if (HAS(kTakesLaps)) FOR_EACH_LAP(tile, kQuads) finish_lap(tile, summary, wanted);
   finish_entries(tile, held, summary, touched, wanted, HAS(kTakesLaps) ? kQuads : 0, kEntries);
   if ((statistic_slot(0) != kNoSlot || statistic_slot(1) != kNoSlot) && wanted && member_index() == 0 &&
       tile.index == 0) {

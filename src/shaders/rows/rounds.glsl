@@ -18,17 +18,20 @@ Summary add_entries(Summary total, Tile tile, uvec4 held[kEntries], uint zero, u
   return total;
 }
 
+// In a lap. Only a transform needs so many at once.
+const uint kSummedQuads = kTransforms ? 1 << kPaired : kQuads;
+
+Summary add_lap(const Summary total, const Tile tile) {
+  uvec4 held[kEntries];
+  load_tile(tile, held);
+  return add_entries(total, tile, held, 0, 0, kSummedQuads);
+}
+
 void sum_elements(Source source, uvec4 held[kEntries], vec4 shift, out vec2 sums[4]) {
   uint zero = packing_zero(shift.x);
   // Otherwise the compiler would put the touches off until the weights are needed.
   Summary total = Summary(shift, vec4(0), vec4(after_touches(0, source.touched), 0, 0, 0));
-  if (HAS(kTakesLaps)) {
-    FOR_EACH_LAP(source.tile) {
-      uvec4 lap[kEntries];
-      load_tile(source.tile, lap);
-      total = add_entries(total, source.tile, lap, zero, 0, kQuads);
-    }
-  }
+  if (HAS(kTakesLaps)) FOR_EACH_LAP(source.tile, kSummedQuads) total = add_lap(total, source.tile);
   total = add_entries(total, source.tile, held, zero, HAS(kTakesLaps) ? kQuads : 0, kEntries);
   UNROLL for (uint row = 0; row < 4; ++row) sums[row] = vec2(total.first[row], total.second[row]);
   if (kLanes != kAcross) sums[0] = (sums[0] + sums[1]) + (sums[2] + sums[3]);

@@ -78,8 +78,9 @@ uint tile_positions(const Tile tile) {
 }
 
 // A thread's first unit is real because it stops without one, unless it must stay for a transform.
-#define FOR_EACH_LAP(tile) \
-  ROLLED for (tile.lap = 0; tile.lap + kFullUnits * member_index() < body_units_in(tile); tile.lap += kHeldUnits)
+#define FOR_EACH_LAP(tile, quads)                                                         \
+  ROLLED for (tile.lap = 0; tile.lap + kFullUnits * member_index() < body_units_in(tile); \
+              tile.lap += kTeamSize * ((quads) >> kPaired))
 
 Site entry_site(const Tile tile, const uint k) {
   if (k >= kQuads) {
