@@ -15,7 +15,8 @@ vknorm_warnings(vknorm_test_support)
 # These need no GPU and no Vulkan loader.
 add_executable(vknorm_planner_tests
                conformance/accuracy_test.cpp conformance/cases_test.cpp conformance/reference_test.cpp
-               planner/choices_test.cpp planner/invented_device.cpp planner/limits_test.cpp
+               planner/choices_test.cpp planner/families_test.cpp planner/invented_device.cpp
+               planner/limits_test.cpp ${PROJECT_SOURCE_DIR}/tools/other_gpus/cases.cpp
                planner/probe_test.cpp planner/specializer_test.cpp planner/variants_test.cpp
                properties/coverage.cpp properties/plan_properties.cpp)
 target_link_libraries(vknorm_planner_tests PRIVATE vknorm_test_support GTest::gtest_main rapidcheck)
@@ -30,7 +31,7 @@ vknorm_warnings(vknorm_planner_tests)
 add_test(NAME modules COMMAND vknorm_planner_tests --gtest_brief=1 --gtest_filter=Modules.*)
 set(left_out Modules.*)
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize")
-  string(APPEND left_out ":*/phone*:*/pinned*")  # Each invented device then takes a minute.
+  string(APPEND left_out ":*/minimum:*/family*:*/phone*:*/pinned*")  # Each invented device then takes a minute.
 endif()
 add_test(NAME planner COMMAND vknorm_planner_tests --gtest_brief=1 --gtest_filter=-${left_out})
 set(VKNORM_PLAN_TRIALS 2000 CACHE STRING "Random problems for each property of the planner")

@@ -7,6 +7,7 @@
 #include <random>
 
 #include "base/errors.h"
+#include "base/vendors.h"
 #include "conformance/placement.h"
 
 namespace vknorm::conformance {
@@ -55,9 +56,10 @@ void lower(T& limit, T to) {
 
 Tuning base_tuning(const DeviceProfile& profile, BaseTuning base) {
   if (base == BaseTuning::device) return profile.tuning;
+  if (base == BaseTuning::phone) return default_tuning({.vendor_id = vendor::kQualcomm});
   if (base == BaseTuning::cautious) return {};
   const DeviceProfile measured_gpu{
-      .kind = DeviceKind::discrete_gpu, .vendor_id = 0x10de, .device_id = 0x2330};
+      .kind = DeviceKind::discrete_gpu, .vendor_id = vendor::kNvidia, .device_id = 0x2330};
   return default_tuning(measured_gpu);
 }
 
@@ -98,6 +100,7 @@ Result<DeviceProfile> narrow(DeviceProfile profile, const Narrowing& narrowing) 
 
   VKNORM_LET(tuning, parse_tuning(narrowing.tuning, base_tuning(profile, narrowing.base_tuning)));
   profile.tuning = tuning;
+  if (narrowing.base_tuning == BaseTuning::phone) profile.vendor_id = vendor::kQualcomm;
   return profile;
 }
 

@@ -45,7 +45,8 @@ enum class Data {
   infinity,    ///< or one infinity.
 };
 
-enum class BaseTuning { device, cautious, gpu };
+/// `gpu` is the H100's. `phone` is a small Adreno's, whose workarounds it brings too: they suit any driver.
+enum class BaseTuning { device, cautious, gpu, phone };
 
 /// How a real device's profile is narrowed. A limit of 0 leaves the device's own.
 struct Narrowing {

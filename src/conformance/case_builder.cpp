@@ -6,7 +6,7 @@ namespace vknorm::conformance {
 namespace {
 
 constexpr std::array kDataNames = {"noise", "large_mean", "outlier", "huge", "tiny", "nan", "infinity"};
-constexpr std::array kTuningNames = {"tuned", "cautious", "gpu"};
+constexpr std::array kTuningNames = {"tuned", "cautious", "gpu", "phone"};
 
 std::string number(int64_t value) {
   return value < 0 ? "minus" + std::to_string(-value) : std::to_string(value);

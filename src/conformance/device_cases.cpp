@@ -110,6 +110,16 @@ void add_gpu_tuning(Table& t) {
         instancenorm({1, 4, 270, 480}).layout(pack4(1)).type(f16).in_place(), fwht({2, 32768}).type(bf16)}) {
     t.on_either_path(layer.tuning(BaseTuning::gpu));
   }
+  for (const CaseBuilder& layer :
+       {layernorm({8, 4096}).layout(pack4(0)).type(f16).in_place(), rmsnorm({3, 1024}).type(f16).rotate(128),
+        rmsnorm({4, 1024}).layout(pack4(0)).residual().sum().rotate(128), fwht({2, 4096})}) {
+    t.on_either_path(layer.tuning(BaseTuning::phone).expect_dispatches(1, 1));
+  }
+  t.add(groupnorm({1, 20, 64, 64}, 2)
+            .layout(pack4(1))
+            .type(f16)
+            .tuning(BaseTuning::phone)
+            .expect("norm/apply"));
   t.on_either_path(layernorm({5, 512}).type(f16).tuning(BaseTuning::cautious, "paired_access=0"));
   t.on_either_path(layernorm({5, 512}).tuning(BaseTuning::cautious, "row_quads=1"));
 }

@@ -172,13 +172,23 @@ class Specializer {
     return merge;
   }
 
-  /// Writes the loop as if no local changed in it, and then again with a phi for each that did. The first try
-  /// leaves out the body, since it only has to find the counter.
+  /// Gives other values to the counters of a for loop, which are the phis that its continue block computes.
+  State with_counters_changed(State state, uint32_t header, uint32_t next) {
+    for (const Instruction* phi = &module_[places_[header]]; phi->opcode == kPhi; ++phi) {
+      for (const Instruction* at = &module_[places_[next]]; at->opcode != kBranch; ++at) {
+        if (at->opcode == kIAdd && std::ranges::count(phi->operands, at->result) > 0)
+          state.locals[places_[phi->result]] = code_.add(kUndef, translator_.values[phi->type], {});
+      }
+    }
+    return state;
+  }
+
+  /// Writes the loop as if only its counter changed, and then again with a phi for each local that did.
   uint32_t run_loop(uint32_t header, const Instruction& merge) {
     const size_t start = code_.body.size();
     const State entry = state();
-    State changed = entry;
-    for (bool has_body = false;; has_body = true) {
+    State changed = with_counters_changed(entry, header, merge.operands[1]);
+    while (true) {
       Exit again = {header, new_label()};
       Exit next = {merge.operands[1], new_label()};
       Exit done = {merge.operands[0], new_label()};
@@ -193,14 +203,14 @@ class Specializer {
       code_.place(kBranch, 0, {first});
       code_.begin_block(first);
       exits_.insert(exits_.end(), {&again, &done, &next});
-      if (has_body) run(run_block(header));
+      run(run_block(header));
       exits_.pop_back();
       // A loop keeps its way back even if that is never taken.
       if (next.arrivals.empty()) next.arrivals.push_back(top);
       run(arrive(next));
       exits_.resize(exits_.size() - 2);
 
-      bool settled = has_body;
+      bool settled = true;
       changed.locals = combine({entry, top, again.arrivals[0]}, [&](const Ids& values) {
         if (values[1] == values[0]) {
           settled = false;

@@ -114,7 +114,7 @@ Tuning default_tuning(const DeviceProfile& profile) {
 uint32_t subgroup_size_to_require(const DeviceProfile& profile, uint32_t least) {
   // Intel's lanes share one register file: 32 of them would have 32 registers each, and spill.
   constexpr uint32_t kIntelLanes = 16;
-  return profile.vendor_id == vendor::kIntel ? std::clamp(kIntelLanes, least, profile.subgroup_size)
+  return profile.vendor_id == vendor::kIntel ? std::min(std::max(kIntelLanes, least), profile.subgroup_size)
                                              : profile.subgroup_size;
 }
 

@@ -15,10 +15,10 @@ MAY_INCLUDE = {
     "plan": "base shaders kernel program",
     "layer": "base shaders program plan",
     "probe": "base shaders kernel plan",
-    "vulkan": "base kernel probe",
+    "vulkan": "base kernel plan probe",
     "host": "base layer",
     "c_api": "base layer host",
-    "conformance": "base kernel layer host",
+    "conformance": "base shaders kernel layer host",
     "ncnn": "base kernel program plan layer probe",
 }
 

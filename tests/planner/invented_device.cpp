@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/vendors.h"
 #include "conformance/placement.h"
 #include "support/plan_faults.h"
 
@@ -39,8 +40,34 @@ DeviceProfile desktop_gpu() {
                "desktop");
 }
 
+std::vector<Family> gpu_families() {
+  const auto gpu = [](const char* name, uint32_t vendor_id, uint32_t device_id, uint32_t shared_kib,
+                      uint32_t lanes) {
+    return tuned({.kind = DeviceKind::integrated_gpu,
+                  .vendor_id = vendor_id,
+                  .device_id = device_id,
+                  .max_invocations = 1024,
+                  .max_shared_bytes = shared_kib * 1024,
+                  .binding_alignment = 16,
+                  .max_bindings = 24,
+                  .storage_16bit = lanes != 0,
+                  .subgroups = lanes != 0,
+                  .subgroup_shuffle = lanes != 0,
+                  .subgroup_size = lanes,
+                  .subgroup_size_verified = lanes != 0},
+                 std::string("family_") + name);
+  };
+  return {{gpu("adreno_610", vendor::kQualcomm, 0x06010000, 16, 0), 128, 4},
+          {gpu("adreno_740", vendor::kQualcomm, 0x43050a01, 32, 128), 512, 4},
+          {gpu("amd_renoir", vendor::kAmd, 0x15e7, 64, 64), 512, 4},
+          {gpu("apple_m1", vendor::kApple, 0, 32, 32), 512, 4},
+          {gpu("intel_tiger_lake", vendor::kIntel, 0x9a49, 48, 16), 512, 8},
+          {gpu("mali_g610", vendor::kArm, 0xa8670000, 32, 16), 256, 4}};
+}
+
 std::vector<DeviceProfile> invented_devices() {
   std::vector<DeviceProfile> devices = {minimum_device(), desktop_gpu()};
+  for (const Family& family : gpu_families()) devices.push_back(family.device);
   for (const uint32_t lanes : {0, 4, 8, 16, 32, 64, 128}) {
     // Small, with a limit on invocations that is no power of two, and lanes that nobody has counted.
     devices.push_back(tuned({.kind = DeviceKind::integrated_gpu,

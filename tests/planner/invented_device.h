@@ -20,7 +20,17 @@ DeviceProfile minimum_device();
 /// A current desktop GPU, with the measured tuning.
 DeviceProfile desktop_gpu();
 
-/// Those two and others, with subgroup sizes of 0 and 4 to 128. Their names suit a test's name.
+/// What the compilers that tools/other-gpus runs can take without a spill.
+struct Family {
+  DeviceProfile device;
+  uint32_t most_threads;
+  uint32_t most_norm_quads;  ///< Of one thread. An FWHT, which holds nothing else, may have eight.
+};
+
+/// One GPU for each tuning, as Mesa describes it.
+std::vector<Family> gpu_families();
+
+/// All of those and others, with subgroup sizes of 0 and 4 to 128. Their names suit a test's name.
 std::vector<DeviceProfile> invented_devices();
 
 /// What the case's layer records for these operands, on the device narrowed as the case says. It fails

@@ -66,7 +66,7 @@ TEST(Variants, EverySpecializationConstantVaries) {
   }
   for (const auto& [constant, seen] : values) {
     const auto& [family, id] = constant;
-    if (id == shader::kSubgroupSizeId || id == shader::kQuirksId) continue;  // They vary between drivers.
+    if (id == shader::kSubgroupSizeId) continue;  // It varies between drivers.
     if (id >= shader::kQuantitiesId && id <= shader::kQuantitiesId + shader::kFactor / 4 && family != "norm")
       continue;  // Of these, a transform has only its scale.
     if (id == shader::kExchangedQuadsId && family != "norm") continue;  // Only a rotation sets it.
@@ -105,7 +105,7 @@ TEST(Variants, EveryFlagAccessAndTypeIsReachedOnBothPaths) {
           constants[shader::kSlotCountId] > shader::kOutput ? constants[slot_id(shader::kOutput)] : 0;
       moves.emplace(format >> 8 * shader::kAccessField & 255, format >> 8 * shader::kTypeField & 255);
     }
-    EXPECT_TRUE(flags >= shader::kStaysPacked && std::has_single_bit(flags + 1)) << "flags " << flags;
+    EXPECT_TRUE(flags >= shader::kRollsRounds && std::has_single_bit(flags + 1)) << "flags " << flags;
     for (const uint32_t type : {shader::kF32, shader::kF16, shader::kBf16}) {
       for (const uint32_t access : {shader::kScalars, shader::kVector, shader::kPair}) {
         EXPECT_EQ(moves.contains({access, type}), access != shader::kPair || type != shader::kF32)

@@ -31,7 +31,8 @@ void sum_elements(Source source, uvec4 held[kEntries], vec4 shift, out vec2 sums
   uint zero = packing_zero(shift.x);
   // Otherwise the compiler would put the touches off until the weights are needed.
   Summary total = Summary(shift, vec4(0), vec4(after_touches(0, source.touched), 0, 0, 0));
-  if (HAS(kTakesLaps)) FOR_EACH_LAP(source.tile, kSummedQuads) total = add_lap(total, source.tile);
+  if (HAS(kTakesLaps))
+    FOR_EACH_LAP(source.tile, kSummedQuads) total = add_lap(total, in_lap(source.tile, lap));
   total = add_entries(total, source.tile, held, zero, HAS(kTakesLaps) ? kQuads : 0, kEntries);
   UNROLL for (uint row = 0; row < 4; ++row) sums[row] = vec2(total.first[row], total.second[row]);
   if (kLanes != kAcross) sums[0] = (sums[0] + sums[1]) + (sums[2] + sums[3]);

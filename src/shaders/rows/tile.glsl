@@ -31,7 +31,7 @@ uint tile_units() {
 }
 
 uint first_held_unit(const Tile tile) {
-  return tile.index * tile_units() + (HAS(kTakesLaps) ? tile.lap : 0);
+  return tile.index * tile_units() + tile.lap;
 }
 
 // Items run over the tiles of a row first, unless teams are interleaved: then over outer axis 0.
@@ -78,9 +78,13 @@ uint tile_positions(const Tile tile) {
 }
 
 // A thread's first unit is real because it stops without one, unless it must stay for a transform.
-#define FOR_EACH_LAP(tile, quads)                                                         \
-  ROLLED for (tile.lap = 0; tile.lap + kFullUnits * member_index() < body_units_in(tile); \
-              tile.lap += kTeamSize * ((quads) >> kPaired))
+#define FOR_EACH_LAP(tile, quads)                                                    \
+  ROLLED for (uint lap = 0; lap + kFullUnits * member_index() < body_units_in(tile); \
+              lap += kTeamSize * ((quads) >> kPaired))
+
+Tile in_lap(const Tile tile, const uint lap) {
+  return Tile(tile.row, tile.index, tile.outer, tile.head, tile.body_units, lap);
+}
 
 Site entry_site(const Tile tile, const uint k) {
   if (k >= kQuads) {

@@ -1,0 +1,59 @@
+// Stands in for tools/other-gpus, whose compilers keep changing: the plans for its cases stay within what
+// those took without a spill.
+#include "../../tools/other_gpus/cases.h"
+#include "base/vendors.h"
+#include "plan/tuning.h"
+#include "planner/invented_device.h"
+#include "shaders/constants.h"
+
+namespace vknorm::testing {
+namespace {
+
+class OnFamily : public ::testing::TestWithParam<size_t> {
+ protected:
+  std::vector<SeenDispatch> dispatches_of(const Case& c) const {
+    const Result<Planned> planned = plan(family_.device, c);
+    EXPECT_TRUE(succeeded(planned.status())) << c.name;
+    return planned.ok() ? planned->dispatches : std::vector<SeenDispatch>{};
+  }
+
+  const Family family_ = gpu_families()[GetParam()];
+};
+
+TEST_P(OnFamily, ModelsKeepToTheRegisterBudget) {
+  for (const Case& c : other_gpus::model_cases()) {
+    for (const SeenDispatch& dispatch : dispatches_of(c)) {
+      const uint32_t most_quads = c.operation.op == Op::fwht ? 8 : family_.most_norm_quads;
+      EXPECT_LE(dispatch.kernel.specializations[shader::kQuadsId], most_quads) << c.name;
+      EXPECT_LE(dispatch.kernel.local_size, family_.most_threads) << c.name;
+    }
+  }
+}
+
+TEST_P(OnFamily, NoNormOfAModelTakesOverThreeDispatches) {
+  for (const Case& c : other_gpus::model_cases()) EXPECT_LE(dispatches_of(c).size(), 3U) << c.name;
+}
+
+TEST_P(OnFamily, RowOfUpTo8192IsOneDispatch) {
+  for (const int64_t width : {1000, 2048, 3072, 4099, 5120, 8191, 8192}) {
+    for (const DType type : kTypes) {
+      const CaseBuilder norm = layernorm({8, width}).type(type).expect("norm/whole").expect_dispatches(1, 1);
+      expect_plan(family_.device, norm);
+      expect_plan(family_.device, norm.layout(pack4(0)));
+      expect_plan(family_.device, norm.residual().sum());
+    }
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(, OnFamily, ::testing::Range(size_t{0}, gpu_families().size()),
+                         [](const auto& test) { return gpu_families()[test.param].device.name; });
+
+TEST(Families, OnlyIntelRequiresASmallerSubgroupThanItReports) {
+  EXPECT_EQ(subgroup_size_to_require({.vendor_id = vendor::kIntel, .subgroup_size = 32}, 8), 16U);
+  EXPECT_EQ(subgroup_size_to_require({.vendor_id = vendor::kIntel, .subgroup_size = 32}, 32), 32U);
+  EXPECT_EQ(subgroup_size_to_require({.vendor_id = vendor::kIntel, .subgroup_size = 8}, 8), 8U);
+  EXPECT_EQ(subgroup_size_to_require({.vendor_id = vendor::kAmd, .subgroup_size = 64}, 32), 64U);
+}
+
+}  // namespace
+}  // namespace vknorm::testing
