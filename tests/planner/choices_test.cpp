@@ -52,7 +52,8 @@ TEST_P(OnInventedDevice, WideRowsUseSubgroupsWhereThereAreAny) {
   ASSERT_EQ(planned.dispatches.size(), 1U);
   // A driver that reports no size may have either path.
   if (device_.subgroups && device_.subgroup_size == 0) return;
-  EXPECT_EQ(spirv_facts(planned.dispatches[0].kernel).subgroups, device_.subgroups);
+  EXPECT_EQ(spirv_facts(planned.dispatches[0].kernel).subgroups,
+            device_.subgroups && device_.tuning.subgroup_ops > 0);
 }
 
 TEST(Choices, SingleReadIsOnlyForMeasuredDevices) {

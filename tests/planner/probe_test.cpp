@@ -65,7 +65,9 @@ std::string verdict(const DeviceProfile& profile, const std::function<void(Words
   EXPECT_TRUE(succeeded(probe_subgroups(backend, [&](PipelineHandle, const Dispatch& dispatch, Words& words) {
     const Kernel& kernel = *dispatch.kernel;
     EXPECT_EQ(words.size(), kernel.local_size * kProbeRecordWords);
-    EXPECT_TRUE(none(limit_faults(profile, {{kernel, dispatch.strategy, dispatch.grid}})));
+    DeviceProfile untuned = profile;  // The probe also vets what only another tuning would use.
+    untuned.tuning = {};
+    EXPECT_TRUE(none(limit_faults(untuned, {{kernel, dispatch.strategy, dispatch.grid}})));
     device(words);
     return Status();
   })));

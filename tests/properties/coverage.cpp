@@ -94,7 +94,9 @@ class Launch {
     const uint32_t head = id(kPeelId) == 0 ? 0 : (0 - address(first_row, 0)) % id(kPeelId);
     const uint32_t quad = id(kLanesId) == kAlong ? 4 : 1;
     const uint32_t body_end = quantity(kRowLength) - (quantity(kRowLength) - head) % (quad << id(kPairedId));
-    const uint32_t length = id(kTeamSizeId) * id(kQuadsId) * quad;
+    uint32_t length = id(kTeamSizeId) * id(kQuadsId) * quad;
+    if ((id(kNormFlagsId) & kTakesLaps) != 0)
+      length = id(kPassId) == kWholePass ? body_end : quantity(kLoopedUnits) * quad << id(kPairedId);
     const uint32_t edges = id(kTeamSizeId) * id(kEdgesId);
     const uint32_t head_edges = tile == 0 ? std::min(head, edges) : 0;
     const uint32_t end_row =

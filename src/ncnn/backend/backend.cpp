@@ -164,7 +164,10 @@ Result<std::unique_ptr<ncnn::Pipeline>> NcnnBackend::compile(const Kernel& kerne
   pipeline->set_local_size_xyz(static_cast<int>(kernel.local_size), 1, 1);
   if (pipeline->local_size_x() != kernel.local_size) return failed("ncnn changed its local size");
   const auto spirv = state_->spirv.find_or_compile(kernel, [&] { return kernel_spirv(kernel, true); });
-  const uint32_t subgroup = kernel.subgroup_size != 0 ? kernel.subgroup_size : profile().subgroup_size;
+  // ncnn wants a size even where the kernel needs none, and a larger one would leave each lane fewer
+  // registers.
+  const uint32_t subgroup =
+      profile().subgroup_size_control ? profile().subgroup_size : device_->info.subgroup_size();
   if (!pipeline->create_in(*cache_, kernel, subgroup, **spirv))
     return failed("ncnn could not create its pipeline");
 

@@ -221,14 +221,15 @@ std::optional<NormGeometry> NormGeometries::held() const {
   }
   int64_t team = team_for(row_units_, wanted_units, max_units);
   if (interleaved_) {
-    // Leave room for the teams beside it, unless the row is too short to be split instead.
+    // Leave room for the teams beside it, unless the row can neither be looped over nor be split instead.
     const int64_t beside = line_teams();
     const int64_t least = ceil_power_of_two(ceil_div(row_units_, max_units));
     team = std::max(
         floor_power_of_two(std::min(ceil_div(row_units_, wanted_units), tuning_.team_threads / beside)),
         least);
-    if (team * beside > max_team_ && space_.positions.size >= tuning_.interleaved_split_size)
-      return std::nullopt;
+    const bool has_other_way =
+        tuning_.looped_quads != 0 || space_.positions.size >= tuning_.interleaved_split_size;
+    if (team * beside > max_team_ && has_other_way) return std::nullopt;
   }
   if (team > max_team_) return std::nullopt;
   return finish(team, ceil_div(row_units_, team));
