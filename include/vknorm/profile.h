@@ -14,17 +14,17 @@ enum class DeviceKind { discrete_gpu, integrated_gpu, other, software };
 
 /// Launch preferences. They change speed and the last bits of a result, never its accuracy: the planner
 /// clamps each to what the device and the problem allow. A quad is four elements; a team is the threads
-/// that share one row or group. The defaults are the cautious ones for GPUs that nobody has measured.
+/// that share one row or group. The defaults are the cautious ones for GPUs of no known family.
 struct Tuning {
   uint32_t workgroup_threads = 128;  ///< Threads of a workgroup that holds several short rows.
   uint32_t team_threads = 256;       ///< Teams grow past this only to keep a thread at roomy_quads.
   uint32_t max_team_threads = 256;   ///< The largest team.
   uint32_t row_quads = 2;            ///< Quads a thread aims for.
-  uint32_t max_loads = 8;      ///< Most loads of 16 bytes a thread holds; larger groups are split into tiles.
-  uint32_t paired_access = 1;  ///< 1 lets 16-bit data move 16 bytes at a time, 0 only a quad at a time.
-  uint32_t tile_threads = 128;       ///< Threads of a workgroup that holds one tile of a split group.
-  uint32_t tile_loads = 8;           ///< Loads of 16 bytes that each of them holds.
-  uint32_t single_read_tiles = 0;    ///< Workgroups sure to run at once, for groups read once; 0 for never.
+  uint32_t max_loads = 8;          ///< Most loads of 16 bytes a thread holds; more are looped over, or split.
+  uint32_t paired_access = 1;      ///< 1 lets 16-bit data move 16 bytes at a time, 0 only a quad at a time.
+  uint32_t tile_threads = 128;     ///< Threads of a workgroup that holds one tile of a split group.
+  uint32_t tile_loads = 8;         ///< Loads of 16 bytes that each of them holds.
+  uint32_t single_read_tiles = 0;  ///< Workgroups sure to run at once, for groups read once; 0 for never.
   uint32_t single_read_polls = 256;  ///< Looks for a peer's statistics before computing them in its stead.
   uint32_t look_ahead_kib = 0;       ///< How far ahead a waiting tile prefetches; 0 for not at all.
   uint32_t hadamard_threads = 128;   ///< Threads a Hadamard workgroup aims for.
@@ -41,7 +41,7 @@ struct Tuning {
   uint32_t interleaved_split_size =
       2048;                           ///< Rows that lie side by side are rather split from this length on.
   uint32_t narrow_group_size = 8192;  ///< Up to here, a group is held whole even through narrow accesses.
-  uint32_t touched_weights = 8192;    ///< Most weights that a team prefetches; more would crowd the cache.
+  uint32_t touched_weights = 8192;    ///< Most weights that a team prefetches; 0 for none.
   uint32_t merged_partials = 4;       ///< Most partials that each thread of a tile merges; more get a pass.
   uint32_t exchange_cost_percent = 250;   ///< Of a shuffle: what an exchange through shared memory costs.
   uint32_t exchanged_quad_bytes = 16384;  ///< Most shared memory that a norm spends on quicker exchanges.
@@ -86,7 +86,7 @@ struct DeviceProfile {
   Tuning tuning;
 };
 
-/// The measured tuning for the device's family, or the cautious one.
+/// The tuning for the device's family, or the cautious one. Only NVIDIA's comes from timings.
 VKNORM_API Tuning default_tuning(const DeviceProfile& profile);
 
 /// `base` with the fields changed that `text` names, as in "row_quads=4,tile_threads=256".

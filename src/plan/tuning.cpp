@@ -49,17 +49,15 @@ Tuning nvidia_tuning(uint32_t device_id) {
   return tuning;
 }
 
-/// For the families below, none of which has been timed. Their values come from what Mesa's compilers report
-/// (tools/other-gpus): the most that a thread can hold without a spill or a slow compile.
+/// AMD's and Apple's, and the start of those below. None has been timed: the values are the largest at which
+/// Mesa's compilers neither spill nor take much longer than for stock ncnn (tools/other-gpus).
 Tuning compact_tuning() {
   Tuning tuning;
-  tuning.max_loads = 2;  // Compile time grows with each quad held, the more where f16 is rounded by hand.
-  tuning.max_team_threads =
-      512;  // So an f32 row of 4096 is still read once, and four packed ones are one FWHT pass.
-  tuning.looped_quads =
-      64;  // Longer rows stay one dispatch, and their second read follows the first closely.
-  tuning.rolled_rounds = 1;    // The second copy of the sums is a third of a small kernel.
-  tuning.touched_weights = 0;  // It costs registers and code, and is known to pay only on the H100.
+  tuning.max_loads = 2;           // Compile time grows with each quad that a thread holds.
+  tuning.max_team_threads = 512;  // So that a row of 4096 is still read once.
+  tuning.looped_quads = 64;       // Longer rows stay one dispatch, with the code of a single load.
+  tuning.rolled_rounds = 1;       // One copy of the sums to compile, not two.
+  tuning.touched_weights = 0;     // That costs code, and is known to pay only on the H100.
   return tuning;
 }
 
@@ -72,21 +70,21 @@ Tuning adreno_tuning(uint32_t device_id) {
   return tuning;
 }
 
+/// With 16 lanes, which have 64 registers each.
 Tuning intel_tuning() {
   Tuning tuning = compact_tuning();
-  tuning.max_loads =
-      4;  // Its compiler is quick with ours beside stock ncnn's, and 16 lanes have 64 registers each.
-  tuning.lap_loads = 2;          // Likewise.
-  tuning.hadamard_shuffles = 0;  // Their copies of each quad make a rotation spill.
+  tuning.max_loads = 4;          // Stock ncnn compiles slowly here, which leaves time for this
+  tuning.lap_loads = 2;          // and this.
+  tuning.hadamard_shuffles = 0;  // With them, a rotation spills.
   return tuning;
 }
 
+/// The last three follow Arm's guide.
 Tuning mali_tuning() {
   Tuning tuning = compact_tuning();
-  tuning.subgroup_ops =
-      0;  // Mesa makes loops of them, which spill. Shared memory also takes fewer instructions.
-  tuning.team_threads = 128;      // Arm's guide asks for small workgroups where there are barriers,
-  tuning.max_team_threads = 256;  // and with over 32 registers each, only half the threads fit a core.
+  tuning.subgroup_ops = 0;        // Mesa makes loops of them, which spill.
+  tuning.team_threads = 128;      // Barriers favour small workgroups.
+  tuning.max_team_threads = 256;  // With over 32 registers each, only half the threads fit a core.
   tuning.line_bytes = 64;
   return tuning;
 }
