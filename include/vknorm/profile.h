@@ -38,8 +38,7 @@ struct Tuning {
       8;  ///< Up to here, a longer row gives each thread more quads, not the team more threads.
   uint32_t narrow_row_percent = 63;  ///< Of max_loads, for 16-bit rows, which have more arithmetic to a byte.
   uint32_t busy_row_percent = 75;    ///< Likewise for rows with unaligned ends, or with a 16-bit residual.
-  uint32_t interleaved_split_size =
-      2048;                           ///< Rows that lie side by side are rather split from this length on.
+  uint32_t interleaved_split_size = 2048;  ///< Rows that lie side by side may be split from this length on.
   uint32_t narrow_group_size = 8192;  ///< Up to here, a group is held whole even through narrow accesses.
   uint32_t touched_weights = 8192;    ///< Most weights that a team prefetches; 0 for none.
   uint32_t merged_partials = 4;       ///< Most partials that each thread of a tile merges; more get a pass.
@@ -77,7 +76,7 @@ struct DeviceProfile {
   /// path, whatever the fields below say.
   bool subgroups = false;
   bool subgroup_shuffle = false;         ///< So do shuffles and votes.
-  uint32_t subgroup_size = 0;            ///< As reported; some drivers say 0.
+  uint32_t subgroup_size = 0;            ///< As reported, which may be 0, or as pipelines require it.
   bool subgroup_size_control = false;    ///< Pipelines can, and do, require `subgroup_size`.
   bool subgroup_size_verified = false;   ///< Subgroups have `subgroup_size` live lanes even without that.
   uint32_t max_workgroup_subgroups = 0;  ///< The limit that comes with size control; 0 for none.

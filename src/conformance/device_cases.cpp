@@ -112,7 +112,8 @@ void add_gpu_tuning(Table& t) {
   }
   for (const CaseBuilder& layer :
        {layernorm({8, 4096}).layout(pack4(0)).type(f16).in_place(), rmsnorm({3, 1024}).type(f16).rotate(128),
-        rmsnorm({4, 1024}).layout(pack4(0)).residual().sum().rotate(128), fwht({2, 4096})}) {
+        rmsnorm({4, 1024}).layout(pack4(0)).residual().sum().rotate(128), fwht({2, 4096}),
+        layernorm({1, 640, 6, 6}).over_channels().type(f16)}) {
     t.on_either_path(layer.tuning(BaseTuning::phone).expect_dispatches(1, 1));
   }
   t.add(groupnorm({1, 20, 64, 64}, 2)

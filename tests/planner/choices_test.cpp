@@ -47,6 +47,14 @@ TEST_P(OnInventedDevice, HugeGroupIsSpreadOverManyWorkgroups) {
   EXPECT_GE(x * y * z, 64U);
 }
 
+TEST_P(OnInventedDevice, BatchInvariantTeamsIgnoreHowWeightsAreRead) {
+  const CaseBuilder norm = groupnorm({1, 8, 30, 30}, 2).batch_invariant();
+  EXPECT_EQ(expect_plan(device_, norm).dispatches.at(0).kernel.specializations[shader::kTeamSizeId],
+            expect_plan(device_, norm.layout(padded(2, 2)))
+                .dispatches.at(0)
+                .kernel.specializations[shader::kTeamSizeId]);
+}
+
 TEST_P(OnInventedDevice, WideRowsUseSubgroupsWhereThereAreAny) {
   const Planned planned = expect_plan(device_, layernorm({32, 4096}));
   ASSERT_EQ(planned.dispatches.size(), 1U);

@@ -45,6 +45,19 @@ TEST_P(OnFamily, RowOfUpTo8192IsOneDispatch) {
   }
 }
 
+TEST_P(OnFamily, ShortRowsSideBySideAreNotSplit) {
+  for (const int64_t channels : {96, 640, 1536}) {
+    expect_plan(family_.device,
+                layernorm({1, channels, 14, 14}).over_channels().type(f16).expect("norm/whole"));
+  }
+}
+
+TEST_P(OnFamily, LongRowThatSpansMoreThanABindingIsSplitAsUsual) {
+  const CaseBuilder norm = layernorm({16384, 4096}).layout(fastest(0));
+  EXPECT_LT(expect_plan(family_.device, norm.expect("norm/apply")).scratch_bytes * 100, 16384U * 4096 * 4);
+  expect_plan(family_.device, layernorm({8, 16384}).layout(stepped(4096)).batch_invariant());
+}
+
 INSTANTIATE_TEST_SUITE_P(, OnFamily, ::testing::Range(size_t{0}, gpu_families().size()),
                          [](const auto& test) { return gpu_families()[test.param].device.name; });
 

@@ -17,6 +17,10 @@ constexpr int64_t kMaxTransformedQuads = 32;
 /// Shorter unaligned rows are mostly edges, and go element by element.
 constexpr int64_t kMinPeeledUnits = 4;
 
+/// A batch-invariant row cannot be split only where it happens to span more than a binding, so long ones
+/// always are.
+constexpr int64_t kMaxInvariantLoop = 8192;
+
 /// From here on, the threads of a team cover whole sectors by themselves.
 constexpr int64_t kMaxStagedLength = 15;
 
@@ -108,8 +112,9 @@ int64_t NormGeometries::team_for(int64_t units, int64_t wanted_units, int64_t ma
   // Fix the units first, then take the fewest threads that cover the row: little is left idle.
   const int64_t least = limits_.min_threads;
   // Weights that are gathered lane by lane make a quad dear, and so favour more threads.
-  const bool gathers = space_.any(
-      ShapeRule::weights, [&](size_t slot) { return choose_access(space_, slot, layout_) == kScalars; });
+  const bool gathers = !program_.batch_invariant && space_.any(ShapeRule::weights, [&](size_t slot) {
+    return choose_access(space_, slot, layout_) == kScalars;
+  });
   const int64_t threads = gathers ? max_team_ : tuning_.team_threads;
   const int64_t preferred = std::clamp<int64_t>(threads / least * least, least, max_threads_);
   const int64_t roomy = std::min(ceil_div(units, preferred), units_of(tuning_.roomy_quads));
@@ -165,16 +170,20 @@ std::optional<NormGeometry> NormGeometries::whole() const {
 }
 
 std::optional<NormGeometry> NormGeometries::looped() const {
+  if (program_.batch_invariant && space_.positions.size > kMaxInvariantLoop) return std::nullopt;
   const int64_t beside = interleaved_ ? line_teams() : 1;
+  // A row that is too short to be split has fewer teams beside it instead.
+  const int64_t most =
+      space_.positions.size < tuning_.interleaved_split_size ? max_team_ : max_team_ / beside;
   const int64_t threads = std::clamp<int64_t>(tuning_.team_threads, limits_.min_threads, max_team_);
   const int64_t max_units = units_of(std::min<int64_t>(tuning_.looped_quads, max_tile_quads_ / max_team_));
   const int64_t block_units = program_.hadamard_block / layout_.unit_positions();
   int64_t team = floor_power_of_two(threads / beside);
-  while ((team * max_units < row_units_ || team * kMinButterflyUnits < block_units) &&
-         team * beside * 2 <= max_team_)
+  while ((team * max_units < row_units_ || team * kMinButterflyUnits < block_units) && team * 2 <= most)
     team *= 2;
   if (team * max_units < row_units_) return std::nullopt;
-  const NormGeometry geometry = in_laps(finish(team, ceil_div(row_units_, team)));
+  NormGeometry geometry = in_laps(finish(team, ceil_div(row_units_, team)));
+  if (interleaved_) geometry.teams = std::min(geometry.teams, floor_power_of_two(max_team_) / team);
   return program_.hadamard_block == 0 || transform_fits(geometry) ? std::optional(geometry) : std::nullopt;
 }
 

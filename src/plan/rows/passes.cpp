@@ -81,7 +81,13 @@ class NormPasses {
  private:
   Status add_best_passes() {
     if (channels_ == 0) {
-      if (const auto whole = geometries_.whole()) return add_tile_pass(kWholePass, *whole);
+      if (const auto whole = geometries_.whole()) {
+        const Pass* const earlier_end = plan_.end();
+        Status status = add_tile_pass(kWholePass, *whole);
+        // A looped row may span more than a binding where its tiles do not.
+        if (status.ok() || whole->laps == 0 || program_.batch_invariant) return status;
+        plan_.truncate(earlier_end, plan_.scratch_bytes);
+      }
     }
     if (try_single_read()) return {};
     std::optional<NormGeometry> split =

@@ -66,7 +66,7 @@ uint edge_count(const Tile tile) {
   return head_edges(tile) + (last ? quantity(kRowLength) - body_end(tile) : 0);
 }
 
-// Of each row in the tile, and so is the next.
+// This and tile_positions count for one row of the tile.
 uint body_units_in(const Tile tile) {
   if (kPass == kWholePass) return tile.body_units;
   return min(tile.body_units - min(tile.index * tile_units(), tile.body_units), tile_units());
