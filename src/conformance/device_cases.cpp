@@ -150,6 +150,9 @@ void add_laps(Table& t) {
   }
   t.on_both_paths(
       layernorm({37, 200}).data(Data::large_mean).tuning(BaseTuning::cautious, "rolled_rounds=1"));
+  t.add(layernorm({1001, 3})
+            .data(Data::large_mean)
+            .tuning(BaseTuning::phone));  // Some rows take a third round.
   t.add(layernorm({5, 4096}).tuning(BaseTuning::cautious, "subgroup_ops=1").expect_module("arithmetic"));
   t.add(fwht({5, 128}).tuning(BaseTuning::cautious, "subgroup_ops=0").expect_module("shared"));
 }

@@ -86,7 +86,8 @@ Summary reduce(Source source, uvec4 held[kEntries]) {
   source.touched = 0;
   bvec4 unsettled = REDUCTION(unsettled, (summary));
   if (rolls || (reduction_rounds() > 1 && another_round(any(unsettled), 1))) {
-    ROLLED for (uint round = rolls ? 1 : 2;; ++round) {
+    bool done = false;
+    ROLLED for (uint round = rolls ? 1 : 2; !done; ++round) {
       // A settled row keeps its shift, and so its bits, whatever its neighbours need.
       vec4 shift = by_row(mix(summary.shift, REDUCTION(statistic, (summary, 0, 0)), unsettled));
       if (kPass == kPartialPass && !HAS(kTakesLaps)) {
@@ -96,7 +97,13 @@ Summary reduce(Source source, uvec4 held[kEntries]) {
       }
       summary = take_round(source, held, shift);
       unsettled = REDUCTION(unsettled, (summary));
-      if (round == reduction_rounds() || !another_round(any(unsettled), round)) break;
+      bool is_last = round == reduction_rounds() || !another_round(any(unsettled), round);
+      // With no branch around the loop, Mesa 22's lavapipe loses the results of threads that break early.
+      if (rolls) {
+        done = is_last;
+      } else if (is_last) {
+        break;
+      }
     }
   }
   return Summary(by_row(summary.shift), by_row(summary.first), by_row(summary.second));
