@@ -16,5 +16,5 @@ enum : uint32_t {
 }
 
 namespace vknorm::driver {
-enum : uint32_t { kIntelWindows = 5, kQualcommProprietary = 8, kMoltenVk = 14 };
+enum : uint32_t { kIntelWindows = 5, kQualcommProprietary = 8, kMoltenVk = 14, kHoneykrisp = 26 };
 }

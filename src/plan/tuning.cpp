@@ -92,7 +92,8 @@ Tuning mali_tuning() {
 }  // namespace
 
 Tuning default_tuning(const DeviceProfile& profile) {
-  switch (profile.vendor_id) {
+  // Mesa's driver for Apple's GPUs gives Mesa as the vendor.
+  switch (profile.driver_id == driver::kHoneykrisp ? vendor::kApple : profile.vendor_id) {
     case vendor::kNvidia:
       return profile.kind == DeviceKind::discrete_gpu ? nvidia_tuning(profile.device_id) : Tuning{};
     case vendor::kQualcomm:

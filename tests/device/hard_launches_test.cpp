@@ -62,7 +62,8 @@ TEST_P(HardInput, MinimumDevice) {
 
 TEST_P(HardInput, SubgroupsAreUsedUnlessTurnedOff) {
   const bool expected = subgroups() && test_device()->profile().subgroups;
-  for (const CaseBuilder& norm : {layernorm({4, 4096}), instancenorm({1, 4, 50, 50}).split()}) {
+  for (const CaseBuilder& norm :
+       {layernorm({4, 4096}).tuning(BaseTuning::cautious), instancenorm({1, 4, 50, 50}).split()}) {
     const Report report = run(norm, make_inputs(norm.get()));
     EXPECT_EQ(
         std::any_of(report.dispatches.begin(), report.dispatches.end(),

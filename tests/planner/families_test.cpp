@@ -61,6 +61,14 @@ TEST_P(OnFamily, LongRowThatSpansMoreThanABindingIsSplitAsUsual) {
 INSTANTIATE_TEST_SUITE_P(, OnFamily, ::testing::Range(size_t{0}, gpu_families().size()),
                          [](const auto& test) { return gpu_families()[test.param].device.name; });
 
+TEST(Families, AppleIsKnownUnderMesaToo) {
+  const auto tuning = [](uint32_t vendor_id, uint32_t driver_id) {
+    return to_string(default_tuning({.vendor_id = vendor_id, .driver_id = driver_id}));
+  };
+  EXPECT_EQ(tuning(vendor::kMesa, driver::kHoneykrisp), tuning(vendor::kApple, driver::kMoltenVk));
+  EXPECT_NE(tuning(vendor::kMesa, driver::kHoneykrisp), tuning(vendor::kMesa, 0));
+}
+
 TEST(Families, OnlyIntelRequiresASmallerSubgroupThanItReports) {
   EXPECT_EQ(subgroup_size_to_require({.vendor_id = vendor::kIntel, .subgroup_size = 32}, 8), 16U);
   EXPECT_EQ(subgroup_size_to_require({.vendor_id = vendor::kIntel, .subgroup_size = 32}, 32), 32U);
