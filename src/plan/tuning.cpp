@@ -49,7 +49,7 @@ Tuning nvidia_tuning(uint32_t device_id) {
   return tuning;
 }
 
-/// AMD's and Apple's, and the start of those below. None has been timed: the values are the largest at which
+/// AMD's and Apple's, and the start of those below. None has been timed: with these values,
 /// Mesa's compilers neither spill nor take much longer than for stock ncnn (tools/other-gpus).
 Tuning compact_tuning() {
   Tuning tuning;
