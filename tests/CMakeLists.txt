@@ -31,7 +31,7 @@ vknorm_warnings(vknorm_planner_tests)
 add_test(NAME modules COMMAND vknorm_planner_tests --gtest_brief=1 --gtest_filter=Modules.*)
 set(left_out Modules.*)
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize")
-  string(APPEND left_out ":*/minimum:*/family*:*/phone*:*/pinned*")  # Each invented device then takes a minute.
+  string(APPEND left_out ":*/family*:*/phone*:*/pinned*")  # Each invented device then takes a minute.
 endif()
 add_test(NAME planner COMMAND vknorm_planner_tests --gtest_brief=1 --gtest_filter=-${left_out})
 set(VKNORM_PLAN_TRIALS 2000 CACHE STRING "Random problems for each property of the planner")
