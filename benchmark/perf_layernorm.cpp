@@ -81,7 +81,7 @@ class Run {
   Run(std::shared_ptr<Device> device, Arena arena, bool sweeping, std::ostream& csv)
       : device_(std::move(device)), arena_(std::move(arena)), sweeping_(sweeping), csv_(csv) {
     csv_ << "name,dtype,variant,us,copy_us,dispatches,max_error,shape,device"
-         << (sweeping ? ",path,tuning\n" : "\n");
+         << (sweeping ? ",path,compile_ms,tuning\n" : "\n");
     std::printf("%-15s %-16s %-5s %-13s %9s %9s %6s %10s %8s  %s\n", "case", "shape", "type", "variant", "us",
                 "copy us", "x copy", "dispatches", "error", "last dispatch, threads");
   }
@@ -91,7 +91,8 @@ class Run {
     prepare_all(device_, arena_, trials);
     for (auto trial = trials.begin(); trial != trials.end(); ++trial) {
       const auto same_plan = [&](const Trial& other) {
-        return other.workload == trial->workload && other.kernels == trial->kernels;
+        return other.workload == trial->workload && other.kernels == trial->kernels &&
+               other.grids == trial->grids;
       };
       if (std::any_of(trials.begin(), trial, same_plan)) continue;
       const Status status = report(*trial);
@@ -125,7 +126,7 @@ class Run {
     csv_ << field(name) << ',' << to_string(workload.type) << ',' << variant << ',' << measured->microseconds
          << ',' << copy << ',' << trial.kernels.size() << ',' << measured->max_error << ',' << shape << ','
          << field(device_->profile().name);
-    if (sweeping_) csv_ << ',' << trial.path << ',' << field(trial.tuning);
+    if (sweeping_) csv_ << ',' << trial.path << ',' << trial.compile_ms << ',' << field(trial.tuning);
     csv_ << std::endl;
     if (measured->max_error <= kMaxErrors[static_cast<size_t>(workload.type)]) return {};
     return {StatusCode::device_failure, "the output is wrong"};

@@ -1,6 +1,7 @@
 #include "trial.h"
 
 #include <atomic>
+#include <chrono>
 #include <thread>
 
 #include "base/errors.h"
@@ -17,6 +18,7 @@ class PathRecorder : public Recorder {
 
   Status record(PipelineHandle /*pipeline*/, const Dispatch& dispatch) override {
     trial_.kernels.push_back(*dispatch.kernel);
+    trial_.grids.push_back(dispatch.grid);
     trial_.path = std::string(dispatch.strategy) + " " + std::to_string(dispatch.kernel->local_size);
     return {};
   }
@@ -41,7 +43,11 @@ Status compile(const std::shared_ptr<Device>& device, const Arena& arena, Trial&
   Operands operands = trial.workload->operands(arena, 0);
   operands.scratch = {.handle = 1, .size = uint64_t{1} << 42};  // Never touched.
   PathRecorder recorder(trial);
-  return trial.layer->forward(recorder, operands);
+  const auto start = std::chrono::steady_clock::now();
+  Status status = trial.layer->forward(recorder, operands);
+  trial.compile_ms =
+      std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
+  return status;
 }
 
 void on_all_cores(size_t count, const std::function<void(size_t)>& job) {

@@ -1,6 +1,7 @@
 // One workload under one tuning: compiled, checked and timed.
 #pragma once
 
+#include <array>
 #include <memory>
 #include <optional>
 #include <string>
@@ -21,7 +22,9 @@ struct Trial {
   std::shared_ptr<Device> device;
   std::optional<Layer> layer;
   std::vector<Kernel> kernels;  ///< One for each dispatch.
-  std::string path;             ///< Such as "norm/whole 512".
+  std::vector<std::array<uint32_t, 3>> grids;
+  std::string path;       ///< Such as "norm/whole 512".
+  double compile_ms = 0;  ///< Of the first call, so 0 for pipelines that another trial has made.
 };
 
 struct Measurement {

@@ -23,14 +23,18 @@ struct Options {
   std::string filter;
   std::vector<std::string> types = {"f32", "f16"};
   std::optional<int> device;
+  bool creation_only = false;
 };
 
 Result<std::vector<SuiteCase>> choose_cases(const Options& options, bool software) {
   Result<std::vector<SuiteCase>> cases =
       options.suite_path.empty() ? standard_suite() : read_suite(options.suite_path);
   if (!cases.ok()) return cases;
+  const bool is_name = std::ranges::count(*cases, options.filter, &SuiteCase::name) > 0;
   std::erase_if(*cases, [&](const SuiteCase& c) {
-    return c.op == conformance::Op::fwht || c.name.find(options.filter) == std::string::npos;
+    const bool matches =
+        is_name ? c.name == options.filter : c.name.find(options.filter) != std::string::npos;
+    return c.op == conformance::Op::fwht || !matches;
   });
   if (cases->empty()) return invalid("no norm of the suite has '", options.filter, "' in its name");
   for (SuiteCase& c : *cases) {
@@ -68,7 +72,7 @@ Status run(const Options& options) {
     if (std::ranges::count(options.types, to_string(type)) == 0) continue;
     for (const SuiteCase& c : *cases) {
       std::cerr << "Measuring " << c.name << " in " << to_string(type) << '\n';
-      const Result<Measurements> measurements = measure(bed, NetWorkload(c, type));
+      const Result<Measurements> measurements = measure(bed, NetWorkload(c, type), options.creation_only);
       if (!measurements.ok()) return measurements.status();
       rows.push_back({c, type, *measurements});
       if (csv.is_open()) print_csv_row(rows.back(), info.device_name(), csv);
@@ -91,11 +95,14 @@ int main(int argc, char** argv) {
   vknorm::bench::Options options;
   CLI::App app("Times the suite's norms inside ncnn, with its built-in layers and with vknorm's.");
   app.add_option("--suite", options.suite_path, "A CSV file of cases, instead of the standard ones");
-  app.add_option("--filter", options.filter, "Only the cases with this in their name");
+  app.add_option("--filter", options.filter,
+                 "Only the case of this name, or else those with this in their name");
   app.add_option("--dtype", options.types, "How ncnn stores blobs")
       ->check(CLI::IsMember({"f32", "f16", "bf16"}))
       ->capture_default_str();
   app.add_option("--device", options.device, "ncnn's index of the GPU");
+  app.add_flag("--creation-only", options.creation_only,
+               "Time no calls, which makes a process for each case quick");
   app.add_option("--csv", options.csv_path, "Also write the figures to this file");
   try {
     app.parse(argc, argv);

@@ -110,12 +110,12 @@ class Side {
 
 }  // namespace
 
-Result<Measurements> measure(TestBed& bed, const NetWorkload& workload) {
+Result<Measurements> measure(TestBed& bed, const NetWorkload& workload, bool creation_only) {
   bed.begin_case(workload.type());
   const Result<ncnn::VkMat> input = bed.upload(workload.input());
   if (!input.ok()) return input.status();
   // So that neither side pays for starting the compilers, or for waking the GPU.
-  VKNORM_TRY(bed.raise_clock());
+  VKNORM_TRY(creation_only ? bed.wake() : bed.raise_clock());
 
   Side plugin(bed, workload, *input, true);
   VKNORM_TRY(plugin.measure_creation());
@@ -126,7 +126,7 @@ Result<Measurements> measure(TestBed& bed, const NetWorkload& workload) {
     VKNORM_TRY(stock->prepare());
   }
   VKNORM_TRY(plugin.prepare());
-  for (int attempt = 0; attempt < kAttempts; ++attempt) {
+  for (int attempt = 0; attempt < kAttempts && !creation_only; ++attempt) {
     VKNORM_TRY(bed.raise_clock());
     VKNORM_TRY(plugin.measure_calls());
     if (stock) VKNORM_TRY(stock->measure_calls());

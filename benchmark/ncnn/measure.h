@@ -23,6 +23,6 @@ struct Measurements {
   Measurement plugin;
 };
 
-Result<Measurements> measure(TestBed& bed, const NetWorkload& workload);
+Result<Measurements> measure(TestBed& bed, const NetWorkload& workload, bool creation_only);
 
 }  // namespace vknorm::bench

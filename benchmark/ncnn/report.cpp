@@ -35,7 +35,7 @@ void print_table(const std::vector<Row>& rows, const std::string& device, std::o
     print_side(plugin, out);
     if (stock) {
       print_side(*stock, out);
-      out << std::fixed << std::setw(kFigureWidth) << stock->us / plugin.us;
+      if (plugin.us > 0) out << std::fixed << std::setw(kFigureWidth) << stock->us / plugin.us;
     } else {
       out << "  stock ncnn cannot run it";
     }

@@ -109,10 +109,15 @@ Result<bool> TestBed::is_at_full_clock() {
   return pulse_ms < 1.1 * best_pulse_ms_;
 }
 
+Status TestBed::wake() {
+  if (pulse_.layers().empty()) VKNORM_TRY(load_pulse());
+  return run(pulse_, pulse_input_, kPulseLayers).status();
+}
+
 Status TestBed::raise_clock() {
   // The first call takes all of its time, to learn what the full clock is.
   const bool learning = pulse_.layers().empty() && !ncnn_setup::is_software(info());
-  if (pulse_.layers().empty()) VKNORM_TRY(load_pulse());
+  VKNORM_TRY(wake());
   const double deadline = ncnn::get_current_time() + kClockDeadlineMs;
   while (ncnn::get_current_time() < deadline) {
     const Result<bool> full = is_at_full_clock();

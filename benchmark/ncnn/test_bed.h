@@ -38,6 +38,9 @@ class TestBed {
   /// With `output`, also downloads that blob.
   Result<Timing> run(const ncnn::Net& net, const ncnn::VkMat& input, int last, ncnn::Mat* output = nullptr);
 
+  /// Has the GPU and both compilers do something small, so that no measurement pays for starting them.
+  Status wake();
+
   /// A driver slows a GPU that idles while the host compiles or checks, and takes a while to speed it up.
   Status raise_clock();
   Result<bool> is_at_full_clock();

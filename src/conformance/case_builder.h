@@ -97,7 +97,8 @@ class [[nodiscard]] CaseBuilder {
  private:
   // So that a few thousand elements already take many workgroups.
   static constexpr auto kSmallTiles =
-      "team_threads=64,max_team_threads=64,max_loads=2,tile_threads=64,tile_loads=2";
+      "team_threads=64,max_team_threads=64,max_loads=2,tile_threads=64,tile_loads=2,group_quads=2,resident_"
+      "threads=64,resident_loads=2";
   static std::string single_read_tiles() { return std::string(kSmallTiles) + ",single_read_tiles=64"; }
 
   CaseBuilder with(const std::string& label, const std::function<void(Case&)>& change) const;

@@ -20,11 +20,12 @@ const uint kBf16 = 2;
 
 // How an operand's quads are moved.
 const uint kAbsent = 0;
-const uint kScalars = 1;  // four separate elements
-const uint kVector = 2;   // one aligned access
-const uint kPair = 3;     // two 16-bit quads in one aligned access
-const uint kSplat = 4;    // one element serves all four lanes
-const uint kShifted = 5;  // cut out of the two aligned f32 vectors that it straddles
+const uint kScalars = 1;    // four separate elements
+const uint kVector = 2;     // one aligned access
+const uint kPair = 3;       // two 16-bit quads in one aligned access
+const uint kSplat = 4;      // one element serves all four lanes
+const uint kShifted = 5;    // cut out of the two aligned f32 vectors that it straddles
+const uint kTwoSplats = 6;  // one element serves the first lanes, and another the rest
 
 // What the four lanes of a quad are.
 const uint kAlong = 0;   // consecutive positions of one row
@@ -72,6 +73,9 @@ const uint kOuterSize = 11;  // this and the next two have one for each axis but
 const uint kInnerSize = kOuterSize + kMaxOuterAxes - 1;
 const uint kInnerMagic = kInnerSize + kMaxInnerAxes - 1;
 const uint kLoopedUnits = kInnerMagic + kMaxInnerAxes - 1;  // of a tile that takes laps
+const uint kTeamBits = kLoopedUnits + 1;                    // the logarithm of a team that varies
+const uint kLookAhead = kLoopedUnits + 2;                   // in items, for a single read
+const uint kClears = kLoopedUnits + 3;                      // 1 for the dispatch that precedes a single read
 
 // The ids of the constants of both kernels.
 const uint kLocalSizeId = 0;
@@ -92,7 +96,7 @@ const uint kExchangedQuadsId = 14;
 const uint kSlotCountId = 15;
 const uint kQuirksId = 16;
 const uint kQuantitiesId = 17;
-const uint kFirstOwnId = kQuantitiesId + 5;
+const uint kFirstOwnId = kQuantitiesId + kClears / 4 + 1;
 
 // Those of the norm kernel.
 const uint kPassId = kFirstOwnId;
@@ -105,14 +109,13 @@ const uint kStagedCellsId = kFirstOwnId + 6;
 const uint kSumCellsId = kFirstOwnId + 7;
 const uint kGatherersId = kFirstOwnId + 8;
 const uint kPollsId = kFirstOwnId + 9;
-const uint kLookAheadId = kFirstOwnId + 10;
-const uint kPartialsBindingId = kFirstOwnId + 11;
-const uint kReductionId = kFirstOwnId + 12;
-const uint kResultSlotsId = kFirstOwnId + 13;  // a byte each: of the sum, and of both statistics
-const uint kStepsId = kFirstOwnId + 14;        // where the steps begin: kind | slot << 8, then the constant
-const uint kStepsBeforeId = kFirstOwnId + 15;
-const uint kStepsAfterId = kFirstOwnId + 16;
-const uint kNormIdCount = kFirstOwnId + 17;
+const uint kPartialsBindingId = kFirstOwnId + 10;
+const uint kReductionId = kFirstOwnId + 11;
+const uint kResultSlotsId = kFirstOwnId + 12;  // a byte each: of the sum, and of both statistics
+const uint kStepsId = kFirstOwnId + 13;        // where the steps begin: kind | slot << 8, then the constant
+const uint kStepsBeforeId = kFirstOwnId + 14;
+const uint kStepsAfterId = kFirstOwnId + 15;
+const uint kNormIdCount = kFirstOwnId + 16;
 
 // Those of the Hadamard kernel.
 const uint kColumnBitsId = kFirstOwnId;
@@ -139,8 +142,7 @@ const uint kWholePass = 0;       // a team holds a whole group
 const uint kPartialPass = 1;     // writes each tile's partial
 const uint kMergePass = 2;       // merges those of a group
 const uint kApplyPass = 3;       // normalizes each tile
-const uint kClearPass = 4;       // marks all partials as unpublished
-const uint kSingleReadPass = 5;  // publishes a tile's partial, awaits its peers', and normalizes
+const uint kSingleReadPass = 4;  // publishes a tile's partial, awaits its peers', and normalizes
 
 // The flags of a norm.
 const uint kWeightsByPosition = 1;  // and not by channel
@@ -151,6 +153,9 @@ const uint kTouchesWeights = 16;    // brings them into the cache before it need
 const uint kStaysPacked = 32;       // 16-bit data is widened anew at each use
 const uint kTakesLaps = 64;         // a team loops over its tile, once to sum and once to normalize
 const uint kRollsRounds = 128;      // the reduction's first round shares the others' code
+const uint kKeepsLap = 256;         // the first lap stays in registers between the two loops
+const uint kTeamVaries = 512;       // a push constant says how large teams are
+const uint kLooksAhead = 1024;      // a tile that waits for its peers prefetches a later one
 
 #ifdef __cplusplus
 }  // namespace vknorm::shader

@@ -24,7 +24,7 @@ class Launch {
   void for_each_store(const Visit& visit) const {
     const uint64_t workgroups = uint64_t{dispatch_.grid[0]} * dispatch_.grid[1] * dispatch_.grid[2];
     const uint32_t local_size = dispatch_.kernel.local_size;
-    const uint64_t items = workgroups * (is_norm() ? local_size / id(kTeamSizeId) : id(kTileRowsId));
+    const uint64_t items = workgroups * (is_norm() ? local_size / team() : id(kTileRowsId));
     const uint32_t first = dispatch_.push_constants[kFirstItemWord];
     const uint64_t end = std::min<uint64_t>(dispatch_.push_constants[kEndItemWord], first + items);
     for (uint32_t item = first; item < end; ++item) {
@@ -52,6 +52,9 @@ class Launch {
   }
 
   uint32_t quantity(uint32_t which) const { return referenced(byte(kQuantitiesId, which)); }
+  uint32_t team() const {
+    return (id(kNormFlagsId) & kTeamVaries) != 0 ? 1U << quantity(kTeamBits) : id(kTeamSizeId);
+  }
   uint32_t of_output(uint32_t field) const { return referenced(byte(slot_id(kOutput), field)); }
 
   uint32_t address(uint32_t row, uint32_t position) const {
@@ -94,10 +97,10 @@ class Launch {
     const uint32_t head = id(kPeelId) == 0 ? 0 : (0 - address(first_row, 0)) % id(kPeelId);
     const uint32_t quad = id(kLanesId) == kAlong ? 4 : 1;
     const uint32_t body_end = quantity(kRowLength) - (quantity(kRowLength) - head) % (quad << id(kPairedId));
-    uint32_t length = id(kTeamSizeId) * id(kQuadsId) * quad;
+    uint32_t length = team() * id(kQuadsId) * quad;
     if ((id(kNormFlagsId) & kTakesLaps) != 0)
       length = id(kPassId) == kWholePass ? body_end : quantity(kLoopedUnits) * quad << id(kPairedId);
-    const uint32_t edges = id(kTeamSizeId) * id(kEdgesId);
+    const uint32_t edges = team() * id(kEdgesId);
     const uint32_t head_edges = tile == 0 ? std::min(head, edges) : 0;
     const uint32_t end_row =
         id(kStagedCellsId) > 1 ? std::min(first_row + rows, quantity(kRowCount)) : first_row + rows;
@@ -125,6 +128,7 @@ std::vector<std::string> coverage_faults(const conformance::Planned& planned) {
   uint32_t passes = 0;
   bool strays = false;
   for (const SeenDispatch& dispatch : planned.dispatches) {
+    if (dispatch.strategy == "norm/clear") continue;  // It binds the output, but leaves it alone.
     const Launch launch(dispatch);
     for (const Binding& binding : dispatch.bindings) {
       if (!binding.written || binding.range.handle != output.memory.handle) continue;

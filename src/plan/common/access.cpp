@@ -77,6 +77,8 @@ uint32_t choose_access(const IndexSpace& space, size_t slot, const QuadLayout& l
   if (is_aligned(space, slot, layout, 4)) return kVector;
   if (is_written(storage.kind->role)) return kScalars;
   if (is_same_in_all_lanes(space, slot, layout)) return kSplat;
+  if (layout.lanes == kAlong && space.positions[0].strides[slot] == 0 && space.positions[0].size >= 4)
+    return kTwoSplats;
   const bool last_vector_is_readable = round_up(storage.last + 1, 4) * 4 <= storage.end_bytes;
   const bool shifts = layout.lanes == kAlong && storage.type == DType::f32 && is_contiguous(space, slot);
   return shifts && last_vector_is_readable ? kShifted : kScalars;

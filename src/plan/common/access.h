@@ -19,7 +19,7 @@ struct QuadLayout {
   int64_t rows_per_quad() const { return lanes == shader::kAcross ? 4 : 1; }
 };
 
-/// One of shader::kAbsent to shader::kShifted.
+/// One of shader::kAbsent to shader::kTwoSplats.
 uint32_t choose_access(const IndexSpace& space, size_t slot, const QuadLayout& layout);
 
 /// Whether input and output both move a whole quad, or pair, at a time.

@@ -32,12 +32,13 @@ class AxisList {
   /// One axis always remains, so that a single row runs the same kernel as many.
   void simplify(size_t first = 0);
 
+  /// Whether simplify would join them.
+  bool continues(const Axis& faster, const Axis& slower) const;
+
   size_t count() const { return count_; }
   const Axis& operator[](size_t index) const { return axes_[index]; }
 
  private:
-  bool continues(const Axis& faster, const Axis& slower) const;
-
   const Problem& problem_;
   // Packing can double an axis, and blocks and passes cut the last one up further.
   std::array<Axis, 2 * kMaxRank + 4> axes_;
@@ -68,6 +69,11 @@ struct IndexSpace {
   int64_t first_channel;
   int64_t group_channels;
 
+  /// Of a channel norm, and otherwise 0. It changes with a model's input, so kernels must not depend on it.
+  int64_t channel_length;
+  bool channels_run_fastest;  ///< Then position axis 0 keeps its size when the channel length changes.
+
+  bool size_varies() const { return channel_length > 1; }
   bool has(size_t slot) const { return storage[slot].kind != nullptr; }
 
   /// Whether `holds` for any slot with this Role or ShapeRule.

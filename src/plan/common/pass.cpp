@@ -32,12 +32,14 @@ uint32_t driver_quirks(const DeviceProfile& profile) {
          (vendor == vendor::kQualcomm || vendor == vendor::kArm ? kHoists : 0);
 }
 
-/// Equal strides share a reference, and so share the address arithmetic.
-void describe_strides(const PerSlot<int64_t>& strides, uint32_t field, Pass& pass) {
-  for (size_t slot = 0; slot < pass.space.slots; ++slot) {
+/// Equal strides share a reference, and so share the address arithmetic. With `folds`, 1 and 4 are constants.
+void describe_strides(const PerSlot<int64_t>& strides, uint32_t field, bool folds, Pass& pass) {
+  const IndexSpace& space = pass.space;
+  const bool is_slow_inner_axis = field > kInnerStrideField;
+  for (size_t slot = 0; slot < space.slots; ++slot) {
     const int64_t stride = strides[slot];
-    if (stride == 0 || !pass.space.has(slot)) continue;
-    uint32_t reference = stride == 1 ? 1 : (stride == 4 ? 2 : 0);
+    if (stride == 0 || !space.has(slot) || (is_slow_inner_axis && space.is_linear(slot))) continue;
+    uint32_t reference = folds && (stride == 1 || stride == 4) ? (stride == 1 ? 1 : 2) : 0;
     for (size_t twin = 0; twin < slot && reference == 0; ++twin) {
       if (strides[twin] == stride) reference = pass.byte(slot_id(twin), field);
     }
@@ -80,10 +82,12 @@ Status describe_slot(const DeviceProfile& profile, const QuadLayout& layout, siz
 }
 
 /// The sizes and strides that addressing.glsl reads.
-void describe_axes(Pass& pass) {
+void describe_axes(const QuadLayout& layout, Pass& pass) {
   const IndexSpace& space = pass.space;
   bool all_linear = true;
   for (size_t slot = 0; slot < space.slots; ++slot) all_linear &= !space.has(slot) || space.is_linear(slot);
+  // The shortest channels have strides of 4 by chance.
+  const bool folds = !space.size_varies() || layout.lanes != kSingle;
   for (uint32_t axis = 0; axis + 1 < space.positions.count && !all_linear; ++axis) {
     pass.set_quantity(kInnerSize + axis, space.positions[axis].size);
     pass.set_quantity(kInnerMagic + axis, division_magic(space.positions[axis].size));
@@ -96,13 +100,13 @@ void describe_axes(Pass& pass) {
   if (space.slots > 0 && space.pack_gaps != PerSlot<int64_t>{}) {
     pass.set_quantity(kFirstChannel, space.first_channel);
     pass.set_quantity(kGroupChannels, space.group_channels);
-    describe_strides(space.pack_gaps, kPackGapField, pass);
+    describe_strides(space.pack_gaps, kPackGapField, folds, pass);
   }
   const size_t outer_axes = std::max<size_t>(space.rows.count, pass.statistics_by_group ? 2 : 1);
   for (uint32_t axis = 0; axis < outer_axes; ++axis)
-    describe_strides(space.rows[axis].strides, kOuterStrideField + axis, pass);
+    describe_strides(space.rows[axis].strides, kOuterStrideField + axis, folds, pass);
   for (uint32_t axis = 0; axis < (all_linear ? 1 : space.positions.count); ++axis) {
-    describe_strides(space.positions[axis].strides, kInnerStrideField + axis, pass);
+    describe_strides(space.positions[axis].strides, kInnerStrideField + axis, folds, pass);
   }
 }
 
@@ -171,7 +175,7 @@ Status describe_operands(const DeviceProfile& profile, const QuadLayout& layout,
   for (size_t slot = 0; slot < space.slots; ++slot) {
     if (space.has(slot)) VKNORM_TRY(describe_slot(profile, layout, slot, pass));
   }
-  describe_axes(pass);
+  describe_axes(layout, pass);
   if (pass.partials.range.size > 0) pass.specialize(kPartialsBindingId, kernel.binding_count++);
   if (kernel.binding_count <= std::min<size_t>(profile.max_bindings, kMaxBindings)) return {};
   return unsupported("this call needs ", kernel.binding_count,

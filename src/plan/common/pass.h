@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstdint>
+#include <memory>
 
 #include "kernel/kernel.h"
 #include "kernel/modules.h"
@@ -87,6 +88,13 @@ class Plan {
 
   /// A new pass over the first `slots` operands of `space`, with nothing else decided.
   Pass& add_pass(const IndexSpace& space, size_t slots, const char* strategy, const char* reason);
+
+  /// Has the last pass run twice, and returns the earlier of the two.
+  Pass& repeat_last() {
+    Pass& last = storage_.passes[count_ - 1];
+    std::construct_at(&storage_.passes[count_++], last);
+    return last;
+  }
 
   /// Forgets the passes from `end` on.
   void truncate(const Pass* end, uint64_t earlier_scratch_bytes) {

@@ -1,9 +1,11 @@
 #include "plan/rows/geometry.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/sizes.h"
 #include "plan/common/butterflies.h"
+#include "plan/rows/layout.h"
 
 namespace vknorm {
 namespace {
@@ -14,15 +16,9 @@ using namespace shader;  // NOLINT(google-build-using-namespace)
 constexpr int64_t kMaxThreadQuads = 64;
 constexpr int64_t kMaxTransformedQuads = 32;
 
-/// Shorter unaligned rows are mostly edges, and go element by element.
-constexpr int64_t kMinPeeledUnits = 4;
-
 /// A batch-invariant row cannot be split only where it happens to span more than a binding, so long ones
 /// always are.
 constexpr int64_t kMaxInvariantLoop = 8192;
-
-/// From here on, the threads of a team cover whole sectors by themselves.
-constexpr int64_t kMaxStagedLength = 15;
 
 }  // namespace
 
@@ -33,7 +29,7 @@ NormGeometries::NormGeometries(const DeviceProfile& profile, const RowProgram& p
       space_(space),
       limits_(workgroup_limits(profile)),
       density_(space.storage[kInput].type != DType::f32 && !space.any(Role::before) ? 2 : 1),
-      layout_(choose_layout()),
+      layout_(choose_layout(profile, program, space)),
       interleaved_(space.rows_are_adjacent() && space.rows[0].size > layout_.rows_per_quad() &&
                    !program.batch_invariant && program.hadamard_block == 0),
       row_units_(space.positions.size / layout_.unit_positions()) {
@@ -46,45 +42,16 @@ NormGeometries::NormGeometries(const DeviceProfile& profile, const RowProgram& p
   max_tile_quads_ = static_cast<int64_t>(std::min<uint64_t>(profile.max_binding_bytes / 32, 1 << 20));
 }
 
-bool NormGeometries::has_weights_by_position() const {
-  return space_.any(ShapeRule::weights, [&](size_t slot) {
-    return space_.positions[0].strides[slot] != 0 && space_.is_linear(slot);
-  });
-}
-
-/// The widest accesses that input and output both allow.
-QuadLayout NormGeometries::choose_layout() const {
-  const int64_t length = space_.positions.size;
-  // A transform holds kMinButterflyUnits even where it loops, and pairs would double that.
-  const bool must_stay_small = tuning_.looped_quads != 0 && program_.hadamard_block != 0;
-  const bool is_pairable =
-      tuning_.paired_access != 0 && space_.storage[kInput].type != DType::f32 && !must_stay_small;
-  // Along a row, pairs would make each load of f32 weights use half of every sector that it reads.
-  const bool may_pair = is_pairable && !has_weights_by_position();
-  const bool cuts_quads = length < 4 || (program_.hadamard_block != 0 && length % 4 != 0);
-  if (program_.batch_invariant) {
-    // Peeling and packing would make the order of a sum depend on where the row lies.
-    return cuts_quads ? QuadLayout{kSingle} : QuadLayout{kAlong, may_pair && length % 8 == 0};
-  }
-  if (lanes_can_be_rows(space_)) return {kAcross, is_pairable && moves_whole_units(space_, {kAcross, true})};
-  const bool is_tiny = length != 4 && length <= std::min<int64_t>(kMaxStagedLength, tuning_.max_loads);
-  const bool has_room = limits_.min_threads * (length | 1) * 16 <= limits_.shared_bytes;
-  if (is_tiny && has_room && program_.hadamard_block == 0 && can_be_staged(space_))
-    return {.lanes = kAcross, .staged = true};
-  if (cuts_quads) return {kSingle};
-  if (may_pair && length % 8 == 0 && moves_whole_units(space_, {kAlong, true})) return {kAlong, true};
-  if (moves_whole_units(space_, {kAlong}) || program_.hadamard_block != 0) return {kAlong};
-  for (const QuadLayout& peeled : {QuadLayout{kAlong, true, 8}, QuadLayout{kAlong, false, 4}}) {
-    const bool allowed = (may_pair || !peeled.paired) && length >= kMinPeeledUnits * peeled.peel;
-    if (allowed && moves_whole_units(space_, peeled)) return peeled;
-  }
-  return {length < 4 * kMinPeeledUnits ? kSingle : kAlong};
-}
-
 /// The units that hold as much as this many whole quads.
 int64_t NormGeometries::units_of(int64_t quads) const {
   const int64_t entries = layout_.lanes == kSingle ? quads * 4 : quads;
   return std::max<int64_t>(std::min(entries, kMaxThreadQuads) >> (layout_.paired ? 1 : 0), 1);
+}
+
+/// Likewise for a loop, whose code does not grow with them.
+int64_t NormGeometries::looped_units(int64_t quads, int64_t team) const {
+  const int64_t bounded = std::min({quads, kMaxThreadQuads, max_tile_quads_ / team});
+  return std::max<int64_t>((layout_.lanes == kSingle ? bounded * 4 : bounded) >> (layout_.paired ? 1 : 0), 1);
 }
 
 /// Interleaved teams that together cover a cache line, or all rows that lie side by side.
@@ -140,8 +107,9 @@ NormGeometry NormGeometries::finish(int64_t team, int64_t units) const {
 
   // The head is under a peel long, the tail under a unit, and together they are what the units leave.
   const int64_t unit = layout_.unit_positions();
-  const int64_t remainder = space_.positions.size % unit;
-  geometry.edges = ceil_div(layout_.peel != 0 ? layout_.peel + remainder : remainder, team);
+  const int64_t remainder =
+      space_.size_varies() && layout_.peel != 0 ? unit - 1 : space_.positions.size % unit;
+  geometry.edges = ceil_div(layout_.peel + remainder, team);
   return geometry;
 }
 
@@ -165,6 +133,7 @@ NormGeometry NormGeometries::staged() const {
 
 std::optional<NormGeometry> NormGeometries::whole() const {
   if (layout_.staged) return staged();
+  if (space_.size_varies()) return of_any_size();
   const std::optional<NormGeometry> geometry = held();
   return geometry || tuning_.looped_quads == 0 ? geometry : looped();
 }
@@ -187,18 +156,59 @@ std::optional<NormGeometry> NormGeometries::looped() const {
   return program_.hadamard_block == 0 || transform_fits(geometry) ? std::optional(geometry) : std::nullopt;
 }
 
-NormGeometry NormGeometries::in_laps(NormGeometry geometry) const {
-  if (tuning_.looped_quads == 0) return geometry;
-  const int64_t units = geometry.held_units();
-  const int64_t unit_positions = geometry.layout.unit_positions();
-  // A lap holds whole blocks of a transform.
-  const int64_t lap_units =
-      program_.hadamard_block == 0
-          ? floor_power_of_two(std::min<int64_t>(tuning_.lap_loads, units))
-          : std::max(kMinButterflyUnits, program_.hadamard_block / (geometry.team * unit_positions));
-  geometry.quads = lap_units << (geometry.layout.paired ? 1 : 0);
-  geometry.laps = ceil_div(units, lap_units);
-  geometry.tiles = ceil_div(space_.positions.size / unit_positions, geometry.tile_units());
+/// One kernel for small groups, with teams that fit them, and perhaps a second for large ones.
+std::optional<NormGeometry> NormGeometries::of_any_size() const {
+  if (program_.batch_invariant && space_.positions.size > kMaxInvariantLoop) return std::nullopt;
+  const int64_t beside = interleaved_ ? line_teams() : 1;
+  const auto in_workgroup = [&](int64_t wanted_threads, int64_t loads, bool varies) {
+    const int64_t threads = std::clamp(floor_power_of_two(wanted_threads), limits_.min_threads, max_threads_);
+    const int64_t units = lap_units({.layout = layout_}, loads);
+    // Enough for one edge each, and for a lane to each of four rows.
+    const int64_t least = std::max<int64_t>(2 * layout_.peel, 4);
+    const int64_t most = std::max(threads / beside, least);
+    NormGeometry geometry = finish(
+        varies ? std::clamp(ceil_power_of_two(ceil_div(row_units_, units)), least, most) : most, units);
+    geometry.team_varies = varies;
+    geometry.teams = std::max<int64_t>(threads / geometry.team, 1);
+    geometry.laps = std::exchange(geometry.tiles, 1);
+    return geometry;
+  };
+  NormGeometry geometry = in_workgroup(tuning_.team_threads, tuning_.lap_loads, true);
+  if (tuning_.group_threads != 0 && geometry.laps > 2)
+    geometry = in_workgroup(tuning_.group_threads, tuning_.group_loads, false);
+  // A group that lies across packs is split by channels, once those are long enough.
+  const bool is_too_short_to_split =
+      interleaved_ ? space_.positions.size < tuning_.interleaved_split_size
+                   : space_.pack_gaps[kInput] != 0 && space_.channel_length < kMinChannelRowLength;
+  const int64_t quads = is_too_short_to_split ? kMaxThreadQuads : tuning_.group_quads;
+  if (row_units_ > geometry.team * looped_units(quads, geometry.team)) return std::nullopt;
+  return geometry;
+}
+
+/// A power of two. A lap holds whole blocks of a transform.
+int64_t NormGeometries::lap_units(const NormGeometry& geometry, int64_t loads) const {
+  if (program_.hadamard_block == 0)
+    return floor_power_of_two(
+        std::clamp<int64_t>(geometry.layout.lanes == kSingle ? loads * 4 : loads, 1, kMaxThreadQuads / 2));
+  return std::max(kMinButterflyUnits,
+                  program_.hadamard_block / (geometry.team * geometry.layout.unit_positions()));
+}
+
+NormGeometry NormGeometries::in_laps(const NormGeometry& geometry) const {
+  return tuning_.looped_quads == 0 ? geometry : stretched(geometry, tuning_.lap_loads, kMaxGroupElements);
+}
+
+NormGeometry NormGeometries::stretched(NormGeometry geometry, int64_t loads, int64_t max_tiles) const {
+  const int64_t row_units = space_.positions.size / geometry.layout.unit_positions();
+  const int64_t held = geometry.held_units();
+  const int64_t most = looped_units(kMaxThreadQuads, geometry.team);
+  const int64_t units = std::max(held, std::min(ceil_div(row_units, geometry.team * max_tiles), most));
+  const int64_t lap = program_.hadamard_block != 0
+                          ? lap_units(geometry, loads)
+                          : std::min(lap_units(geometry, loads), floor_power_of_two(held));
+  geometry.quads = lap << (geometry.layout.paired ? 1 : 0);
+  geometry.laps = ceil_div(units, lap);
+  geometry.tiles = ceil_div(row_units, geometry.tile_units());
   return geometry;
 }
 
@@ -245,11 +255,14 @@ std::optional<NormGeometry> NormGeometries::held() const {
 }
 
 std::optional<NormGeometry> NormGeometries::split(int64_t threads, int64_t loads) const {
-  // One entry of each row's allowance is for its merged statistics.
-  const int64_t row_bytes = space_.positions.size * element_bytes(space_.storage[kInput].type);
-  const int64_t max_tiles = std::max<int64_t>((row_bytes - 1) / 100 / kPartialBytes - 1, 1);
+  // One entry of each row's allowance is for its merged statistics, which a short channel feels the most.
+  const int64_t bytes = element_bytes(space_.storage[kInput].type);
+  const int64_t max_tiles =
+      std::max<int64_t>((space_.positions.size * bytes - 1) / 100 / kPartialBytes - 1, 1);
   const int64_t min_tile_units =
-      std::max(ceil_div(row_units_, max_tiles), program_.hadamard_block / layout_.unit_positions());
+      space_.size_varies()
+          ? 2048 / (bytes * layout_.unit_positions())
+          : std::max(ceil_div(row_units_, max_tiles), program_.hadamard_block / layout_.unit_positions());
 
   int64_t team = std::clamp(floor_power_of_two(threads), limits_.min_threads, max_threads_);
   if (interleaved_) {
@@ -289,14 +302,11 @@ std::optional<NormGeometry> NormGeometries::resident(int64_t group_rows) const {
   // A group that cuts through packs also waits for the packs at its ends.
   const int64_t items = ceil_div(group_rows + layout_.rows_per_quad() - 1, layout_.rows_per_quad());
   if (interleaved_) return std::nullopt;
-  // A small group is done sooner in more, smaller tiles.
-  std::optional<NormGeometry> geometry = split(tuning_.tile_threads, tuning_.tile_loads / 2);
-  if (geometry && geometry->tiles * items * 2 <= tuning_.single_read_tiles) return geometry;
-  for (int64_t threads = std::max(tuning_.tile_threads, 1U);; threads *= 2) {
-    geometry = split(threads, tuning_.tile_loads);
-    if (!geometry || geometry->tiles * items <= tuning_.single_read_tiles) return geometry;
-    if (threads * 2 > max_team_) return std::nullopt;
-  }
+  const int64_t max_tiles = tuning_.single_read_tiles / items;
+  const std::optional<NormGeometry> least = split(tuning_.resident_threads, tuning_.resident_loads);
+  if (!least || max_tiles == 0) return std::nullopt;
+  const NormGeometry geometry = stretched(*least, tuning_.resident_lap_loads, max_tiles);
+  return geometry.tiles <= max_tiles ? std::optional(geometry) : std::nullopt;
 }
 
 NormGeometry NormGeometries::streaming(const NormGeometry& split) const {

@@ -1,5 +1,7 @@
 // How a norm's rows are dealt to threads. The choices depend on a row's length and layout and on the
-// device, never on the number of rows: a new sequence length compiles nothing and changes no bits.
+// device, never on the number of rows: a new sequence length compiles nothing and changes no bits. A row
+// norm's kernel is fitted to its width. A channel norm's length follows the input, so its few kernels each
+// serve a wide range.
 #pragma once
 
 #include <algorithm>
@@ -16,6 +18,7 @@ namespace vknorm {
 struct NormGeometry {
   QuadLayout layout;
   bool interleaved = false;
+  bool team_varies = false;  ///< The kernel serves teams of any power of two.
   int64_t team = 1;          ///< Threads that share an item.
   int64_t teams = 1;         ///< In a workgroup.
   int64_t quads = 1;         ///< Of a thread.
@@ -42,7 +45,10 @@ class NormGeometries {
   std::optional<NormGeometry> split(int64_t threads, int64_t loads) const;
 
   /// Tiles of about the same size that threads loop over, if the tuning has loops.
-  NormGeometry in_laps(NormGeometry geometry) const;
+  NormGeometry in_laps(const NormGeometry& geometry) const;
+
+  /// Tiles of at least the same size, in as many laps of `loads` as leave a row `max_tiles`, within reason.
+  NormGeometry stretched(NormGeometry geometry, int64_t loads, int64_t max_tiles) const;
 
   /// For a row that spans more than a binding: tiles of at most this many positions, a power of two.
   NormGeometry scattered(int64_t positions) const;
@@ -60,15 +66,14 @@ class NormGeometries {
   /// Whether threads hold 16-bit data as it is stored.
   bool holds_16bit() const { return density_ == 2; }
 
-  /// Whether weights change with every position, as a row norm's do.
-  bool has_weights_by_position() const;
-
  private:
-  QuadLayout choose_layout() const;
   NormGeometry staged() const;
   std::optional<NormGeometry> held() const;
   std::optional<NormGeometry> looped() const;
+  std::optional<NormGeometry> of_any_size() const;
+  int64_t lap_units(const NormGeometry& geometry, int64_t loads) const;
   int64_t units_of(int64_t quads) const;
+  int64_t looped_units(int64_t quads, int64_t team) const;
   int64_t line_teams() const;
   int64_t line_bytes() const { return std::clamp<int64_t>(floor_power_of_two(tuning_.line_bytes), 32, 128); }
   int64_t team_for(int64_t units, int64_t wanted_units, int64_t max_units) const;

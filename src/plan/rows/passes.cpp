@@ -9,6 +9,7 @@
 #include "plan/common/butterflies.h"
 #include "plan/common/dispatches.h"
 #include "plan/rows/geometry.h"
+#include "plan/rows/layout.h"
 
 namespace vknorm {
 namespace {
@@ -20,15 +21,17 @@ struct PassName {
   const char* reason;
 };
 
-constexpr std::array<PassName, 6> kPassNames = {{
+constexpr std::array<PassName, 5> kPassNames = {{
     {"norm/whole", "a row or group fits the registers of one team of threads, so it is read once"},
     {"norm/partial", "a group exceeds one team of threads, so each tile's statistics go to scratch"},
     {"norm/merge", "a group has too many tiles for each of them to merge all statistics itself"},
     {"norm/apply", "each tile is read again and normalized with its group's statistics"},
-    {"norm/clear", "scratch may hold anything, so the tiles' statistics are marked as unpublished"},
     {"norm/single-read",
      "a group's tiles fit the device together, so each waits for the others in registers"},
 }};
+
+constexpr PassName kClearName = {
+    "norm/clear", "scratch may hold anything, so the tiles' statistics are marked as unpublished"};
 
 constexpr const char* kLoopedReason =
     "one team of threads loops over a row or group that its registers cannot hold, so it is read twice";
@@ -37,13 +40,13 @@ constexpr const char* kLoopedReason =
 constexpr uint32_t kMaxPolls = 16384;
 
 /// The width of the middle level of a team's sum (team.glsl).
-int64_t gatherers(Exchange exchange, const NormGeometry& geometry, int64_t subgroup_size) {
+int64_t gatherers(Exchange exchange, const NormGeometry& geometry, int64_t team, int64_t subgroup_size) {
   const int64_t rows = geometry.layout.rows_per_quad();
   if (exchange != Exchange::shuffle) {
-    return geometry.team * rows <= 8 ? geometry.team : int64_t{1} << (floor_log2(geometry.team) / 2);
+    return team * rows <= 8 ? team : int64_t{1} << (floor_log2(team) / 2);
   }
   // Reading four cells one after another takes less time than the shuffles that would replace it.
-  const int64_t subgroups = std::max<int64_t>(geometry.team / subgroup_size, 1);
+  const int64_t subgroups = std::max<int64_t>(team / subgroup_size, 1);
   return std::min(
       {ceil_power_of_two(ceil_div(subgroups, 4)), floor_power_of_two(subgroups), subgroup_size / rows});
 }
@@ -97,17 +100,25 @@ class NormPasses {
           "a rotation in blocks of ", program_.hadamard_block,
           " exceeds one workgroup of this device; use a smaller block, or an FWHT layer after the norm");
     }
-    split = geometries_.in_laps(*split);
+    const Tuning& tuning = profile_.tuning;
+    const int64_t most_partials =
+        split->team * std::min(tuning.merged_partials, 64U) / split->layout.rows_per_quad();
+    // Larger tiles do without a merge pass, and its pipelines.
+    split = space_.size_varies() && !split->interleaved
+                ? geometries_.stretched(*split, tuning.lap_loads,
+                                        std::max<int64_t>(most_partials / group_rows(), 1))
+                : geometries_.in_laps(*split);
     const int64_t group_partials = split->tiles * group_rows();
-    premerged_ = group_partials * split->layout.rows_per_quad() >
-                     split->team * std::min(profile_.tuning.merged_partials, 64U) ||
-                 (split->interleaved && group_partials > 1);
+    premerged_ = split->interleaved ? group_partials > 1 || space_.size_varies()
+                                    : group_partials > most_partials * (space_.size_varies() ? 16 : 1);
     VKNORM_TRY(reserve_partials(*split));
     VKNORM_TRY(add_tile_pass(kPartialPass, *split));
     if (premerged_) {
       // A power of four, so that sizes share pipelines.
-      const int64_t team = int64_t{1} << round_up(std::max(ceil_log2(group_partials / 2), 1), 2);
-      VKNORM_TRY(add_partials_pass(kMergePass, geometries_.over_partials(team), group_count()));
+      const int64_t team = space_.size_varies()
+                               ? profile_.tuning.merge_threads
+                               : int64_t{1} << round_up(std::max(ceil_log2(group_partials / 2), 1), 2);
+      VKNORM_TRY(add_merge_pass(geometries_.over_partials(team)));
     }
     return add_tile_pass(kApplyPass, premerged_ ? geometries_.streaming(*split) : *split);
   }
@@ -126,14 +137,22 @@ class NormPasses {
     if (!split) return false;
     const uint64_t earlier_scratch = plan_.scratch_bytes;
     const Pass* const earlier_end = plan_.end();
-    if (reserve_partials(*split).ok() &&
-        add_partials_pass(kClearPass, geometries_.over_partials(1), space_.rows.size * split->tiles).ok() &&
-        add_tile_pass(kSingleReadPass, *split).ok()) {
+    if (reserve_partials(*split).ok() && add_tile_pass(kSingleReadPass, *split).ok() &&
+        put_clearing_first().ok())
       return true;
-    }
     // Typically a group exceeds a binding, which the two-read plan can cut anywhere.
     plan_.truncate(earlier_end, earlier_scratch);
     return false;
+  }
+
+  /// The single read's own kernel does that too, with a thread for each item.
+  Status put_clearing_first() {
+    Pass& clear = plan_.repeat_last();
+    clear.strategy = kClearName.strategy;
+    clear.reason = kClearName.reason;
+    clear.push[clear.byte(kQuantitiesId, kClears) - kFirstPushed] = 1;
+    clear.items.per_workgroup = clear.kernel.local_size;
+    return check_dispatchable(profile_, clear);
   }
 
   Status reserve_partials(const NormGeometry& split) {
@@ -155,11 +174,11 @@ class NormPasses {
     return pass;
   }
 
-  Status add_partials_pass(uint32_t kind, const NormGeometry& geometry, int64_t items) {
-    Pass& pass = begin_pass(kind, 0);
+  Status add_merge_pass(const NormGeometry& geometry) {
+    Pass& pass = begin_pass(kMergePass, 0);
     pass.space.rows.count = pass.space.positions.count = 1;  // Unused, so they should not split pipelines.
-    pass.items.count = items;
-    return finish_pass(kind, geometry, 0, pass);
+    pass.items.count = group_count();
+    return finish_pass(kMergePass, geometry, 0, pass);
   }
 
   /// Up to the last that is read before the reduction.
@@ -189,12 +208,14 @@ class NormPasses {
 
     uint32_t flags = geometry.interleaved ? kInterleaved : 0;
     pass.specialize(kFullUnitsId, full_units(kind, geometry));
-    if (geometry.laps > 0) {
-      flags |= kTakesLaps;
-      if (kind == kWholePass) pass.reason = kLoopedReason;
-    } else if (geometries_.holds_16bit() && geometry.quads > 4 && kind != kPartialPass && !layout.staged) {
+    if (geometry.team_varies) flags |= kTeamVaries;
+    if (geometry.laps > 0) flags |= kTakesLaps;
+    if (keeps_lap(kind, geometry)) flags |= kKeepsLap;
+    if (kind == kWholePass && geometry.laps > (keeps_lap(kind, geometry) ? 1 : 0))
+      pass.reason = kLoopedReason;
+    const bool holds = geometry.laps == 0 || keeps_lap(kind, geometry);
+    if (holds && geometries_.holds_16bit() && geometry.quads > 4 && kind != kPartialPass && !layout.staged)
       flags |= kStaysPacked;
-    }
     if (kind == kPartialPass) {
       for (size_t slot = kOutput; slot < pass.space.slots; ++slot) {
         if (!space_.storage[slot].has(Role::before)) pass.space.storage[slot] = {};
@@ -202,24 +223,36 @@ class NormPasses {
     } else {
       if (kind == kApplyPass && premerged_) flags |= kPremerged;
       // Weights by position crowd the cache once a row is long.
-      const bool fit = !geometries_.has_weights_by_position() ||
-                       geometry.tile_positions() <= profile_.tuning.touched_weights;
+      const bool by_position = has_weights_by_position(space_);
+      const bool fit = !by_position ||
+                       (geometry.laps == 0 && geometry.tile_positions() <= profile_.tuning.touched_weights);
       // Four rows need so few weights that touching them costs more than it saves.
       const bool pays = kind == kSingleReadPass || (kind == kWholePass && layout.lanes != kAcross);
-      if (fit && pays && geometry.laps == 0 && profile_.tuning.touched_weights > 0)
-        flags |= kTouchesWeights | (geometries_.has_weights_by_position() ? kWeightsByPosition : 0);
+      if (fit && pays && holds && profile_.tuning.touched_weights > 0)
+        flags |= kTouchesWeights | (by_position ? kWeightsByPosition : 0);
       describe_results(geometry, pass);
     }
     if (kind == kSingleReadPass) {
       pass.specialize(kPollsId, std::min(profile_.tuning.single_read_polls, kMaxPolls));
-      pass.specialize(kLookAheadId, look_ahead(geometry));
+      pass.set_quantity(kClears, 0);
+      if (profile_.tuning.look_ahead_kib != 0 && layout.lanes != kSingle) {
+        flags |= kLooksAhead;
+        pass.set_quantity(kLookAhead, look_ahead(geometry));
+      }
     }
     return finish_pass(kind, geometry, flags, pass);
   }
 
+  /// A single load is not worth the registers.
+  bool keeps_lap(uint32_t kind, const NormGeometry& geometry) const {
+    return geometry.laps > 0 && geometry.held_units() > 1 && kind != kPartialPass &&
+           program_.hadamard_block == 0;
+  }
+
   /// How many of a thread's first units are sure to lie within the row.
   int64_t full_units(uint32_t kind, const NormGeometry& geometry) const {
-    if (geometry.laps > 0) return program_.hadamard_block == 0 ? 1 : 0;
+    if (geometry.laps > 0) return program_.hadamard_block == 0 && !keeps_lap(kind, geometry) ? 1 : 0;
+    if (space_.size_varies()) return 0;
     const QuadLayout& layout = geometry.layout;
     // Peeling can cost a row one unit.
     const int64_t sure_units = space_.positions.size / layout.unit_positions() - (layout.peel != 0 ? 1 : 0);
@@ -230,17 +263,17 @@ class NormPasses {
 
   /// In tiles.
   int64_t look_ahead(const NormGeometry& geometry) const {
-    if (geometry.layout.lanes == kSingle) return 0;
     int64_t bytes_each = element_bytes(space_.storage[kInput].type);
     for (size_t slot = kFirstFreeSlot; slot < space_.slots; ++slot) {
       if (space_.storage[slot].has(Role::before)) bytes_each += element_bytes(space_.storage[slot].type);
     }
-    const int64_t tile_bytes = geometry.team * geometry.quads * 4 * bytes_each;
+    const int64_t tile_bytes = geometry.tile_positions() * geometry.layout.rows_per_quad() * bytes_each;
     return std::min<int64_t>(int64_t{profile_.tuning.look_ahead_kib} * 1024 / tile_bytes, 1 << 20);
   }
 
   Exchange exchange_for(const NormGeometry& geometry) const {
-    const bool shares_subgroups = limits_.exchange == Exchange::arithmetic && geometry.teams > 1;
+    const bool shares_subgroups =
+        limits_.exchange == Exchange::arithmetic && (geometry.teams > 1 || geometry.team_varies);
     return geometry.interleaved || shares_subgroups || (geometry.team == 1 && program_.hadamard_block == 0)
                ? Exchange::shared_memory
                : limits_.exchange;
@@ -275,10 +308,10 @@ class NormPasses {
 
   /// Those that a pass of this kind reads. The offsets count from the start of scratch.
   void describe_quantities(uint32_t kind, const NormGeometry& geometry, Pass& pass) const {
-    const bool holds_tiles = kind != kClearPass && kind != kMergePass;
+    const bool holds_tiles = kind != kMergePass;
     const bool reads_merged = kind == kApplyPass && premerged_;
     if (kind != kWholePass && !reads_merged) pass.set_quantity(kPartialsOffset, 0);
-    if (kind == kClearPass) return;
+    if (geometry.team_varies) pass.set_quantity(kTeamBits, floor_log2(geometry.team));
     if (kind == kMergePass || reads_merged) pass.set_quantity(kMergedOffset, space_.rows.size * tiles_);
     pass.set_quantity(kRowLength, space_.positions.size);
     if (kind != kWholePass) pass.set_quantity(kTileCount, holds_tiles ? geometry.tiles : tiles_);
@@ -308,16 +341,17 @@ class NormPasses {
     const Exchange exchange = exchange_for(geometry);
     pass.kernel.module = &norm_module(exchange, needs_16bit_storage(profile_, pass.space));
     pass.items.per_workgroup = geometry.teams;
-    const bool sums = kind != kClearPass && (flags & kPremerged) == 0;
+    const bool sums = (flags & kPremerged) == 0;
     if (sums && profile_.tuning.rolled_rounds != 0) flags |= kRollsRounds;
     pass.specialize(kNormFlagsId, flags | (channels_ > 0 ? kChannelRows : 0));
     pass.specialize(kReductionId, program_.reduction);
-    pass.specialize(kTeamSizeId, geometry.team);
+    const int64_t largest_team = geometry.team_varies ? geometry.local_size() : geometry.team;
+    pass.specialize(kTeamSizeId, largest_team);
     pass.specialize(kStagedCellsId, geometry.staged_cells);
     pass.specialize(kEdgesId, geometry.edges);
     pass.specialize(kPeelId, geometry.layout.peel);
     pass.specialize(kSumCellsId, sum_cells(geometry));
-    pass.specialize(kGatherersId, gatherers(exchange, geometry, profile_.subgroup_size));
+    pass.specialize(kGatherersId, gatherers(exchange, geometry, largest_team, profile_.subgroup_size));
     describe_quantities(kind, geometry, pass);
     VKNORM_TRY(describe_operands(profile_, geometry.layout, geometry.local_size(), geometry.quads, pass));
     if (pass.space.slots > 0) describe_steps(kind, pass);

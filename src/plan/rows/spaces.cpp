@@ -3,16 +3,15 @@
 #include <algorithm>
 
 #include "base/errors.h"
+#include "base/sizes.h"
 #include "plan/planner.h"
+#include "plan/rows/layout.h"
 #include "plan/rows/passes.h"
 
 namespace vknorm {
 namespace {
 
 using namespace shader;  // NOLINT(google-build-using-namespace)
-
-/// From this length on, a channel's own statistics take under 1% of it.
-constexpr int64_t kMinChannelRowLength = 2048;
 
 bool is_reduced(const RowProgram& program, int axis) {
   return ((program.reduced_axes >> axis) & 1U) != 0;
@@ -54,20 +53,21 @@ class ChannelNormPlanner {
         problem_(problem),
         program_(program),
         plan_(plan),
-        channels_(problem.shape[program.channel_axis]) {}
+        channels_(problem.shape[program.channel_axis]),
+        channel_length_(element_count(problem.shape) / (channels_ * problem.shape[0])) {}
 
   Status run() {
     const int64_t size = program_.group_channels;
-    const int64_t channel_length = element_count(problem_.shape) / (channels_ * problem_.shape[0]);
-    if (channel_length * size > kMaxGroupElements) {
-      return unsupported("too large: ", channel_length * size, " elements in one group, and the limit is ",
+    if (channel_length_ * size > kMaxGroupElements) {
+      return unsupported("too large: ", channel_length_ * size, " elements in one group, and the limit is ",
                          kMaxGroupElements);
     }
     const View& input = problem_.views[kInput];
     const bool packed = input.packed_axis == program_.channel_axis;
     const bool channels_are_adjacent = packed ? size % 4 != 0 : channel_stride(kInput) == 1;
     if (size > 1 && channels_are_adjacent && !program_.batch_invariant &&
-        channel_length >= kMinChannelRowLength && channel_length * size > profile_.tuning.narrow_group_size) {
+        channel_length_ >= kMinChannelRowLength &&
+        channel_length_ * size > profile_.tuning.narrow_group_size) {
       return add_channel_rows();
     }
     const int64_t in_full_groups = channels_ / size * size;
@@ -93,6 +93,7 @@ class ChannelNormPlanner {
     rows.add(program_.channel_axis);
     add_whole_axes(problem_, program_, rows, positions);
     rows.simplify();
+    add_absent_batch(rows);
     positions.sort_by_input();
     positions.simplify();
     IndexSpace space;
@@ -103,23 +104,23 @@ class ChannelNormPlanner {
       space.rows.axes[0].strides[statistic] = channel_stride(statistic);
       space.rows.axes[1].strides[statistic] = problem_.views[statistic].strides[0];
     }
+    space.channel_length = channel_length_;
     return add_norm_passes(profile_, program_, space, channels_, problem_.scratch, plan_);
   }
 
-  /// Weights keep the batch axis of a dense tensor apart from its groups. A batch of one gets that axis
-  /// too, so that it runs the same kernel.
+  /// A batch of one gets the axis that a larger one would have, so that it runs the same kernel.
   void add_absent_batch(AxisList& rows) const {
     const Axis& groups = rows[rows.count() - 1];
-    if (groups.size == 1 || rows.count() >= kMaxOuterAxes || groups.strides[kInput] < 4) return;
+    if (problem_.shape[0] > 1 || groups.size == 1 || rows.count() >= kMaxOuterAxes) return;
     Axis batch = {1, {}};
-    bool has_weights = false;
     for (size_t slot = 0; slot < problem_.slots; ++slot) {
-      const Storage& storage = problem_.views[slot].storage;
-      if (storage.has(ShapeRule::full) || is_statistic(slot))
-        batch.strides[slot] = groups.strides[slot] * groups.size;
-      has_weights |= storage.has(ShapeRule::weights) && groups.strides[slot] != 0;
+      if (!problem_.views[slot].storage.has(ShapeRule::weights))
+        batch.strides[slot] = problem_.views[slot].strides[0];
     }
-    if (has_weights) rows.add(batch);
+    if (rows.continues(groups, batch)) return;
+    // No step is ever taken along it, so it need not spoil the alignment.
+    for (int64_t& stride : batch.strides) stride = round_up(stride, 8);
+    rows.add(batch);
   }
 
   /// Normalizes `count` channels from `first` on, in groups of `size`.
@@ -167,7 +168,7 @@ class ChannelNormPlanner {
     add_whole_axes(problem_, program_, rows, positions);
     if (!cuts_packs) add_channels();
     arrange(program_, cuts_packs ? 1 : 0, rows, positions);
-    if (problem_.shape[0] == 1) add_absent_batch(rows);
+    add_absent_batch(rows);
 
     IndexSpace space;
     VKNORM_TRY(make_index_space(problem_, rows, positions, space));
@@ -186,6 +187,9 @@ class ChannelNormPlanner {
     space.is_part = count < channels_;
     space.first_channel = first;
     space.group_channels = size;
+    // Samples of a few elements are planned as the short rows that they are.
+    if (channels_ * channel_length_ > kMaxStagedLength) space.channel_length = channel_length_;
+    space.channels_run_fastest = size > 1 && (is_packed(kInput) || channel_stride(kInput) == 1);
     return add_norm_passes(profile_, program_, space, 0, problem_.scratch, plan_);
   }
 
@@ -194,6 +198,7 @@ class ChannelNormPlanner {
   const RowProgram& program_;
   Plan& plan_;
   int64_t channels_;
+  int64_t channel_length_;
 };
 
 }  // namespace

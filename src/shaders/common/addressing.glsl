@@ -58,15 +58,20 @@ uint row_address(const uint slot, const uvec4 outer) {
   return address;
 }
 
-// From the row's address.
-uint distance_to(const uint slot, const uvec4 outer, const uint position) {
-  if (field(slot, kLinearField) != 0) return position * inner_stride(slot, 0);
+uvec3 inner_coordinates(const uint position) {
   uvec3 inner = uvec3(position, 0, 0);
   UNROLL for (uint axis = 1; axis < kInnerAxes; ++axis) {
     uint size = quantity(kInnerSize + axis - 1);
     inner[axis] = divide(inner[axis - 1], size, quantity(kInnerMagic + axis - 1));
     inner[axis - 1] -= inner[axis] * size;
   }
+  return inner;
+}
+
+// From the row's address.
+uint distance_to(const uint slot, const uvec4 outer, const uint position) {
+  if (field(slot, kLinearField) != 0) return position * inner_stride(slot, 0);
+  uvec3 inner = inner_coordinates(position);
   uint channel = quantity(kFirstChannel) + outer.x * quantity(kGroupChannels) + inner.x;
   return inner.x * inner_stride(slot, 0) + inner.y * inner_stride(slot, 1) + inner.z * inner_stride(slot, 2) +
          (channel >> 2) * referenced(field(slot, kPackGapField));

@@ -49,6 +49,12 @@ uint fetch_one(const uint slot, const Site site) {
 uvec4 fetch(const uint slot, const Site site) {
   uint access = field(slot, kAccessField);
   if (access == kSplat || site.single) return raw_from_elements(uvec4(fetch_one(slot, site)), type_of(slot));
+  if (access == kTwoSplats) {
+    uint first = fetch_one(slot, site);
+    uint last = read_element(slot, element_address(slot, site, 3));
+    uint run = quantity(kInnerSize) - inner_coordinates(site.position + site.ahead + 4 * site.second).x;
+    return raw_from_elements(uvec4(first, run > 1 ? first : last, run > 2 ? first : last, last), type_of(slot));
+  }
   if (access == kScalars) {
     uvec4 elements;
     UNROLL for (uint lane = 0; lane < 4; ++lane) elements[lane] =

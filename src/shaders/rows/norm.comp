@@ -47,6 +47,7 @@ void process_tile(uint item, bool wanted) {
     if (kPass != kApplyPass) {
       summary = reduce_tile(tile, held, touch_weights(tile));
     } else {
+      if (HAS(kKeepsLap)) load_entries(tile, kQuads, held);
       summary = HAS(kPremerged) ? read_merged(tile) : reduce_partials(share_of_tile(tile));
     }
   }
@@ -61,17 +62,19 @@ void process_tile(uint item, bool wanted) {
 }
 
 void main() {
-  uint item = first_item() + workgroup_index() * kTeams;
+  if (kPass == kSingleReadPass && quantity(kClears) != 0) {
+    clear_partials();
+    return;
+  }
+  uint item = first_item() + workgroup_index() * team_count();
   // The whole workgroup, so no barrier is left waiting.
-  if ((kTeams == 1 || kStaged) && item >= end_item()) return;
+  if ((kOneTeam || kStaged) && item >= end_item()) return;
   if (!HAS(kPremerged)) clear_votes();
   // A team without an item repeats the last, to keep its place at the barriers.
-  bool wanted = kTeams == 1 || item + team_index() < end_item();
-  if (kTeams > 1) item = min(item + team_index(), end_item() - 1);
+  bool wanted = kOneTeam || item + team_index() < end_item();
+  if (!kOneTeam) item = min(item + team_index(), end_item() - 1);
 
-  if (kPass == kClearPass) {
-    write_partial(quantity(kPartialsOffset) + item, uvec4(kUnpublished));
-  } else if (kPass == kMergePass) {
+  if (kPass == kMergePass) {
     Summary summary = reduce_partials(share_of_rows(rows_of_group(item)));
     if (member_index() == 0) write_partial(quantity(kMergedOffset) + item, partial_bits(summary, 0, 0));
   } else {

@@ -2,32 +2,47 @@
 //
 // Every member gets a sum with the same bits, so members can branch on it together. A team is a power of
 // two within a subgroup, or whole subgroups. The arithmetic module has one team a workgroup, and only the
-// shared-memory module interleaves teams.
+// shared-memory module interleaves teams. A team that varies is a power of two, of at most kTeamSize.
 
 layout(constant_id = kTeamSizeId) const uint kTeamSize = 1;
 layout(constant_id = kSumCellsId) const uint kSumCells = 1;
 layout(constant_id = kGatherersId) const uint kGatherers = 0;  // the width of the tree's middle level
 
-const uint kTeams = kLocalSize / kTeamSize;
+const bool kOneTeam = ((kLocalSize ^ kTeamSize) | (kNormFlags & kTeamVaries)) == 0;
 const uint kRowsPerItem = kLanes == kAcross ? 4 : 1;
-const bool kTeamUsesBarriers = kTeamSize > (SUBGROUPS == 2 ? kSubgroupSize : 1);
 
 shared vec2 sum_cells[kSumCells];
 shared bool votes[kMaxRounds];
 
+uint team_size() {
+  return HAS(kTeamVaries) ? 1u << quantity(kTeamBits) : kTeamSize;
+}
+
+uint over_team_size(const uint value) {
+  return HAS(kTeamVaries) ? value >> quantity(kTeamBits) : value / kTeamSize;
+}
+
+uint team_count() {
+  return over_team_size(kLocalSize);
+}
+
+bool team_uses_barriers() {
+  return team_size() > (SUBGROUPS == 2 ? kSubgroupSize : 1);
+}
+
 uint team_index() {
-  return kTeams == 1 ? 0 : HAS(kInterleaved) ? thread_index() % kTeams : thread_index() / kTeamSize;
+  return kOneTeam ? 0 : HAS(kInterleaved) ? thread_index() & (team_count() - 1) : over_team_size(thread_index());
 }
 
 uint member_index() {
-  return kTeams == 1         ? thread_index()
-         : HAS(kInterleaved) ? thread_index() / kTeams
-                             : thread_index() % kTeamSize;
+  if (kOneTeam) return thread_index();
+  if (!HAS(kInterleaved)) return thread_index() - team_index() * team_size();
+  return thread_index() * team_size() / kLocalSize;
 }
 
 // The first sum's barrier orders this before any vote.
 void clear_votes() {
-  if (kTeams > 1 && kTeamUsesBarriers && reduction_rounds() > 1 && thread_index() < kMaxRounds)
+  if (!kOneTeam && team_uses_barriers() && reduction_rounds() > 1 && thread_index() < kMaxRounds)
     votes[thread_index()] = false;
 }
 
@@ -42,7 +57,8 @@ vec2 from_lane_xor(vec2 value, uint distance) {
 // Over the lanes whose numbers differ only in the bits from `first` up to `end`, both powers of two.
 vec2 subgroup_sum(vec2 value, uint first, uint end) {
   UNROLL for (uint bit = 0; bit < 7; ++bit) {
-    if ((1u << bit) >= first && (1u << bit) < end) value += from_lane_xor(value, 1u << bit);
+    if ((1u << bit) < first || (1u << bit) >= kSubgroupSize) continue;
+    if ((1u << bit) < end) value += from_lane_xor(value, 1u << bit);
   }
   return value;
 }
@@ -62,18 +78,20 @@ void sum_over_team(inout vec2 sums[4]) {
   uint lane = gl_SubgroupInvocationID;
   vec2 total = sums[0];
   if (kRowsPerItem == 4) total = share_out(share_out(sums[0], sums[1], 1), share_out(sums[2], sums[3], 1), 2);
-  total = subgroup_sum(total, kRowsPerItem, min(kTeamSize, kSubgroupSize));
+  total = subgroup_sum(total, kRowsPerItem, team_size());
 
-  if (kTeamUsesBarriers) {
+  if (team_uses_barriers()) {
     if (lane < kRowsPerItem) sum_cells[gl_SubgroupID * kRowsPerItem + lane] = total;
     barrier();
     // kGatherers lanes a row each add up their share of the cells, and shuffles finish.
-    const uint team_cells = kTeamSize / kSubgroupSize * kRowsPerItem;
+    const uint most_cells = kTeamSize / kSubgroupSize * kRowsPerItem;
     const uint step = kGatherers * kRowsPerItem;
-    uint first = team_index() * team_cells + lane % step;
-    total = sum_cells[first];
-    UNROLL for (uint i = step; i < team_cells; i += step) {
-      if (i + step <= team_cells || i + lane % step < team_cells) total += sum_cells[first + i];
+    uint cells = team_size() / kSubgroupSize * kRowsPerItem;
+    uint first = team_index() * cells + lane % step;
+    total = vec2(0);
+    UNROLL for (uint i = 0; i < most_cells; i += step) {
+      if ((i + step <= most_cells && !HAS(kTeamVaries)) || i + lane % step < cells)
+        total = i == 0 ? sum_cells[first] : total + sum_cells[first + i];
     }
     total = subgroup_sum(total, kRowsPerItem, step);
   }
@@ -105,20 +123,20 @@ void sum_over_team(inout vec2 sums[4]) {
 
 uint cell_of(uint row, uint of_member) {
   uint team = team_index();
-  return row * kLocalSize + (HAS(kInterleaved) ? of_member * kTeams + team : team * kTeamSize + of_member);
+  return row * kLocalSize + (HAS(kInterleaved) ? of_member * team_count() + team : team * team_size() + of_member);
 }
 
 // A tree of at most two wide levels, since barriers cost more than additions.
 void sum_over_team(inout vec2 sums[4]) {
-  if (!kTeamUsesBarriers) return;
+  if (kTeamSize == 1) return;
   uint member = member_index();
   UNROLL for (uint row = 0; row < kRowsPerItem; ++row) sum_cells[cell_of(row, member)] = sums[row];
   barrier();
-  if (kGatherers < kTeamSize) {
+  if (kGatherers < team_size()) {
     if (member < kGatherers) {
       UNROLL for (uint row = 0; row < kRowsPerItem; ++row) {
         UNROLL for (uint i = kGatherers; i < kTeamSize; i += kGatherers) {
-          sums[row] += sum_cells[cell_of(row, member + i)];
+          if (i < team_size()) sums[row] += sum_cells[cell_of(row, member + i)];
         }
         sum_cells[cell_of(row, member)] = sums[row];
       }
@@ -127,7 +145,9 @@ void sum_over_team(inout vec2 sums[4]) {
   }
   UNROLL for (uint row = 0; row < kRowsPerItem; ++row) {
     sums[row] = sum_cells[cell_of(row, 0)];
-    UNROLL for (uint i = 1; i < kGatherers; ++i) sums[row] += sum_cells[cell_of(row, i)];
+    UNROLL for (uint i = 1; i < kGatherers; ++i) {
+      if (i < team_size()) sums[row] += sum_cells[cell_of(row, i)];
+    }
   }
 }
 
@@ -138,14 +158,14 @@ void sum_over_team(inout vec2 sums[4]) {
 bool another_round(bool wanted, uint round) {
 #if SUBGROUPS == 2
   // Also where all lanes agree: in a loop that it cannot prove uniform, a compiler makes shuffles slow.
-  if (kTeams == 1 || !kTeamUsesBarriers) wanted = subgroupAny(wanted);
+  if (kOneTeam || !team_uses_barriers()) wanted = subgroupAny(wanted);
 #endif
-  if (!kTeamUsesBarriers) return wanted;
-  if (kTeams == 1) {
+  if (team_uses_barriers() && kOneTeam) {
     if (wanted) barrier();
-    return wanted;
+  } else if (team_uses_barriers()) {
+    if (wanted) votes[round] = true;
+    barrier();
+    wanted = votes[round];
   }
-  if (wanted) votes[round] = true;
-  barrier();
-  return votes[round];
+  return wanted;
 }

@@ -1,7 +1,7 @@
 // The part of a row that a team holds, and how it is loaded.
 //
 // A row is a head of single elements up to the first aligned address (if kPeel), a body of quads, and a
-// tail of single elements. The body is cut into tiles of kTeamSize * kQuads quads, dealt round the team;
+// tail of single elements. The body is cut into tiles of kQuads quads a thread, dealt round the team;
 // head and tail are the edges, and go with the first and the last tile. A thread holds entries 0 to
 // kEntries - 1: quads first, then edges.
 //
@@ -77,18 +77,22 @@ uint tile_positions(const Tile tile) {
   return body_units_in(tile) * kUnitPositions + edge_count(tile);
 }
 
-// A thread's first unit is real because it stops without one, unless it must stay for a transform.
-#define FOR_EACH_LAP(tile, quads)                                                    \
-  ROLLED for (uint lap = 0; lap + kFullUnits * member_index() < body_units_in(tile); \
-              lap += kTeamSize * ((quads) >> kPaired))
+// A thread that counts on its first unit being real stops without one.
+int lapped_units(const Tile tile) {
+  return int(body_units_in(tile) - kFullUnits * member_index());
+}
 
-Tile in_lap(const Tile tile, const uint lap) {
-  return Tile(tile.row, tile.index, tile.outer, tile.head, tile.body_units, lap);
+int lap_units(const uint quads) {
+  return int(team_size() * (quads >> kPaired));
+}
+
+Tile in_lap(const Tile tile, const int lap) {
+  return Tile(tile.row, tile.index, tile.outer, tile.head, tile.body_units, uint(lap));
 }
 
 Site entry_site(const Tile tile, const uint k) {
   if (k >= kQuads) {
-    uint edge = (k - kQuads) * kTeamSize + member_index();
+    uint edge = (k - kQuads) * team_size() + member_index();
     bool real = edge < edge_count(tile);
     uint position = edge < head_edges(tile) ? edge : edge - head_edges(tile) + body_end(tile);
     // A substitute comes from this very tile, since the rest of the row may not be bound.
@@ -96,7 +100,7 @@ Site entry_site(const Tile tile, const uint k) {
     return Site(tile.outer, real ? position : substitute, 0, 0, true, real);
   }
   uint first = first_held_unit(tile) + member_index();
-  uint further = (k >> kPaired) * kTeamSize;
+  uint further = (k >> kPaired) * team_size();
   bool always_real = (k >> kPaired) < kFullUnits;
   uint unit = always_real ? first : min(first + further, tile.body_units - 1);
   return Site(tile.outer, tile.head + unit * kUnitPositions, always_real ? further * kUnitPositions : 0,
@@ -108,15 +112,21 @@ uint held_type() {
   return kStepsBefore > 0 || kStaged ? kF32 : type_of(kInput);
 }
 
-// Loads that go unused are left out of the kernel, as a lap's edges are.
-void load_tile(const Tile tile, out uvec4 held[kEntries]) {
-  UNROLL for (uint k = 0; k < kEntries; ++k) {
+// Entries that go unused are left out of the kernel.
+void load_entries(const Tile tile, const uint end, inout uvec4 held[kEntries]) {
+  UNROLL for (uint k = 0; k < end; ++k) {
     Site site = entry_site(tile, k);
     uvec4 raw = fetch(kInput, site);
     held[k] = kStepsBefore == 0
                   ? raw
                   : floatBitsToUint(run_steps(0, kStepsBefore, widen(raw, type_of(kInput)), site));
   }
+}
+
+// Of a tile that takes laps, only the edges.
+void load_tile(const Tile tile, out uvec4 held[kEntries]) {
+  load_entries(tile, kEntries, held);
+  UNROLL for (uint k = 0; k < (HAS(kTakesLaps) ? kQuads : 0); ++k) held[k] = uvec4(0);
 }
 
 // Mixed into 16-bit data, this stops the compiler from widening a tile once and keeping it in twice the

@@ -1,0 +1,76 @@
+// A layer whose input keeps changing size soon has all the pipelines that it will ever need.
+#include <algorithm>
+#include <functional>
+
+#include "base/sizes.h"
+#include "planner/invented_device.h"
+
+namespace vknorm::testing {
+namespace {
+
+constexpr size_t kMaxPipelines = 8;
+
+/// Every short length, and then odd, even and round ones up to half a million. Larger groups may need more
+/// passes.
+std::vector<int64_t> lengths() {
+  std::vector<int64_t> all;
+  for (int64_t length = 1; length <= 72; ++length) all.push_back(length);
+  for (int64_t length = 80; length <= 1 << 19; length = round_up(length * 5 / 4, 8))
+    all.insert(all.end(), {length, length + 1, length + 2, length + 4, ceil_power_of_two(length)});
+  return all;
+}
+
+using Resized = std::function<CaseBuilder(int64_t length, DType type)>;
+
+void expect_few_pipelines(const DeviceProfile& device, const Resized& layer) {
+  for (const DType type : {f32, f16}) {
+    std::vector<Kernel> kernels;
+    std::string firsts;
+    for (const int64_t length : lengths()) {
+      const CaseBuilder call = layer(length, type).type(type);
+      for (const SeenDispatch& dispatch : expect_plan(device, call).dispatches) {
+        if (std::ranges::count(kernels, dispatch.kernel) > 0) continue;
+        kernels.push_back(dispatch.kernel);
+        firsts += "\n" + dispatch.strategy + " for " + call.get().name;
+      }
+    }
+    EXPECT_LE(kernels.size(), kMaxPipelines) << firsts;
+  }
+}
+
+/// As ncnn lays a blob out: each channel, or pack of four, starts at a multiple of 16 bytes.
+Layout in_ncnn(int64_t length, DType type, int pack) {
+  const auto padding = static_cast<int>(round_up(length * pack, 16 / element_bytes(type)) - length * pack);
+  return pack == 4 ? padded_pack4(1, padding) : padded(1, padding);
+}
+
+TEST_P(OnInventedDevice, ChannelNormOfAnySizeTakesEightPipelines) {
+  for (const auto& [channels, groups] : {std::pair{320, 32}, {128, 32}, {512, 512}}) {
+    const auto norm = [&](int64_t length) {
+      const Dims shape = {1 + length % 3, channels, length};
+      return groups == channels ? instancenorm(shape) : groupnorm(shape, groups);
+    };
+    expect_few_pipelines(device_, [&](int64_t length, DType) { return norm(length); });
+    expect_few_pipelines(device_, [&](int64_t length, DType) { return norm(length).weights(false, false); });
+    expect_few_pipelines(device_, [&](int64_t length, DType) { return norm(length).layout(fastest(1)); });
+    for (const int pack : {1, 4}) {
+      expect_few_pipelines(device_, [&](int64_t length, DType type) {
+        return norm(length).layout(in_ncnn(length, type, pack)).in_place();
+      });
+    }
+    // The start of a longer signal.
+    expect_few_pipelines(device_, [&](int64_t length, DType) {
+      return norm(length).layouts(padded(1, static_cast<int>(round_up(length + 1, 1000) - length)), kDense);
+    });
+  }
+}
+
+TEST_P(OnInventedDevice, SliceOfASequenceTakesEightPipelines) {
+  expect_few_pipelines(device_, [](int64_t length, DType) {
+    const int64_t tokens = length % 4000 + 1;
+    return layernorm({3, tokens, 768}).layouts(padded(0, static_cast<int>(4096 - tokens) * 768), kDense);
+  });
+}
+
+}  // namespace
+}  // namespace vknorm::testing
