@@ -40,7 +40,7 @@ set_tests_properties(planner PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1 max_succes
 # One program, which can be copied to a machine with a GPU.
 add_executable(vknorm_device_tests
                device/errors_test.cpp device/hard_input.cpp device/hard_launches_test.cpp
-               device/hard_values_test.cpp device/host_cost_test.cpp device/main.cpp
+               device/hard_values_test.cpp device/general_test.cpp device/host_cost_test.cpp device/main.cpp
                device/runner_test.cpp device/single_read_test.cpp device/table_test.cpp
                device/huge_test.cpp properties/device_properties.cpp)
 target_link_libraries(vknorm_device_tests PRIVATE vknorm_test_support rapidcheck)

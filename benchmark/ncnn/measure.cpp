@@ -38,12 +38,15 @@ class Side {
   const Measurement& measurement() const { return measurement_; }
 
   Status measure_creation() {
-    VKNORM_TRY(time_creation(measurement_.create_ms));
-    return time_creation(measurement_.recreate_ms);
+    VKNORM_TRY(time_creation(measurement_.create_ms, measurement_.second_run_ms));
+    double unused = 0;
+    return time_creation(measurement_.recreate_ms, unused);
   }
 
   Status prepare() {
     VKNORM_TRY(load(chain_, kShortChain + extra_layers_, weights_));
+    // From the second run on, a layer has the kernel that it keeps.
+    VKNORM_TRY(bed_.run(chain_, input_, kShortChain + extra_layers_).status());
     return check_first_layer();
   }
 
@@ -74,7 +77,7 @@ class Side {
     return timing.status();
   }
 
-  Status time_creation(double& ms) {
+  Status time_creation(double& ms, double& second_run_ms) {
     bed_.forget_pipelines();
     const std::vector<float> weights = workload_.weight_file(1);
     ncnn::Net net;
@@ -82,9 +85,9 @@ class Side {
     VKNORM_TRY(load(net, 1, weights));
     const double load_ms = ncnn::get_current_time() - start;
     std::vector<Timing> runs;
-    VKNORM_TRY(time(net, 1, runs));
-    VKNORM_TRY(time(net, 1, runs));
-    ms = load_ms + runs[0].total_ms - runs[1].total_ms;
+    for (int run = 0; run < 3; ++run) VKNORM_TRY(time(net, 1, runs));
+    ms = load_ms + runs[0].total_ms - runs[2].total_ms;
+    second_run_ms = runs[1].total_ms - runs[2].total_ms;
     return {};
   }
 

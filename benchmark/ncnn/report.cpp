@@ -45,7 +45,7 @@ void print_table(const std::vector<Row>& rows, const std::string& device, std::o
 
 void print_csv_header(std::ostream& out) {
   out << "name,dtype,shape,us,record_us,create_ms,recreate_ms,max_error,stock_us,stock_record_us,"
-         "stock_create_ms,stock_recreate_ms,stock_max_error,dispatches,device\n";
+         "stock_create_ms,stock_recreate_ms,stock_max_error,dispatches,second_run_ms,device\n";
 }
 
 void print_csv_row(const Row& row, const std::string& device, std::ostream& out) {
@@ -62,7 +62,7 @@ void print_csv_row(const Row& row, const std::string& device, std::ostream& out)
   } else {
     out << ",,,,,";
   }
-  out << plugin.dispatches << ',' << std::quoted(device, '"', '"') << '\n';
+  out << plugin.dispatches << ',' << plugin.second_run_ms << ',' << std::quoted(device, '"', '"') << '\n';
 }
 
 }  // namespace vknorm::bench

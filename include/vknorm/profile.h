@@ -48,18 +48,14 @@ struct Tuning {
 
   // These keep kernels small, where registers are few or compilers slow.
   uint32_t looped_quads = 0;   ///< Most quads a thread loops over, where it cannot hold them; 0 for no loops.
-  uint32_t lap_loads = 4;      ///< Loads in each lap of such a loop, or of one over a small group.
+  uint32_t lap_loads = 1;      ///< Loads in each lap of such a loop.
   uint32_t rolled_rounds = 0;  ///< 1 keeps one copy of a reduction's code, and 0 a second, quicker one.
   uint32_t subgroup_ops = 2;   ///< Those worth using: 0 for none, 1 for sums, and 2 for shuffles too.
 
-  // These are for groups, whose size follows a model's input.
-  uint32_t group_quads = 16;        ///< Most quads a thread loops over; larger groups are split.
-  uint32_t group_threads = 0;       ///< The team for groups that take team_threads over two laps; 0 for none.
-  uint32_t group_loads = 4;         ///< Loads in each of its laps.
-  uint32_t resident_threads = 256;  ///< Threads of a tile that is read once.
-  uint32_t resident_loads = 4;      ///< The fewest loads of each of them.
-  uint32_t resident_lap_loads = 4;  ///< Loads in each of their laps.
-  uint32_t merge_threads = 64;      ///< Threads that merge a group's partials, where that takes a pass.
+  // These choose between a kernel fitted to a group's size and a general one: slower, but with the same bits.
+  uint32_t fitted_kernels = 3;  ///< Most that one layer compiles, up to 16; further sizes run general ones.
+  uint32_t deferred_quads =
+      0;  ///< Fitted kernels that hold more are slow to compile (`records_each_run`); 0 for none.
 };
 
 /// All that the planner knows of a device. The defaults are the least that Vulkan guarantees. A caller may
@@ -92,6 +88,10 @@ struct DeviceProfile {
   std::string subgroup_fault;  ///< Why `subgroups` is false although the device offers them; else empty.
 
   Tuning tuning;
+
+  /// No recorded call runs twice, so a size can start on a general kernel and move to a fitted one if it
+  /// recurs.
+  bool records_each_run = false;
 };
 
 /// The tuning for the device's family, or the cautious one. Only NVIDIA's comes from timings.

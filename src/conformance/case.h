@@ -70,7 +70,7 @@ struct ExpectedPath {
   int min_dispatches = 0;
   int max_dispatches = INT32_MAX;
   bool uses_grid_z = false;
-  bool takes_laps = false;
+  uint32_t norm_flag = 0;  ///< Of one of them, such as shader::kTakesLaps.
 };
 
 struct Case {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "shaders/constants.h"
+
 namespace vknorm::conformance {
 namespace {
 
@@ -136,12 +138,19 @@ CaseBuilder CaseBuilder::looped(int lap_loads) const {
   return reach("looped" + number(lap_loads), "norm/whole",
                "team_threads=64,max_team_threads=128,max_loads=1,looped_quads=64,rolled_rounds=1,lap_loads=" +
                    number(lap_loads))
-      .expecting(&ExpectedPath::takes_laps, true);
+      .expecting(&ExpectedPath::norm_flag, shader::kTakesLaps);
 }
 
 CaseBuilder CaseBuilder::split_in_laps() const {
   return reach("split_in_laps", "norm/apply", std::string(kSmallTiles) + ",looped_quads=1,rolled_rounds=1")
-      .expecting(&ExpectedPath::takes_laps, true);
+      .expecting(&ExpectedPath::norm_flag, shader::kTakesLaps);
+}
+
+CaseBuilder CaseBuilder::general() const {
+  return with("general", [](Case& c) {
+    c.device.tuning += c.device.tuning.empty() ? "fitted_kernels=0" : ",fitted_kernels=0";
+    c.path = {.norm_flag = shader::kGeneral};
+  });
 }
 
 CaseBuilder CaseBuilder::reach(const std::string& label, const char* strategy,

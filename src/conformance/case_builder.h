@@ -85,6 +85,7 @@ class [[nodiscard]] CaseBuilder {
   CaseBuilder single_read_escape(int polls) const;  ///< 0 or 1: workgroups give up waiting for their peers.
   CaseBuilder looped(int lap_loads = 1) const;      ///< Whole, but too long to hold.
   CaseBuilder split_in_laps() const;
+  CaseBuilder general() const;  ///< Follows any of the above, and replaces what it expects.
 
   // The path.
   CaseBuilder expect(const char* strategy) const { return expecting(&ExpectedPath::strategy, strategy); }
@@ -97,8 +98,7 @@ class [[nodiscard]] CaseBuilder {
  private:
   // So that a few thousand elements already take many workgroups.
   static constexpr auto kSmallTiles =
-      "team_threads=64,max_team_threads=64,max_loads=2,tile_threads=64,tile_loads=2,group_quads=2,resident_"
-      "threads=64,resident_loads=2";
+      "team_threads=64,max_team_threads=64,max_loads=2,tile_threads=64,tile_loads=2";
   static std::string single_read_tiles() { return std::string(kSmallTiles) + ",single_read_tiles=64"; }
 
   CaseBuilder with(const std::string& label, const std::function<void(Case&)>& change) const;

@@ -11,8 +11,8 @@ void add_features(Table& t) {
   t.add(layernorm({67, 12}).no_shuffle().whole());
   t.add(rmsnorm({67, 97}).type(f16).no_shuffle().whole());
   t.add(layernorm({12, 136}).layout(pack4(0)).no_shuffle().whole());
-  t.add(groupnorm({2, 6, 32, 40}, 2).no_shuffle().split().expect_module("arithmetic"));
-  t.add(groupnorm({2, 6, 32, 40}, 2).no_shuffle().single_read().expect_module("arithmetic"));
+  t.add(layernorm({4, 3840}).no_shuffle().split().expect_module("arithmetic"));
+  t.add(layernorm({4, 3840}).no_shuffle().single_read().expect_module("arithmetic"));
   t.add(layernorm({67, 32}).whole().expect_module("shuffle"));
   t.on_both_paths(layernorm({67, 33}).type(f16).whole().expect_module("_16bit"));
 
@@ -157,6 +157,17 @@ void add_laps(Table& t) {
   t.add(fwht({5, 128}).tuning(BaseTuning::cautious, "subgroup_ops=0").expect_module("shared"));
 }
 
+void add_general_kernels(Table& t) {
+  t.topic("general");
+  for (const CaseBuilder& norm :
+       {groupnorm({3, 6, 701}, 2).type(f16).in_place(),
+        instancenorm({3, 12, 130}).layout(pack4(1)).mean().rstd(),
+        groupnorm({2, 6, 32, 40}, 2).in_place().single_read(), layernorm({3, 5000}).residual().sum().split(),
+        groupnorm({1, 50, 50, 12}, 4).channels_last().split()}) {
+    t.on_both_paths(norm.general());
+  }
+}
+
 }  // namespace
 
 void add_device_cases(Table& table) {
@@ -166,6 +177,7 @@ void add_device_cases(Table& table) {
   add_small_bindings(table);
   add_gpu_tuning(table);
   add_laps(table);
+  add_general_kernels(table);
 }
 
 }  // namespace vknorm::conformance

@@ -92,9 +92,9 @@ std::vector<std::string> limit_faults(const DeviceProfile& profile,
   return {faults.begin(), faults.end()};
 }
 
-bool takes_laps(const SeenDispatch& dispatch) {
+bool has_norm_flag(const SeenDispatch& dispatch, uint32_t flag) {
   return dispatch.strategy.starts_with("norm") &&
-         (dispatch.kernel.specializations[shader::kNormFlagsId] & shader::kTakesLaps) != 0;
+         (dispatch.kernel.specializations[shader::kNormFlagsId] & flag) != 0;
 }
 
 std::vector<std::string> path_faults(const DeviceProfile& profile, const ExpectedPath& path,
@@ -112,7 +112,10 @@ std::vector<std::string> path_faults(const DeviceProfile& profile, const Expecte
       return contains(dispatch.kernel.module->name, path.module);
     });
   }
-  if (path.takes_laps) require_one("takes laps", takes_laps);
+  if (path.norm_flag != 0) {
+    require_one(concat("has the flag ", path.norm_flag),
+                [&](const SeenDispatch& dispatch) { return has_norm_flag(dispatch, path.norm_flag); });
+  }
   if (path.uses_grid_z) {
     require_one("uses the grid's Z", [](const SeenDispatch& dispatch) { return dispatch.grid[2] > 1; });
   }

@@ -34,8 +34,8 @@ class DispatchSpy : public Recorder {
 /// Such as "norm/partial (norm_shared) x2, norm/apply (norm_shared)".
 std::string to_string(const std::vector<SeenDispatch>& dispatches);
 
-/// Whether its teams loop over their tiles.
-bool takes_laps(const SeenDispatch& dispatch);
+/// Such as shader::kTakesLaps.
+bool has_norm_flag(const SeenDispatch& dispatch, uint32_t flag);
 
 /// Describes each limit of the profile that one call's dispatches break, and each feature that they use
 /// and it lacks.

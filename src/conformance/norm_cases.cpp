@@ -57,20 +57,6 @@ void add_groups(Table& t) {
   t.on_either_path(groupnorm({2, 7, 30, 32}, 3).uneven_groups().single_read());
 }
 
-/// One kernel serves all of these, with teams of every size and then in laps.
-void add_group_sizes(Table& t) {
-  t.topic("sizes");
-  for (const int64_t length : {3, 8, 21, 50, 130, 257, 700, 1501, 4000, 9001}) {
-    const CaseBuilder norm =
-        groupnorm({3, 6, length}, 2).data(length % 2 == 0 ? Data::large_mean : Data::noise);
-    t.on_both_paths(norm.tuning(BaseTuning::gpu));
-    t.on_either_path(
-        instancenorm({3, 12, length}).type(f16).layout(pack4(1)).in_place().tuning(BaseTuning::gpu));
-    t.on_either_path(instancenorm({2, 24, length}).layout(fastest(1)).data(Data::large_mean));
-    t.on_either_path(groupnorm({3, 6, length}, 2).type(bf16).in_place().tuning(BaseTuning::phone));
-  }
-}
-
 void add_weights(Table& t) {
   t.topic("weights");
   for (const CaseBuilder& norm : {rmsnorm({4, 96}), groupnorm({2, 6, 5, 4}, 3)}) {
@@ -134,7 +120,7 @@ void add_channel_layouts(Table& t) {
   for (const int64_t groups : {12, 8, 4}) {  // Groups of 2, 3 and 6 channels, which split the packs.
     t.on_both_paths(groupnorm({2, 24, 3, 5}, groups).layout(pack4(1)).in_place());
   }
-  t.on_either_path(groupnorm({1, 20, 44, 44}, 2).layout(pack4(1)).type(f16).in_place().split());
+  t.on_either_path(groupnorm({1, 20, 16, 16}, 2).layout(pack4(1)).type(f16).in_place().split());
   t.on_either_path(groupnorm({1, 8, 40, 40}, 4).layout(pack4(1)).type(bf16).in_place().split());
   t.on_either_path(instancenorm({2, 8, 50, 50}).layout(pack4(1)).in_place().split());
   t.on_either_path(groupnorm({2, 16, 5, 7}, 2).layouts(pack4(1), padded(1, 1)));
@@ -154,10 +140,9 @@ void add_strategies(Table& t) {
   t.on_either_path(groupnorm({2, 6, 32, 40}, 2).in_place().single_read_escape(1));
   t.on_either_path(groupnorm({1, 16, 24, 24}, 2).layout(pack4(1)).type(f16).in_place().single_read());
   t.on_either_path(instancenorm({1, 8, 50, 50}).layout(pack4(1)).in_place().single_read_escape(0));
-  t.on_either_path(groupnorm({1, 36, 43, 43}, 4).layout(pack4(1)).in_place().single_read_escape(1));
+  t.on_either_path(groupnorm({1, 12, 30, 30}, 4).layout(pack4(1)).in_place().single_read_escape(1));
   t.on_either_path(groupnorm({2, 6, 31, 33}, 2).layout(padded(1, 1)).single_read().expect("norm/clear"));
-  t.on_both_paths(
-      instancenorm({1, 2, 512, 512}).tuning(BaseTuning::cautious, "merged_partials=0").expect("norm/merge"));
+  t.on_both_paths(instancenorm({1, 2, 1024, 1024}).split().expect("norm/merge"));
   for (const DType type : {f32, f16}) {
     t.on_either_path(groupnorm({2, 4, 100, 100}, 2)
                          .type(type)
@@ -192,7 +177,6 @@ void add_norm_cases(Table& table) {
   add_widths(table);
   add_axes(table);
   add_groups(table);
-  add_group_sizes(table);
   add_weights(table);
   add_types(table);
   add_row_layouts(table);

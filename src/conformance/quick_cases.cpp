@@ -5,6 +5,7 @@
 
 #include "conformance/planning.h"
 #include "conformance/table.h"
+#include "shaders/constants.h"
 
 namespace vknorm::conformance {
 namespace {
@@ -81,7 +82,11 @@ Candidate describe(const DeviceProfile& device, size_t index) {
   const std::vector<SeenDispatch>& dispatches = planned->dispatches;
   for (size_t at = 0; at < dispatches.size(); ++at) {
     candidate.new_traits.insert(dispatches[at].strategy + " in " + dispatches[at].kernel.module->name);
-    if (takes_laps(dispatches[at])) candidate.new_traits.insert(dispatches[at].strategy + " in laps");
+    if (has_norm_flag(dispatches[at], shader::kGeneral)) {
+      candidate.new_traits.insert(dispatches[at].strategy + " of any size");
+    } else if (has_norm_flag(dispatches[at], shader::kTakesLaps)) {
+      candidate.new_traits.insert(dispatches[at].strategy + " in laps");
+    }
     if (at == 0 || dispatches[at].kernel == dispatches[at - 1].kernel) continue;
     candidate.cost += 1;
     candidate.new_traits.insert(std::string(to_string(c.operation.op)) + " in several passes");

@@ -11,7 +11,7 @@
 namespace vknorm {
 
 constexpr size_t kMaxBindings = 16;
-constexpr size_t kMaxSpecializations = 241;  // Odd, so that a Kernel has no padding.
+constexpr size_t kMaxSpecializations = 242;  // Even, so that a Kernel has no padding.
 constexpr size_t kMaxPushConstants = 32;     ///< Words; all that Vulkan guarantees.
 
 /// A compiled compute shader with static storage duration, which keeps to the rules of specializer.h.
@@ -28,6 +28,7 @@ struct Kernel {
   uint32_t subgroup_size = 0;  ///< The size to require, or 0.
   uint32_t binding_count = 0;
   uint32_t push_count = 0;
+  uint32_t exact = 0;  ///< 1 if all arithmetic is `precise`, so that no compiler regroups or fuses it.
   uint32_t specialization_count = 0;
   std::array<uint32_t, kMaxSpecializations> specializations{};  ///< Entry i is constant id i.
 };

@@ -21,7 +21,8 @@ enum Opcode : uint32_t {
   kVariable = 59, kLoad = 61, kStore = 62, kAccessChain = 65, kDecorate = 71, kMemberDecorate = 72,
   kVectorExtractDynamic = 77, kVectorShuffle = 79, kCompositeConstruct = 80, kCompositeExtract = 81,
   kCompositeInsert = 82, kBitcast = 124,
-  kIAdd = 128, kFAdd = 129, kISub = 130, kFSub = 131, kIMul = 132, kUDiv = 134, kUMod = 137,
+  kIAdd = 128, kFAdd = 129, kISub = 130, kFSub = 131, kIMul = 132, kFMul = 133, kUDiv = 134, kFDiv = 136,
+  kUMod = 137, kVectorTimesScalar = 142,
   kAny = 154, kLogicalOr = 166, kLogicalAnd = 167, kLogicalNot = 168, kSelect = 169,
   kIEqual = 170, kINotEqual = 171, kUGreaterThan = 172, kUGreaterThanEqual = 174, kULessThan = 176,
   kULessThanEqual = 178,
@@ -36,7 +37,8 @@ enum Decoration : uint32_t {
   kSpecId = 1, kBlock = 2, kBinding = 33, kDescriptorSet = 34, kOffset = 35, kNoContraction = 42,
 };
 enum StorageClass : uint32_t { kInputClass = 1, kPushConstantClass = 9 };
-enum : uint32_t { kUnrollHint = 1, kLocalSizeMode = 17, kComputeModel = 5, kGlslUMin = 38, kGlslUMax = 41 };
+enum : uint32_t { kUnrollHint = 1, kLocalSizeMode = 17, kComputeModel = 5, kGlslUMin = 38, kGlslUMax = 41,
+                  kGlslFma = 50 };
 // clang-format on
 
 constexpr Opcode opcode_of(uint32_t first_word) {

@@ -14,6 +14,12 @@ uint32_t constant_index(std::optional<uint32_t> bits) {
   return bits.value_or(0);
 }
 
+bool rounds(const Instruction& instruction) {
+  const Opcode opcode = instruction.opcode;
+  return opcode == kFAdd || opcode == kFSub || opcode == kFMul || opcode == kFDiv ||
+         opcode == kVectorTimesScalar || (opcode == kExtInst && instruction.operands[1] == kGlslFma);
+}
+
 }  // namespace
 
 void require(bool kept, const char* rule) {
@@ -129,7 +135,8 @@ Id Translator::translate(const Instruction& instruction, Id type, Ids operands) 
       return code_.construct(type, std::move(parts));
     default:
       if (opcode == kLoad && code_.bits_of(operands[0])) return operands[0];
-      return code_.compute(opcode, type, std::move(operands), precise_[instruction.result]);
+      return code_.compute(opcode, type, std::move(operands),
+                           precise_[instruction.result] || (kernel_.exact != 0 && rounds(instruction)));
   }
 }
 

@@ -7,6 +7,7 @@
 
 #include "base/errors.h"
 #include "base/sizes.h"
+#include "layer/fitted_kernels.h"
 #include "layer/operands.h"
 #include "layer/overlap.h"
 #include "layer/rules.h"
@@ -26,6 +27,7 @@ struct detail::LayerState {
   std::shared_ptr<const BufferRange> device_weights = nullptr;
   /// Those of create_pipeline, which a later load_weights does not free under the commands that read them.
   std::shared_ptr<const BufferRange> first_device_weights = nullptr;
+  std::unique_ptr<FittedKernels> fitted = nullptr;  ///< On `backend`.
 
   const Operator& op() const { return operator_of(operation.op); }
   const Rules& rules() const {
@@ -117,6 +119,19 @@ Status make_plan(const LayerState& state, const DeviceProfile& profile, const Op
   return check_overlaps(problem, tensors, plan.scratch_bytes);
 }
 
+/// Replaces the plan with a general one, unless the layer admits its fitted kernels.
+Status choose_plan(const LayerState& state, const DeviceProfile& profile, const Operands& operands,
+                   bool may_defer, Problem& problem, Plan& plan) {
+  if (state.fitted->admit(plan, profile.tuning, may_defer)) return {};
+  const auto plan_again = [&](bool general) {
+    std::construct_at(&problem)->general = general;
+    std::construct_at(&plan);
+    return make_plan(state, profile, operands, problem, plan);
+  };
+  // A general kernel always binds scratch, which can be one buffer too many.
+  return plan_again(true).ok() ? Status() : plan_again(false);
+}
+
 Status check_memory(const Problem& problem, const Plan& plan) {
   if (plan.begin() == plan.end()) return {};
   for (const View& view : problem.used_views()) {
@@ -172,6 +187,7 @@ Status record(const LayerState& state, Recorder& recorder, const Operands& opera
   Plan plan;
   VKNORM_TRY(make_plan(state, profile, operands, problem, plan));
   VKNORM_TRY(check_memory(problem, plan));
+  VKNORM_TRY(choose_plan(state, profile, operands, profile.records_each_run, problem, plan));
   // All that can fail comes before the first dispatch.
   Pipelines pipelines{};
   VKNORM_TRY(compile_or_fall_back(state, operands, plan, pipelines));
@@ -261,6 +277,7 @@ Status Layer::create_pipeline(std::shared_ptr<Backend> backend) {
   VKNORM_TRY(named(state, state.rules().check(state.operation)));
   VKNORM_TRY(upload_weights(state, std::move(backend)));
   state.first_device_weights = state.device_weights;
+  state.fitted = std::make_unique<FittedKernels>();
   return {};
 }
 
@@ -285,7 +302,9 @@ Status Layer::prepare(const Operands& operands) const {
   if (!state_->backend) return named(*state_, invalid("call create_pipeline before prepare"));
   Problem problem;
   Plan plan;
-  VKNORM_TRY(named(*state_, make_plan(*state_, state_->backend->profile(), operands, problem, plan)));
+  const DeviceProfile& profile = state_->backend->profile();
+  VKNORM_TRY(named(*state_, make_plan(*state_, profile, operands, problem, plan)));
+  VKNORM_TRY(named(*state_, choose_plan(*state_, profile, operands, false, problem, plan)));
   Pipelines pipelines{};
   return named(*state_, compile_or_fall_back(*state_, operands, plan, pipelines));
 }

@@ -28,8 +28,7 @@ constexpr std::array kFields = {
     FIELD(narrow_row_percent), FIELD(busy_row_percent), FIELD(interleaved_split_size),
     FIELD(narrow_group_size), FIELD(touched_weights), FIELD(merged_partials), FIELD(exchange_cost_percent),
     FIELD(exchanged_quad_bytes), FIELD(hadamard_paired_size), FIELD(looped_quads), FIELD(lap_loads),
-    FIELD(rolled_rounds), FIELD(subgroup_ops), FIELD(group_quads), FIELD(group_threads), FIELD(group_loads),
-    FIELD(resident_threads), FIELD(resident_loads), FIELD(resident_lap_loads), FIELD(merge_threads)};
+    FIELD(rolled_rounds), FIELD(subgroup_ops), FIELD(fitted_kernels), FIELD(deferred_quads)};
 // clang-format on
 #undef FIELD
 static_assert(sizeof(Tuning) == kFields.size() * sizeof(uint32_t), "every field has a name");
@@ -42,11 +41,10 @@ Tuning nvidia_tuning(uint32_t device_id) {
   tuning.max_loads = 16;
   tuning.tile_loads = 16;
   tuning.hadamard_max_quads = 16;
+  tuning.deferred_quads = 1;
   // A group with more tiles than run at once is read many times over, so the processors must be known.
   if (std::ranges::count(kHopperSxmIds, device_id) > 0) {
-    tuning.single_read_tiles = 264;
-    tuning.group_threads = 512;
-    tuning.group_loads = 8;
+    tuning.single_read_tiles = 132;
     tuning.look_ahead_kib = 8192;  // Further ahead, the cache loses it again.
   }
   return tuning;
@@ -59,10 +57,8 @@ Tuning compact_tuning() {
   tuning.max_loads = 2;           // Compile time grows with each quad that a thread holds.
   tuning.max_team_threads = 512;  // So that a row of 4096 is still read once.
   tuning.looped_quads = 64;       // Longer rows stay one dispatch, with the code of a single load.
-  tuning.group_quads = 64;
-  tuning.lap_loads = 1;
-  tuning.rolled_rounds = 1;    // One copy of the sums to compile, not two.
-  tuning.touched_weights = 0;  // That costs code, and is known to pay only on the H100.
+  tuning.rolled_rounds = 1;       // One copy of the sums to compile, not two.
+  tuning.touched_weights = 0;     // That costs code, and is known to pay only on the H100.
   return tuning;
 }
 

@@ -73,9 +73,9 @@ const uint kOuterSize = 11;  // this and the next two have one for each axis but
 const uint kInnerSize = kOuterSize + kMaxOuterAxes - 1;
 const uint kInnerMagic = kInnerSize + kMaxInnerAxes - 1;
 const uint kLoopedUnits = kInnerMagic + kMaxInnerAxes - 1;  // of a tile that takes laps
-const uint kTeamBits = kLoopedUnits + 1;                    // the logarithm of a team that varies
-const uint kLookAhead = kLoopedUnits + 2;                   // in items, for a single read
-const uint kClears = kLoopedUnits + 3;                      // 1 for the dispatch that precedes a single read
+const uint kPushedPass = kLoopedUnits + 1;                  // this and the rest are a general kernel's
+const uint kPushedTeam = kLoopedUnits + 2;
+const uint kPushedGatherers = kLoopedUnits + 3;
 
 // The ids of the constants of both kernels.
 const uint kLocalSizeId = 0;
@@ -96,7 +96,7 @@ const uint kExchangedQuadsId = 14;
 const uint kSlotCountId = 15;
 const uint kQuirksId = 16;
 const uint kQuantitiesId = 17;
-const uint kFirstOwnId = kQuantitiesId + kClears / 4 + 1;
+const uint kFirstOwnId = kQuantitiesId + kPushedGatherers / 4 + 1;
 
 // Those of the norm kernel.
 const uint kPassId = kFirstOwnId;
@@ -109,13 +109,14 @@ const uint kStagedCellsId = kFirstOwnId + 6;
 const uint kSumCellsId = kFirstOwnId + 7;
 const uint kGatherersId = kFirstOwnId + 8;
 const uint kPollsId = kFirstOwnId + 9;
-const uint kPartialsBindingId = kFirstOwnId + 10;
-const uint kReductionId = kFirstOwnId + 11;
-const uint kResultSlotsId = kFirstOwnId + 12;  // a byte each: of the sum, and of both statistics
-const uint kStepsId = kFirstOwnId + 13;        // where the steps begin: kind | slot << 8, then the constant
-const uint kStepsBeforeId = kFirstOwnId + 14;
-const uint kStepsAfterId = kFirstOwnId + 15;
-const uint kNormIdCount = kFirstOwnId + 16;
+const uint kLookAheadId = kFirstOwnId + 10;
+const uint kPartialsBindingId = kFirstOwnId + 11;
+const uint kReductionId = kFirstOwnId + 12;
+const uint kResultSlotsId = kFirstOwnId + 13;  // a byte each: of the sum, and of both statistics
+const uint kStepsId = kFirstOwnId + 14;        // where the steps begin: kind | slot << 8, then the constant
+const uint kStepsBeforeId = kFirstOwnId + 15;
+const uint kStepsAfterId = kFirstOwnId + 16;
+const uint kNormIdCount = kFirstOwnId + 17;
 
 // Those of the Hadamard kernel.
 const uint kColumnBitsId = kFirstOwnId;
@@ -142,20 +143,20 @@ const uint kWholePass = 0;       // a team holds a whole group
 const uint kPartialPass = 1;     // writes each tile's partial
 const uint kMergePass = 2;       // merges those of a group
 const uint kApplyPass = 3;       // normalizes each tile
-const uint kSingleReadPass = 4;  // publishes a tile's partial, awaits its peers', and normalizes
+const uint kClearPass = 4;       // marks all partials as unpublished
+const uint kSingleReadPass = 5;  // publishes a tile's partial, awaits its peers', and normalizes
+const uint kPremergedPass = 6;   // kApplyPass, after a merge pass
+const uint kAnyPass = 7;         // that which is pushed: whole, partial, apply or premerged
 
 // The flags of a norm.
 const uint kWeightsByPosition = 1;  // and not by channel
 const uint kInterleaved = 2;        // neighbouring threads belong to neighbouring rows
 const uint kChannelRows = 4;        // a row is one channel, and a group is several rows
-const uint kPremerged = 8;          // a merge pass has run
+const uint kGeneral = 8;            // a kernel for any size, whose teams are described by push constants
 const uint kTouchesWeights = 16;    // brings them into the cache before it needs them
 const uint kStaysPacked = 32;       // 16-bit data is widened anew at each use
 const uint kTakesLaps = 64;         // a team loops over its tile, once to sum and once to normalize
 const uint kRollsRounds = 128;      // the reduction's first round shares the others' code
-const uint kKeepsLap = 256;         // the first lap stays in registers between the two loops
-const uint kTeamVaries = 512;       // a push constant says how large teams are
-const uint kLooksAhead = 1024;      // a tile that waits for its peers prefetches a later one
 
 #ifdef __cplusplus
 }  // namespace vknorm::shader

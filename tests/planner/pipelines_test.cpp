@@ -3,22 +3,49 @@
 #include <functional>
 
 #include "base/sizes.h"
+#include "conformance/placement.h"
+#include "conformance/runner.h"
 #include "planner/invented_device.h"
+#include "shaders/constants.h"
 
 namespace vknorm::testing {
 namespace {
 
 constexpr size_t kMaxPipelines = 8;
 
-/// Every short length, and then odd, even and round ones up to half a million. Larger groups may need more
-/// passes.
+/// Every short length, and then odd, even and round ones up to a million.
 std::vector<int64_t> lengths() {
   std::vector<int64_t> all;
   for (int64_t length = 1; length <= 72; ++length) all.push_back(length);
-  for (int64_t length = 80; length <= 1 << 19; length = round_up(length * 5 / 4, 8))
+  for (int64_t length = 80; length <= 1 << 20; length = round_up(length * 3 / 2, 8))
     all.insert(all.end(), {length, length + 1, length + 2, length + 4, ceil_power_of_two(length)});
   return all;
 }
+
+/// One layer, called with the operands of different cases.
+class ResizedLayer {
+ public:
+  ResizedLayer(const DeviceProfile& profile, const Case& c)
+      : device_(std::make_shared<PaperDevice>(profile)), layer_(*ready_layer(device_, c, make_inputs(c))) {}
+
+  std::vector<SeenDispatch> call(const Case& c) {
+    Operands operands = place_operands(c);
+    operands.scratch = {kPlannedScratchHandle, 0, uint64_t{1} << 30};
+    DispatchSpy spy(*device_);
+    EXPECT_TRUE(succeeded(layer_.forward(spy, operands))) << c.name;
+    EXPECT_TRUE(none(limit_faults(device_->profile(), spy.seen()))) << c.name;
+    return spy.seen();
+  }
+
+  bool runs_general(const CaseBuilder& norm) {
+    return has_norm_flag(call(norm.get()).back(), shader::kGeneral);
+  }
+  Status prepare(const CaseBuilder& norm) { return layer_.prepare(place_operands(norm.get())); }
+
+ private:
+  std::shared_ptr<PaperDevice> device_;
+  Layer layer_;
+};
 
 using Resized = std::function<CaseBuilder(int64_t length, DType type)>;
 
@@ -26,9 +53,10 @@ void expect_few_pipelines(const DeviceProfile& device, const Resized& layer) {
   for (const DType type : {f32, f16}) {
     std::vector<Kernel> kernels;
     std::string firsts;
+    ResizedLayer resized(device, layer(1, type).get());
     for (const int64_t length : lengths()) {
       const CaseBuilder call = layer(length, type).type(type);
-      for (const SeenDispatch& dispatch : expect_plan(device, call).dispatches) {
+      for (const SeenDispatch& dispatch : resized.call(call.get())) {
         if (std::ranges::count(kernels, dispatch.kernel) > 0) continue;
         kernels.push_back(dispatch.kernel);
         firsts += "\n" + dispatch.strategy + " for " + call.get().name;
@@ -70,6 +98,26 @@ TEST_P(OnInventedDevice, SliceOfASequenceTakesEightPipelines) {
     const int64_t tokens = length % 4000 + 1;
     return layernorm({3, tokens, 768}).layouts(padded(0, static_cast<int>(4096 - tokens) * 768), kDense);
   });
+}
+
+TEST(Pipelines, FirstSizesKeepTheirFittedKernels) {
+  ResizedLayer layer(desktop_gpu(), instancenorm({1, 8, 1}).get());
+  for (int round = 0; round < 2; ++round) {
+    for (const int64_t length : {256, 1024, 4096})
+      EXPECT_FALSE(layer.runs_general(instancenorm({1, 8, length})));
+    EXPECT_TRUE(layer.runs_general(instancenorm({1, 8, 16384})));
+  }
+}
+
+TEST(Pipelines, SlowCompileWaitsForItsSizeToRecurOrToBePrepared) {
+  DeviceProfile device = desktop_gpu();
+  device.records_each_run = true;
+  ResizedLayer layer(device, instancenorm({1, 8, 1}).get());
+  EXPECT_TRUE(layer.runs_general(instancenorm({1, 8, 16384})));
+  EXPECT_TRUE(layer.runs_general(instancenorm({1, 8, 512, 512})));
+  EXPECT_FALSE(layer.runs_general(instancenorm({1, 8, 512, 512})));
+  ASSERT_TRUE(succeeded(layer.prepare(instancenorm({1, 8, 16384}))));
+  EXPECT_FALSE(layer.runs_general(instancenorm({1, 8, 16384})));
 }
 
 }  // namespace

@@ -69,7 +69,7 @@ TEST(Variants, EverySpecializationConstantVaries) {
     if (id == shader::kSubgroupSizeId) continue;  // It varies between drivers.
     if (id >= shader::kQuantitiesId && id <= shader::kQuantitiesId + shader::kFactor / 4 && family != "norm")
       continue;  // Of these, a transform has only its scale.
-    if (id == shader::kQuantitiesId + shader::kClears / 4 && family != "norm") continue;
+    if (id == shader::kFirstOwnId - 1 && family != "norm") continue;    // Those of a general kernel.
     if (id == shader::kExchangedQuadsId && family != "norm") continue;  // Only a rotation sets it.
     EXPECT_GT(seen.size(), 1U) << "constant " << id << " of the " << family << " kernel";
   }

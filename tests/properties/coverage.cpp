@@ -1,6 +1,7 @@
 #include "properties/coverage.h"
 
 #include <algorithm>
+#include <bit>
 #include <string_view>
 
 #include "conformance/placement.h"
@@ -24,7 +25,7 @@ class Launch {
   void for_each_store(const Visit& visit) const {
     const uint64_t workgroups = uint64_t{dispatch_.grid[0]} * dispatch_.grid[1] * dispatch_.grid[2];
     const uint32_t local_size = dispatch_.kernel.local_size;
-    const uint64_t items = workgroups * (is_norm() ? local_size / team() : id(kTileRowsId));
+    const uint64_t items = workgroups * (is_norm() ? local_size / seats() : id(kTileRowsId));
     const uint32_t first = dispatch_.push_constants[kFirstItemWord];
     const uint64_t end = std::min<uint64_t>(dispatch_.push_constants[kEndItemWord], first + items);
     for (uint32_t item = first; item < end; ++item) {
@@ -52,9 +53,9 @@ class Launch {
   }
 
   uint32_t quantity(uint32_t which) const { return referenced(byte(kQuantitiesId, which)); }
-  uint32_t team() const {
-    return (id(kNormFlagsId) & kTeamVaries) != 0 ? 1U << quantity(kTeamBits) : id(kTeamSizeId);
-  }
+  bool is_general() const { return (id(kNormFlagsId) & kGeneral) != 0; }
+  uint32_t team() const { return is_general() ? quantity(kPushedTeam) : id(kTeamSizeId); }
+  uint32_t seats() const { return is_general() ? std::bit_ceil(team()) : team(); }
   uint32_t of_output(uint32_t field) const { return referenced(byte(slot_id(kOutput), field)); }
 
   uint32_t address(uint32_t row, uint32_t position) const {
@@ -128,7 +129,7 @@ std::vector<std::string> coverage_faults(const conformance::Planned& planned) {
   uint32_t passes = 0;
   bool strays = false;
   for (const SeenDispatch& dispatch : planned.dispatches) {
-    if (dispatch.strategy == "norm/clear") continue;  // It binds the output, but leaves it alone.
+    if (dispatch.strategy == "norm/partial") continue;  // A general kernel binds the output even then.
     const Launch launch(dispatch);
     for (const Binding& binding : dispatch.bindings) {
       if (!binding.written || binding.range.handle != output.memory.handle) continue;

@@ -20,5 +20,20 @@ TEST(DeviceProperty, AgreesWithFloat64AndTouchesNoGuardByte) {
   }));
 }
 
+TEST(DeviceProperty, GeneralKernelsGiveTheFittedBits) {
+  EXPECT_TRUE(rc::check([] {
+    Case c = random_case(rapid_choice, 60000);
+    RC_PRE(operator_of(c.operation.op).has(Trait::channels));
+    c.device.base_tuning = rapid_choice(2) == 0 ? BaseTuning::gpu : BaseTuning::device;
+    const Result<Report> fitted = run_case(*test_device(), c);
+    discard_if_unsupported(fitted.status(), c.name);
+    c.device.tuning = "fitted_kernels=0";
+    const Result<Report> general = run_case(*test_device(), c);
+    RC_ASSERT(general.ok());
+    fail_on(general->faults, c.name);
+    if (!same_bits(general->outputs, fitted->outputs)) RC_FAIL(c.name + " has other bits");
+  }));
+}
+
 }  // namespace
 }  // namespace vknorm::testing

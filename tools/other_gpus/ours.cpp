@@ -51,7 +51,8 @@ Status compile(Device& device, const Case& c) {
   if (!planned.ok()) return planned.status();
   for (const SeenDispatch& dispatch : planned->dispatches) {
     const Kernel& kernel = dispatch.kernel;
-    const bool reads_twice = dispatch.strategy == "norm/whole" && conformance::takes_laps(dispatch);
+    const bool reads_twice =
+        dispatch.strategy == "norm/whole" && conformance::has_norm_flag(dispatch, shader::kTakesLaps);
     tell("dispatch", dispatch.strategy, kernel.module->name, kernel.local_size,
          kernel.specializations[shader::kQuadsId],
          bound_share(dispatch, planned->operands.input, false) * (reads_twice ? 2 : 1),

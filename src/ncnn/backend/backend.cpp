@@ -98,6 +98,7 @@ DeviceProfile profile_of(const ncnn::GpuInfo& info, const ncnn::Option& opt) {
 
   describe_subgroups(info, opt, profile);
   profile.tuning = default_tuning(profile);
+  profile.records_each_run = true;
   return profile;
 }
 

@@ -232,6 +232,9 @@ int64_t next_dispatch(const DeviceProfile& profile, const Pass& pass, int64_t fi
             static_cast<uint32_t>((pass.partials.range.offset - range.offset) / kPartialBytes);
       }
     }
+  } else if (bindings < pass.kernel.binding_count) {
+    dispatch.bindings[bindings] =
+        dispatch.bindings[kOutput];  // A general kernel's scratch, which goes unused.
   }
   dispatch.kernel = &pass.kernel;
   dispatch.strategy = pass.strategy;

@@ -176,7 +176,7 @@ Status describe_operands(const DeviceProfile& profile, const QuadLayout& layout,
     if (space.has(slot)) VKNORM_TRY(describe_slot(profile, layout, slot, pass));
   }
   describe_axes(layout, pass);
-  if (pass.partials.range.size > 0) pass.specialize(kPartialsBindingId, kernel.binding_count++);
+  if (pass.partials.declared) pass.specialize(kPartialsBindingId, kernel.binding_count++);
   if (kernel.binding_count <= std::min<size_t>(profile.max_bindings, kMaxBindings)) return {};
   return unsupported("this call needs ", kernel.binding_count,
                      " storage buffers in one shader, and the device has ", profile.max_bindings);

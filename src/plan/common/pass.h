@@ -4,7 +4,6 @@
 
 #include <array>
 #include <cstdint>
-#include <memory>
 
 #include "kernel/kernel.h"
 #include "kernel/modules.h"
@@ -35,6 +34,7 @@ constexpr int64_t kPartialBytes = 16;
 struct Partials {
   BufferRange range;  ///< Empty for none.
   bool written = false;
+  bool declared = false;     ///< By the kernel, which a general one does even without a range.
   uint64_t bytes_a_row = 0;  ///< If not 0, a dispatch needs only those of its own rows.
 };
 
@@ -75,6 +75,7 @@ struct Pass {
   int64_t first_cut;                 ///< The item after the first dispatch.
   PerSlot<uint8_t> end_alignment;    ///< Accesses touch whole blocks of this many bytes.
   bool statistics_by_group = false;  ///< The rows' numbering does not apply to them.
+  bool has_general_form = false;     ///< Problem::general would replace its kernel.
   Partials partials;
 };
 
@@ -88,13 +89,6 @@ class Plan {
 
   /// A new pass over the first `slots` operands of `space`, with nothing else decided.
   Pass& add_pass(const IndexSpace& space, size_t slots, const char* strategy, const char* reason);
-
-  /// Has the last pass run twice, and returns the earlier of the two.
-  Pass& repeat_last() {
-    Pass& last = storage_.passes[count_ - 1];
-    std::construct_at(&storage_.passes[count_++], last);
-    return last;
-  }
 
   /// Forgets the passes from `end` on.
   void truncate(const Pass* end, uint64_t earlier_scratch_bytes) {

@@ -1,7 +1,7 @@
 #include "plan/rows/geometry.h"
 
 #include <algorithm>
-#include <utility>
+#include <numeric>
 
 #include "base/sizes.h"
 #include "plan/common/butterflies.h"
@@ -46,12 +46,6 @@ NormGeometries::NormGeometries(const DeviceProfile& profile, const RowProgram& p
 int64_t NormGeometries::units_of(int64_t quads) const {
   const int64_t entries = layout_.lanes == kSingle ? quads * 4 : quads;
   return std::max<int64_t>(std::min(entries, kMaxThreadQuads) >> (layout_.paired ? 1 : 0), 1);
-}
-
-/// Likewise for a loop, whose code does not grow with them.
-int64_t NormGeometries::looped_units(int64_t quads, int64_t team) const {
-  const int64_t bounded = std::min({quads, kMaxThreadQuads, max_tile_quads_ / team});
-  return std::max<int64_t>((layout_.lanes == kSingle ? bounded * 4 : bounded) >> (layout_.paired ? 1 : 0), 1);
 }
 
 /// Interleaved teams that together cover a cache line, or all rows that lie side by side.
@@ -107,9 +101,8 @@ NormGeometry NormGeometries::finish(int64_t team, int64_t units) const {
 
   // The head is under a peel long, the tail under a unit, and together they are what the units leave.
   const int64_t unit = layout_.unit_positions();
-  const int64_t remainder =
-      space_.size_varies() && layout_.peel != 0 ? unit - 1 : space_.positions.size % unit;
-  geometry.edges = ceil_div(layout_.peel + remainder, team);
+  const int64_t remainder = space_.positions.size % unit;
+  geometry.edges = ceil_div(layout_.peel != 0 ? layout_.peel + remainder : remainder, team);
   return geometry;
 }
 
@@ -133,7 +126,6 @@ NormGeometry NormGeometries::staged() const {
 
 std::optional<NormGeometry> NormGeometries::whole() const {
   if (layout_.staged) return staged();
-  if (space_.size_varies()) return of_any_size();
   const std::optional<NormGeometry> geometry = held();
   return geometry || tuning_.looped_quads == 0 ? geometry : looped();
 }
@@ -156,59 +148,18 @@ std::optional<NormGeometry> NormGeometries::looped() const {
   return program_.hadamard_block == 0 || transform_fits(geometry) ? std::optional(geometry) : std::nullopt;
 }
 
-/// One kernel for small groups, with teams that fit them, and perhaps a second for large ones.
-std::optional<NormGeometry> NormGeometries::of_any_size() const {
-  if (program_.batch_invariant && space_.positions.size > kMaxInvariantLoop) return std::nullopt;
-  const int64_t beside = interleaved_ ? line_teams() : 1;
-  const auto in_workgroup = [&](int64_t wanted_threads, int64_t loads, bool varies) {
-    const int64_t threads = std::clamp(floor_power_of_two(wanted_threads), limits_.min_threads, max_threads_);
-    const int64_t units = lap_units({.layout = layout_}, loads);
-    // Enough for one edge each, and for a lane to each of four rows.
-    const int64_t least = std::max<int64_t>(2 * layout_.peel, 4);
-    const int64_t most = std::max(threads / beside, least);
-    NormGeometry geometry = finish(
-        varies ? std::clamp(ceil_power_of_two(ceil_div(row_units_, units)), least, most) : most, units);
-    geometry.team_varies = varies;
-    geometry.teams = std::max<int64_t>(threads / geometry.team, 1);
-    geometry.laps = std::exchange(geometry.tiles, 1);
-    return geometry;
-  };
-  NormGeometry geometry = in_workgroup(tuning_.team_threads, tuning_.lap_loads, true);
-  if (tuning_.group_threads != 0 && geometry.laps > 2)
-    geometry = in_workgroup(tuning_.group_threads, tuning_.group_loads, false);
-  // A group that lies across packs is split by channels, once those are long enough.
-  const bool is_too_short_to_split =
-      interleaved_ ? space_.positions.size < tuning_.interleaved_split_size
-                   : space_.pack_gaps[kInput] != 0 && space_.channel_length < kMinChannelRowLength;
-  const int64_t quads = is_too_short_to_split ? kMaxThreadQuads : tuning_.group_quads;
-  if (row_units_ > geometry.team * looped_units(quads, geometry.team)) return std::nullopt;
-  return geometry;
-}
-
-/// A power of two. A lap holds whole blocks of a transform.
-int64_t NormGeometries::lap_units(const NormGeometry& geometry, int64_t loads) const {
-  if (program_.hadamard_block == 0)
-    return floor_power_of_two(
-        std::clamp<int64_t>(geometry.layout.lanes == kSingle ? loads * 4 : loads, 1, kMaxThreadQuads / 2));
-  return std::max(kMinButterflyUnits,
-                  program_.hadamard_block / (geometry.team * geometry.layout.unit_positions()));
-}
-
-NormGeometry NormGeometries::in_laps(const NormGeometry& geometry) const {
-  return tuning_.looped_quads == 0 ? geometry : stretched(geometry, tuning_.lap_loads, kMaxGroupElements);
-}
-
-NormGeometry NormGeometries::stretched(NormGeometry geometry, int64_t loads, int64_t max_tiles) const {
-  const int64_t row_units = space_.positions.size / geometry.layout.unit_positions();
-  const int64_t held = geometry.held_units();
-  const int64_t most = looped_units(kMaxThreadQuads, geometry.team);
-  const int64_t units = std::max(held, std::min(ceil_div(row_units, geometry.team * max_tiles), most));
-  const int64_t lap = program_.hadamard_block != 0
-                          ? lap_units(geometry, loads)
-                          : std::min(lap_units(geometry, loads), floor_power_of_two(held));
-  geometry.quads = lap << (geometry.layout.paired ? 1 : 0);
-  geometry.laps = ceil_div(units, lap);
-  geometry.tiles = ceil_div(row_units, geometry.tile_units());
+NormGeometry NormGeometries::in_laps(NormGeometry geometry) const {
+  if (tuning_.looped_quads == 0) return geometry;
+  const int64_t units = geometry.held_units();
+  const int64_t unit_positions = geometry.layout.unit_positions();
+  // A lap holds whole blocks of a transform.
+  const int64_t lap_units =
+      program_.hadamard_block == 0
+          ? floor_power_of_two(std::min<int64_t>(tuning_.lap_loads, units))
+          : std::max(kMinButterflyUnits, program_.hadamard_block / (geometry.team * unit_positions));
+  geometry.quads = lap_units << (geometry.layout.paired ? 1 : 0);
+  geometry.laps = ceil_div(units, lap_units);
+  geometry.tiles = ceil_div(space_.positions.size / unit_positions, geometry.tile_units());
   return geometry;
 }
 
@@ -250,19 +201,18 @@ std::optional<NormGeometry> NormGeometries::held() const {
         tuning_.looped_quads != 0 || space_.positions.size >= tuning_.interleaved_split_size;
     if (team * beside > max_team_ && has_other_way) return std::nullopt;
   }
+  // A general kernel gives each of four rows a lane.
+  if (space_.size_varies()) team = std::max(team, layout_.rows_per_quad());
   if (team > max_team_) return std::nullopt;
   return finish(team, ceil_div(row_units_, team));
 }
 
 std::optional<NormGeometry> NormGeometries::split(int64_t threads, int64_t loads) const {
-  // One entry of each row's allowance is for its merged statistics, which a short channel feels the most.
-  const int64_t bytes = element_bytes(space_.storage[kInput].type);
-  const int64_t max_tiles =
-      std::max<int64_t>((space_.positions.size * bytes - 1) / 100 / kPartialBytes - 1, 1);
+  // One entry of each row's allowance is for its merged statistics.
+  const int64_t row_bytes = space_.positions.size * element_bytes(space_.storage[kInput].type);
+  const int64_t max_tiles = std::max<int64_t>((row_bytes - 1) / 100 / kPartialBytes - 1, 1);
   const int64_t min_tile_units =
-      space_.size_varies()
-          ? 2048 / (bytes * layout_.unit_positions())
-          : std::max(ceil_div(row_units_, max_tiles), program_.hadamard_block / layout_.unit_positions());
+      std::max(ceil_div(row_units_, max_tiles), program_.hadamard_block / layout_.unit_positions());
 
   int64_t team = std::clamp(floor_power_of_two(threads), limits_.min_threads, max_threads_);
   if (interleaved_) {
@@ -277,7 +227,7 @@ std::optional<NormGeometry> NormGeometries::split(int64_t threads, int64_t loads
       team /= 2;
   }
   const int64_t max_units = kMaxThreadQuads >> (layout_.paired ? 1 : 0);
-  while (team * units < min_tile_units && team < max_threads_) team *= 2;
+  while (team * units < min_tile_units && team < general_threads()) team *= 2;
   while (team * units < min_tile_units && units * 2 <= max_units) units *= 2;
 
   NormGeometry geometry = finish(team, units);
@@ -302,11 +252,14 @@ std::optional<NormGeometry> NormGeometries::resident(int64_t group_rows) const {
   // A group that cuts through packs also waits for the packs at its ends.
   const int64_t items = ceil_div(group_rows + layout_.rows_per_quad() - 1, layout_.rows_per_quad());
   if (interleaved_) return std::nullopt;
-  const int64_t max_tiles = tuning_.single_read_tiles / items;
-  const std::optional<NormGeometry> least = split(tuning_.resident_threads, tuning_.resident_loads);
-  if (!least || max_tiles == 0) return std::nullopt;
-  const NormGeometry geometry = stretched(*least, tuning_.resident_lap_loads, max_tiles);
-  return geometry.tiles <= max_tiles ? std::optional(geometry) : std::nullopt;
+  // A small group is done sooner in more, smaller tiles.
+  std::optional<NormGeometry> geometry = split(tuning_.tile_threads, tuning_.tile_loads / 2);
+  if (geometry && geometry->tiles * items * 2 <= tuning_.single_read_tiles) return geometry;
+  for (int64_t threads = std::max(tuning_.tile_threads, 1U);; threads *= 2) {
+    geometry = split(threads, tuning_.tile_loads);
+    if (!geometry || geometry->tiles * items <= tuning_.single_read_tiles) return geometry;
+    if (threads * 2 > max_team_) return std::nullopt;
+  }
 }
 
 NormGeometry NormGeometries::streaming(const NormGeometry& split) const {
@@ -325,9 +278,25 @@ NormGeometry NormGeometries::streaming(const NormGeometry& split) const {
 
 NormGeometry NormGeometries::over_partials(int64_t team) const {
   NormGeometry geometry;
-  geometry.team = team == 1 ? 1 : std::clamp(ceil_power_of_two(team), limits_.min_threads, max_threads_);
+  geometry.team = team == 1 ? 1 : std::clamp(ceil_power_of_two(team), limits_.min_threads, general_threads());
   geometry.teams = team == 1 ? std::clamp<int64_t>(128, limits_.min_threads, max_threads_) : 1;
   return geometry;
+}
+
+std::optional<NormGeometry> NormGeometries::general(NormGeometry fitted) const {
+  const int64_t teams = general_threads() / ceil_power_of_two(fitted.team);
+  if (teams == 0 || fitted.team < fitted.layout.rows_per_quad()) return std::nullopt;
+  const int64_t units = fitted.tile_units() / fitted.team;
+  const int64_t loads =
+      std::clamp<int64_t>(tuning_.lap_loads, 1, 8) * (fitted.layout.lanes == kSingle ? 2 : 1);
+  // A lap must not reach into the next tile.
+  const int64_t lap_units = fitted.tiles == 1 ? loads : std::gcd(loads, units);
+  fitted.general = true;
+  fitted.teams = teams;
+  fitted.quads = lap_units << (fitted.layout.paired ? 1 : 0);
+  fitted.laps = ceil_div(units, lap_units);
+  if (fitted.layout.peel != 0) fitted.edges = std::max<int64_t>(fitted.edges, 2);
+  return fitted;
 }
 
 }  // namespace vknorm

@@ -1,7 +1,5 @@
 // How a norm's rows are dealt to threads. The choices depend on a row's length and layout and on the
-// device, never on the number of rows: a new sequence length compiles nothing and changes no bits. A row
-// norm's kernel is fitted to its width. A channel norm's length follows the input, so its few kernels each
-// serve a wide range.
+// device, never on the number of rows: a new sequence length compiles nothing and changes no bits.
 #pragma once
 
 #include <algorithm>
@@ -18,7 +16,7 @@ namespace vknorm {
 struct NormGeometry {
   QuadLayout layout;
   bool interleaved = false;
-  bool team_varies = false;  ///< The kernel serves teams of any power of two.
+  bool general = false;
   int64_t team = 1;          ///< Threads that share an item.
   int64_t teams = 1;         ///< In a workgroup.
   int64_t quads = 1;         ///< Of a thread.
@@ -27,7 +25,7 @@ struct NormGeometry {
   int64_t tiles = 1;         ///< Of a row.
   int64_t staged_cells = 1;  ///< Of eight bytes, in shared memory.
 
-  int64_t local_size() const { return team * teams; }
+  int64_t local_size() const { return (general ? ceil_power_of_two(team) : team) * teams; }
   int64_t held_units() const { return quads >> (layout.paired ? 1 : 0); }
   int64_t tile_units() const { return team * held_units() * std::max<int64_t>(laps, 1); }
   int64_t tile_positions() const { return tile_units() * layout.unit_positions(); }
@@ -45,10 +43,7 @@ class NormGeometries {
   std::optional<NormGeometry> split(int64_t threads, int64_t loads) const;
 
   /// Tiles of about the same size that threads loop over, if the tuning has loops.
-  NormGeometry in_laps(const NormGeometry& geometry) const;
-
-  /// Tiles of at least the same size, in as many laps of `loads` as leave a row `max_tiles`, within reason.
-  NormGeometry stretched(NormGeometry geometry, int64_t loads, int64_t max_tiles) const;
+  NormGeometry in_laps(NormGeometry geometry) const;
 
   /// For a row that spans more than a binding: tiles of at most this many positions, a power of two.
   NormGeometry scattered(int64_t positions) const;
@@ -63,6 +58,9 @@ class NormGeometries {
   /// For passes that touch only statistics: `team` threads an item, or as many as can be.
   NormGeometry over_partials(int64_t team) const;
 
+  /// The same teams and tiles, and so the same sums, from a kernel that suits any.
+  std::optional<NormGeometry> general(NormGeometry fitted) const;
+
   /// Whether threads hold 16-bit data as it is stored.
   bool holds_16bit() const { return density_ == 2; }
 
@@ -70,12 +68,10 @@ class NormGeometries {
   NormGeometry staged() const;
   std::optional<NormGeometry> held() const;
   std::optional<NormGeometry> looped() const;
-  std::optional<NormGeometry> of_any_size() const;
-  int64_t lap_units(const NormGeometry& geometry, int64_t loads) const;
   int64_t units_of(int64_t quads) const;
-  int64_t looped_units(int64_t quads, int64_t team) const;
   int64_t line_teams() const;
   int64_t line_bytes() const { return std::clamp<int64_t>(floor_power_of_two(tuning_.line_bytes), 32, 128); }
+  int64_t general_threads() const { return ceil_power_of_two(max_team_); }
   int64_t team_for(int64_t units, int64_t wanted_units, int64_t max_units) const;
   NormGeometry finish(int64_t team, int64_t units) const;
   bool transform_fits(const NormGeometry& geometry) const;

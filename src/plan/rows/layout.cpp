@@ -27,7 +27,7 @@ QuadLayout layout_for_any_size(const RowProgram& program, const IndexSpace& spac
     return widest;
   }
   const QuadLayout peeled = {.paired = pairs, .peel = unit};
-  const bool peels = length >= kMinPeeledUnits * unit && space.channel_length >= 4;
+  const bool peels = length >= 4 * kMinPeeledUnits && space.channel_length >= 4;
   return peels && moves_whole_units(space, peeled) ? peeled : QuadLayout{kSingle};
 }
 

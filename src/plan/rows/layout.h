@@ -12,9 +12,6 @@ namespace vknorm {
 /// Beyond this, the threads of a team cover whole sectors by themselves.
 constexpr int64_t kMaxStagedLength = 15;
 
-/// From this length on, a channel's own statistics take under 1% of it.
-constexpr int64_t kMinChannelRowLength = 2048;
-
 /// Whether weights change with every position, as a row norm's do.
 bool has_weights_by_position(const IndexSpace& space);
 

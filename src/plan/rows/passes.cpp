@@ -21,32 +21,34 @@ struct PassName {
   const char* reason;
 };
 
-constexpr std::array<PassName, 5> kPassNames = {{
+constexpr std::array<PassName, 7> kPassNames = {{
     {"norm/whole", "a row or group fits the registers of one team of threads, so it is read once"},
     {"norm/partial", "a group exceeds one team of threads, so each tile's statistics go to scratch"},
     {"norm/merge", "a group has too many tiles for each of them to merge all statistics itself"},
     {"norm/apply", "each tile is read again and normalized with its group's statistics"},
+    {"norm/clear", "scratch may hold anything, so the tiles' statistics are marked as unpublished"},
     {"norm/single-read",
      "a group's tiles fit the device together, so each waits for the others in registers"},
+    {"norm/apply", "each tile is read again and normalized with its group's merged statistics"},
 }};
-
-constexpr PassName kClearName = {
-    "norm/clear", "scratch may hold anything, so the tiles' statistics are marked as unpublished"};
 
 constexpr const char* kLoopedReason =
     "one team of threads loops over a row or group that its registers cannot hold, so it is read twice";
+
+constexpr const char* kGeneralReason =
+    "a general kernel, which loops over any size, saves compiling one that is fitted to this size";
 
 /// A thread that polls longer would meet the loop limit of software drivers.
 constexpr uint32_t kMaxPolls = 16384;
 
 /// The width of the middle level of a team's sum (team.glsl).
-int64_t gatherers(Exchange exchange, const NormGeometry& geometry, int64_t team, int64_t subgroup_size) {
+int64_t gatherers(Exchange exchange, const NormGeometry& geometry, int64_t subgroup_size) {
   const int64_t rows = geometry.layout.rows_per_quad();
   if (exchange != Exchange::shuffle) {
-    return team * rows <= 8 ? team : int64_t{1} << (floor_log2(team) / 2);
+    return geometry.team * rows <= 8 ? geometry.team : int64_t{1} << (floor_log2(geometry.team) / 2);
   }
   // Reading four cells one after another takes less time than the shuffles that would replace it.
-  const int64_t subgroups = std::max<int64_t>(team / subgroup_size, 1);
+  const int64_t subgroups = std::max<int64_t>(geometry.team / subgroup_size, 1);
   return std::min(
       {ceil_power_of_two(ceil_div(subgroups, 4)), floor_power_of_two(subgroups), subgroup_size / rows});
 }
@@ -100,27 +102,20 @@ class NormPasses {
           "a rotation in blocks of ", program_.hadamard_block,
           " exceeds one workgroup of this device; use a smaller block, or an FWHT layer after the norm");
     }
-    const Tuning& tuning = profile_.tuning;
-    const int64_t most_partials =
-        split->team * std::min(tuning.merged_partials, 64U) / split->layout.rows_per_quad();
-    // Larger tiles do without a merge pass, and its pipelines.
-    split = space_.size_varies() && !split->interleaved
-                ? geometries_.stretched(*split, tuning.lap_loads,
-                                        std::max<int64_t>(most_partials / group_rows(), 1))
-                : geometries_.in_laps(*split);
+    split = geometries_.in_laps(*split);
     const int64_t group_partials = split->tiles * group_rows();
-    premerged_ = split->interleaved ? group_partials > 1 || space_.size_varies()
-                                    : group_partials > most_partials * (space_.size_varies() ? 16 : 1);
+    premerged_ = group_partials * split->layout.rows_per_quad() >
+                     split->team * std::min(profile_.tuning.merged_partials, 64U) ||
+                 (split->interleaved && group_partials > 1);
     VKNORM_TRY(reserve_partials(*split));
     VKNORM_TRY(add_tile_pass(kPartialPass, *split));
     if (premerged_) {
       // A power of four, so that sizes share pipelines.
-      const int64_t team = space_.size_varies()
-                               ? profile_.tuning.merge_threads
-                               : int64_t{1} << round_up(std::max(ceil_log2(group_partials / 2), 1), 2);
-      VKNORM_TRY(add_merge_pass(geometries_.over_partials(team)));
+      const int64_t team = int64_t{1} << round_up(std::max(ceil_log2(group_partials / 2), 1), 2);
+      VKNORM_TRY(add_partials_pass(kMergePass, geometries_.over_partials(team), group_count()));
     }
-    return add_tile_pass(kApplyPass, premerged_ ? geometries_.streaming(*split) : *split);
+    if (!premerged_) return add_tile_pass(kApplyPass, *split);
+    return add_tile_pass(kPremergedPass, space_.general ? *split : geometries_.streaming(*split));
   }
 
   int64_t group_rows() const { return channels_ == 0 ? 1 : std::min(program_.group_channels, channels_); }
@@ -137,22 +132,22 @@ class NormPasses {
     if (!split) return false;
     const uint64_t earlier_scratch = plan_.scratch_bytes;
     const Pass* const earlier_end = plan_.end();
-    if (reserve_partials(*split).ok() && add_tile_pass(kSingleReadPass, *split).ok() &&
-        put_clearing_first().ok())
-      return true;
+    if (add_single_read(*split).ok()) return true;
     // Typically a group exceeds a binding, which the two-read plan can cut anywhere.
     plan_.truncate(earlier_end, earlier_scratch);
     return false;
   }
 
-  /// The single read's own kernel does that too, with a thread for each item.
-  Status put_clearing_first() {
-    Pass& clear = plan_.repeat_last();
-    clear.strategy = kClearName.strategy;
-    clear.reason = kClearName.reason;
-    clear.push[clear.byte(kQuantitiesId, kClears) - kFirstPushed] = 1;
-    clear.items.per_workgroup = clear.kernel.local_size;
-    return check_dispatchable(profile_, clear);
+  Status add_single_read(const NormGeometry& split) {
+    VKNORM_TRY(reserve_partials(split));
+    VKNORM_TRY(add_partials_pass(kClearPass, geometries_.over_partials(1), space_.rows.size * split.tiles));
+    const Pass* const single_read = plan_.end();
+    VKNORM_TRY(add_tile_pass(kSingleReadPass, split));
+    if (!space_.general || !single_read->has_general_form) return {};
+    // Two reads of the same tiles give the same sums.
+    plan_.truncate(single_read - 1, plan_.scratch_bytes);
+    VKNORM_TRY(add_tile_pass(kPartialPass, split));
+    return add_tile_pass(kApplyPass, split);
   }
 
   Status reserve_partials(const NormGeometry& split) {
@@ -166,19 +161,44 @@ class NormPasses {
     return {};
   }
 
-  Pass& begin_pass(uint32_t kind, size_t slots) {
-    Pass& pass = plan_.add_pass(space_, slots, kPassNames[kind].strategy, kPassNames[kind].reason);
+  /// The geometry to run: the general form of `fitted`, if there is one and it is asked for.
+  struct Form {
+    NormGeometry geometry;
+    bool has_general;
+  };
+
+  /// A whole row's kernel depends only on a width that its model fixes.
+  bool may_be_general(uint32_t kind) const {
+    return kind != kClearPass && (kind != kWholePass || space_.size_varies()) && program_.hadamard_block == 0;
+  }
+
+  Form form_of(uint32_t kind, const NormGeometry& fitted) const {
+    if (!may_be_general(kind)) return {fitted, false};
+    const std::optional<NormGeometry> general = geometries_.general(fitted);
+    // Subgroup arithmetic needs a workgroup to itself.
+    if (!general || exchange_for(fitted) == Exchange::arithmetic) return {fitted, false};
+    return {space_.general && kind != kSingleReadPass ? *general : fitted, true};
+  }
+
+  Pass& begin_pass(uint32_t kind, const Form& form, size_t slots) {
+    const bool general = form.geometry.general;
+    Pass& pass = plan_.add_pass(space_, slots, kPassNames[kind].strategy,
+                                general ? kGeneralReason : kPassNames[kind].reason);
     pass.statistics_by_group = channels_ > 0;
-    if (kind != kWholePass) pass.partials = {partials_, kind != kApplyPass};
-    pass.specialize(kPassId, kind);
+    pass.has_general_form = form.has_general;
+    if (kind != kWholePass) pass.partials = {partials_, kind != kApplyPass && kind != kPremergedPass};
+    pass.partials.declared = kind != kWholePass || general;
+    pass.specialize(kPassId, general && kind != kMergePass ? kAnyPass : kind);
     return pass;
   }
 
-  Status add_merge_pass(const NormGeometry& geometry) {
-    Pass& pass = begin_pass(kMergePass, 0);
+  Status add_partials_pass(uint32_t kind, const NormGeometry& fitted, int64_t items) {
+    Form form = form_of(kind, fitted);
+    form.geometry.laps = 0;
+    Pass& pass = begin_pass(kind, form, 0);
     pass.space.rows.count = pass.space.positions.count = 1;  // Unused, so they should not split pipelines.
-    pass.items.count = group_count();
-    return finish_pass(kMergePass, geometry, 0, pass);
+    pass.items.count = items;
+    return finish_pass(kind, form.geometry, 0, pass);
   }
 
   /// Up to the last that is read before the reduction.
@@ -188,8 +208,11 @@ class NormPasses {
     return slots;
   }
 
-  Status add_tile_pass(uint32_t kind, const NormGeometry& geometry) {
-    Pass& pass = begin_pass(kind, kind == kPartialPass ? slots_read_first() : space_.slots);
+  Status add_tile_pass(uint32_t kind, const NormGeometry& fitted) {
+    const Form form = form_of(kind, fitted);
+    const NormGeometry& geometry = form.geometry;
+    const bool only_sums = kind == kPartialPass && !geometry.general;
+    Pass& pass = begin_pass(kind, form, only_sums ? slots_read_first() : space_.slots);
     const QuadLayout& layout = geometry.layout;
     Items& items = pass.items;
     items.rows_each = layout.rows_per_quad();
@@ -200,59 +223,45 @@ class NormPasses {
       if (geometry.edges > 0) items.tile_margin = 2 * layout.peel + layout.unit_positions();
       if (channels_ == 0 && !premerged_)
         pass.partials.bytes_a_row = static_cast<uint64_t>(tiles_ * kPartialBytes);
-      if (geometry.interleaved) items.side_by_side = space_.rows[0].size / items.rows_each;
     }
+    if (geometry.interleaved && (kind != kWholePass || geometry.general))
+      items.side_by_side = space_.rows[0].size / items.rows_each;
     // A workgroup may have to read any tile of its group.
     if (kind == kSingleReadPass)
       items.indivisible = geometry.tiles * (channels_ == 0 ? 1 : channels_ / items.rows_each);
 
     uint32_t flags = geometry.interleaved ? kInterleaved : 0;
     pass.specialize(kFullUnitsId, full_units(kind, geometry));
-    if (geometry.team_varies) flags |= kTeamVaries;
-    if (geometry.laps > 0) flags |= kTakesLaps;
-    if (keeps_lap(kind, geometry)) flags |= kKeepsLap;
-    if (kind == kWholePass && geometry.laps > (keeps_lap(kind, geometry) ? 1 : 0))
-      pass.reason = kLoopedReason;
-    const bool holds = geometry.laps == 0 || keeps_lap(kind, geometry);
-    if (holds && geometries_.holds_16bit() && geometry.quads > 4 && kind != kPartialPass && !layout.staged)
+    if (geometry.laps > 0) {
+      flags |= kTakesLaps;
+      if (kind == kWholePass && !geometry.general) pass.reason = kLoopedReason;
+    } else if (geometries_.holds_16bit() && geometry.quads > 4 && kind != kPartialPass && !layout.staged) {
       flags |= kStaysPacked;
-    if (kind == kPartialPass) {
+    }
+    if (only_sums) {
       for (size_t slot = kOutput; slot < pass.space.slots; ++slot) {
         if (!space_.storage[slot].has(Role::before)) pass.space.storage[slot] = {};
       }
     } else {
-      if (kind == kApplyPass && premerged_) flags |= kPremerged;
       // Weights by position crowd the cache once a row is long.
-      const bool by_position = has_weights_by_position(space_);
-      const bool fit = !by_position ||
-                       (geometry.laps == 0 && geometry.tile_positions() <= profile_.tuning.touched_weights);
+      const bool fit =
+          !has_weights_by_position(space_) || geometry.tile_positions() <= profile_.tuning.touched_weights;
       // Four rows need so few weights that touching them costs more than it saves.
       const bool pays = kind == kSingleReadPass || (kind == kWholePass && layout.lanes != kAcross);
-      if (fit && pays && holds && profile_.tuning.touched_weights > 0)
-        flags |= kTouchesWeights | (by_position ? kWeightsByPosition : 0);
+      if (fit && pays && geometry.laps == 0 && profile_.tuning.touched_weights > 0)
+        flags |= kTouchesWeights | (has_weights_by_position(space_) ? kWeightsByPosition : 0);
       describe_results(geometry, pass);
     }
     if (kind == kSingleReadPass) {
       pass.specialize(kPollsId, std::min(profile_.tuning.single_read_polls, kMaxPolls));
-      pass.set_quantity(kClears, 0);
-      if (profile_.tuning.look_ahead_kib != 0 && layout.lanes != kSingle) {
-        flags |= kLooksAhead;
-        pass.set_quantity(kLookAhead, look_ahead(geometry));
-      }
+      pass.specialize(kLookAheadId, look_ahead(geometry));
     }
     return finish_pass(kind, geometry, flags, pass);
   }
 
-  /// A single load is not worth the registers.
-  bool keeps_lap(uint32_t kind, const NormGeometry& geometry) const {
-    return geometry.laps > 0 && geometry.held_units() > 1 && kind != kPartialPass &&
-           program_.hadamard_block == 0;
-  }
-
   /// How many of a thread's first units are sure to lie within the row.
   int64_t full_units(uint32_t kind, const NormGeometry& geometry) const {
-    if (geometry.laps > 0) return program_.hadamard_block == 0 && !keeps_lap(kind, geometry) ? 1 : 0;
-    if (space_.size_varies()) return 0;
+    if (geometry.laps > 0) return program_.hadamard_block == 0 ? 1 : 0;
     const QuadLayout& layout = geometry.layout;
     // Peeling can cost a row one unit.
     const int64_t sure_units = space_.positions.size / layout.unit_positions() - (layout.peel != 0 ? 1 : 0);
@@ -263,24 +272,24 @@ class NormPasses {
 
   /// In tiles.
   int64_t look_ahead(const NormGeometry& geometry) const {
+    if (geometry.layout.lanes == kSingle) return 0;
     int64_t bytes_each = element_bytes(space_.storage[kInput].type);
     for (size_t slot = kFirstFreeSlot; slot < space_.slots; ++slot) {
       if (space_.storage[slot].has(Role::before)) bytes_each += element_bytes(space_.storage[slot].type);
     }
-    const int64_t tile_bytes = geometry.tile_positions() * geometry.layout.rows_per_quad() * bytes_each;
+    const int64_t tile_bytes = geometry.team * geometry.quads * 4 * bytes_each;
     return std::min<int64_t>(int64_t{profile_.tuning.look_ahead_kib} * 1024 / tile_bytes, 1 << 20);
   }
 
   Exchange exchange_for(const NormGeometry& geometry) const {
     const bool shares_subgroups =
-        limits_.exchange == Exchange::arithmetic && (geometry.teams > 1 || geometry.team_varies);
-    return geometry.interleaved || shares_subgroups || (geometry.team == 1 && program_.hadamard_block == 0)
-               ? Exchange::shared_memory
-               : limits_.exchange;
+        limits_.exchange == Exchange::arithmetic && (geometry.teams > 1 || space_.size_varies());
+    const bool is_alone = geometry.team == 1 && !geometry.general && program_.hadamard_block == 0;
+    return geometry.interleaved || shares_subgroups || is_alone ? Exchange::shared_memory : limits_.exchange;
   }
 
   int64_t sum_cells(const NormGeometry& geometry) const {
-    if (geometry.team == 1) return 1;
+    if (geometry.team == 1 && !geometry.general) return 1;
     const int64_t threads_per_cell = exchange_for(geometry) == Exchange::shuffle ? profile_.subgroup_size : 1;
     return geometry.local_size() / threads_per_cell * geometry.layout.rows_per_quad();
   }
@@ -308,26 +317,29 @@ class NormPasses {
 
   /// Those that a pass of this kind reads. The offsets count from the start of scratch.
   void describe_quantities(uint32_t kind, const NormGeometry& geometry, Pass& pass) const {
-    const bool holds_tiles = kind != kMergePass;
-    const bool reads_merged = kind == kApplyPass && premerged_;
-    if (kind != kWholePass && !reads_merged) pass.set_quantity(kPartialsOffset, 0);
-    if (geometry.team_varies) pass.set_quantity(kTeamBits, floor_log2(geometry.team));
-    if (kind == kMergePass || reads_merged) pass.set_quantity(kMergedOffset, space_.rows.size * tiles_);
+    const bool any_pass = geometry.general && kind != kMergePass;
+    const auto may_be = [&](auto... kinds) { return any_pass || ((kind == kinds) || ...); };
+    const bool holds_tiles = kind != kClearPass && kind != kMergePass;
+    const bool is_split = any_pass || kind != kWholePass;
+    if (any_pass) pass.set_quantity(kPushedPass, kind);
+    if (any_pass || (is_split && kind != kPremergedPass)) pass.set_quantity(kPartialsOffset, 0);
+    if (kind == kClearPass) return;
+    if (may_be(kMergePass, kPremergedPass)) pass.set_quantity(kMergedOffset, space_.rows.size * tiles_);
     pass.set_quantity(kRowLength, space_.positions.size);
-    if (kind != kWholePass) pass.set_quantity(kTileCount, holds_tiles ? geometry.tiles : tiles_);
-    if (kind != kWholePass && holds_tiles) pass.set_quantity(kTileMagic, division_magic(geometry.tiles));
-    if (kind != kWholePass && geometry.laps > 0) pass.set_quantity(kLoopedUnits, geometry.tile_units());
-    if (kind != kPartialPass && holds_tiles)
+    if (is_split) pass.set_quantity(kTileCount, holds_tiles ? geometry.tiles : tiles_);
+    if (is_split && holds_tiles) pass.set_quantity(kTileMagic, division_magic(geometry.tiles));
+    if (is_split && geometry.laps > 0) pass.set_quantity(kLoopedUnits, geometry.tile_units());
+    if (may_be(kWholePass, kApplyPass, kPremergedPass, kSingleReadPass))
       pass.set_quantity(kFactor, std::bit_cast<uint32_t>(program_.eps));
     if (geometry.layout.staged) pass.set_quantity(kRowCount, space_.rows.size);
-    if (channels_ > 0 && kind != kPartialPass) {
+    if (channels_ > 0 && (any_pass || kind != kPartialPass)) {
       pass.set_quantity(kGroupChannels, program_.group_channels);
       pass.set_quantity(kSampleChannels, channels_);
     }
   }
 
-  void describe_steps(uint32_t kind, Pass& pass) const {
-    const size_t count = kind == kPartialPass ? program_.steps_before : program_.step_count;
+  void describe_steps(bool only_sums, Pass& pass) const {
+    const size_t count = only_sums ? program_.steps_before : program_.step_count;
     pass.specialize(kStepsId, pass.kernel.specialization_count);
     pass.specialize(kStepsBeforeId, static_cast<int64_t>(program_.steps_before));
     pass.specialize(kStepsAfterId, static_cast<int64_t>(count - program_.steps_before));
@@ -341,20 +353,28 @@ class NormPasses {
     const Exchange exchange = exchange_for(geometry);
     pass.kernel.module = &norm_module(exchange, needs_16bit_storage(profile_, pass.space));
     pass.items.per_workgroup = geometry.teams;
-    const bool sums = (flags & kPremerged) == 0;
+    const bool sums = kind != kClearPass && kind != kPremergedPass;
     if (sums && profile_.tuning.rolled_rounds != 0) flags |= kRollsRounds;
+    const int64_t gathering = gatherers(exchange, geometry, profile_.subgroup_size);
+    if (geometry.general) {
+      flags |= kGeneral | kRollsRounds;
+      pass.set_quantity(kPushedTeam, geometry.team);
+      pass.set_quantity(kPushedGatherers, gathering);
+    }
     pass.specialize(kNormFlagsId, flags | (channels_ > 0 ? kChannelRows : 0));
     pass.specialize(kReductionId, program_.reduction);
-    const int64_t largest_team = geometry.team_varies ? geometry.local_size() : geometry.team;
-    pass.specialize(kTeamSizeId, largest_team);
+    pass.specialize(kTeamSizeId, geometry.general ? geometry.local_size() : geometry.team);
     pass.specialize(kStagedCellsId, geometry.staged_cells);
     pass.specialize(kEdgesId, geometry.edges);
     pass.specialize(kPeelId, geometry.layout.peel);
     pass.specialize(kSumCellsId, sum_cells(geometry));
-    pass.specialize(kGatherersId, gatherers(exchange, geometry, largest_team, profile_.subgroup_size));
+    pass.specialize(kGatherersId, geometry.general ? 0 : gathering);
     describe_quantities(kind, geometry, pass);
     VKNORM_TRY(describe_operands(profile_, geometry.layout, geometry.local_size(), geometry.quads, pass));
-    if (pass.space.slots > 0) describe_steps(kind, pass);
+    // Two kernels give the same bits only if compilers leave their arithmetic as it is written.
+    pass.kernel.exact =
+        may_be_general(kind) && (pass.kernel.specializations[kQuirksId] & kAvoidsPrecise) == 0;
+    if (pass.space.slots > 0) describe_steps(kind == kPartialPass && !geometry.general, pass);
     return check_dispatchable(profile_, pass);
   }
 

@@ -13,6 +13,9 @@ namespace {
 
 using namespace shader;  // NOLINT(google-build-using-namespace)
 
+/// From this length on, a channel's own statistics take under 1% of it.
+constexpr int64_t kMinChannelRowLength = 2048;
+
 bool is_reduced(const RowProgram& program, int axis) {
   return ((program.reduced_axes >> axis) & 1U) != 0;
 }

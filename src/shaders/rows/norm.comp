@@ -30,6 +30,17 @@ layout(constant_id = kNormFlagsId) const uint kNormFlags = 0;
 #include "results.glsl"
 // clang-format on
 
+bool is_pass(const uint kind) {
+  return (kPass == kAnyPass ? quantity(kPushedPass) : kPass) == kind;
+}
+
+// One copy of the reduction serves the tile and the partials.
+Summary reduce_either(Tile tile, uvec4 held[kEntries]) {
+  Share share = Share(0, 0, 0, 0, uvec4(0));
+  if (is_pass(kApplyPass)) share = share_of_tile(tile);
+  return reduce(Source(!is_pass(kApplyPass), tile, touch_weights(tile), share), held);
+}
+
 // The passes that read the tensor.
 void process_tile(uint item, bool wanted) {
   Tile tile = locate_tile(item);
@@ -44,15 +55,10 @@ void process_tile(uint item, bool wanted) {
     } else {
       load_tile(tile, held);
     }
-    if (kPass != kApplyPass) {
-      summary = reduce_tile(tile, held, touch_weights(tile));
-    } else {
-      if (HAS(kKeepsLap)) load_entries(tile, kQuads, held);
-      summary = HAS(kPremerged) ? read_merged(tile) : reduce_partials(share_of_tile(tile));
-    }
+    summary = is_pass(kPremergedPass) ? read_merged(tile) : reduce_either(tile, held);
   }
 
-  if (kPass == kPartialPass) {
+  if (is_pass(kPartialPass)) {
     if (wanted && member_index() == 0) write_partials(tile, summary);
   } else if (kTransforms || kStaged) {
     finish_tile(tile, held, summary, touched, wanted);
@@ -62,23 +68,22 @@ void process_tile(uint item, bool wanted) {
 }
 
 void main() {
-  if (kPass == kSingleReadPass && quantity(kClears) != 0) {
-    clear_partials();
-    return;
-  }
   uint item = first_item() + workgroup_index() * team_count();
   // The whole workgroup, so no barrier is left waiting.
   if ((kOneTeam || kStaged) && item >= end_item()) return;
-  if (!HAS(kPremerged)) clear_votes();
+  if (kPass != kPremergedPass) clear_votes();
   // A team without an item repeats the last, to keep its place at the barriers.
   bool wanted = kOneTeam || item + team_index() < end_item();
   if (!kOneTeam) item = min(item + team_index(), end_item() - 1);
 
-  if (kPass == kMergePass) {
+  if (kPass == kClearPass) {
+    write_partial(quantity(kPartialsOffset) + item, uvec4(kUnpublished));
+  } else if (kPass == kMergePass) {
     Summary summary = reduce_partials(share_of_rows(rows_of_group(item)));
     if (member_index() == 0) write_partial(quantity(kMergedOffset) + item, partial_bits(summary, 0, 0));
   } else {
     // The second read goes backwards, to start with what the first left in the cache.
-    process_tile(kPass == kApplyPass ? end_item() - 1 - (item - first_item()) : item, wanted);
+    bool backwards = is_pass(kApplyPass) || is_pass(kPremergedPass);
+    process_tile(backwards ? end_item() - 1 - (item - first_item()) : item, wanted);
   }
 }

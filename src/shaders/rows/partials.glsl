@@ -86,7 +86,9 @@ struct Share {
   uvec4 first_partial;  // kept, since each further look at memory delays the whole group
 };
 
-const uint kShareStride = kTeamSize / kRowsPerItem;
+uint share_stride() {
+  return team_size() / kRowsPerItem;
+}
 
 Share share_of_rows(uvec2 rows) {
   uint first = quantity(kPartialsOffset) + rows.x * quantity(kTileCount);

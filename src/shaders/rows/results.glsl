@@ -58,17 +58,16 @@ void finish_entries(Tile tile, uvec4 held[kEntries], Summary summary, uint touch
   if (kTransforms && first == 0) transform_and_store(tile, values, wanted);
 }
 
-void finish_laps(Tile tile, uvec4 held[kEntries], Summary summary, uint touched, bool wanted) {
-  ROLLED for (int lap = 0; lap < lapped_units(tile); lap += lap_units(kQuads)) {
-    if (!HAS(kKeepsLap) || lap != 0) load_entries(in_lap(tile, lap), kQuads, held);
-    finish_entries(in_lap(tile, lap), held, summary, touched, wanted, 0, kQuads);
-    if (kExchangesQuads) barrier();  // The next lap's exchange starts from another window.
-  }
+void finish_lap(const Tile tile, const Summary summary, const bool wanted) {
+  uvec4 held[kEntries];
+  load_tile(tile, held);
+  finish_entries(tile, held, summary, 0, wanted, 0, kQuads);
+  if (kExchangesQuads) barrier();  // The next lap's exchange starts from another window.
 }
 
 // `wanted` is false for a team without an item, which stays for the barriers of a transform or of staging.
 void finish_tile(Tile tile, uvec4 held[kEntries], Summary summary, uint touched, bool wanted) {
-  if (HAS(kTakesLaps)) finish_laps(tile, held, summary, touched, wanted);
+  if (HAS(kTakesLaps)) FOR_EACH_LAP(tile, kQuads) finish_lap(in_lap(tile, lap), summary, wanted);
   finish_entries(tile, held, summary, touched, wanted, HAS(kTakesLaps) ? kQuads : 0, kEntries);
   if ((statistic_slot(0) != kNoSlot || statistic_slot(1) != kNoSlot) && wanted && member_index() == 0 &&
       tile.index == 0) {

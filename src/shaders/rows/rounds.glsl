@@ -21,22 +21,19 @@ Summary add_entries(Summary total, Tile tile, uvec4 held[kEntries], uint zero, u
 // In a lap. Only a transform needs so many at once.
 const uint kSummedQuads = kTransforms ? 1 << kPaired : kQuads;
 
-// Backwards, so that the first lap is left in `held`, and the next ones in the cache.
-Summary add_laps(Summary total, const Tile tile, inout uvec4 held[kEntries]) {
-  int step = lap_units(kSummedQuads);
-  ROLLED for (int lap = (lapped_units(tile) - 1) & -step; lap >= 0; lap -= step) {
-    load_entries(in_lap(tile, lap), kSummedQuads, held);
-    total = add_entries(total, in_lap(tile, lap), held, 0, 0, kSummedQuads);
-  }
-  return total;
+Summary add_lap(const Summary total, const Tile tile) {
+  uvec4 held[kEntries];
+  load_tile(tile, held);
+  return add_entries(total, tile, held, 0, 0, kSummedQuads);
 }
 
-void sum_elements(Source source, inout uvec4 held[kEntries], vec4 shift, out vec2 sums[4]) {
-  Summary total = Summary(shift, vec4(0), vec4(0));
-  if (HAS(kTakesLaps)) total = add_laps(total, source.tile, held);
+void sum_elements(Source source, uvec4 held[kEntries], vec4 shift, out vec2 sums[4]) {
+  uint zero = packing_zero(shift.x);
   // Otherwise the compiler would put the touches off until the weights are needed.
-  total.second.x = after_touches(total.second.x, source.touched);
-  total = add_entries(total, source.tile, held, packing_zero(shift.x), HAS(kTakesLaps) ? kQuads : 0, kEntries);
+  Summary total = Summary(shift, vec4(0), vec4(after_touches(0, source.touched), 0, 0, 0));
+  if (HAS(kTakesLaps))
+    FOR_EACH_LAP(source.tile, kSummedQuads) total = add_lap(total, in_lap(source.tile, lap));
+  total = add_entries(total, source.tile, held, zero, HAS(kTakesLaps) ? kQuads : 0, kEntries);
   UNROLL for (uint row = 0; row < 4; ++row) sums[row] = vec2(total.first[row], total.second[row]);
   if (kLanes != kAcross) sums[0] = (sums[0] + sums[1]) + (sums[2] + sums[3]);
 }
@@ -45,7 +42,7 @@ void sum_elements(Source source, inout uvec4 held[kEntries], vec4 shift, out vec
 void sum_partials(Share share, vec4 shift, out vec2 sums[4]) {
   precise vec2 total = vec2(0);
   precise vec2 lost = vec2(0);  // Kahan's compensation: a thread may add thousands of terms
-  ROLLED for (uint i = share.first; i < share.end; i += kShareStride) {
+  ROLLED for (uint i = share.first; i < share.end; i += share_stride()) {
     uvec4 bits = share.first_partial;
     if (i != share.first) bits = read_partial(i);
     vec4 partial = uintBitsToFloat(bits);
@@ -63,7 +60,7 @@ vec4 by_row(vec4 value) {
   return kLanes == kAcross ? value : value.xxxx;
 }
 
-Summary take_round(Source source, inout uvec4 held[kEntries], vec4 shift) {
+Summary take_round(Source source, uvec4 held[kEntries], vec4 shift) {
   vec2 sums[4];
   if (source.is_tile) {
     sum_elements(source, held, shift, sums);
@@ -81,7 +78,7 @@ Summary take_round(Source source, inout uvec4 held[kEntries], vec4 shift) {
 }
 
 // All threads of the workgroup must call it together.
-Summary reduce(Source source, inout uvec4 held[kEntries]) {
+Summary reduce(Source source, uvec4 held[kEntries]) {
   // The first round may stand apart, because it nearly always is the last, and subtracts nothing.
   const bool rolls = HAS(kRollsRounds) && reduction_rounds() > 1;
   Summary summary = Summary(vec4(0), vec4(0), vec4(0));
@@ -96,7 +93,7 @@ Summary reduce(Source source, inout uvec4 held[kEntries]) {
       if (kPass == kPartialPass && !HAS(kTakesLaps)) {
         // Rather than keep the tile in registers for this rare case, which would leave room for fewer tiles.
         source.tile.index += opaque_zero(floatBitsToUint(shift.x));
-        load_entries(source.tile, kEntries, held);
+        load_tile(source.tile, held);
       }
       summary = take_round(source, held, shift);
       unsettled = REDUCTION(unsettled, (summary));
@@ -112,9 +109,9 @@ Summary reduce(Source source, inout uvec4 held[kEntries]) {
   return Summary(by_row(summary.shift), by_row(summary.first), by_row(summary.second));
 }
 
-Summary reduce_tile(Tile tile, inout uvec4 held[kEntries], uint touched) {
+Summary reduce_tile(Tile tile, uvec4 held[kEntries]) {
   Share none;
-  return reduce(Source(true, tile, touched, none), held);
+  return reduce(Source(true, tile, 0, none), held);
 }
 
 Summary reduce_partials(Share share) {

@@ -8,20 +8,12 @@
 // it has published, and a helper publishes only where nothing is yet, so such a result is discarded.
 
 layout(constant_id = kPollsId) const uint kPolls = 0;
+layout(constant_id = kLookAheadId) const uint kLookAhead = 0;  // in items; 0 for not at all
 
 const uint kTouchBytes = 64;  // what one touch brings from memory
-const uint kTouches = 4;     // of a thread
 const uint kNoneMissing = 0xffffffffu;
 
 shared uint first_missing;
-
-// The dispatch before, in which each thread has an item. It shares the kernel, to save a pipeline.
-void clear_partials() {
-  uint item = first_item() + workgroup_index() * kLocalSize + thread_index();
-  UNROLL for (uint lane = 0; lane < kRowsPerItem; ++lane) {
-    if (item < end_item()) write_partial(quantity(kPartialsOffset) + item * kRowsPerItem + lane, uvec4(kUnpublished));
-  }
-}
 
 void publish(Tile tile, Summary summary, bool own) {
   if (!own) {
@@ -48,7 +40,7 @@ uint await_partials(inout Share share, uint polls) {
     uvec4 seen = read_partial(i);
     if (all(notEqual(seen, uvec4(kUnpublished)))) {
       if (i == share.first) share.first_partial = seen;
-      i += kShareStride;
+      i += share_stride();
     } else if (polls-- == 0) {
       atomicMin(first_missing, i);
       break;
@@ -67,12 +59,12 @@ uint item_of_partial(uint partial) {
 // While a workgroup waits, the memory would be idle. So once `after` is known, it touches the tile of a
 // workgroup that has yet to start, which then finds its input in the cache.
 void touch_later_tile(uint item, float after, inout uint touched) {
-  if (HAS(kLooksAhead) && item + quantity(kLookAhead) < end_item()) {
-    Tile tile = locate_tile(item + quantity(kLookAhead));
+  if (kLookAhead != 0 && item + kLookAhead < end_item()) {
+    Tile tile = locate_tile(item + kLookAhead);
     uint step = kTouchBytes / ((type_of(kInput) == kF32 ? 16 : 8) << kPaired);
-    uint first = tile.index * tile_units() + opaque_zero(floatBitsToUint(after));
-    UNROLL for (uint done = 0; done < kTouches * kTeamSize * step; done += kTeamSize * step) {
-      uint unit = min(first + min(done + member_index() * step, tile_units() - 1), tile.body_units - 1);
+    uint first = tile.index * kHeldUnits + opaque_zero(floatBitsToUint(after));
+    UNROLL for (uint done = 0; done < kHeldUnits; done += kTeamSize * step) {
+      uint unit = min(first + min(done + member_index() * step, kHeldUnits - 1), tile.body_units - 1);
       Site site = Site(tile.outer, tile.head + unit * kUnitPositions, 0, 0, true, true);
       touched |= fetch_one(kInput, site);
       UNROLL for (uint index = 0; index < kStepsBefore; ++index) {
@@ -92,7 +84,7 @@ Share load_and_meet_peers(uint item, inout Tile tile, out uvec4 held[kEntries], 
     load_tile(tile, held);
     if (member_index() == 0) first_missing = kNoneMissing;
     if (!team_uses_barriers()) barrier();  // otherwise the sums bring one
-    Summary summary = reduce_tile(tile, held, 0);
+    Summary summary = reduce_tile(tile, held);
     publish(tile, summary, holding == item);
     touch_later_tile(item, summary.second.x, touched);
     // Polling any earlier only delays the peers' stores, and the fence has emptied the nearest cache.

@@ -2,28 +2,43 @@
 //
 // Every member gets a sum with the same bits, so members can branch on it together. A team is a power of
 // two within a subgroup, or whole subgroups. The arithmetic module has one team a workgroup, and only the
-// shared-memory module interleaves teams. A team that varies is a power of two, of at most kTeamSize.
+// shared-memory module interleaves teams.
+//
+// A general kernel rounds each team up to a power of two of seats. The spare ones add zeros, so its sums have
+// the bits of a fitted kernel's.
 
 layout(constant_id = kTeamSizeId) const uint kTeamSize = 1;
 layout(constant_id = kSumCellsId) const uint kSumCells = 1;
 layout(constant_id = kGatherersId) const uint kGatherers = 0;  // the width of the tree's middle level
 
-const bool kOneTeam = ((kLocalSize ^ kTeamSize) | (kNormFlags & kTeamVaries)) == 0;
+const bool kOneTeam = ((kLocalSize ^ kTeamSize) | (kNormFlags & kGeneral)) == 0;
 const uint kRowsPerItem = kLanes == kAcross ? 4 : 1;
 
 shared vec2 sum_cells[kSumCells];
 shared bool votes[kMaxRounds];
 
 uint team_size() {
-  return HAS(kTeamVaries) ? 1u << quantity(kTeamBits) : kTeamSize;
+  return HAS(kGeneral) ? quantity(kPushedTeam) : kTeamSize;
 }
 
-uint over_team_size(const uint value) {
-  return HAS(kTeamVaries) ? value >> quantity(kTeamBits) : value / kTeamSize;
+uint seat_bits() {
+  return uint(findMSB(team_size() - 1) + 1);
+}
+
+uint team_seats() {
+  return HAS(kGeneral) ? 1u << seat_bits() : kTeamSize;
+}
+
+uint over_seats(const uint value) {
+  return HAS(kGeneral) ? value >> seat_bits() : value / kTeamSize;
 }
 
 uint team_count() {
-  return over_team_size(kLocalSize);
+  return over_seats(kLocalSize);
+}
+
+uint gatherers() {
+  return HAS(kGeneral) ? quantity(kPushedGatherers) : kGatherers;
 }
 
 bool team_uses_barriers() {
@@ -31,19 +46,31 @@ bool team_uses_barriers() {
 }
 
 uint team_index() {
-  return kOneTeam ? 0 : HAS(kInterleaved) ? thread_index() & (team_count() - 1) : over_team_size(thread_index());
+  return kOneTeam ? 0 : HAS(kInterleaved) ? thread_index() & (team_count() - 1) : over_seats(thread_index());
 }
 
-uint member_index() {
+uint seat_index() {
   if (kOneTeam) return thread_index();
-  if (!HAS(kInterleaved)) return thread_index() - team_index() * team_size();
-  return thread_index() * team_size() / kLocalSize;
+  if (!HAS(kGeneral)) return HAS(kInterleaved) ? thread_index() / team_count() : thread_index() % kTeamSize;
+  return HAS(kInterleaved) ? (thread_index() << seat_bits()) / kLocalSize : thread_index() & (team_seats() - 1);
+}
+
+// That of a spare seat is past the end of any row that a team does alone.
+uint member_index() {
+  return !HAS(kGeneral) ? seat_index() : seat_index() < team_size() ? seat_index() : 1u << 28;
+}
+
+// Whether all teams of a workgroup take the same rounds. Mesa 22's lavapipe needs that of a kernel that has
+// a barrier among them, even one that no thread reaches.
+bool teams_vote() {
+  return HAS(kGeneral) || (!kOneTeam && team_uses_barriers());
 }
 
 // The first sum's barrier orders this before any vote.
 void clear_votes() {
-  if (!kOneTeam && team_uses_barriers() && reduction_rounds() > 1 && thread_index() < kMaxRounds)
+  if (teams_vote() && reduction_rounds() > 1 && thread_index() < kMaxRounds)
     votes[thread_index()] = false;
+  if (HAS(kGeneral) && reduction_rounds() > 1) barrier();  // Its sums may have none.
 }
 
 // sum_over_team takes both sums of a reduction for each row of the item.
@@ -56,9 +83,8 @@ vec2 from_lane_xor(vec2 value, uint distance) {
 
 // Over the lanes whose numbers differ only in the bits from `first` up to `end`, both powers of two.
 vec2 subgroup_sum(vec2 value, uint first, uint end) {
-  UNROLL for (uint bit = 0; bit < 7; ++bit) {
-    if ((1u << bit) < first || (1u << bit) >= kSubgroupSize) continue;
-    if ((1u << bit) < end) value += from_lane_xor(value, 1u << bit);
+  UNROLL for (uint distance = first; distance < kSubgroupSize; distance *= 2) {
+    if (distance < end) value += from_lane_xor(value, distance);
   }
   return value;
 }
@@ -83,15 +109,18 @@ void sum_over_team(inout vec2 sums[4]) {
   if (team_uses_barriers()) {
     if (lane < kRowsPerItem) sum_cells[gl_SubgroupID * kRowsPerItem + lane] = total;
     barrier();
-    // kGatherers lanes a row each add up their share of the cells, and shuffles finish.
-    const uint most_cells = kTeamSize / kSubgroupSize * kRowsPerItem;
-    const uint step = kGatherers * kRowsPerItem;
-    uint cells = team_size() / kSubgroupSize * kRowsPerItem;
-    uint first = team_index() * cells + lane % step;
-    total = vec2(0);
-    UNROLL for (uint i = 0; i < most_cells; i += step) {
-      if ((i + step <= most_cells && !HAS(kTeamVaries)) || i + lane % step < cells)
-        total = i == 0 ? sum_cells[first] : total + sum_cells[first + i];
+    // The gatherers of a row each add up their share of the cells, and shuffles finish.
+    uint team_cells = team_seats() / kSubgroupSize * kRowsPerItem;
+    uint step = gatherers() * kRowsPerItem;
+    uint own = lane & (step - 1);
+    uint first = team_index() * team_cells + own;
+    total = sum_cells[first];
+    if (HAS(kGeneral)) {
+      ROLLED for (uint i = step; i < team_cells; i += step) total += sum_cells[first + i];
+    } else {
+      UNROLL for (uint i = step; i < team_cells; i += step) {
+        if (i + step <= team_cells || i + own < team_cells) total += sum_cells[first + i];
+      }
     }
     total = subgroup_sum(total, kRowsPerItem, step);
   }
@@ -121,34 +150,39 @@ void sum_over_team(inout vec2 sums[4]) {
 
 #else
 
-uint cell_of(uint row, uint of_member) {
+uint cell_of(uint row, uint seat) {
   uint team = team_index();
-  return row * kLocalSize + (HAS(kInterleaved) ? of_member * team_count() + team : team * team_size() + of_member);
+  return row * kLocalSize + (HAS(kInterleaved) ? seat * team_count() + team : team * team_seats() + seat);
+}
+
+void add_seat(inout vec2 sums[4], uint seat) {
+  UNROLL for (uint row = 0; row < kRowsPerItem; ++row) sums[row] += sum_cells[cell_of(row, seat)];
+}
+
+// Those of the seats after `first`, `step` apart, among the next `count`.
+void add_seats(inout vec2 sums[4], uint first, uint step, uint count) {
+  if (HAS(kGeneral)) {
+    ROLLED for (uint i = step; i < count; i += step) add_seat(sums, first + i);
+  } else {
+    UNROLL for (uint i = step; i < count; i += step) add_seat(sums, first + i);
+  }
 }
 
 // A tree of at most two wide levels, since barriers cost more than additions.
 void sum_over_team(inout vec2 sums[4]) {
   if (kTeamSize == 1) return;
-  uint member = member_index();
-  UNROLL for (uint row = 0; row < kRowsPerItem; ++row) sum_cells[cell_of(row, member)] = sums[row];
+  uint seat = seat_index();
+  UNROLL for (uint row = 0; row < kRowsPerItem; ++row) sum_cells[cell_of(row, seat)] = sums[row];
   barrier();
-  if (kGatherers < team_size()) {
-    if (member < kGatherers) {
-      UNROLL for (uint row = 0; row < kRowsPerItem; ++row) {
-        UNROLL for (uint i = kGatherers; i < kTeamSize; i += kGatherers) {
-          if (i < team_size()) sums[row] += sum_cells[cell_of(row, member + i)];
-        }
-        sum_cells[cell_of(row, member)] = sums[row];
-      }
+  if (gatherers() < team_size()) {
+    if (seat < gatherers()) {
+      add_seats(sums, seat, gatherers(), team_seats());
+      UNROLL for (uint row = 0; row < kRowsPerItem; ++row) sum_cells[cell_of(row, seat)] = sums[row];
     }
     barrier();
   }
-  UNROLL for (uint row = 0; row < kRowsPerItem; ++row) {
-    sums[row] = sum_cells[cell_of(row, 0)];
-    UNROLL for (uint i = 1; i < kGatherers; ++i) {
-      if (i < team_size()) sums[row] += sum_cells[cell_of(row, i)];
-    }
-  }
+  UNROLL for (uint row = 0; row < kRowsPerItem; ++row) sums[row] = sum_cells[cell_of(row, 0)];
+  add_seats(sums, 0, 1, gatherers());
 }
 
 #endif
@@ -158,14 +192,13 @@ void sum_over_team(inout vec2 sums[4]) {
 bool another_round(bool wanted, uint round) {
 #if SUBGROUPS == 2
   // Also where all lanes agree: in a loop that it cannot prove uniform, a compiler makes shuffles slow.
-  if (kOneTeam || !team_uses_barriers()) wanted = subgroupAny(wanted);
+  if (!teams_vote()) wanted = subgroupAny(wanted);
 #endif
-  if (team_uses_barriers() && kOneTeam) {
-    if (wanted) barrier();
-  } else if (team_uses_barriers()) {
-    if (wanted) votes[round] = true;
-    barrier();
-    wanted = votes[round];
+  if (!teams_vote()) {
+    if (team_uses_barriers() && wanted) barrier();
+    return wanted;
   }
-  return wanted;
+  if (wanted) votes[round] = true;
+  barrier();
+  return votes[round];
 }

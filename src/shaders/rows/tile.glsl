@@ -1,7 +1,7 @@
 // The part of a row that a team holds, and how it is loaded.
 //
 // A row is a head of single elements up to the first aligned address (if kPeel), a body of quads, and a
-// tail of single elements. The body is cut into tiles of kQuads quads a thread, dealt round the team;
+// tail of single elements. The body is cut into tiles of kTeamSize * kQuads quads, dealt round the team;
 // head and tail are the edges, and go with the first and the last tile. A thread holds entries 0 to
 // kEntries - 1: quads first, then edges.
 //
@@ -77,17 +77,13 @@ uint tile_positions(const Tile tile) {
   return body_units_in(tile) * kUnitPositions + edge_count(tile);
 }
 
-// A thread that counts on its first unit being real stops without one.
-int lapped_units(const Tile tile) {
-  return int(body_units_in(tile) - kFullUnits * member_index());
-}
+// A thread's first unit is real because it stops without one, unless it must stay for a transform.
+#define FOR_EACH_LAP(tile, quads)                                                    \
+  ROLLED for (uint lap = 0; lap + kFullUnits * member_index() < body_units_in(tile); \
+              lap += team_size() * ((quads) >> kPaired))
 
-int lap_units(const uint quads) {
-  return int(team_size() * (quads >> kPaired));
-}
-
-Tile in_lap(const Tile tile, const int lap) {
-  return Tile(tile.row, tile.index, tile.outer, tile.head, tile.body_units, uint(lap));
+Tile in_lap(const Tile tile, const uint lap) {
+  return Tile(tile.row, tile.index, tile.outer, tile.head, tile.body_units, lap);
 }
 
 Site entry_site(const Tile tile, const uint k) {
@@ -112,21 +108,15 @@ uint held_type() {
   return kStepsBefore > 0 || kStaged ? kF32 : type_of(kInput);
 }
 
-// Entries that go unused are left out of the kernel.
-void load_entries(const Tile tile, const uint end, inout uvec4 held[kEntries]) {
-  UNROLL for (uint k = 0; k < end; ++k) {
+// Loads that go unused are left out of the kernel, as a lap's edges are.
+void load_tile(const Tile tile, out uvec4 held[kEntries]) {
+  UNROLL for (uint k = 0; k < kEntries; ++k) {
     Site site = entry_site(tile, k);
     uvec4 raw = fetch(kInput, site);
     held[k] = kStepsBefore == 0
                   ? raw
                   : floatBitsToUint(run_steps(0, kStepsBefore, widen(raw, type_of(kInput)), site));
   }
-}
-
-// Of a tile that takes laps, only the edges.
-void load_tile(const Tile tile, out uvec4 held[kEntries]) {
-  load_entries(tile, kEntries, held);
-  UNROLL for (uint k = 0; k < (HAS(kTakesLaps) ? kQuads : 0); ++k) held[k] = uvec4(0);
 }
 
 // Mixed into 16-bit data, this stops the compiler from widening a tile once and keeping it in twice the

@@ -1,0 +1,34 @@
+#include "layer/fitted_kernels.h"
+
+#include <algorithm>
+#include <span>
+#include <utility>
+
+namespace vknorm {
+
+bool FittedKernels::admit(const Plan& plan, const Tuning& tuning, bool may_defer) {
+  if (std::ranges::none_of(plan, &Pass::has_general_form)) return true;
+  // Inexact kernels could differ from the general ones in the last bit.
+  if (std::ranges::any_of(plan,
+                          [](const Pass& pass) { return pass.has_general_form && pass.kernel.exact == 0; }))
+    return false;
+  const std::lock_guard lock(mutex_);
+  std::array<size_t, Plan::kMaxPasses> fresh{};
+  size_t fresh_count = 0;
+  bool is_slow = false;
+  for (const Pass& pass : plan) {
+    if (!pass.has_general_form) continue;
+    const size_t hash = KernelHash{}(pass.kernel);
+    if (std::ranges::count(std::span(admitted_).first(count_), hash) > 0) continue;
+    fresh[fresh_count++] = hash;
+    is_slow |=
+        tuning.deferred_quads != 0 && pass.kernel.specializations[shader::kQuadsId] > tuning.deferred_quads;
+  }
+  if (fresh_count == 0) return true;
+  if (count_ + fresh_count > std::min<size_t>(tuning.fitted_kernels, admitted_.size())) return false;
+  if (may_defer && is_slow && std::exchange(deferred_, fresh[0]) != fresh[0]) return false;
+  for (const size_t hash : std::span(fresh).first(fresh_count)) admitted_[count_++] = hash;
+  return true;
+}
+
+}  // namespace vknorm
