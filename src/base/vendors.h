@@ -16,5 +16,11 @@ enum : uint32_t {
 }
 
 namespace vknorm::driver {
-enum : uint32_t { kIntelWindows = 5, kQualcommProprietary = 8, kMoltenVk = 14, kHoneykrisp = 26 };
+enum : uint32_t {
+  kNvidiaProprietary = 4,
+  kIntelWindows = 5,
+  kQualcommProprietary = 8,
+  kMoltenVk = 14,
+  kHoneykrisp = 26
+};
 }

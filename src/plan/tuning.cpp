@@ -41,7 +41,7 @@ Tuning nvidia_tuning(uint32_t device_id) {
   tuning.max_loads = 16;
   tuning.tile_loads = 16;
   tuning.hadamard_max_quads = 16;
-  tuning.deferred_quads = 1;
+  tuning.deferred_quads = 2;  // With more, a kernel takes longer to compile than a general one.
   // A group with more tiles than run at once is read many times over, so the processors must be known.
   if (std::ranges::count(kHopperSxmIds, device_id) > 0) {
     tuning.single_read_tiles = 132;

@@ -7,6 +7,7 @@
 #include <pipelinecache.h>
 
 #include "base/errors.h"
+#include "base/vendors.h"
 #include "kernel/specializer.h"
 #include "plan/tuning.h"
 #include "probe/properties.h"
@@ -124,6 +125,8 @@ Result<std::shared_ptr<NcnnBackend>> NcnnBackend::create(const ncnn::VulkanDevic
 }
 
 Status NcnnBackend::vet_subgroups(bool probe) {
+  // The whole test suite has passed on that driver, where the probe takes as long to compile as a layer.
+  probe &= profile().driver_id != driver::kNvidiaProprietary;
   return probe_subgroups(*this, probe ? std::bind_front(&NcnnBackend::run_probe, this) : ProbeRunner());
 }
 

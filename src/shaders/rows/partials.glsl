@@ -32,10 +32,12 @@ uint groups_per_sample() {
   return (quantity(kSampleChannels) + quantity(kGroupChannels) - 1) / quantity(kGroupChannels);
 }
 
-uint group_of_row(uint row) {
-  if (!HAS(kChannelRows)) return row;
-  uint channels = quantity(kSampleChannels);
-  return row / channels * groups_per_sample() + row % channels / quantity(kGroupChannels);
+// The rows of an item are in one sample.
+uint group_of_row(uint first_row, uint lane) {
+  if (!HAS(kChannelRows)) return first_row + lane;
+  uint batch = first_row / quantity(kSampleChannels);
+  uint channel = first_row - batch * quantity(kSampleChannels) + lane;
+  return batch * groups_per_sample() + channel / quantity(kGroupChannels);
 }
 
 // The first row of a group, and how many it has. `sample_row` is the first of its sample.
@@ -49,7 +51,7 @@ uvec2 rows_of_group(uint group) {
                    group % groups_per_sample() * quantity(kGroupChannels));
 }
 
-// rows_of_group(group_of_row(row)), in fewer divisions.
+// The rows of the row's group, in fewer divisions.
 uvec2 rows_beside(uint row) {
   if (!HAS(kChannelRows)) return uvec2(row, 1);
   uint channel = row % quantity(kSampleChannels);
@@ -106,7 +108,7 @@ Share share_of_tile(Tile tile) {
 Summary read_merged(Tile tile) {
   Summary summary;
   UNROLL for (uint lane = 0; lane < 4; ++lane) {
-    uint group = group_of_row(tile.row + lane % kRowsPerItem);
+    uint group = group_of_row(tile.row, lane % kRowsPerItem);
     vec4 merged = uintBitsToFloat(read_partial(quantity(kMergedOffset) + group));
     summary.shift[lane] = merged.x;
     summary.first[lane] = merged.y;

@@ -83,8 +83,10 @@ vec2 from_lane_xor(vec2 value, uint distance) {
 
 // Over the lanes whose numbers differ only in the bits from `first` up to `end`, both powers of two.
 vec2 subgroup_sum(vec2 value, uint first, uint end) {
-  UNROLL for (uint distance = first; distance < kSubgroupSize; distance *= 2) {
-    if (distance < end) value += from_lane_xor(value, distance);
+  if (HAS(kGeneral)) {
+    ROLLED for (uint distance = first; distance < end; distance *= 2) value += from_lane_xor(value, distance);
+  } else {
+    UNROLL for (uint distance = first; distance < end; distance *= 2) value += from_lane_xor(value, distance);
   }
   return value;
 }
@@ -104,7 +106,7 @@ void sum_over_team(inout vec2 sums[4]) {
   uint lane = gl_SubgroupInvocationID;
   vec2 total = sums[0];
   if (kRowsPerItem == 4) total = share_out(share_out(sums[0], sums[1], 1), share_out(sums[2], sums[3], 1), 2);
-  total = subgroup_sum(total, kRowsPerItem, team_size());
+  total = subgroup_sum(total, kRowsPerItem, min(team_size(), kSubgroupSize));
 
   if (team_uses_barriers()) {
     if (lane < kRowsPerItem) sum_cells[gl_SubgroupID * kRowsPerItem + lane] = total;
