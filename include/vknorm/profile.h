@@ -53,7 +53,7 @@ struct Tuning {
   uint32_t subgroup_ops = 2;   ///< Those worth using: 0 for none, 1 for sums, and 2 for shuffles too.
 
   // These choose between a kernel fitted to a group's size and a general one: slower, but with the same bits.
-  uint32_t fitted_kernels = 3;  ///< Most that one layer compiles, up to 16; further sizes run general ones.
+  uint32_t fitted_kernels = 3;  ///< Of one layer, up to 16; sizes that would need more run general ones.
   uint32_t deferred_quads =
       0;  ///< Fitted kernels that hold more are slow to compile (`records_each_run`); 0 for none.
 };

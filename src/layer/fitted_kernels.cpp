@@ -6,13 +6,15 @@
 
 namespace vknorm {
 
-bool FittedKernels::admit(const Plan& plan, const Tuning& tuning, bool may_defer) {
+bool FittedKernels::admit(const Plan& plan, const DeviceProfile& profile, bool may_defer) {
+  const Tuning& tuning = profile.tuning;
   if (std::ranges::none_of(plan, &Pass::has_general_form)) return true;
   // Inexact kernels could differ from the general ones in the last bit.
   if (std::ranges::any_of(plan,
                           [](const Pass& pass) { return pass.has_general_form && pass.kernel.exact == 0; }))
     return false;
   const std::lock_guard lock(mutex_);
+  if (std::exchange(subgroups_, profile.subgroups) != profile.subgroups) count_ = 0;
   std::array<size_t, Plan::kMaxPasses> fresh{};
   size_t fresh_count = 0;
   bool is_slow = false;
@@ -25,7 +27,9 @@ bool FittedKernels::admit(const Plan& plan, const Tuning& tuning, bool may_defer
         tuning.deferred_quads != 0 && pass.kernel.specializations[shader::kQuadsId] > tuning.deferred_quads;
   }
   if (fresh_count == 0) return true;
-  if (count_ + fresh_count > std::min<size_t>(tuning.fitted_kernels, admitted_.size())) return false;
+  // The first size is admitted however many it needs.
+  const size_t needed = count_ == 0 ? 1 : count_ + fresh_count;
+  if (needed > std::min<size_t>(tuning.fitted_kernels, admitted_.size())) return false;
   if (may_defer && is_slow && std::exchange(deferred_, fresh[0]) != fresh[0]) return false;
   for (const size_t hash : std::span(fresh).first(fresh_count)) admitted_[count_++] = hash;
   return true;

@@ -122,14 +122,15 @@ Status make_plan(const LayerState& state, const DeviceProfile& profile, const Op
 /// Replaces the plan with a general one, unless the layer admits its fitted kernels.
 Status choose_plan(const LayerState& state, const DeviceProfile& profile, const Operands& operands,
                    bool may_defer, Problem& problem, Plan& plan) {
-  if (state.fitted->admit(plan, profile.tuning, may_defer)) return {};
+  if (state.fitted->admit(plan, profile, may_defer)) return {};
   const auto plan_again = [&](bool general) {
     std::construct_at(&problem)->general = general;
     std::construct_at(&plan);
     return make_plan(state, profile, operands, problem, plan);
   };
-  // A general kernel always binds scratch, which can be one buffer too many.
-  return plan_again(true).ok() ? Status() : plan_again(false);
+  // A general kernel binds both output and scratch, which on a small device may fail or need other tiles.
+  const uint64_t scratch_bytes = plan.scratch_bytes;
+  return plan_again(true).ok() && plan.scratch_bytes == scratch_bytes ? Status() : plan_again(false);
 }
 
 Status check_memory(const Problem& problem, const Plan& plan) {
@@ -171,6 +172,7 @@ Status compile_or_fall_back(const LayerState& state, const Operands& operands, P
   Problem problem;
   std::construct_at(&plan);
   VKNORM_TRY(make_plan(state, profile, operands, problem, plan));
+  VKNORM_TRY(choose_plan(state, profile, operands, false, problem, plan));
   VKNORM_TRY(compile(backend, plan, pipelines));
   backend.distrust_subgroups("a subgroup pipeline failed to build: " + refusal.message());
   return {};

@@ -73,7 +73,7 @@ Layout in_ncnn(int64_t length, DType type, int pack) {
 }
 
 TEST_P(OnInventedDevice, ChannelNormOfAnySizeTakesEightPipelines) {
-  for (const auto& [channels, groups] : {std::pair{320, 32}, {128, 32}, {512, 512}}) {
+  for (const auto& [channels, groups] : {std::pair{320, 32}, {128, 32}, {64, 1}, {512, 512}}) {
     const auto norm = [&](int64_t length) {
       const Dims shape = {1 + length % 3, channels, length};
       return groups == channels ? instancenorm(shape) : groupnorm(shape, groups);
@@ -107,6 +107,25 @@ TEST(Pipelines, FirstSizesKeepTheirFittedKernels) {
       EXPECT_FALSE(layer.runs_general(instancenorm({1, 8, length})));
     EXPECT_TRUE(layer.runs_general(instancenorm({1, 8, 16384})));
   }
+}
+
+TEST(Pipelines, FirstSizeIsFittedHoweverManyKernelsItTakes) {
+  const CaseBuilder norm = groupnorm({1, 30, 256, 256}, 4).uneven_groups();
+  EXPECT_FALSE(ResizedLayer(minimum_device(), norm.get()).runs_general(norm));
+}
+
+TEST(Pipelines, GeneralPlanThatWouldNeedOtherTilesIsNotTaken) {
+  const CaseBuilder norm =
+      instancenorm({1, 1, 6291456}).layouts(kDense, stepped(64)).max_binding_bytes(1 << 20);
+  const Result<Planned> planned = plan(desktop_gpu(), norm.tuning(BaseTuning::gpu, "fitted_kernels=0").get());
+  ASSERT_TRUE(succeeded(planned.status()));
+  EXPECT_FALSE(has_norm_flag(planned->dispatches.back(), shader::kGeneral));
+}
+
+TEST(Pipelines, GroupsKeepWideAccessesFrom16BitsToF32) {
+  const Planned planned = expect_plan(desktop_gpu(), groupnorm({2, 320, 64, 64}, 32).types(f16, f32));
+  EXPECT_EQ(planned.dispatches.at(planned.dispatches.size() - 1).kernel.specializations[shader::kLanesId],
+            shader::kAlong);
 }
 
 TEST(Pipelines, SlowCompileWaitsForItsSizeToRecurOrToBePrepared) {

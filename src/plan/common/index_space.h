@@ -25,6 +25,8 @@ class AxisList {
   void add(int axis) { add(axis, 1, problem_.shape[axis]); }
   void add(const Axis& axis) { axes_[count_++] = axis; }
 
+  void drop_last() { --count_; }
+
   /// Puts the axes from `first` on in the order of the input's strides, so that it is read as it lies.
   void sort_by_input(size_t first = 0);
 

@@ -50,7 +50,9 @@ QuadLayout choose_layout(const DeviceProfile& profile, const RowProgram& program
   const bool may_pair = is_pairable && !has_weights_by_position(space);
   if (!program.batch_invariant && lanes_can_be_rows(space))
     return {kAcross, is_pairable && moves_whole_units(space, {kAcross, true})};
-  if (space.size_varies()) return layout_for_any_size(program, space, may_pair);
+  if (space.size_varies())
+    return layout_for_any_size(
+        program, space, may_pair && (program.batch_invariant || space.storage[kOutput].type != DType::f32));
 
   const bool cuts_quads = length < 4 || (program.hadamard_block != 0 && length % 4 != 0);
   if (program.batch_invariant) {

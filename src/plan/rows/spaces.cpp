@@ -96,7 +96,7 @@ class ChannelNormPlanner {
     rows.add(program_.channel_axis);
     add_whole_axes(problem_, program_, rows, positions);
     rows.simplify();
-    add_absent_batch(rows);
+    add_absent_batch(0, rows);
     positions.sort_by_input();
     positions.simplify();
     IndexSpace space;
@@ -112,15 +112,19 @@ class ChannelNormPlanner {
   }
 
   /// A batch of one gets the axis that a larger one would have, so that it runs the same kernel.
-  void add_absent_batch(AxisList& rows) const {
+  void add_absent_batch(size_t fixed, AxisList& rows) const {
     const Axis& groups = rows[rows.count() - 1];
-    if (problem_.shape[0] > 1 || groups.size == 1 || rows.count() >= kMaxOuterAxes) return;
+    if (problem_.shape[0] > 1 || rows.count() >= kMaxOuterAxes) return;
     Axis batch = {1, {}};
     for (size_t slot = 0; slot < problem_.slots; ++slot) {
       if (!problem_.views[slot].storage.has(ShapeRule::weights))
         batch.strides[slot] = problem_.views[slot].strides[0];
     }
-    if (rows.continues(groups, batch)) return;
+    if (rows.count() > fixed && groups.size == 1) {
+      rows.drop_last();
+    } else if (rows.count() > fixed && rows.continues(groups, batch)) {
+      return;
+    }
     // No step is ever taken along it, so it need not spoil the alignment.
     for (int64_t& stride : batch.strides) stride = round_up(stride, 8);
     rows.add(batch);
@@ -171,7 +175,7 @@ class ChannelNormPlanner {
     add_whole_axes(problem_, program_, rows, positions);
     if (!cuts_packs) add_channels();
     arrange(program_, cuts_packs ? 1 : 0, rows, positions);
-    add_absent_batch(rows);
+    add_absent_batch(cuts_packs ? 1 : 0, rows);
 
     IndexSpace space;
     VKNORM_TRY(make_index_space(problem_, rows, positions, space));
@@ -190,8 +194,9 @@ class ChannelNormPlanner {
     space.is_part = count < channels_;
     space.first_channel = first;
     space.group_channels = size;
-    // Samples of a few elements are planned as the short rows that they are.
-    if (channels_ * channel_length_ > kMaxStagedLength) space.channel_length = channel_length_;
+    // A sample that is one group of a few elements is planned as the short row that it is.
+    if (size < channels_ || channels_ * channel_length_ > kMaxStagedLength)
+      space.channel_length = channel_length_;
     space.channels_run_fastest = size > 1 && (is_packed(kInput) || channel_stride(kInput) == 1);
     return add_norm_passes(profile_, program_, space, 0, problem_.scratch, plan_);
   }
