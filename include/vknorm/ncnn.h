@@ -9,7 +9,8 @@
 namespace vknorm {
 
 struct NcnnOptions {
-  bool probe = true;  ///< False trusts the driver's subgroup operations without checking them in load_model.
+  /// False trusts the driver's subgroup operations without checking them in load_model. NVIDIA's always are.
+  bool probe = true;
 };
 
 /// Makes `net` run LayerNorm, RMSNorm, GroupNorm and InstanceNorm with vknorm, and adds the layer type FWHT.

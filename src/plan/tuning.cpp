@@ -67,7 +67,10 @@ Tuning adreno_tuning(uint32_t device_id) {
   Tuning tuning = compact_tuning();
   tuning.subgroup_ops = 1;  // Shuffles compile slowly, and Qualcomm's own driver goes without them anyway.
   // A workgroup shares one register file. A 610's leaves 96 registers to each of 128 threads, or 48 to 256.
-  if (device_id < kAdreno730) tuning.team_threads = tuning.max_team_threads = 128;
+  if (device_id < kAdreno730) {
+    tuning.team_threads = tuning.max_team_threads = 128;
+    tuning.paired_access = 0;  // More groups are split then, and with pairs their two kernels compile slowly.
+  }
   return tuning;
 }
 

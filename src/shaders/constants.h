@@ -73,9 +73,11 @@ const uint kOuterSize = 11;  // this and the next two have one for each axis but
 const uint kInnerSize = kOuterSize + kMaxOuterAxes - 1;
 const uint kInnerMagic = kInnerSize + kMaxInnerAxes - 1;
 const uint kLoopedUnits = kInnerMagic + kMaxInnerAxes - 1;  // of a tile that takes laps
-const uint kPushedPass = kLoopedUnits + 1;                  // this and the rest are a general kernel's
-const uint kPushedTeam = kLoopedUnits + 2;
-const uint kPushedGatherers = kLoopedUnits + 3;
+const uint kGroupMagic = kLoopedUnits + 1;
+const uint kSampleMagic = kLoopedUnits + 2;
+const uint kPushedPass = kLoopedUnits + 3;  // this and the rest are a general kernel's
+const uint kPushedTeam = kPushedPass + 1;
+const uint kPushedGatherers = kPushedPass + 2;
 
 // The ids of the constants of both kernels.
 const uint kLocalSizeId = 0;
@@ -156,7 +158,7 @@ const uint kGeneral = 8;            // a kernel for any size, whose teams are de
 const uint kTouchesWeights = 16;    // brings them into the cache before it needs them
 const uint kStaysPacked = 32;       // 16-bit data is widened anew at each use
 const uint kTakesLaps = 64;         // a team loops over its tile, once to sum and once to normalize
-const uint kRollsRounds = 128;      // the reduction's first round shares the others' code
+const uint kRollsRounds = 128;  // small code: all rounds share theirs, and so do the terms of a team's sum
 
 #ifdef __cplusplus
 }  // namespace vknorm::shader

@@ -69,7 +69,8 @@ TEST(Variants, EverySpecializationConstantVaries) {
     if (id == shader::kSubgroupSizeId) continue;  // It varies between drivers.
     if (id >= shader::kQuantitiesId && id <= shader::kQuantitiesId + shader::kFactor / 4 && family != "norm")
       continue;  // Of these, a transform has only its scale.
-    if (id == shader::kFirstOwnId - 1 && family != "norm") continue;    // Those of a general kernel.
+    if (id >= shader::kFirstOwnId - 2 && id < shader::kFirstOwnId && family != "norm")
+      continue;                                                         // Quantities of norms alone.
     if (id == shader::kExchangedQuadsId && family != "norm") continue;  // Only a rotation sets it.
     EXPECT_GT(seen.size(), 1U) << "constant " << id << " of the " << family << " kernel";
   }

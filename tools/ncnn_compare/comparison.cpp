@@ -218,6 +218,8 @@ class Comparison {
     VKNORM_TRY(infer(net, outputs));
     column.first_run_ms = lap();
     if (runs == 0) return {};
+    VKNORM_TRY(infer(net, outputs));  // The plugin may compile fitted kernels in this one.
+    lap();
 
     // A driver slows a GPU that idles while the host loads, and takes a while to speed it up.
     for (double spent = 0; spent < kWarmUpMs && !software_; spent += lap()) VKNORM_TRY(infer(net, outputs));

@@ -42,8 +42,11 @@ bool has_weights_by_position(const IndexSpace& space) {
 QuadLayout choose_layout(const DeviceProfile& profile, const RowProgram& program, const IndexSpace& space) {
   const Tuning& tuning = profile.tuning;
   const int64_t length = space.positions.size;
-  // A transform holds kMinButterflyUnits even where it loops, and pairs would double that.
-  const bool must_stay_small = tuning.looped_quads != 0 && program.hadamard_block != 0;
+  // Pairs double the code, and these kernels are the largest already: a transform holds kMinButterflyUnits
+  // even where it loops, and groups that cut through packs have four rows to look up.
+  const bool is_large = program.hadamard_block != 0 || (program.group_channels > 1 && space.size_varies() &&
+                                                        !program.batch_invariant && lanes_can_be_rows(space));
+  const bool must_stay_small = tuning.looped_quads != 0 && is_large;
   const bool is_pairable =
       tuning.paired_access != 0 && space.storage[kInput].type != DType::f32 && !must_stay_small;
   // Along a row, pairs would make each load of f32 weights use half of every sector that it reads.

@@ -335,6 +335,8 @@ class NormPasses {
     if (channels_ > 0 && (any_pass || kind != kPartialPass)) {
       pass.set_quantity(kGroupChannels, program_.group_channels);
       pass.set_quantity(kSampleChannels, channels_);
+      pass.set_quantity(kGroupMagic, division_magic(program_.group_channels));
+      pass.set_quantity(kSampleMagic, division_magic(channels_));
     }
   }
 

@@ -28,16 +28,25 @@ void write_unless_published(uint index, uvec4 bits) {
   }
 }
 
+uint group_of_channel(uint channel) {
+  return divide(channel, quantity(kGroupChannels), quantity(kGroupMagic));
+}
+
 uint groups_per_sample() {
-  return (quantity(kSampleChannels) + quantity(kGroupChannels) - 1) / quantity(kGroupChannels);
+  return group_of_channel(quantity(kSampleChannels) - 1) + 1;
+}
+
+// The channel and the sample.
+uvec2 place_of_row(uint row) {
+  uint batch = divide(row, quantity(kSampleChannels), quantity(kSampleMagic));
+  return uvec2(row - batch * quantity(kSampleChannels), batch);
 }
 
 // The rows of an item are in one sample.
 uint group_of_row(uint first_row, uint lane) {
   if (!HAS(kChannelRows)) return first_row + lane;
-  uint batch = first_row / quantity(kSampleChannels);
-  uint channel = first_row - batch * quantity(kSampleChannels) + lane;
-  return batch * groups_per_sample() + channel / quantity(kGroupChannels);
+  uvec2 place = place_of_row(first_row);
+  return place.y * groups_per_sample() + group_of_channel(place.x + lane);
 }
 
 // The first row of a group, and how many it has. `sample_row` is the first of its sample.
@@ -51,11 +60,11 @@ uvec2 rows_of_group(uint group) {
                    group % groups_per_sample() * quantity(kGroupChannels));
 }
 
-// The rows of the row's group, in fewer divisions.
+// Those of the row's group.
 uvec2 rows_beside(uint row) {
   if (!HAS(kChannelRows)) return uvec2(row, 1);
-  uint channel = row % quantity(kSampleChannels);
-  return rows_from(row - channel, channel - channel % quantity(kGroupChannels));
+  uint channel = place_of_row(row).x;
+  return rows_from(row - channel, group_of_channel(channel) * quantity(kGroupChannels));
 }
 
 // `lane` need not be a constant.

@@ -8,10 +8,9 @@ void store_statistics(Tile tile, Summary summary) {
   UNROLL for (uint lane = 0; lane < kRowsPerItem; ++lane) {
     Site site = Site(tile.outer + uvec4(lane, 0, 0, 0), 0, 0, 0, true, true);
     if (HAS(kChannelRows)) {
-      uint row = tile.row + lane;
-      uint channel = row % quantity(kSampleChannels);
-      site.outer = uvec4(channel / quantity(kGroupChannels), row / quantity(kSampleChannels), 0, 0);
-      site.real = channel % quantity(kGroupChannels) == 0;
+      uvec2 place = place_of_row(tile.row) + uvec2(lane, 0);
+      site.outer = uvec4(group_of_channel(place.x), place.y, 0, 0);
+      site.real = site.outer.x * quantity(kGroupChannels) == place.x;
     }
     UNROLL for (uint which = 0; which < 2; ++which) {
       vec4 value = vec4(REDUCTION(statistic, (summary, eps(), which))[lane]);

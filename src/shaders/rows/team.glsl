@@ -163,7 +163,7 @@ void add_seat(inout vec2 sums[4], uint seat) {
 
 // Those of the seats after `first`, `step` apart, among the next `count`.
 void add_seats(inout vec2 sums[4], uint first, uint step, uint count) {
-  if (HAS(kGeneral)) {
+  if (HAS(kRollsRounds)) {
     ROLLED for (uint i = step; i < count; i += step) add_seat(sums, first + i);
   } else {
     UNROLL for (uint i = step; i < count; i += step) add_seat(sums, first + i);
