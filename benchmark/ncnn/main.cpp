@@ -80,6 +80,11 @@ Status run(const Options& options) {
     }
   }
   print_table(rows, info.device_name(), std::cout);
+  if (!options.creation_only) {
+    VKNORM_LET(empty, bed.empty_layer_cost());
+    std::cout << std::fixed << "\nA ReLU of four numbers takes " << 1000 * empty.total_ms << " us, of which "
+              << 1000 * empty.record_ms << " are recording\n";
+  }
   const auto is_right = [](const Row& row) { return row.measurements.plugin.accuracy.as_promised; };
   return std::ranges::all_of(rows, is_right)
              ? Status()

@@ -1,6 +1,7 @@
 #include "test_bed.h"
 
 #include <algorithm>
+#include <array>
 #include <iostream>
 #include <utility>
 
@@ -112,6 +113,19 @@ Result<bool> TestBed::is_at_full_clock() {
 Status TestBed::wake() {
   if (pulse_.layers().empty()) VKNORM_TRY(load_pulse());
   return run(pulse_, pulse_input_, kPulseLayers).status();
+}
+
+Result<Timing> TestBed::empty_layer_cost() {
+  VKNORM_TRY(raise_clock());
+  std::array<Timing, 11> costs;
+  for (Timing& cost : costs) {
+    VKNORM_LET(many, run(pulse_, pulse_input_, kPulseLayers));
+    VKNORM_LET(one, run(pulse_, pulse_input_, 1));
+    cost = {.record_ms = (many.record_ms - one.record_ms) / (kPulseLayers - 1),
+            .total_ms = (many.total_ms - one.total_ms) / (kPulseLayers - 1)};
+  }
+  std::ranges::sort(costs, {}, &Timing::total_ms);
+  return costs[costs.size() / 2];
 }
 
 Status TestBed::raise_clock() {

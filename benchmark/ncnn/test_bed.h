@@ -41,6 +41,9 @@ class TestBed {
   /// Has the GPU and both compilers do something small, so that no measurement pays for starting them.
   Status wake();
 
+  /// What ncnn takes for a layer that does next to nothing: a ReLU of four numbers.
+  Result<Timing> empty_layer_cost();
+
   /// A driver slows a GPU that idles while the host compiles or checks, and takes a while to speed it up.
   Status raise_clock();
   Result<bool> is_at_full_clock();

@@ -45,6 +45,11 @@ struct Tuning {
   uint32_t exchange_cost_percent = 250;   ///< Of a shuffle: what an exchange through shared memory costs.
   uint32_t exchanged_quad_bytes = 16384;  ///< Most shared memory that a norm spends on quicker exchanges.
   uint32_t hadamard_paired_size = 32768;  ///< From this length on, 16-bit rows move 16 bytes at a time.
+  uint32_t hadamard_held_order =
+      0;  ///< Up to this order, a thread holds as many quads, and multiplies them alone.
+  uint32_t lone_group_kib =
+      64;  ///< Larger groups are read once in tiles, if a sample has too few to fill the GPU.
+  uint32_t group_run_bytes = 64;  ///< With channels last, groups that are narrower are summed by channel.
 
   // These keep kernels small, where registers are few or compilers slow.
   uint32_t looped_quads = 0;   ///< Most quads a thread loops over, where it cannot hold them; 0 for no loops.

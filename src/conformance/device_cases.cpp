@@ -52,7 +52,7 @@ void add_small_grids(Table& t) {
   t.on_both_paths(layernorm({101, 2048}).whole().max_grid(7).expect_grid_z());
   t.on_either_path(rmsnorm({5001, 12}).whole().max_grid(5).expect_grid_z());
   t.on_either_path(groupnorm({3, 6, 32, 40}, 2).split().max_grid(4).expect_grid_z());
-  t.on_either_path(groupnorm({3, 6, 32, 40}, 2).in_place().single_read().max_grid(5).expect_grid_z());
+  t.on_either_path(groupnorm({5, 6, 32, 40}, 2).in_place().single_read().max_grid(4).expect_grid_z());
   t.on_both_paths(fwht({101, 2048}).tuning(BaseTuning::cautious).max_grid(7).expect_grid_z());
   t.on_either_path(fwht({2, 1 << 17}).tuning(BaseTuning::cautious).max_grid(7).expect_grid_z());
 }

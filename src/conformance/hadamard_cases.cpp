@@ -68,6 +68,14 @@ void add_orders(Table& t) {
     t.on_both_paths(fwht({3, int64_t{order} * 32}).order(order));  // 384 and 1280 among them.
     t.on_either_path(fwht({3, int64_t{order} * 2}).order(order).signs().inverse().type(f16));
   }
+  for (const CaseBuilder& held :
+       {fwht({37, 384}).order(12).signs().in_place(), fwht({5, 1280}).order(20).type(f16).signs().inverse(),
+        fwht({3, 14336}).order(28).type(bf16),
+        fwht({12, 448}).order(28).layout(pack4(0)).type(f16).in_place(),
+        fwht({3, 768}).order(12).layouts(shifted(1), padded(0, 3)),
+        fwht({3, 1920}).block(640).order(20).signs()}) {
+    t.add(held.tuning(BaseTuning::gpu));
+  }
   t.on_either_path(fwht({3, 1280}).order(20).type(bf16));
   t.on_both_paths(fwht({2, 3584}).order(28).type(f16).signs());
   t.on_both_paths(fwht({2, 14336}).order(28).type(f16).in_place());

@@ -10,8 +10,8 @@ void add_widths(Table& t) {
   for (const int64_t width : {1, 2, 128, 1001}) t.on_both_paths(rmsnorm({67, width}).whole());
   t.on_both_paths(layernorm({3, 4099}));
   t.on_both_paths(rmsnorm({3, 4099}).type(f16));
-  t.on_both_paths(layernorm({2, 1000000}).expect_dispatches(2));
-  t.on_either_path(rmsnorm({1, 1000003}).type(bf16).expect_dispatches(2));
+  t.on_both_paths(layernorm({2, 1000000}));
+  t.on_either_path(rmsnorm({1, 1000003}).type(bf16));
   t.on_either_path(layernorm({7}));
 
   // Four rows to a thread. The tensors end within a quad, within a thread's rows and within a workgroup.
@@ -45,7 +45,7 @@ void add_groups(Table& t) {
   t.on_either_path(groupnorm({2, 6, 10}, 6));
   t.on_either_path(instancenorm({2, 3, 1, 1}));
   t.on_either_path(groupnorm({1, 320, 64, 64}, 32).type(f16));
-  t.on_either_path(instancenorm({1, 2, 1080, 960}).expect_dispatches(2));
+  t.on_either_path(instancenorm({1, 2, 1080, 960}));
 
   t.topic("uneven");
   t.on_both_paths(groupnorm({2, 10, 4, 4}, 4).uneven_groups());
@@ -141,7 +141,11 @@ void add_strategies(Table& t) {
   t.on_either_path(groupnorm({1, 16, 24, 24}, 2).layout(pack4(1)).type(f16).in_place().single_read());
   t.on_either_path(instancenorm({1, 8, 50, 50}).layout(pack4(1)).in_place().single_read_escape(0));
   t.on_either_path(groupnorm({1, 12, 30, 30}, 4).layout(pack4(1)).in_place().single_read_escape(1));
-  t.on_either_path(groupnorm({2, 6, 31, 33}, 2).layout(padded(1, 1)).single_read().expect("norm/clear"));
+  t.on_either_path(groupnorm({2, 6, 31, 33}, 2).layout(padded(1, 1)).single_read());
+  // Several teams to a workgroup, which straddles two samples.
+  t.add(instancenorm({3, 12, 2051}).layout(fastest(1)).in_place().single_read());
+  t.add(
+      groupnorm({2, 6, 2801}, 2).layout(fastest(1)).data(Data::large_mean).in_place().single_read_escape(0));
   t.on_both_paths(instancenorm({1, 2, 1024, 1024}).split().expect("norm/merge"));
   for (const DType type : {f32, f16}) {
     t.on_either_path(groupnorm({2, 4, 100, 100}, 2)

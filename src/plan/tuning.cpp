@@ -28,7 +28,8 @@ constexpr std::array kFields = {
     FIELD(narrow_row_percent), FIELD(busy_row_percent), FIELD(interleaved_split_size),
     FIELD(narrow_group_size), FIELD(touched_weights), FIELD(merged_partials), FIELD(exchange_cost_percent),
     FIELD(exchanged_quad_bytes), FIELD(hadamard_paired_size), FIELD(looped_quads), FIELD(lap_loads),
-    FIELD(rolled_rounds), FIELD(subgroup_ops), FIELD(fitted_kernels), FIELD(deferred_quads)};
+    FIELD(rolled_rounds), FIELD(subgroup_ops), FIELD(fitted_kernels), FIELD(deferred_quads), FIELD(lone_group_kib),
+    FIELD(group_run_bytes), FIELD(hadamard_held_order)};
 // clang-format on
 #undef FIELD
 static_assert(sizeof(Tuning) == kFields.size() * sizeof(uint32_t), "every field has a name");
@@ -41,6 +42,7 @@ Tuning nvidia_tuning(uint32_t device_id) {
   tuning.max_loads = 16;
   tuning.tile_loads = 16;
   tuning.hadamard_max_quads = 16;
+  tuning.hadamard_held_order = 28;
   tuning.deferred_quads = 2;  // With more, a kernel takes longer to compile than a general one.
   // A group with more tiles than run at once is read many times over, so the processors must be known.
   if (std::ranges::count(kHopperSxmIds, device_id) > 0) {

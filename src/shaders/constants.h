@@ -118,7 +118,9 @@ const uint kResultSlotsId = kFirstOwnId + 13;  // a byte each: of the sum, and o
 const uint kStepsId = kFirstOwnId + 14;        // where the steps begin: kind | slot << 8, then the constant
 const uint kStepsBeforeId = kFirstOwnId + 15;
 const uint kStepsAfterId = kFirstOwnId + 16;
-const uint kNormIdCount = kFirstOwnId + 17;
+const uint kKeptPartialsId = kFirstOwnId + 17;
+const uint kNormIdCount = kFirstOwnId + 18;
+const uint kMaxKeptPartials = 8;
 
 // Those of the Hadamard kernel.
 const uint kColumnBitsId = kFirstOwnId;
@@ -145,10 +147,9 @@ const uint kWholePass = 0;       // a team holds a whole group
 const uint kPartialPass = 1;     // writes each tile's partial
 const uint kMergePass = 2;       // merges those of a group
 const uint kApplyPass = 3;       // normalizes each tile
-const uint kClearPass = 4;       // marks all partials as unpublished
+const uint kPremergedPass = 4;   // the same, after a merge pass
 const uint kSingleReadPass = 5;  // publishes a tile's partial, awaits its peers', and normalizes
-const uint kPremergedPass = 6;   // kApplyPass, after a merge pass
-const uint kAnyPass = 7;         // that which is pushed: whole, partial, apply or premerged
+const uint kAnyPass = 6;         // that which is pushed: whole, partial, apply or premerged
 
 // The flags of a norm.
 const uint kWeightsByPosition = 1;  // and not by channel

@@ -101,6 +101,24 @@ TEST(Choices, RotationTakesFewerRowsBeforeItSplitsOne) {
               rmsnorm({5, 862}).rotate(2).whole().tuning(BaseTuning::cautious, "row_quads=8"));
 }
 
+TEST(Choices, ThreadsHoldAnOrderWhereRegistersAreMany) {
+  for (const auto& [width, order] : {std::pair{384, 12U}, {1280, 20U}, {14336, 28U}}) {
+    const auto quads = [norm = fwht({5, width}).order(static_cast<int>(order))](const DeviceProfile& device) {
+      return expect_plan(device, norm).dispatches.at(0).kernel.specializations[shader::kQuadsId];
+    };
+    EXPECT_EQ(quads(desktop_gpu()), order);
+    EXPECT_NE(quads(minimum_device()), order);
+  }
+}
+
+TEST(Choices, FewMidSizeGroupsTakeOneDispatchInEveryLayout) {
+  for (const Layout& layout : {kDense, pack4(1), fastest(1)}) {
+    for (const CaseBuilder& norm :
+         {groupnorm({1, 320, 96, 64}, 32), groupnorm({1, 64, 200, 200}, 1), instancenorm({1, 64, 200, 200})})
+      expect_plan(desktop_gpu(), norm.layout(layout).expect("norm/single-read").expect_dispatches(1, 1));
+  }
+}
+
 TEST(Choices, AbsentOptionsCostNoBinding) {
   const auto bindings = [](const CaseBuilder& builder) {
     const Planned planned = expect_plan(desktop_gpu(), builder.expect_dispatches(1, 1));
@@ -122,9 +140,8 @@ TEST(Choices, TableReachesEveryStrategyOnBothPaths) {
       (c.device.subgroups ? with_subgroups : without).insert(dispatch.strategy);
     }
   }
-  std::set<std::string> expected = {"norm/whole",         "norm/partial",   "norm/merge",
-                                    "norm/apply",         "norm/clear",     "norm/single-read",
-                                    "hadamard/registers", "hadamard/shared"};
+  std::set<std::string> expected = {"norm/whole",       "norm/partial",       "norm/merge",     "norm/apply",
+                                    "norm/single-read", "hadamard/registers", "hadamard/shared"};
   EXPECT_EQ(without, expected);
   expected.insert("hadamard/shuffle");
   EXPECT_EQ(with_subgroups, expected);

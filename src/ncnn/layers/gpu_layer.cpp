@@ -15,7 +15,7 @@ ncnn::VkMat allocate_scratch(uint32_t units, const ncnn::Option& opt) {
   ncnn::VkMat scratch(static_cast<int>(units), kScratchUnit, opt.workspace_vkallocator);
   if (scratch.empty()) return scratch;
   // ncnn hands out memory that commands still in flight may be using, and relies on the barrier of a layer's
-  // input to wait for them. A dispatch that only clears the scratch has no input.
+  // input to wait for them. That input may need no barrier.
   scratch.data->access_flags = VK_ACCESS_SHADER_WRITE_BIT | VK_ACCESS_TRANSFER_WRITE_BIT;
   scratch.data->stage_flags = VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_TRANSFER_BIT;
   return scratch;

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "base/errors.h"
 #include "base/sizes.h"
@@ -25,6 +26,11 @@ constexpr int kMinLoadWindow = 3;
 /// With tiles of 2^10 quads the largest transform takes three passes.
 constexpr int kMinTileQuadBits = 10;
 constexpr int kMaxQuadBits = 5;
+
+/// Done at once by reading each partner's value, so two take four reads.
+constexpr int kMaxSubgroupStages = 2;
+
+constexpr const char* kOnePassReason = "a workgroup holds whole rows, so they are read once";
 
 constexpr size_t kSigns = kFirstFreeSlot;
 constexpr OperandUse kScratchRead = {.name = "scratch", .role = Role::input};
@@ -61,12 +67,49 @@ class HadamardPlanner {
     const Factor whole = {0, floor_log2(spec_.size / spec_.order), matrix, true, true};
     IndexSpace space;
     VKNORM_TRY(make_space(problem_, whole, space));
+    if (const int thread_bits = threads_to_hold_order(space, whole))
+      return add_held_order(space, whole, thread_bits);
     const int first_capacity = tile_quad_bits_ + 2 - (space.rows_are_adjacent() ? 2 : 0);
     if (whole.padded_bits() <= first_capacity) return add_pass(space, whole);
     return add_passes(whole, first_capacity);
   }
 
  private:
+  /// The logarithm of a workgroup whose threads each hold a quad of every block that the matrix mixes, or 0.
+  int threads_to_hold_order(const IndexSpace& space, const Factor& whole) const {
+    const bool suits = whole.matrix != nullptr && !whole.matrix->doubled &&
+                       limits_.exchange == Exchange::shuffle &&
+                       std::cmp_less_equal(whole.matrix->size, profile_.tuning.hadamard_held_order);
+    const int row_thread_bits = whole.bits - (lanes_can_be_rows(space) ? 0 : 2);
+    if (!suits || row_thread_bits < kMinLoadWindow ||
+        row_thread_bits > floor_log2(profile_.subgroup_size) + kMaxSubgroupStages)
+      return 0;
+    const int bits = std::max(row_thread_bits, floor_log2(limits_.min_threads) + 1);
+    return bits <= max_thread_bits_ && (int64_t{4} * whole.matrix->size << bits) <= limits_.shared_bytes
+               ? bits
+               : 0;
+  }
+
+  /// No padding is loaded, and the matrix needs no exchange.
+  Status add_held_order(const IndexSpace& space, const Factor& whole, int thread_bits) {
+    const QuadLayout layout = {lanes_can_be_rows(space) ? kAcross : kAlong};
+    const int column_bits = layout.lanes == kAcross ? 2 : 0;
+    const int window = column_bits + whole.bits - 2;
+    const uint32_t stages = (1U << window) - 1;
+    const uint32_t shuffled = stages & (profile_.subgroup_size - 1);
+    const int64_t threads = int64_t{1} << thread_bits;
+    Pass& pass = plan_.add_pass(space, space.slots,
+                                stages == shuffled ? "hadamard/shuffle" : "hadamard/shared", kOnePassReason);
+    pass.specialize(kLaneStagesId, layout.lanes == kAcross ? 0 : 3);
+    pass.specialize(kShuffleStagesId, shuffled);
+    pass.specialize(kQuadStagesId, stages & ~shuffled);
+    pass.specialize(kWindowBitsId, whole.matrix_bits());
+    pass.specialize(kWindowsId, window);
+    pass.specialize(kExchangedLanesId, threads * whole.matrix->size);
+    pass.items.per_workgroup = threads >> window << column_bits;
+    return finish_pass(whole, layout, column_bits, threads, whole.matrix->size, pass);
+  }
+
   Status add_passes(const Factor& whole, int first_capacity) {
     const int total = whole.padded_bits();
     const int matrix_bits = total - whole.bits;
@@ -193,23 +236,28 @@ class HadamardPlanner {
     tile.is_shared_anyway = factor.matrix != nullptr;
 
     const bool only_pass = factor.first && factor.last;
-    Pass& pass = plan_.add_pass(space, space.slots, "",
-                                only_pass ? "a workgroup holds whole rows, so they are read once"
-                                          : "a row exceeds a workgroup, so each pass takes some stages");
+    Pass& pass = plan_.add_pass(
+        space, space.slots, "",
+        only_pass ? kOnePassReason : "a row exceeds a workgroup, so each pass takes some stages");
     pass.strategy = schedule_butterflies(profile_, limits_.exchange, tile, pass);
-    pass.kernel.module = &hadamard_module(limits_.exchange, needs_16bit_storage(profile_, space));
-    pass.set_quantity(kFactor, std::bit_cast<uint32_t>(factor.last ? spec_.scale : 1.0F));
-    pass.items.count = space.rows.size;
     pass.items.per_workgroup = int64_t{1} << (thread_bits + quad_bits + lane_bits - row_bits);
+    return finish_pass(factor, layout, column_bits, tile.threads, tile.quads, pass);
+  }
+
+  Status finish_pass(const Factor& factor, const QuadLayout& layout, int column_bits, int64_t threads,
+                     int64_t quads, Pass& pass) const {
+    pass.kernel.module = &hadamard_module(limits_.exchange, needs_16bit_storage(profile_, pass.space));
+    pass.set_quantity(kFactor, std::bit_cast<uint32_t>(factor.last ? spec_.scale : 1.0F));
+    pass.items.count = pass.space.rows.size;
     pass.items.indivisible = layout.rows_per_quad();
     pass.specialize(kColumnBitsId, column_bits);
-    pass.specialize(kRowBitsId, row_bits);
+    pass.specialize(kRowBitsId, factor.padded_bits());
     pass.specialize(kTileRowsId, pass.items.per_workgroup);
     pass.specialize(kSignsLastId, spec_.inverse ? 1 : 0);
     pass.specialize(kOrderId, factor.matrix == nullptr ? 1 : factor.matrix->size);
-    VKNORM_TRY(describe_operands(profile_, layout, tile.threads, tile.quads, pass));
+    VKNORM_TRY(describe_operands(profile_, layout, threads, quads, pass));
     if (factor.matrix != nullptr) {
-      pass.specialize(kOrderShiftId, column_bits + factor.bits - lane_bits);
+      pass.specialize(kOrderShiftId, column_bits + factor.bits - (layout.lanes == kSingle ? 0 : 2));
       pass.specialize(kOrderBitsId, factor.matrix_bits());
       pass.specialize(kOrderColumnsId, pass.kernel.specialization_count);
       for (const uint32_t column : factor.matrix->columns) pass.append(column);

@@ -207,10 +207,11 @@ std::optional<NormGeometry> NormGeometries::held() const {
   return finish(team, ceil_div(row_units_, team));
 }
 
-std::optional<NormGeometry> NormGeometries::split(int64_t threads, int64_t loads) const {
+std::optional<NormGeometry> NormGeometries::split(int64_t threads, int64_t loads,
+                                                  int64_t partial_bytes) const {
   // One entry of each row's allowance is for its merged statistics.
   const int64_t row_bytes = space_.positions.size * element_bytes(space_.storage[kInput].type);
-  const int64_t max_tiles = std::max<int64_t>((row_bytes - 1) / 100 / kPartialBytes - 1, 1);
+  const int64_t max_tiles = std::max<int64_t>((row_bytes - 1) / 100 / partial_bytes - 1, 1);
   const int64_t min_tile_units =
       std::max(ceil_div(row_units_, max_tiles), program_.hadamard_block / layout_.unit_positions());
 
@@ -249,17 +250,24 @@ NormGeometry NormGeometries::scattered(int64_t positions) const {
 }
 
 std::optional<NormGeometry> NormGeometries::resident(int64_t group_rows) const {
-  // A group that cuts through packs also waits for the packs at its ends.
-  const int64_t items = ceil_div(group_rows + layout_.rows_per_quad() - 1, layout_.rows_per_quad());
-  if (interleaved_) return std::nullopt;
-  // A small group is done sooner in more, smaller tiles.
-  std::optional<NormGeometry> geometry = split(tuning_.tile_threads, tuning_.tile_loads / 2);
-  if (geometry && geometry->tiles * items * 2 <= tuning_.single_read_tiles) return geometry;
-  for (int64_t threads = std::max(tuning_.tile_threads, 1U);; threads *= 2) {
-    geometry = split(threads, tuning_.tile_loads);
-    if (!geometry || geometry->tiles * items <= tuning_.single_read_tiles) return geometry;
-    if (threads * 2 > max_team_) return std::nullopt;
-  }
+  // A group that cuts through packs also waits for the packs at its ends, and interleaved rows take turns.
+  const int64_t rows = layout_.rows_per_quad();
+  const int64_t items = interleaved_ ? space_.rows[0].size / rows : ceil_div(group_rows + rows - 1, rows);
+  const auto fitting = [&](int64_t threads, int64_t loads, int64_t copies) {
+    const std::optional<NormGeometry> geometry = split(threads, loads, kSealedPartialBytes);
+    const bool fits =
+        geometry &&
+        ceil_div(geometry->tiles * items, geometry->teams) * copies <= tuning_.single_read_tiles &&
+        geometry->partials_each(group_rows) <= kMaxKeptPartials;
+    return fits ? geometry : std::nullopt;
+  };
+  // A small group is done sooner in more, smaller tiles. Interleaved teams need all threads that they can
+  // get.
+  const int64_t fewest = interleaved_ ? max_team_ : std::max(tuning_.tile_threads, 1U);
+  std::optional<NormGeometry> geometry = fitting(fewest, tuning_.tile_loads / 2, interleaved_ ? 1 : 2);
+  for (int64_t threads = fewest; !geometry && (threads == fewest || threads <= max_team_); threads *= 2)
+    geometry = fitting(threads, tuning_.tile_loads, 1);
+  return geometry;
 }
 
 NormGeometry NormGeometries::streaming(const NormGeometry& split) const {
@@ -278,8 +286,7 @@ NormGeometry NormGeometries::streaming(const NormGeometry& split) const {
 
 NormGeometry NormGeometries::over_partials(int64_t team) const {
   NormGeometry geometry;
-  geometry.team = team == 1 ? 1 : std::clamp(ceil_power_of_two(team), limits_.min_threads, general_threads());
-  geometry.teams = team == 1 ? std::clamp<int64_t>(128, limits_.min_threads, max_threads_) : 1;
+  geometry.team = std::clamp(ceil_power_of_two(team), limits_.min_threads, general_threads());
   return geometry;
 }
 

@@ -28,6 +28,10 @@ struct NormGeometry {
   int64_t local_size() const { return (general ? ceil_power_of_two(team) : team) * teams; }
   int64_t held_units() const { return quads >> (layout.paired ? 1 : 0); }
   int64_t tile_units() const { return team * held_units() * std::max<int64_t>(laps, 1); }
+  /// Of a group of this many rows, those that one thread merges.
+  int64_t partials_each(int64_t group_rows) const {
+    return ceil_div(group_rows * tiles * layout.rows_per_quad(), team);
+  }
   int64_t tile_positions() const { return tile_units() * layout.unit_positions(); }
 };
 
@@ -40,7 +44,8 @@ class NormGeometries {
 
   /// Tiles, large enough for the statistics to stay under 1% of the tensor. Absent only if no tile can
   /// hold a Hadamard block.
-  std::optional<NormGeometry> split(int64_t threads, int64_t loads) const;
+  std::optional<NormGeometry> split(int64_t threads, int64_t loads,
+                                    int64_t partial_bytes = kPartialBytes) const;
 
   /// Tiles of about the same size that threads loop over, if the tuning has loops.
   NormGeometry in_laps(NormGeometry geometry) const;

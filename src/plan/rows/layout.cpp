@@ -46,7 +46,7 @@ QuadLayout choose_layout(const DeviceProfile& profile, const RowProgram& program
   // even where it loops, and groups that cut through packs have four rows to look up.
   const bool is_large = program.hadamard_block != 0 || (program.group_channels > 1 && space.size_varies() &&
                                                         !program.batch_invariant && lanes_can_be_rows(space));
-  const bool must_stay_small = tuning.looped_quads != 0 && is_large;
+  const bool must_stay_small = tuning.rolled_rounds != 0 && is_large;
   const bool is_pairable =
       tuning.paired_access != 0 && space.storage[kInput].type != DType::f32 && !must_stay_small;
   // Along a row, pairs would make each load of f32 weights use half of every sector that it reads.

@@ -21,15 +21,14 @@ struct PassName {
   const char* reason;
 };
 
-constexpr std::array<PassName, 7> kPassNames = {{
+constexpr std::array<PassName, 6> kPassNames = {{
     {"norm/whole", "a row or group fits the registers of one team of threads, so it is read once"},
     {"norm/partial", "a group exceeds one team of threads, so each tile's statistics go to scratch"},
     {"norm/merge", "a group has too many tiles for each of them to merge all statistics itself"},
     {"norm/apply", "each tile is read again and normalized with its group's statistics"},
-    {"norm/clear", "scratch may hold anything, so the tiles' statistics are marked as unpublished"},
+    {"norm/apply", "each tile is read again and normalized with its group's merged statistics"},
     {"norm/single-read",
      "a group's tiles fit the device together, so each waits for the others in registers"},
-    {"norm/apply", "each tile is read again and normalized with its group's merged statistics"},
 }};
 
 constexpr const char* kLoopedReason =
@@ -87,6 +86,7 @@ class NormPasses {
   Status add_best_passes() {
     if (channels_ == 0) {
       if (const auto whole = geometries_.whole()) {
+        if (leaves_device_idle(*whole) && try_single_read()) return {};
         const Pass* const earlier_end = plan_.end();
         Status status = add_tile_pass(kWholePass, *whole);
         // A looped row may span more than a binding where its tiles do not.
@@ -112,10 +112,20 @@ class NormPasses {
     if (premerged_) {
       // A power of four, so that sizes share pipelines.
       const int64_t team = int64_t{1} << round_up(std::max(ceil_log2(group_partials / 2), 1), 2);
-      VKNORM_TRY(add_partials_pass(kMergePass, geometries_.over_partials(team), group_count()));
+      VKNORM_TRY(add_merge_pass(geometries_.over_partials(team)));
     }
     if (!premerged_) return add_tile_pass(kApplyPass, *split);
     return add_tile_pass(kPremergedPass, space_.general ? *split : geometries_.streaming(*split));
+  }
+
+  /// By the groups of one sample, so that the batch changes no bits.
+  bool leaves_device_idle(const NormGeometry& whole) const {
+    const Tuning& tuning = profile_.tuning;
+    const int64_t rows = whole.layout.rows_per_quad();
+    const int64_t bytes = space_.positions.size * rows * element_bytes(space_.storage[kInput].type);
+    return space_.size_varies() && !whole.interleaved &&
+           space_.sample_rows / rows * 2 <= tuning.single_read_tiles &&
+           bytes > int64_t{tuning.lone_group_kib} * 1024;
   }
 
   int64_t group_rows() const { return channels_ == 0 ? 1 : std::min(program_.group_channels, channels_); }
@@ -139,22 +149,22 @@ class NormPasses {
   }
 
   Status add_single_read(const NormGeometry& split) {
-    VKNORM_TRY(reserve_partials(split));
-    VKNORM_TRY(add_partials_pass(kClearPass, geometries_.over_partials(1), space_.rows.size * split.tiles));
+    VKNORM_TRY(reserve_partials(split, kSealedPartialBytes));
     const Pass* const single_read = plan_.end();
     VKNORM_TRY(add_tile_pass(kSingleReadPass, split));
     if (!space_.general || !single_read->has_general_form) return {};
     // Two reads of the same tiles give the same sums.
-    plan_.truncate(single_read - 1, plan_.scratch_bytes);
+    plan_.truncate(single_read, plan_.scratch_bytes);
     VKNORM_TRY(add_tile_pass(kPartialPass, split));
     return add_tile_pass(kApplyPass, split);
   }
 
-  Status reserve_partials(const NormGeometry& split) {
+  Status reserve_partials(const NormGeometry& split, int64_t bytes_each = kPartialBytes) {
     tiles_ = split.tiles;
     const int64_t entries = space_.rows.size * tiles_ + (premerged_ ? group_count() : 0);
-    if (entries >= int64_t{1} << 27) return unsupported("too large: the statistics of ", entries, " tiles");
-    const auto bytes = static_cast<uint64_t>(entries * kPartialBytes);
+    if (entries * bytes_each >= int64_t{1} << 31)
+      return unsupported("too large: the statistics of ", entries, " tiles");
+    const auto bytes = static_cast<uint64_t>(entries * bytes_each);
     // The parts of a problem run one after another, so they can use the same scratch.
     plan_.scratch_bytes = std::max(plan_.scratch_bytes, bytes);
     partials_ = {scratch_.handle, scratch_.offset, bytes};
@@ -169,7 +179,7 @@ class NormPasses {
 
   /// A whole row's kernel depends only on a width that its model fixes.
   bool may_be_general(uint32_t kind) const {
-    return kind != kClearPass && (kind != kWholePass || space_.size_varies()) && program_.hadamard_block == 0;
+    return (kind != kWholePass || space_.size_varies()) && program_.hadamard_block == 0;
   }
 
   Form form_of(uint32_t kind, const NormGeometry& fitted) const {
@@ -192,13 +202,13 @@ class NormPasses {
     return pass;
   }
 
-  Status add_partials_pass(uint32_t kind, const NormGeometry& fitted, int64_t items) {
-    Form form = form_of(kind, fitted);
+  Status add_merge_pass(const NormGeometry& fitted) {
+    Form form = form_of(kMergePass, fitted);
     form.geometry.laps = 0;
-    Pass& pass = begin_pass(kind, form, 0);
+    Pass& pass = begin_pass(kMergePass, form, 0);
     pass.space.rows.count = pass.space.positions.count = 1;  // Unused, so they should not split pipelines.
-    pass.items.count = items;
-    return finish_pass(kind, form.geometry, 0, pass);
+    pass.items.count = group_count();
+    return finish_pass(kMergePass, form.geometry, 0, pass);
   }
 
   /// Up to the last that is read before the reduction.
@@ -222,13 +232,14 @@ class NormPasses {
       items.tile_positions = geometry.tile_positions();
       if (geometry.edges > 0) items.tile_margin = 2 * layout.peel + layout.unit_positions();
       if (channels_ == 0 && !premerged_)
-        pass.partials.bytes_a_row = static_cast<uint64_t>(tiles_ * kPartialBytes);
+        pass.partials.bytes_a_row =
+            static_cast<uint64_t>(tiles_ * (kind == kSingleReadPass ? kSealedPartialBytes : kPartialBytes));
     }
     if (geometry.interleaved && (kind != kWholePass || geometry.general))
       items.side_by_side = space_.rows[0].size / items.rows_each;
     // A workgroup may have to read any tile of its group.
     if (kind == kSingleReadPass)
-      items.indivisible = geometry.tiles * (channels_ == 0 ? 1 : channels_ / items.rows_each);
+      items.indivisible = geometry.tiles * std::max(items.side_by_side, channels_ / items.rows_each);
 
     uint32_t flags = geometry.interleaved ? kInterleaved : 0;
     pass.specialize(kFullUnitsId, full_units(kind, geometry));
@@ -254,6 +265,7 @@ class NormPasses {
     }
     if (kind == kSingleReadPass) {
       pass.specialize(kPollsId, std::min(profile_.tuning.single_read_polls, kMaxPolls));
+      pass.specialize(kKeptPartialsId, geometry.partials_each(group_rows()));
       pass.specialize(kLookAheadId, look_ahead(geometry));
     }
     return finish_pass(kind, geometry, flags, pass);
@@ -267,12 +279,13 @@ class NormPasses {
     const int64_t sure_units = space_.positions.size / layout.unit_positions() - (layout.peel != 0 ? 1 : 0);
     const int64_t full = (sure_units - (geometry.tiles - 1) * geometry.tile_units()) / geometry.team;
     // Split groups of different sizes should share pipelines, so their tiles count as full or not at all.
-    return kind == kWholePass || full == geometry.held_units() ? full : 0;
+    const bool takes_turns = program_.hadamard_block != 0 && profile_.tuning.rolled_rounds != 0;
+    return (kind == kWholePass && !takes_turns) || full == geometry.held_units() ? full : 0;
   }
 
   /// In tiles.
   int64_t look_ahead(const NormGeometry& geometry) const {
-    if (geometry.layout.lanes == kSingle) return 0;
+    if (geometry.layout.lanes == kSingle || geometry.interleaved) return 0;
     int64_t bytes_each = element_bytes(space_.storage[kInput].type);
     for (size_t slot = kFirstFreeSlot; slot < space_.slots; ++slot) {
       if (space_.storage[slot].has(Role::before)) bytes_each += element_bytes(space_.storage[slot].type);
@@ -319,11 +332,10 @@ class NormPasses {
   void describe_quantities(uint32_t kind, const NormGeometry& geometry, Pass& pass) const {
     const bool any_pass = geometry.general && kind != kMergePass;
     const auto may_be = [&](auto... kinds) { return any_pass || ((kind == kinds) || ...); };
-    const bool holds_tiles = kind != kClearPass && kind != kMergePass;
+    const bool holds_tiles = kind != kMergePass;
     const bool is_split = any_pass || kind != kWholePass;
     if (any_pass) pass.set_quantity(kPushedPass, kind);
     if (any_pass || (is_split && kind != kPremergedPass)) pass.set_quantity(kPartialsOffset, 0);
-    if (kind == kClearPass) return;
     if (may_be(kMergePass, kPremergedPass)) pass.set_quantity(kMergedOffset, space_.rows.size * tiles_);
     pass.set_quantity(kRowLength, space_.positions.size);
     if (is_split) pass.set_quantity(kTileCount, holds_tiles ? geometry.tiles : tiles_);
@@ -355,7 +367,7 @@ class NormPasses {
     const Exchange exchange = exchange_for(geometry);
     pass.kernel.module = &norm_module(exchange, needs_16bit_storage(profile_, pass.space));
     pass.items.per_workgroup = geometry.teams;
-    const bool sums = kind != kClearPass && kind != kPremergedPass;
+    const bool sums = kind != kPremergedPass;
     if (sums && profile_.tuning.rolled_rounds != 0) flags |= kRollsRounds;
     const int64_t gathering = gatherers(exchange, geometry, profile_.subgroup_size);
     if (geometry.general) {

@@ -43,7 +43,7 @@ Site site_of(uint first_row, uint window, uint k) {
   uint ahead = position_in_row(of_quad);
   bool real = kTileRows == 1 || row < end_item();
   if (!real) row = first_item();
-  if (kOrder > 1) {
+  if (kOrder > 1 && !kHoldsOrder) {
     position += ahead;
     ahead = 0;
     uint low_bits = kOrderShift + kLaneBits - kColumnBits;
@@ -70,8 +70,9 @@ void main() {
     if (kHasSigns && kSignsLast == 0) values[k] *= load(kSigns, site_of(first_row, window, k));
   }
 
-  if (kOrder > 1) multiply_by_order_matrix(values, window);
+  if (kOrder > 1 && !kHoldsOrder) multiply_in_shared_memory(values, window);
   run_butterflies(values);
+  if (kOrder > 1 && kHoldsOrder) finish_held_order(values);
   window = window_after(kExchanges);
   first_row += late_zero(values[0].w);
 

@@ -26,6 +26,7 @@ layout(constant_id = kNormFlagsId) const uint kNormFlags = 0;
 #include "weights.glsl"
 #include "partials.glsl"
 #include "rounds.glsl"
+#include "seals.glsl"
 #include "single_read.glsl"
 #include "results.glsl"
 // clang-format on
@@ -36,7 +37,7 @@ bool is_pass(const uint kind) {
 
 // One copy of the reduction serves the tile and the partials.
 Summary reduce_either(Tile tile, uvec4 held[kEntries]) {
-  Share share = Share(0, 0, 0, 0, uvec4(0));
+  Share share;
   if (is_pass(kApplyPass)) share = share_of_tile(tile);
   return reduce(Source(!is_pass(kApplyPass), tile, touch_weights(tile), share), held);
 }
@@ -76,9 +77,7 @@ void main() {
   bool wanted = kOneTeam || item + team_index() < end_item();
   if (!kOneTeam) item = min(item + team_index(), end_item() - 1);
 
-  if (kPass == kClearPass) {
-    write_partial(quantity(kPartialsOffset) + item, uvec4(kUnpublished));
-  } else if (kPass == kMergePass) {
+  if (kPass == kMergePass) {
     Summary summary = reduce_partials(share_of_rows(rows_of_group(item)));
     if (member_index() == 0) write_partial(quantity(kMergedOffset) + item, partial_bits(summary, 0, 0));
   } else {

@@ -5,27 +5,24 @@
 // come the merged summaries, one entry a group.
 
 layout(constant_id = kPartialsBindingId) const uint kPartialsBinding = 0;
+layout(constant_id = kKeptPartialsId) const uint kKeptPartials = 0;  // by each thread of a single read
 
 BUFFERS(volatile, uvec4, live_partials_block, live_partials);
-BUFFERS(coherent, uint, partial_words_block, partial_words);
+BUFFERS(volatile, uint, partial_words_block, partial_words);
 
-// A NaN that no published word has. Each word thus shows by itself whether it has arrived.
-const uint kUnpublished = 0xffffffffu;
+// In a single read, each is followed by its seal (seals.glsl).
+uint entry_of(uint partial) {
+  return kPass == kSingleReadPass ? 2 * partial - quantity(kPartialsOffset) : partial;
+}
 
 // What an earlier pass wrote can come through the cache, which matters when all threads read one entry.
 uvec4 read_partial(uint index) {
-  if (kPass == kSingleReadPass) return live_partials[kPartialsBinding].data[index];
+  if (kPass == kSingleReadPass) return live_partials[kPartialsBinding].data[entry_of(index)];
   return read128[kPartialsBinding].data[index];
 }
 
 void write_partial(uint index, uvec4 bits) {
-  live_partials[kPartialsBinding].data[index] = bits;
-}
-
-void write_unless_published(uint index, uvec4 bits) {
-  UNROLL for (uint word = 0; word < 4; ++word) {
-    atomicCompSwap(partial_words[kPartialsBinding].data[index * 4 + word], kUnpublished, bits[word]);
-  }
+  live_partials[kPartialsBinding].data[entry_of(index)] = bits;
 }
 
 uint group_of_channel(uint channel) {
@@ -75,7 +72,7 @@ float lane_of(vec4 value, uint lane) {
 uvec4 partial_bits(Summary summary, uint lane, uint count) {
   vec4 partial =
       vec4(lane_of(summary.shift, lane), lane_of(summary.first, lane), lane_of(summary.second, lane), count);
-  return min(floatBitsToUint(partial), kUnpublished - 1);
+  return floatBitsToUint(partial);
 }
 
 uint partial_of(Tile tile, uint lane) {
@@ -94,7 +91,7 @@ struct Share {
   uint first;
   uint end;
   float weight;         // of one element in the group's means
-  uvec4 first_partial;  // kept, since each further look at memory delays the whole group
+  uvec4 kept[kMaxKeptPartials];  // at least the first, since each further look at memory delays the group
 };
 
 uint share_stride() {
@@ -103,10 +100,12 @@ uint share_stride() {
 
 Share share_of_rows(uvec2 rows) {
   uint first = quantity(kPartialsOffset) + rows.x * quantity(kTileCount);
-  Share share =
-      Share(member_index() % kRowsPerItem, first + member_index() / kRowsPerItem,
-            first + rows.y * quantity(kTileCount), 1.0 / float(rows.y * quantity(kRowLength)), uvec4(0));
-  if (kPass != kSingleReadPass) share.first_partial = read_partial(min(share.first, share.end - 1));
+  Share share;
+  share.lane = member_index() % kRowsPerItem;
+  share.first = first + member_index() / kRowsPerItem;
+  share.end = first + rows.y * quantity(kTileCount);
+  share.weight = 1.0 / float(rows.y * quantity(kRowLength));
+  if (kPass != kSingleReadPass) share.kept[0] = read_partial(min(share.first, share.end - 1));
   return share;
 }
 

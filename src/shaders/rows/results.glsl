@@ -32,8 +32,32 @@ void transform_and_store(Tile tile, vec4 values[kQuads], bool wanted) {
   }
 }
 
+// The steps of a thread's quads share one copy of their code, and the quads move up a place each time.
+void finish_in_turns(Tile tile, uvec4 held[kEntries], Summary summary, bool wanted) {
+  vec4 values[kQuads];
+  ROLLED for (uint turn = 0; turn < kQuads; ++turn) {
+    Tile part = in_lap(tile, tile.lap + turn * kTeamSize);
+    if (HAS(kTakesLaps)) load_tile(part, held);
+    Site site = entry_site(part, 0);
+    site.real = site.real && wanted;
+    vec4 reduced = held_value(held[0], 0);
+    vec4 value = run_steps(kStepsBefore, kStepsAfter, REDUCTION(apply, (summary, eps(), reduced)), site);
+    if (sum_slot() != kNoSlot) store(sum_slot(), site, reduced, reduced, true);
+    UNROLL for (uint k = 1; k < kQuads; ++k) {
+      held[k - 1] = held[k];
+      values[k - 1] = values[k];
+    }
+    values[kQuads - 1] = value;
+  }
+  transform_and_store(tile, values, wanted);
+}
+
 void finish_entries(Tile tile, uvec4 held[kEntries], Summary summary, uint touched, bool wanted, uint first,
                     uint end) {
+  if (kTransforms && HAS(kRollsRounds) && first == 0) {
+    finish_in_turns(tile, held, summary, wanted);
+    return;
+  }
   uint zero = packing_zero(REDUCTION(statistic, (summary, eps(), 1)).x);
   vec4 values[kQuads];
   UNROLL for (uint k = first; k < end; ++k) {

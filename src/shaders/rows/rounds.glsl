@@ -38,19 +38,31 @@ void sum_elements(Source source, uvec4 held[kEntries], vec4 shift, out vec2 sums
   if (kLanes != kAcross) sums[0] = (sums[0] + sums[1]) + (sums[2] + sums[3]);
 }
 
-// Weighs as it goes, since the squares of a billion large values would overflow.
+// Weighs as it goes, since the squares of a billion large values would overflow. `lost` is Kahan's
+// compensation: a thread may add thousands of terms.
+void add_partial(Share share, uvec4 bits, vec4 shift, inout vec2 total, inout vec2 lost) {
+  vec4 partial = uintBitsToFloat(bits);
+  vec2 means = REDUCTION(means_of, (partial.xyz, lane_of(shift, share.lane)));
+  precise vec2 term = means * (partial.w * share.weight) - lost;
+  precise vec2 next = total + term;
+  precise vec2 excess = (next - total) - term;
+  lost = mix(excess, vec2(0), isinf(next));
+  total = next;
+}
+
 void sum_partials(Share share, vec4 shift, out vec2 sums[4]) {
-  precise vec2 total = vec2(0);
-  precise vec2 lost = vec2(0);  // Kahan's compensation: a thread may add thousands of terms
-  ROLLED for (uint i = share.first; i < share.end; i += share_stride()) {
-    uvec4 bits = share.first_partial;
-    if (i != share.first) bits = read_partial(i);
-    vec4 partial = uintBitsToFloat(bits);
-    vec2 means = REDUCTION(means_of, (partial.xyz, lane_of(shift, share.lane)));
-    vec2 term = means * (partial.w * share.weight) - lost;
-    vec2 next = total + term;
-    lost = mix((next - total) - term, vec2(0), isinf(next));
-    total = next;
+  vec2 total = vec2(0);
+  vec2 lost = vec2(0);
+  if (kPass == kSingleReadPass) {
+    UNROLL for (uint k = 0; k < kKeptPartials; ++k) {
+      if (share.first + k * share_stride() < share.end) add_partial(share, share.kept[k], shift, total, lost);
+    }
+  } else {
+    ROLLED for (uint i = share.first; i < share.end; i += share_stride()) {
+      uvec4 bits = share.kept[0];
+      if (i != share.first) bits = read_partial(i);
+      add_partial(share, bits, shift, total, lost);
+    }
   }
   UNROLL for (uint row = 0; row < 4; ++row) sums[row] = row == share.lane ? total : vec2(0);
 }
@@ -109,9 +121,9 @@ Summary reduce(Source source, uvec4 held[kEntries]) {
   return Summary(by_row(summary.shift), by_row(summary.first), by_row(summary.second));
 }
 
-Summary reduce_tile(Tile tile, uvec4 held[kEntries]) {
+Summary reduce_tile(Tile tile, uvec4 held[kEntries], uint touched) {
   Share none;
-  return reduce(Source(true, tile, 0, none), held);
+  return reduce(Source(true, tile, touched, none), held);
 }
 
 Summary reduce_partials(Share share) {

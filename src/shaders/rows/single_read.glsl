@@ -1,11 +1,8 @@
-// A split group read once: each workgroup keeps its tile, publishes its partial and awaits the others.
+// A split group read once: each team keeps its tile, publishes its partial and awaits the others.
 //
-// Vulkan does not promise that workgroups run at the same time, so the wait is bounded. A workgroup that
-// runs out of patience drops its own tile, computes the missing partials with the very same instructions
-// (hence the same bits), and loads its own tile again.
-//
-// In place, the owner of a tile may be overwriting it while a helper reads. But an owner writes only after
-// it has published, and a helper publishes only where nothing is yet, so such a result is discarded.
+// Vulkan does not promise that workgroups run at the same time, so the wait is bounded. A team that runs out
+// of patience drops its own tile, computes the missing partials with the very same instructions (hence the
+// same bits), and loads its own tile again.
 
 layout(constant_id = kPollsId) const uint kPolls = 0;
 layout(constant_id = kLookAheadId) const uint kLookAhead = 0;  // in items; 0 for not at all
@@ -13,47 +10,63 @@ layout(constant_id = kLookAheadId) const uint kLookAhead = 0;  // in items; 0 fo
 const uint kTouchBytes = 64;  // what one touch brings from memory
 const uint kNoneMissing = 0xffffffffu;
 
-shared uint first_missing;
+shared uint first_missing[kLocalSize / kTeamSize];
+shared uint helped_lanes[kLocalSize / kTeamSize];  // a bit for each whose group has a partial from a helper
+shared bool any_missing;
 
-void publish(Tile tile, Summary summary, bool own) {
-  if (!own) {
-    memoryBarrierBuffer();
-    barrier();
-  }
-  // The last member has the least to await.
-  if (member_index() == kTeamSize - 1) {
-    if (own) {
-      write_partials(tile, summary);
-    } else {
-      ROLLED for (uint lane = 0; lane < kRowsPerItem; ++lane) {
-        write_unless_published(partial_of(tile, lane), partial_bits(summary, lane, tile_positions(tile)));
-      }
-    }
-    memoryBarrierBuffer();
-  }
+// The last one stands in for those past the end.
+uint kept_partial(Share share, uint k) {
+  return min(share.first + k * share_stride(), share.end - 1);
 }
 
-// The lowest partial that is still missing after each thread has looked `polls` more times.
-uint await_partials(inout Share share, uint polls) {
-  uint i = share.first;
-  ROLLED while (i < share.end) {
-    uvec4 seen = read_partial(i);
-    if (all(notEqual(seen, uvec4(kUnpublished)))) {
-      if (i == share.first) share.first_partial = seen;
-      i += share_stride();
-    } else if (polls-- == 0) {
-      atomicMin(first_missing, i);
-      break;
+// Notes the lowest partial that is still missing after each thread has looked `polls` more times.
+void await_partials(inout Share share, uint nonces[kMaxKeptPartials], uint polls) {
+  uint missing = share.first < share.end ? 0 : kNoneMissing;
+  bool helped = false;
+  ROLLED for (uint poll = 0; poll <= polls && missing != kNoneMissing; ++poll) {
+    missing = kNoneMissing;
+    helped = false;
+    UNROLL for (uint k = 0; k < kKeptPartials; ++k) {
+      Sighting seen = look_at(kept_partial(share, k), nonces[k]);
+      share.kept[k] = seen.bits;
+      missing = min(missing, seen.is_sealed ? kNoneMissing : kept_partial(share, k));
+      helped = any(bvec2(helped, !seen.by_owner));
     }
+  }
+  if (helped) atomicOr(helped_lanes[team_index()], 1u << share.lane);
+  if (missing != kNoneMissing) {
+    atomicMin(first_missing[team_index()], missing);
+    any_missing = true;
   }
   barrier();
-  return first_missing;
 }
 
+// The inverse of locate_tile.
 uint item_of_partial(uint partial) {
   uint index = partial - quantity(kPartialsOffset);
   uint tiles = quantity(kTileCount);
-  return index / tiles / kRowsPerItem * tiles + index % tiles;
+  uint items_beside = HAS(kInterleaved) ? quantity(kOuterSize) / kRowsPerItem : 1;
+  uint rows = index / tiles / kRowsPerItem;
+  return (rows / items_beside * tiles + index % tiles) * items_beside + rows % items_beside;
+}
+
+// Of the tile that the team has just summed in its owner's stead.
+void help(Tile tile, Summary summary, Share share, uint nonces[kMaxKeptPartials], uint missing) {
+  memoryBarrierBuffer();
+  barrier();
+  bool is_mine = false;
+  uint nonce = 0;
+  UNROLL for (uint k = 0; k < kKeptPartials; ++k) {
+    if (kept_partial(share, k) == missing) {
+      is_mine = true;
+      nonce = nonces[k];
+    }
+  }
+  if (is_mine) {
+    uint lane = (missing - partial_of(tile, 0)) / quantity(kTileCount);
+    publish_for_owner(missing, nonce, partial_bits(summary, lane, tile_positions(tile)));
+    memoryBarrierBuffer();
+  }
 }
 
 // While a workgroup waits, the memory would be idle. So once `after` is known, it touches the tile of a
@@ -78,24 +91,47 @@ void touch_later_tile(uint item, float after, inout uint touched) {
 // but the last publishes one of them for good.
 Share load_and_meet_peers(uint item, inout Tile tile, out uvec4 held[kEntries], inout uint touched) {
   Share share = share_of_tile(tile);
-  uint holding = item;
-  uint polls = kPolls;
+  uint own_partial = partial_of(tile, share.lane);
+  uint own_nonce = read_nonce(own_partial);
+  uint nonces[kMaxKeptPartials];
+  uint noted = 0;  // The sums wait for this, and so all nonces are here before anything is published.
+  UNROLL for (uint k = 0; k < kKeptPartials; ++k) noted |= nonces[k] = read_nonce(kept_partial(share, k));
+
+  uint missing = kNoneMissing;
+  bool is_first_turn = true;
+  bool helps = false;  // some team of the workgroup
   ROLLED while (true) {
     load_tile(tile, held);
-    if (member_index() == 0) first_missing = kNoneMissing;
+    if (member_index() == 0) {
+      first_missing[team_index()] = kNoneMissing;
+      helped_lanes[team_index()] = 0;
+      any_missing = false;
+    }
+    Summary summary = reduce_tile(tile, held, noted);
     if (!team_uses_barriers()) barrier();  // otherwise the sums bring one
-    Summary summary = reduce_tile(tile, held);
-    publish(tile, summary, holding == item);
+    if (helps) help(tile, summary, share, nonces, missing);
+    // The last members have the least to await.
+    if (is_first_turn && member_index() >= kTeamSize - kRowsPerItem) {
+      publish_own(own_partial, own_nonce, partial_bits(summary, share.lane, tile_positions(tile)));
+      memoryBarrierBuffer();
+    }
     touch_later_tile(item, summary.second.x, touched);
     // Polling any earlier only delays the peers' stores, and the fence has emptied the nearest cache.
     barrier();
     touched |= touch_weights(tile);
-    uint missing = await_partials(share, polls);
-    if (missing == kNoneMissing && holding == item) break;
-    holding = missing == kNoneMissing ? item : item_of_partial(missing);
-    polls = 0;
-    tile = locate_tile(holding);
+    await_partials(share, nonces, is_first_turn ? kPolls : 0);
+    if (!any_missing && !helps) break;
+    helps = any_missing;
+    is_first_turn = false;
+    missing = first_missing[team_index()];
+    tile = locate_tile(missing == kNoneMissing ? item : item_of_partial(missing));
     barrier();
+  }
+  if ((helped_lanes[team_index()] >> share.lane & 1) == 0) {
+    UNROLL for (uint k = 0; k < kKeptPartials; ++k) {
+      uint partial = share.first + k * share_stride();
+      if (partial < share.end) write_seal_word(partial, kNonceWord, nonces[k] + 1);
+    }
   }
   return share;
 }

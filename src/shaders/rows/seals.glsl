@@ -1,0 +1,68 @@
+// How a single read tells this dispatch's partials from whatever scratch held before, with nothing cleared.
+//
+// Each partial is followed by its seal: two words of a hash, and between them a nonce, which is whatever lay
+// there. The hash covers the partial and the nonce, so old or half-written words pass with a chance of 2^-63.
+// Every tile notes its group's nonces before it publishes. One that then sees all tiles published knows that
+// they all have, and changes the nonces. That voids the seals for the next dispatch, even a resubmitted one.
+//
+// The last tile to publish does see all others, provided that a fence keeps a load behind an earlier store.
+
+const uint kNonceWord = 1;
+const uint kSignerWord = 2;  // inverted where a helper signed, not the owner
+
+uint seal_word(uint partial, uint word) {
+  return 4 * (entry_of(partial) + 1) + word;
+}
+
+uint read_nonce(uint partial) {
+  return partial_words[kPartialsBinding].data[seal_word(partial, kNonceWord)];
+}
+
+void write_seal_word(uint partial, uint word, uint bits) {
+  partial_words[kPartialsBinding].data[seal_word(partial, word)] = bits;
+}
+
+uvec2 hash_of(uvec4 bits, uint nonce) {
+  const uvec4 kOdd = uvec4(0x9e3779b1u, 0x85ebca77u, 0xc2b2ae3du, 0x27d4eb2fu);
+  uvec4 mixed = (bits + (nonce + 1) * kOdd.yzwx + kOdd.wxyz) * kOdd;
+  mixed ^= mixed >> 15;
+  uvec4 first = mixed * kOdd.zwxy;
+  uvec4 second = (mixed ^ (mixed >> 11)) * kOdd.wzyx;
+  return uvec2((first.x + first.y) + (first.z + first.w), (second.x + second.y) ^ (second.z + second.w));
+}
+
+struct Sighting {
+  uvec4 bits;
+  uint signer;
+  bool is_sealed;
+  bool by_owner;
+};
+
+Sighting look_at(uint partial, uint nonce) {
+  uvec4 bits = read_partial(partial);
+  uvec4 seal = live_partials[kPartialsBinding].data[entry_of(partial) + 1];
+  uvec2 hash = hash_of(bits, nonce);
+  uint signer = seal[kSignerWord];
+  return Sighting(bits, signer, all(bvec2(seal.x == hash.x, any(equal(uvec2(signer), uvec2(hash.y, ~hash.y))))),
+                  signer == hash.y);
+}
+
+void publish_own(uint partial, uint nonce, uvec4 bits) {
+  uvec2 hash = hash_of(bits, nonce);
+  write_partial(partial, bits);
+  write_seal_word(partial, 0, hash.x);
+  write_seal_word(partial, kSignerWord, hash.y);
+}
+
+// An owner overwrites its input only after it has published. So while it has not, `bits` are what it will
+// publish, and the two writers differ only in the signer, where the owner wins.
+void publish_for_owner(uint partial, uint nonce, uvec4 bits) {
+  Sighting seen = look_at(partial, nonce);
+  uvec2 hash = hash_of(bits, nonce);
+  if (!seen.is_sealed) {
+    write_partial(partial, bits);
+    write_seal_word(partial, 0, hash.x);
+    if (seen.signer != hash.y)
+      atomicCompSwap(partial_words[kPartialsBinding].data[seal_word(partial, kSignerWord)], seen.signer, ~hash.y);
+  }
+}
