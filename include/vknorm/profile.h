@@ -48,8 +48,9 @@ struct Tuning {
   uint32_t hadamard_held_order =
       0;  ///< Up to this order, a thread holds as many quads, and multiplies them alone.
   uint32_t lone_group_kib =
-      64;  ///< Larger groups are read once in tiles, if a sample has too few to fill the GPU.
-  uint32_t group_run_bytes = 64;  ///< With channels last, groups that are narrower are summed by channel.
+      64;                   ///< Larger groups are read once in tiles, if there are too few to fill the GPU.
+  uint32_t cached_kib = 0;  ///< A tensor that stays in the cache, with its output.
+  uint32_t interleaved_threads = 0;
 
   // These keep kernels small, where registers are few or compilers slow.
   uint32_t looped_quads = 0;   ///< Most quads a thread loops over, where it cannot hold them; 0 for no loops.

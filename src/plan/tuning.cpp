@@ -29,7 +29,7 @@ constexpr std::array kFields = {
     FIELD(narrow_group_size), FIELD(touched_weights), FIELD(merged_partials), FIELD(exchange_cost_percent),
     FIELD(exchanged_quad_bytes), FIELD(hadamard_paired_size), FIELD(looped_quads), FIELD(lap_loads),
     FIELD(rolled_rounds), FIELD(subgroup_ops), FIELD(fitted_kernels), FIELD(deferred_quads), FIELD(lone_group_kib),
-    FIELD(group_run_bytes), FIELD(hadamard_held_order)};
+    FIELD(cached_kib), FIELD(interleaved_threads), FIELD(hadamard_held_order)};
 // clang-format on
 #undef FIELD
 static_assert(sizeof(Tuning) == kFields.size() * sizeof(uint32_t), "every field has a name");
@@ -47,6 +47,8 @@ Tuning nvidia_tuning(uint32_t device_id) {
   // A group with more tiles than run at once is read many times over, so the processors must be known.
   if (std::ranges::count(kHopperSxmIds, device_id) > 0) {
     tuning.single_read_tiles = 132;
+    tuning.cached_kib = 16384;
+    tuning.interleaved_threads = 512;
     tuning.look_ahead_kib = 8192;  // Further ahead, the cache loses it again.
   }
   return tuning;

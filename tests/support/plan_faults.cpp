@@ -1,6 +1,7 @@
 #include "support/plan_faults.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "shaders/constants.h"
 #include "support/spirv_facts.h"
@@ -18,6 +19,9 @@ uint32_t missed_stages(const Kernel& kernel) {
   const uint32_t paired = constants[shader::kPairedId];
   const uint32_t window_mask = (1U << constants[shader::kWindowBitsId]) - 1;
   uint32_t missed = constants[shader::kQuadStagesId] >> paired;
+  // Threads that hold an order read their partners in other subgroups.
+  if (!std::has_single_bit(constants[shader::kQuadsId]) && constants[shader::kShuffleStagesId] != 0)
+    missed &= ~(kernel.local_size - constants[shader::kSubgroupSizeId]);
   for (uint32_t done = 0; done <= constants[shader::kExchangesId]; ++done) {
     missed &= ~(window_mask << ((constants[shader::kWindowsId] >> (4 * done)) & 15));
   }

@@ -109,7 +109,7 @@ Status make_index_space(const Problem& problem, const AxisList& rows, const Axis
   space.pack_gaps = {};
   space.first_channel = 0;
   space.group_channels = 1;
-  space.channel_length = space.sample_rows = 0;
+  space.channel_length = 0;
   space.general = problem.general;
   space.channels_run_fastest = false;
   return {};

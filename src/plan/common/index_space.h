@@ -75,8 +75,7 @@ struct IndexSpace {
   int64_t channel_length;
   bool channels_run_fastest;  ///< Then position axis 0 keeps its size when the channel length changes.
 
-  int64_t sample_rows;  ///< Of a channel norm, and otherwise 0.
-  bool general;         ///< As the problem's.
+  bool general;  ///< As the problem's.
 
   bool size_varies() const { return channel_length > 1; }
   bool has(size_t slot) const { return storage[slot].kind != nullptr; }

@@ -104,9 +104,9 @@ class NormPasses {
     }
     split = geometries_.in_laps(*split);
     const int64_t group_partials = split->tiles * group_rows();
-    premerged_ = group_partials * split->layout.rows_per_quad() >
-                     split->team * std::min(profile_.tuning.merged_partials, 64U) ||
-                 (split->interleaved && group_partials > 1);
+    const bool merges_itself = !split->interleaved || group_partials == 1 || geometries_.fits_cache();
+    premerged_ =
+        !merges_itself || split->partials_each(group_rows()) > std::min(profile_.tuning.merged_partials, 64U);
     VKNORM_TRY(reserve_partials(*split));
     VKNORM_TRY(add_tile_pass(kPartialPass, *split));
     if (premerged_) {
@@ -118,13 +118,12 @@ class NormPasses {
     return add_tile_pass(kPremergedPass, space_.general ? *split : geometries_.streaming(*split));
   }
 
-  /// By the groups of one sample, so that the batch changes no bits.
   bool leaves_device_idle(const NormGeometry& whole) const {
     const Tuning& tuning = profile_.tuning;
     const int64_t rows = whole.layout.rows_per_quad();
     const int64_t bytes = space_.positions.size * rows * element_bytes(space_.storage[kInput].type);
     return space_.size_varies() && !whole.interleaved &&
-           space_.sample_rows / rows * 2 <= tuning.single_read_tiles &&
+           space_.rows.size / rows * 2 <= tuning.single_read_tiles &&
            bytes > int64_t{tuning.lone_group_kib} * 1024;
   }
 
@@ -231,9 +230,8 @@ class NormPasses {
       items.tiles = geometry.tiles;
       items.tile_positions = geometry.tile_positions();
       if (geometry.edges > 0) items.tile_margin = 2 * layout.peel + layout.unit_positions();
-      if (channels_ == 0 && !premerged_)
-        pass.partials.bytes_a_row =
-            static_cast<uint64_t>(tiles_ * (kind == kSingleReadPass ? kSealedPartialBytes : kPartialBytes));
+      if (channels_ == 0 && !premerged_ && kind != kSingleReadPass)
+        pass.partials.bytes_a_row = static_cast<uint64_t>(tiles_ * kPartialBytes);
     }
     if (geometry.interleaved && (kind != kWholePass || geometry.general))
       items.side_by_side = space_.rows[0].size / items.rows_each;
@@ -336,7 +334,8 @@ class NormPasses {
     const bool is_split = any_pass || kind != kWholePass;
     if (any_pass) pass.set_quantity(kPushedPass, kind);
     if (any_pass || (is_split && kind != kPremergedPass)) pass.set_quantity(kPartialsOffset, 0);
-    if (may_be(kMergePass, kPremergedPass)) pass.set_quantity(kMergedOffset, space_.rows.size * tiles_);
+    if (may_be(kMergePass, kPremergedPass, kSingleReadPass))
+      pass.set_quantity(kMergedOffset, space_.rows.size * tiles_);
     pass.set_quantity(kRowLength, space_.positions.size);
     if (is_split) pass.set_quantity(kTileCount, holds_tiles ? geometry.tiles : tiles_);
     if (is_split && holds_tiles) pass.set_quantity(kTileMagic, division_magic(geometry.tiles));

@@ -69,10 +69,10 @@ class ChannelNormPlanner {
     const bool packed = input.packed_axis == program_.channel_axis;
     const bool channels_are_adjacent = packed ? size % 4 != 0 : channel_stride(kInput) == 1;
     // Accesses to a group that fills whole sectors are as wide as they would be by channel.
-    const int64_t run_bytes = size * element_bytes(input.storage.type);
-    const bool fills_sectors =
-        !packed &&
-        (size == channels_ || (run_bytes % 32 == 0 && run_bytes >= profile_.tuning.group_run_bytes));
+    const int64_t bytes = element_bytes(input.storage.type);
+    const bool is_cached =
+        element_count(problem_.shape) * bytes <= int64_t{profile_.tuning.cached_kib} * 1024;
+    const bool fills_sectors = !packed && (size == channels_ || (is_cached && size * bytes % 32 == 0));
     if (size > 1 && channels_are_adjacent && !fills_sectors && !program_.batch_invariant &&
         channel_length_ >= kMinChannelRowLength &&
         channel_length_ * size > profile_.tuning.narrow_group_size) {
@@ -199,7 +199,6 @@ class ChannelNormPlanner {
     space.is_part = count < channels_;
     space.first_channel = first;
     space.group_channels = size;
-    space.sample_rows = count / size;
     // A sample that is one group of a few elements is planned as the short row that it is.
     if (size < channels_ || channels_ * channel_length_ > kMaxStagedLength)
       space.channel_length = channel_length_;

@@ -2,7 +2,7 @@
 //
 // A partial is the summary and the count of one row of one tile, at row * tile count + tile. A group is one
 // row or, with kChannelRows, several consecutive ones; either way its partials are consecutive. After them
-// come the merged summaries, one entry a group.
+// come the merged summaries, one entry a group, or else the seals (seals.glsl).
 
 layout(constant_id = kPartialsBindingId) const uint kPartialsBinding = 0;
 layout(constant_id = kKeptPartialsId) const uint kKeptPartials = 0;  // by each thread of a single read
@@ -10,19 +10,14 @@ layout(constant_id = kKeptPartialsId) const uint kKeptPartials = 0;  // by each 
 BUFFERS(volatile, uvec4, live_partials_block, live_partials);
 BUFFERS(volatile, uint, partial_words_block, partial_words);
 
-// In a single read, each is followed by its seal (seals.glsl).
-uint entry_of(uint partial) {
-  return kPass == kSingleReadPass ? 2 * partial - quantity(kPartialsOffset) : partial;
-}
-
 // What an earlier pass wrote can come through the cache, which matters when all threads read one entry.
 uvec4 read_partial(uint index) {
-  if (kPass == kSingleReadPass) return live_partials[kPartialsBinding].data[entry_of(index)];
+  if (kPass == kSingleReadPass) return live_partials[kPartialsBinding].data[index];
   return read128[kPartialsBinding].data[index];
 }
 
 void write_partial(uint index, uvec4 bits) {
-  live_partials[kPartialsBinding].data[entry_of(index)] = bits;
+  live_partials[kPartialsBinding].data[index] = bits;
 }
 
 uint group_of_channel(uint channel) {

@@ -1,17 +1,23 @@
 // How a single read tells this dispatch's partials from whatever scratch held before, with nothing cleared.
 //
-// Each partial is followed by its seal: two words of a hash, and between them a nonce, which is whatever lay
-// there. The hash covers the partial and the nonce, so old or half-written words pass with a chance of 2^-63.
-// Every tile notes its group's nonces before it publishes. One that then sees all tiles published knows that
-// they all have, and changes the nonces. That voids the seals for the next dispatch, even a resubmitted one.
+// Each partial has a seal: two words of a hash, and between them a nonce, which is whatever lay there. The
+// hash covers the partial and the nonce, so old or half-written words pass with a chance of 2^-63. Every tile
+// notes its group's nonces before it publishes. One that then sees all tiles published knows that they all
+// have, and changes its own nonce. That voids its seal for the next dispatch, even a resubmitted one.
 //
-// The last tile to publish does see all others, provided that a fence keeps a load behind an earlier store.
+// A tile that went on with a helper's partial cannot do so. The tile that was helped finds out as it
+// publishes, and changes all nonces instead. The last such tile does see all others published, provided that
+// a fence keeps a load behind an earlier store.
 
 const uint kNonceWord = 1;
 const uint kSignerWord = 2;  // inverted where a helper signed, not the owner
 
+uint seal_of(uint partial) {
+  return partial - quantity(kPartialsOffset) + quantity(kMergedOffset);
+}
+
 uint seal_word(uint partial, uint word) {
-  return 4 * (entry_of(partial) + 1) + word;
+  return 4 * seal_of(partial) + word;
 }
 
 uint read_nonce(uint partial) {
@@ -40,18 +46,19 @@ struct Sighting {
 
 Sighting look_at(uint partial, uint nonce) {
   uvec4 bits = read_partial(partial);
-  uvec4 seal = live_partials[kPartialsBinding].data[entry_of(partial) + 1];
+  uvec4 seal = live_partials[kPartialsBinding].data[seal_of(partial)];
   uvec2 hash = hash_of(bits, nonce);
   uint signer = seal[kSignerWord];
   return Sighting(bits, signer, all(bvec2(seal.x == hash.x, any(equal(uvec2(signer), uvec2(hash.y, ~hash.y))))),
                   signer == hash.y);
 }
 
-void publish_own(uint partial, uint nonce, uvec4 bits) {
+// Whether a helper got there first.
+bool publish_own(uint partial, uint nonce, uvec4 bits) {
   uvec2 hash = hash_of(bits, nonce);
   write_partial(partial, bits);
   write_seal_word(partial, 0, hash.x);
-  write_seal_word(partial, kSignerWord, hash.y);
+  return atomicExchange(partial_words[kPartialsBinding].data[seal_word(partial, kSignerWord)], hash.y) == ~hash.y;
 }
 
 // An owner overwrites its input only after it has published. So while it has not, `bits` are what it will

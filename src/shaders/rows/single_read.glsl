@@ -13,6 +13,7 @@ const uint kNoneMissing = 0xffffffffu;
 shared uint first_missing[kLocalSize / kTeamSize];
 shared uint helped_lanes[kLocalSize / kTeamSize];  // a bit for each whose group has a partial from a helper
 shared bool any_missing;
+shared bool any_late;
 
 // The last one stands in for those past the end.
 uint kept_partial(Share share, uint k) {
@@ -93,6 +94,7 @@ Share load_and_meet_peers(uint item, inout Tile tile, out uvec4 held[kEntries], 
   Share share = share_of_tile(tile);
   uint own_partial = partial_of(tile, share.lane);
   uint own_nonce = read_nonce(own_partial);
+  bool publishes = member_index() >= kTeamSize - kRowsPerItem;  // The last members have the least to await.
   uint nonces[kMaxKeptPartials];
   uint noted = 0;  // The sums wait for this, and so all nonces are here before anything is published.
   UNROLL for (uint k = 0; k < kKeptPartials; ++k) noted |= nonces[k] = read_nonce(kept_partial(share, k));
@@ -106,14 +108,15 @@ Share load_and_meet_peers(uint item, inout Tile tile, out uvec4 held[kEntries], 
       first_missing[team_index()] = kNoneMissing;
       helped_lanes[team_index()] = 0;
       any_missing = false;
+      if (is_first_turn) any_late = false;
     }
     Summary summary = reduce_tile(tile, held, noted);
     if (!team_uses_barriers()) barrier();  // otherwise the sums bring one
     if (helps) help(tile, summary, share, nonces, missing);
-    // The last members have the least to await.
-    if (is_first_turn && member_index() >= kTeamSize - kRowsPerItem) {
-      publish_own(own_partial, own_nonce, partial_bits(summary, share.lane, tile_positions(tile)));
+    if (is_first_turn && publishes) {
+      bool is_late = publish_own(own_partial, own_nonce, partial_bits(summary, share.lane, tile_positions(tile)));
       memoryBarrierBuffer();
+      if (is_late) any_late = true;
     }
     touch_later_tile(item, summary.second.x, touched);
     // Polling any earlier only delays the peers' stores, and the fence has emptied the nearest cache.
@@ -128,9 +131,9 @@ Share load_and_meet_peers(uint item, inout Tile tile, out uvec4 held[kEntries], 
     barrier();
   }
   if ((helped_lanes[team_index()] >> share.lane & 1) == 0) {
-    UNROLL for (uint k = 0; k < kKeptPartials; ++k) {
-      uint partial = share.first + k * share_stride();
-      if (partial < share.end) write_seal_word(partial, kNonceWord, nonces[k] + 1);
+    if (publishes) write_seal_word(own_partial, kNonceWord, own_nonce + 1);
+    if (any_late) {
+      UNROLL for (uint k = 0; k < kKeptPartials; ++k) write_seal_word(kept_partial(share, k), kNonceWord, nonces[k] + 1);
     }
   }
   return share;
