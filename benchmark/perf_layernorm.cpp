@@ -17,12 +17,12 @@ namespace vknorm::bench {
 namespace {
 
 constexpr std::array kTypes = {DType::f32, DType::f16, DType::bf16};
-constexpr std::array kMaxErrors = {1e-5, 1e-3, 8e-3};
 constexpr int64_t kSoftwareElements = 1 << 16;
 
 struct Options {
   std::string suite;
   std::string csv;
+  std::string tuning_file;
   std::optional<int> device;
   std::vector<std::string> cases;
   std::vector<std::string> types;
@@ -30,6 +30,31 @@ struct Options {
   std::vector<std::string> tunings;
   std::vector<std::string> sweeps;
 };
+
+class MedianReporter : public benchmark::BenchmarkReporter {
+ public:
+  bool ReportContext(const Context& /*context*/) override { return true; }
+  void ReportRuns(const std::vector<Run>& runs) override {
+    for (const Run& run : runs) {
+      if (run.aggregate_name == "median") microseconds = run.GetAdjustedRealTime();
+    }
+  }
+
+  double microseconds = 0;
+};
+
+double median_microseconds(int repetitions, const std::function<double()>& measure) {
+  const auto run = [&](benchmark::State& state) {
+    while (state.KeepRunning()) state.SetIterationTime(measure() * 1e-6);
+  };
+  // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): the library owns what is registered.
+  auto* chain = benchmark::RegisterBenchmark("chain", run);
+  chain->UseManualTime()->Iterations(1)->Repetitions(repetitions)->Unit(benchmark::kMicrosecond);
+  MedianReporter reporter;
+  benchmark::RunSpecifiedBenchmarks(&reporter);
+  benchmark::ClearRegisteredBenchmarks();
+  return reporter.microseconds;
+}
 
 bool is_chosen(const std::vector<std::string>& chosen, const std::string& name) {
   return chosen.empty() || std::ranges::count(chosen, name) > 0;
@@ -128,7 +153,7 @@ class Run {
          << field(device_->profile().name);
     if (sweeping_) csv_ << ',' << trial.path << ',' << trial.compile_ms << ',' << field(trial.tuning);
     csv_ << std::endl;
-    if (measured->max_error <= kMaxErrors[static_cast<size_t>(workload.type)]) return {};
+    if (is_accurate(*measured, workload.type)) return {};
     return {StatusCode::device_failure, "the output is wrong"};
   }
 
@@ -146,7 +171,8 @@ class Run {
 Status run(Options options) {
   const std::vector<std::string> tunings = tunings_to_try(options);
   for (const std::string& tuning : tunings) VKNORM_TRY(parse_tuning(tuning, {}).status());
-  const Result<std::shared_ptr<Device>> device = open_device({.index = options.device});
+  const Result<std::shared_ptr<Device>> device =
+      open_device({.index = options.device, .tuning_file = options.tuning_file});
   VKNORM_TRY(device.status());
   const DeviceProfile& profile = (*device)->profile();
   const bool software = profile.kind == DeviceKind::software;
@@ -160,7 +186,7 @@ Status run(Options options) {
 
   uint64_t side_bytes = 0;
   for (const Workload& workload : *workloads) side_bytes = std::max(side_bytes, workload.bytes());
-  Result<Arena> arena = Arena::create(*device, side_bytes);
+  Result<Arena> arena = Arena::create(*device, side_bytes, {.median = median_microseconds});
   VKNORM_TRY(arena.status());
   std::ofstream csv;
   if (!options.csv.empty()) csv.open(options.csv);
@@ -202,6 +228,7 @@ int main(int argc, char** argv) try {
           CLI::IsMember(std::vector<std::string>(bench::kVariantNames.begin(), bench::kVariantNames.end())));
   app.add_option("--tuning", options.tunings,
                  "Changes to the device's tuning: row_quads=4,tile_threads=256. Several are compared");
+  app.add_option("--tuning-file", options.tuning_file, "Start from this file of `vknorm tune`");
   app.add_option("--sweep", options.sweeps,
                  "Values to try for a tuning field: row_quads=1,2,4. Several are combined");
   try {

@@ -1,5 +1,6 @@
 add_subdirectory(npy)
 add_subdirectory(output)
+add_subdirectory(timing)
 add_subdirectory(command)
 add_subdirectory(write_modules)
 if(TARGET vknorm::ncnn)

@@ -24,6 +24,7 @@ struct DeviceOptions {
   bool probe = true;         ///< False trusts subgroup operations without first checking them.
   /// If set, runs under the Khronos validation layer with synchronization checks, and receives its errors.
   std::function<void(const std::string&)> on_validation_error;
+  std::string tuning_file = {};  ///< Of `vknorm tune`, to replace the built-in launch settings.
 };
 
 /// Device memory, freed with this object.

@@ -18,6 +18,11 @@ struct NcnnOptions {
 /// Call it before load_param. Returns 0, or logs the cause and returns -1, as ncnn's own functions do.
 int register_layers(ncnn::Net& net, const NcnnOptions& options = {});
 
+/// Gives the GPUs that a file of `vknorm tune` is for its launch settings, in every model that is loaded from
+/// now on. An empty path brings the built-in ones back. Returns 0, or logs why the file is refused and
+/// returns -1.
+int use_tuning_file(const std::string& path);
+
 /// Layers that now run as one.
 struct Fusion {
   std::vector<int> layers;  ///< Into Net::layers(), in the order in which they ran.

@@ -14,6 +14,10 @@ int vknorm_ncnn_register_layers(ncnn_net_t net);
 /* The same, but trusts the driver's subgroup operations without checking them. */
 int vknorm_ncnn_register_layers_without_probe(ncnn_net_t net);
 
+/* Call before ncnn_net_load_model, with a file of `vknorm tune`. Returns 0, or logs the cause and returns -1.
+ */
+int vknorm_ncnn_use_tuning_file(const char* path);
+
 /* Call between ncnn_net_load_param and ncnn_net_load_model. `keep` names `keep_count` inner blobs that the
  * program feeds or extracts. Returns the number of fusions, which is 0 after a logged error. */
 int vknorm_ncnn_fuse_layers(ncnn_net_t net, const char* const* keep, int keep_count);

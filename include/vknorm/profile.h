@@ -29,7 +29,7 @@ struct Tuning {
   uint32_t look_ahead_kib = 0;       ///< How far ahead a waiting tile prefetches; 0 for not at all.
   uint32_t hadamard_threads = 128;   ///< Threads a Hadamard workgroup aims for.
   uint32_t hadamard_loads = 2;       ///< Loads each of them aims for.
-  uint32_t hadamard_max_quads = 8;   ///< Most quads each may hold; longer rows take further passes.
+  uint32_t hadamard_max_quads = 32;  ///< Most quads each may hold; longer rows take further passes.
   uint32_t hadamard_shuffles = 5;    ///< Most butterfly stages done by subgroup shuffles.
 
   // These were found on an H100, and serve every device until another is measured.
@@ -53,8 +53,8 @@ struct Tuning {
   uint32_t interleaved_threads = 0;
 
   // These keep kernels small, where registers are few or compilers slow.
-  uint32_t looped_quads = 0;   ///< Most quads a thread loops over, where it cannot hold them; 0 for no loops.
-  uint32_t lap_loads = 1;      ///< Loads in each lap of such a loop.
+  uint32_t looped_quads = 32;  ///< Most quads a thread loops over, where it cannot hold them; 0 for no loops.
+  uint32_t lap_loads = 4;      ///< Loads in each lap of such a loop.
   uint32_t rolled_rounds = 0;  ///< 1 keeps one copy of a reduction's code, and 0 a second, quicker one.
   uint32_t subgroup_ops = 2;   ///< Those worth using: 0 for none, 1 for sums, and 2 for shuffles too.
 
@@ -108,5 +108,12 @@ VKNORM_API Result<Tuning> parse_tuning(std::string_view text, const Tuning& base
 
 /// Every field, in the form that parse_tuning reads.
 VKNORM_API std::string to_string(const Tuning& tuning);
+
+/// What `vknorm tune` writes: the profile's tuning, under the names of its device and driver.
+VKNORM_API std::string tuning_file_text(const DeviceProfile& profile);
+
+/// The tuning in such a file. One that is damaged, or for another device or another maker's driver, is
+/// refused.
+VKNORM_API Result<Tuning> load_tuning_file(const std::string& path, const DeviceProfile& profile);
 
 }  // namespace vknorm

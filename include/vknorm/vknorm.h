@@ -70,6 +70,11 @@ typedef struct vknorm_host_device {
 VKNORM_API vknorm_status vknorm_adopt_device(const vknorm_host_device* host, uint32_t flags,
                                              vknorm_device** device);
 
+/* The same device with the launch settings in a file of `vknorm tune`. Make layers and recorders from
+ * `*tuned`; the two handles may be destroyed in any order. */
+VKNORM_API vknorm_status vknorm_device_with_tuning_file(const vknorm_device* device, const char* path,
+                                                        vknorm_device** tuned);
+
 /* These two live as long as the device. The fault is why subgroup operations are distrusted, or "". */
 VKNORM_API const char* vknorm_device_name(const vknorm_device* device);
 VKNORM_API const char* vknorm_device_subgroup_fault(const vknorm_device* device);

@@ -45,6 +45,7 @@ struct HostDevice {
   /// adopt_device checks subgroup operations with one small dispatch on `queue`, and without a queue leaves
   /// them unused. False trusts them unchecked.
   bool probe = true;
+  std::string tuning_file = {};  ///< Of `vknorm tune`, to replace the built-in launch settings.
 };
 
 VKNORM_API Result<std::shared_ptr<Device>> adopt_device(const HostDevice& host);

@@ -92,6 +92,16 @@ vknorm_status vknorm_adopt_device(const vknorm_host_device* host, uint32_t flags
   });
 }
 
+vknorm_status vknorm_device_with_tuning_file(const vknorm_device* device, const char* path,
+                                             vknorm_device** tuned) {
+  return create(tuned, {{"device", device}, {"path", path}}, [&]() -> Result<std::shared_ptr<Device>> {
+    DeviceProfile profile = device->value->profile();
+    VKNORM_LET(tuning, load_tuning_file(path, profile));
+    profile.tuning = tuning;
+    return device->value->with_profile(profile);
+  });
+}
+
 const char* vknorm_device_name(const vknorm_device* device) {
   return device == nullptr ? "" : device->value->profile().name.c_str();
 }

@@ -98,7 +98,8 @@ class [[nodiscard]] CaseBuilder {
  private:
   // So that a few thousand elements already take many workgroups.
   static constexpr auto kSmallTiles =
-      "team_threads=64,max_team_threads=64,max_loads=2,tile_threads=64,tile_loads=2";
+      "team_threads=64,max_team_threads=64,max_loads=2,tile_threads=64,tile_loads=2,looped_quads=0,lap_loads="
+      "1";
   static std::string single_read_tiles() {
     return std::string(kSmallTiles) + ",single_read_tiles=64,cached_kib=1024,interleaved_threads=64";
   }

@@ -76,6 +76,12 @@ int register_layers(ncnn::Net& net, const NcnnOptions& options) {
   return added ? 0 : -1;
 }
 
+int use_tuning_file(const std::string& path) {
+  const Status status = plugin::set_tuning_file(path);
+  if (!status.ok()) plugin::log_error(status.message());
+  return status.ok() ? 0 : -1;
+}
+
 std::vector<Fusion> fuse_layers_by_index(ncnn::Net& net, const std::vector<int>& keep) {
   if (const std::string cause = obstacle(net, keep); !cause.empty()) return fuse_nothing(cause);
   return plugin::fuse(net, plugin::lift(net, plugin::probe_attributes, keep));
@@ -113,6 +119,10 @@ int vknorm_ncnn_register_layers(ncnn_net_t net) {
 
 int vknorm_ncnn_register_layers_without_probe(ncnn_net_t net) {
   return with_net(net, -1, [](ncnn::Net& self) { return vknorm::register_layers(self, {.probe = false}); });
+}
+
+int vknorm_ncnn_use_tuning_file(const char* path) {
+  return vknorm::use_tuning_file(path != nullptr ? path : "");
 }
 
 int vknorm_ncnn_fuse_layers(ncnn_net_t net, const char* const* keep, int keep_count) {

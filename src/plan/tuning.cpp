@@ -42,6 +42,8 @@ Tuning nvidia_tuning(uint32_t device_id) {
   tuning.max_loads = 16;
   tuning.tile_loads = 16;
   tuning.hadamard_max_quads = 16;
+  tuning.looped_quads = 0;  // What its registers cannot hold is better split.
+  tuning.lap_loads = 1;     // So that a general kernel compiles faster than stock ncnn's layer.
   tuning.hadamard_held_order = 28;
   tuning.deferred_quads = 2;  // With more, a kernel takes longer to compile than a general one.
   // A group with more tiles than run at once is read many times over, so the processors must be known.
@@ -61,6 +63,8 @@ Tuning compact_tuning() {
   tuning.max_loads = 2;           // Compile time grows with each quad that a thread holds.
   tuning.max_team_threads = 512;  // So that a row of 4096 is still read once.
   tuning.looped_quads = 64;       // Longer rows stay one dispatch, with the code of a single load.
+  tuning.lap_loads = 1;
+  tuning.hadamard_max_quads = 8;  // More would spill.
   tuning.rolled_rounds = 1;       // One copy of the sums to compile, not two.
   tuning.touched_weights = 0;     // That costs code, and is known to pay only on the H100.
   return tuning;

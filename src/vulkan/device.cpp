@@ -66,10 +66,14 @@ Status run_probe(Device& device, PipelineHandle pipeline, Dispatch dispatch, std
 }
 
 Result<std::shared_ptr<Device>> make_device(Result<std::unique_ptr<Context>> context, bool subgroups,
-                                            bool probe) {
+                                            bool probe, const std::string& tuning_file) {
   if (!context.ok()) return context.status();
   DeviceProfile profile = make_profile((*context)->physical(), (*context)->enabled());
   profile.subgroups &= subgroups;
+  if (!tuning_file.empty()) {
+    VKNORM_LET(tuning, load_tuning_file(tuning_file, profile));
+    profile.tuning = tuning;
+  }
   auto device =
       std::make_shared<VulkanDevice>(std::make_shared<Runtime>(*std::move(context)), std::move(profile));
   if (probe && device->profile().subgroups && !device->context().require_queue().ok()) {
@@ -120,7 +124,7 @@ Result<std::shared_ptr<Device>> open_device(const DeviceOptions& options,
                    devices.size() - 1);
   }
   return vulkan::make_device(vulkan::Context::create(std::move(instance), std::move(devices[index])),
-                             options.subgroups, options.probe);
+                             options.subgroups, options.probe, options.tuning_file);
 }
 
 Result<std::shared_ptr<Device>> open_device(const DeviceOptions& options) {
@@ -128,7 +132,7 @@ Result<std::shared_ptr<Device>> open_device(const DeviceOptions& options) {
 }
 
 Result<std::shared_ptr<Device>> adopt_device(const HostDevice& host) {
-  return vulkan::make_device(vulkan::Context::adopt(host), host.subgroups, host.probe);
+  return vulkan::make_device(vulkan::Context::adopt(host), host.subgroups, host.probe, host.tuning_file);
 }
 
 std::unique_ptr<HostRecorder> create_recorder(const std::shared_ptr<Device>& device,

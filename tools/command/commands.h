@@ -12,9 +12,17 @@ struct CheckRequest {
   bool json = false;
 };
 
+struct TuneRequest {
+  DeviceOptions device;
+  std::string output;
+  int seconds = 120;
+  bool from_cautious = false;
+};
+
 Status check(const CheckRequest& request);
 Status devices();
 Status plan(const Request& request);
 Status run(const Request& request);
+Status tune(const TuneRequest& request);
 
 }  // namespace vknorm::command

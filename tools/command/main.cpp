@@ -18,6 +18,7 @@ constexpr const char* kExamples = R"(Examples:
   vknorm run fwht x.npy -o y.npy --order 12 --verify
   vknorm plan groupnorm --shape 1x320x64x64 --groups 32 --dtype f16
   vknorm check --device 1 --full
+  vknorm tune -o gpu.tuning
 
 Exit status: 0 done; 1 device failure or failed check; 2 bad input or an unsupported problem.)";
 
@@ -39,6 +40,18 @@ Status dispatch(int argc, char** argv) {
   check_command->add_flag("--full", check_request.full, "Run every case, not only some of each kind");
   check_command->add_flag("--json", check_request.json, "Print the report as JSON");
   add_device_options(*check_command, check_request.device);
+  TuneRequest tune_request;
+  auto* tune_command =
+      app.add_subcommand("tune", "Time launch settings on a device, and write the best to a file");
+  tune_command->add_option("-o,--output", tune_request.output, "Receives what --tuning-file loads")
+      ->required()
+      ->type_name("F");
+  tune_command->add_option("--seconds", tune_request.seconds, "The most that it takes")
+      ->check(CLI::Range(1, 86400))
+      ->capture_default_str();
+  tune_command->add_flag("--from-cautious", tune_request.from_cautious,
+                         "Start from the settings for unknown GPUs, not from this one's");
+  add_device_options(*tune_command, tune_request.device);
 
   try {
     app.parse(argc, argv);
@@ -49,6 +62,7 @@ Status dispatch(int argc, char** argv) {
     return {StatusCode::invalid_input, error.what() + std::string(" (see --help)")};
   }
   if (*check_command) return check(check_request);
+  if (*tune_command) return tune(tune_request);
   if (*devices_command) return devices();
   if (*run_command) return run(run_request);
   if (*plan_command) return plan(plan_request);

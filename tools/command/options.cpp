@@ -194,6 +194,7 @@ void add_device_options(CLI::App& app, DeviceOptions& device) {
   add_number<int>(app, "--device", "N", device.index, "As `vknorm devices` numbers them. Default: the best");
   app.add_flag_callback(
       "--no-subgroups", [&device] { device.subgroups = false; }, "Take the shared-memory path");
+  add_file(app, "--tuning-file", device.tuning_file, "Launch settings from `vknorm tune`");
 }
 
 void add_run_arguments(CLI::App& app, Request& request) {

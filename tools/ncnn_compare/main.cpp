@@ -8,6 +8,7 @@
 #include "base/errors.h"
 #include "output/output_files.h"
 #include "report.h"
+#include "vknorm/ncnn.h"
 #include "watch.h"
 
 namespace {
@@ -58,6 +59,7 @@ int main(int argc, char** argv) {
   compare::Request request;
   std::string dtype = "f16";
   std::string csv_path;
+  std::string tuning_file;
 
   CLI::App app(
       "Runs an ncnn model stock, with vknorm's plugin, and with its fusions, and compares the three.");
@@ -81,6 +83,7 @@ int main(int argc, char** argv) {
       ->check(CLI::Range(1, 100000))
       ->capture_default_str();
   app.add_option("--seed", request.seed, "For random weights and inputs")->capture_default_str();
+  app.add_option("--tuning-file", tuning_file, "The plugin's launch settings, from `vknorm tune`");
   app.add_option("--csv", csv_path, "Also write the figures to this file");
   try {
     app.parse(argc, argv);
@@ -91,5 +94,8 @@ int main(int argc, char** argv) {
     if (dtype == to_string(type)) request.storage = type;
   }
 
-  return exit_status(compare::watch([&] { return exit_status(run_and_report(request, csv_path)); }));
+  return exit_status(compare::watch([&] {
+    return vknorm::use_tuning_file(tuning_file) != 0 ? kBadInput
+                                                     : exit_status(run_and_report(request, csv_path));
+  }));
 }

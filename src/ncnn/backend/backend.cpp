@@ -38,6 +38,17 @@ void describe_subgroups(const ncnn::GpuInfo& info, const ncnn::Option& opt, Devi
       profile.max_invocations, uint64_t{profile.subgroup_size} * profile.max_workgroup_subgroups));
 }
 
+/// By ncnn's index of the GPU. Never destroyed, since the destructor of a static object may load a net.
+struct LoadedTunings {
+  std::mutex mutex;
+  std::map<int, Tuning> by_device;
+};
+
+LoadedTunings& loaded_tunings() {
+  static auto& tunings = *new LoadedTunings;
+  return tunings;
+}
+
 /// Pipeline::create puts raw SPIR-V into the device's cache, whatever the options say.
 struct CachedPipeline : ncnn::Pipeline {
   using Pipeline::Pipeline;
@@ -98,23 +109,45 @@ DeviceProfile profile_of(const ncnn::GpuInfo& info, const ncnn::Option& opt) {
   profile.storage_16bit = info.support_fp16_storage() && !words_only;
 
   describe_subgroups(info, opt, profile);
-  profile.tuning = default_tuning(profile);
   profile.records_each_run = true;
+  const std::lock_guard lock(loaded_tunings().mutex);
+  const std::map<int, Tuning>& loaded = loaded_tunings().by_device;
+  profile.tuning =
+      loaded.contains(info.device_index()) ? loaded.at(info.device_index()) : default_tuning(profile);
   return profile;
+}
+
+Status set_tuning_file(const std::string& path) {
+  std::map<int, Tuning> suited;
+  Status refusal = invalid("tuning file ", path, ": ncnn has no GPU");
+  for (int index = 0; !path.empty() && index < ncnn::get_gpu_count(); ++index) {
+    const Result<Tuning> tuning = load_tuning_file(path, profile_of(ncnn::get_gpu_info(index), {}));
+    if (tuning.ok()) {
+      suited[index] = *tuning;
+    } else if (index == ncnn::get_default_gpu_index()) {
+      refusal = tuning.status();
+    }
+  }
+  if (suited.empty() && !path.empty()) return refusal;
+  const std::lock_guard lock(loaded_tunings().mutex);
+  if (!path.empty()) suited.merge(loaded_tunings().by_device);
+  loaded_tunings().by_device = std::move(suited);
+  return {};
 }
 
 Result<std::shared_ptr<NcnnBackend>> NcnnBackend::create(const ncnn::VulkanDevice* device,
                                                          const ncnn::Option& opt, bool probe) {
   // Keyed by what was asked for, since a profile may lose its subgroups. Never destroyed, since the
   // destructor of a static object may load a net.
-  using Key = std::tuple<const ncnn::VulkanDevice*, bool, bool, bool>;
+  using Key = std::tuple<const ncnn::VulkanDevice*, bool, bool, bool, std::string>;
   static auto& mutex = *new std::mutex;
   static auto& states = *new std::map<Key, std::weak_ptr<DeviceState>>;
 
   DeviceProfile profile = profile_of(device->info, opt);
   const std::lock_guard lock(mutex);
   std::erase_if(states, [](const auto& entry) { return entry.second.expired(); });
-  std::weak_ptr<DeviceState>& entry = states[{device, profile.subgroups, profile.storage_16bit, probe}];
+  std::weak_ptr<DeviceState>& entry =
+      states[{device, profile.subgroups, profile.storage_16bit, probe, to_string(profile.tuning)}];
   if (auto state = entry.lock()) return std::make_shared<NcnnBackend>(device, state, opt.pipeline_cache);
 
   const auto state = std::make_shared<DeviceState>(std::move(profile));

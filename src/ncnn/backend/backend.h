@@ -27,6 +27,9 @@ inline Status out_of_memory() {
 /// The device as ncnn has opened it, less the features that `opt` turns off.
 DeviceProfile profile_of(const ncnn::GpuInfo& info, const ncnn::Option& opt);
 
+/// For profile_of from now on. It fails, and changes nothing, unless the file suits one of ncnn's GPUs.
+Status set_tuning_file(const std::string& path);
+
 /// From the start of `blob` to the end of its allocation. The handle is ncnn's record of that allocation.
 BufferRange memory_of(const ncnn::VkMat& blob);
 

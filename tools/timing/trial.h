@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <chrono>
 #include <memory>
 #include <optional>
 #include <string>
@@ -33,9 +34,13 @@ struct Measurement {
 };
 
 /// Compiles, and computes the references, on every core: that takes longer than the timing. The trials of
-/// one workload are adjacent.
-void prepare_all(const std::shared_ptr<Device>& device, const Arena& arena, std::vector<Trial>& trials);
+/// one workload are adjacent. Those not begun by the deadline fail.
+void prepare_all(
+    const std::shared_ptr<Device>& device, const Arena& arena, std::vector<Trial>& trials,
+    std::chrono::steady_clock::time_point deadline = std::chrono::steady_clock::time_point::max());
 
 Result<Measurement> measure(Arena& arena, const Trial& trial);
+
+bool is_accurate(const Measurement& measured, DType type);
 
 }  // namespace vknorm::bench

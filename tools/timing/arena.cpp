@@ -1,12 +1,11 @@
 #include "arena.h"
 
-#include <benchmark/benchmark.h>
-
 #include <algorithm>
 #include <bit>
 #include <chrono>
 #include <cmath>
 #include <limits>
+#include <vector>
 
 #include "base/errors.h"
 #include "base/sizes.h"
@@ -17,9 +16,6 @@ namespace {
 
 #include "shaders.inc"
 
-/// Long enough to hide the few microseconds that a chain takes to start.
-constexpr double kChainMicroseconds = 2500;
-constexpr int kChains = 7;
 constexpr int kPulseCalls = 400;
 constexpr int kFirstPulses = 100;
 
@@ -83,32 +79,14 @@ Result<std::unique_ptr<CommandList>> record_chain(Device& device, const Step& st
   return chain;
 }
 
-class MedianReporter : public benchmark::BenchmarkReporter {
- public:
-  bool ReportContext(const Context& /*context*/) override { return true; }
-  void ReportRuns(const std::vector<Run>& runs) override {
-    for (const Run& run : runs) {
-      if (run.aggregate_name == "median") microseconds = run.GetAdjustedRealTime();
-    }
-  }
-
-  double microseconds = 0;
-};
-
-double median_microseconds(int repetitions, const std::function<double()>& measure) {
-  const auto run = [&](benchmark::State& state) {
-    while (state.KeepRunning()) state.SetIterationTime(measure() * 1e-6);
-  };
-  // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): the library owns what is registered.
-  auto* chain = benchmark::RegisterBenchmark("chain", run);
-  chain->UseManualTime()->Iterations(1)->Repetitions(repetitions)->Unit(benchmark::kMicrosecond);
-  MedianReporter reporter;
-  benchmark::RunSpecifiedBenchmarks(&reporter);
-  benchmark::ClearRegisteredBenchmarks();
-  return reporter.microseconds;
-}
-
 }  // namespace
+
+double plain_median(int repetitions, const std::function<double()>& measure) {
+  std::vector<double> values(static_cast<size_t>(repetitions));
+  std::ranges::generate(values, measure);
+  std::ranges::sort(values);
+  return values[values.size() / 2];
+}
 
 double random_element(DType type, int64_t address) {
   const int fraction_bits = kRandomFormats[static_cast<size_t>(type)].fraction_bits;
@@ -120,8 +98,9 @@ double random_element(DType type, int64_t address) {
   return (bits & (wide ? 0x80000000 : 0x8000)) != 0 ? -size : size;
 }
 
-Result<Arena> Arena::create(std::shared_ptr<Device> device, uint64_t side_bytes) {
+Result<Arena> Arena::create(std::shared_ptr<Device> device, uint64_t side_bytes, const Effort& effort) {
   Arena arena;
+  arena.effort_ = effort;
   for (std::unique_ptr<Buffer>& side : arena.sides_) {
     Result<std::unique_ptr<Buffer>> buffer = device->create_buffer(side_bytes);
     VKNORM_TRY(buffer.status());
@@ -219,13 +198,13 @@ Result<double> Arena::time_chains(Device& device, DType type, uint64_t bytes, co
   VKNORM_TRY(chain.status());
   microseconds_each(**chain, calls);  // The first run includes a driver's one-time work.
   if (!software) {
-    const double pairs = kChainMicroseconds / 2 / std::max(microseconds_each(**chain, calls), 1.0);
+    const double pairs = effort_.chain_microseconds / 2 / std::max(microseconds_each(**chain, calls), 1.0);
     calls = 2 * std::max(static_cast<int>(pairs), 4);
     chain = record_chain(device, step, calls);
     VKNORM_TRY(chain.status());
   }
   const double median =
-      median_microseconds(software ? 3 : kChains, [&] { return microseconds_each(**chain, calls); });
+      effort_.median(software ? 3 : effort_.chains, [&] { return microseconds_each(**chain, calls); });
   VKNORM_TRY(failure);
   return median;
 }

@@ -153,6 +153,7 @@ void Workload::add_samples(int64_t group) {
 }
 
 void Workload::compute_reference() {
+  if (!samples_.empty()) return;
   const Dims& shape = suite_case.shape;
   const int64_t per_sample = suite_case.op == Op::groupnorm ? suite_case.groups : shape[1];
   const int64_t groups =

@@ -15,9 +15,17 @@ using Step = std::function<Status(Recorder& recorder, int side)>;
 /// What Arena::fill puts at this element: of either sign, and between 1/8 and 2 in size.
 double random_element(DType type, int64_t address);
 
+double plain_median(int repetitions, const std::function<double()>& measure);
+
+struct Effort {
+  double chain_microseconds = 2500;  ///< Long enough to hide the few that a chain takes to start.
+  int chains = 7;
+  double (*median)(int repetitions, const std::function<double()>& measure) = plain_median;
+};
+
 class Arena {
  public:
-  static Result<Arena> create(std::shared_ptr<Device> device, uint64_t side_bytes);
+  static Result<Arena> create(std::shared_ptr<Device> device, uint64_t side_bytes, const Effort& effort);
 
   const Buffer& side(int index) const { return *sides_[static_cast<size_t>(index)]; }
 
@@ -42,6 +50,7 @@ class Arena {
   Status run_chain(CommandList& chain, DType type, uint64_t bytes);
 
   std::shared_ptr<Device> device_;
+  Effort effort_;
   std::array<std::unique_ptr<Buffer>, 2> sides_;
   std::unique_ptr<Buffer> scratch_;
   std::unique_ptr<CommandList> fill_list_;

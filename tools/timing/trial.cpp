@@ -63,9 +63,13 @@ void on_all_cores(size_t count, const std::function<void(size_t)>& job) {
 
 }  // namespace
 
-void prepare_all(const std::shared_ptr<Device>& device, const Arena& arena, std::vector<Trial>& trials) {
-  on_all_cores(trials.size(),
-               [&](size_t index) { trials[index].status = compile(device, arena, trials[index]); });
+void prepare_all(const std::shared_ptr<Device>& device, const Arena& arena, std::vector<Trial>& trials,
+                 std::chrono::steady_clock::time_point deadline) {
+  on_all_cores(trials.size(), [&](size_t index) {
+    trials[index].status = std::chrono::steady_clock::now() > deadline
+                               ? unsupported("out of time")
+                               : compile(device, arena, trials[index]);
+  });
   std::vector<Workload*> accepted;
   for (const Trial& trial : trials) {
     if (trial.status.ok() && (accepted.empty() || accepted.back() != trial.workload))
@@ -93,6 +97,11 @@ Result<Measurement> measure(Arena& arena, const Trial& trial) {
   const Result<double> error = workload.max_error(arena);
   VKNORM_TRY(error.status());
   return Measurement{*time, *error};
+}
+
+bool is_accurate(const Measurement& measured, DType type) {
+  constexpr std::array kMaxErrors = {1e-5, 1e-3, 8e-3};
+  return measured.max_error <= kMaxErrors[static_cast<size_t>(type)];
 }
 
 }  // namespace vknorm::bench
