@@ -17,8 +17,8 @@ enum class DeviceKind { discrete_gpu, integrated_gpu, other, software };
 /// that share one row or group. The defaults are the cautious ones for GPUs of no known family.
 struct Tuning {
   uint32_t workgroup_threads = 128;  ///< Threads of a workgroup that holds several short rows.
-  uint32_t team_threads = 256;       ///< Teams grow past this only to keep a thread at roomy_quads.
-  uint32_t max_team_threads = 256;   ///< The largest team.
+  uint32_t team_threads = 512;       ///< Teams grow past this only to keep a thread at roomy_quads.
+  uint32_t max_team_threads = 512;   ///< The largest team.
   uint32_t row_quads = 2;            ///< Quads a thread aims for.
   uint32_t max_loads = 8;          ///< Most loads of 16 bytes a thread holds; more are looped over, or split.
   uint32_t paired_access = 1;      ///< 1 lets 16-bit data move 16 bytes at a time, 0 only a quad at a time.
@@ -29,7 +29,7 @@ struct Tuning {
   uint32_t look_ahead_kib = 0;       ///< How far ahead a waiting tile prefetches; 0 for not at all.
   uint32_t hadamard_threads = 128;   ///< Threads a Hadamard workgroup aims for.
   uint32_t hadamard_loads = 2;       ///< Loads each of them aims for.
-  uint32_t hadamard_max_quads = 32;  ///< Most quads each may hold; longer rows take further passes.
+  uint32_t hadamard_max_quads = 16;  ///< Most quads each may hold; longer rows take further passes.
   uint32_t hadamard_shuffles = 5;    ///< Most butterfly stages done by subgroup shuffles.
 
   // These were found on an H100, and serve every device until another is measured.
@@ -48,9 +48,8 @@ struct Tuning {
   uint32_t hadamard_held_order =
       0;  ///< Up to this order, a thread holds as many quads, and multiplies them alone.
   uint32_t lone_group_kib =
-      64;                   ///< Larger groups are read once in tiles, if there are too few to fill the GPU.
+      48;  ///< Of a group that fits a team: what idle processors must take for it to be split.
   uint32_t cached_kib = 0;  ///< A tensor that stays in the cache, with its output.
-  uint32_t interleaved_threads = 0;
 
   // These keep kernels small, where registers are few or compilers slow.
   uint32_t looped_quads = 32;  ///< Most quads a thread loops over, where it cannot hold them; 0 for no loops.

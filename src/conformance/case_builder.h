@@ -100,9 +100,7 @@ class [[nodiscard]] CaseBuilder {
   static constexpr auto kSmallTiles =
       "team_threads=64,max_team_threads=64,max_loads=2,tile_threads=64,tile_loads=2,looped_quads=0,lap_loads="
       "1";
-  static std::string single_read_tiles() {
-    return std::string(kSmallTiles) + ",single_read_tiles=64,cached_kib=1024,interleaved_threads=64";
-  }
+  static std::string single_read_tiles() { return std::string(kSmallTiles) + ",single_read_tiles=64"; }
 
   CaseBuilder with(const std::string& label, const std::function<void(Case&)>& change) const;
   CaseBuilder reach(const std::string& label, const char* strategy, const std::string& tuning) const;

@@ -142,17 +142,22 @@ void add_strategies(Table& t) {
   t.on_either_path(instancenorm({1, 8, 50, 50}).layout(pack4(1)).in_place().single_read_escape(0));
   t.on_either_path(groupnorm({1, 12, 30, 30}, 4).layout(pack4(1)).in_place().single_read_escape(1));
   t.on_either_path(groupnorm({2, 6, 31, 33}, 2).layout(padded(1, 1)).single_read());
-  // Several teams to a workgroup, which straddles two samples.
-  t.add(instancenorm({3, 12, 2051}).layout(fastest(1)).in_place().single_read());
-  t.add(
-      groupnorm({2, 6, 2801}, 2).layout(fastest(1)).data(Data::large_mean).in_place().single_read_escape(0));
+  // With channels last, a group that fills sectors is a row of its own.
+  t.add(groupnorm({2, 16, 2051}, 2)
+            .layout(fastest(1))
+            .in_place()
+            .tuning(BaseTuning::gpu)
+            .expect("norm/single-read"));
+  t.add(groupnorm({2, 6, 2801}, 1).layout(fastest(1)).type(f16).data(Data::large_mean).single_read_escape(0));
   t.on_both_paths(instancenorm({1, 2, 1024, 1024}).split().expect("norm/merge"));
   for (const DType type : {f32, f16}) {
-    t.on_either_path(groupnorm({2, 4, 100, 100}, 2)
-                         .type(type)
-                         .in_place()
-                         .tuning(BaseTuning::cautious, "tile_loads=2,look_ahead_kib=4,single_read_tiles=64")
-                         .expect("norm/single-read"));
+    t.on_either_path(
+        groupnorm({2, 4, 100, 100}, 2)
+            .type(type)
+            .in_place()
+            .tuning(BaseTuning::cautious,
+                    "looped_quads=0,max_team_threads=256,tile_loads=2,look_ahead_kib=4,single_read_tiles=64")
+            .expect("norm/single-read"));
   }
 }
 

@@ -29,7 +29,7 @@ constexpr std::array kFields = {
     FIELD(narrow_group_size), FIELD(touched_weights), FIELD(merged_partials), FIELD(exchange_cost_percent),
     FIELD(exchanged_quad_bytes), FIELD(hadamard_paired_size), FIELD(looped_quads), FIELD(lap_loads),
     FIELD(rolled_rounds), FIELD(subgroup_ops), FIELD(fitted_kernels), FIELD(deferred_quads), FIELD(lone_group_kib),
-    FIELD(cached_kib), FIELD(interleaved_threads), FIELD(hadamard_held_order)};
+    FIELD(cached_kib), FIELD(hadamard_held_order)};
 // clang-format on
 #undef FIELD
 static_assert(sizeof(Tuning) == kFields.size() * sizeof(uint32_t), "every field has a name");
@@ -38,10 +38,9 @@ static_assert(sizeof(Tuning) == kFields.size() * sizeof(uint32_t), "every field 
 Tuning nvidia_tuning(uint32_t device_id) {
   Tuning tuning;
   tuning.workgroup_threads = 64;  // Rows that need a barrier get a workgroup to themselves.
-  tuning.max_team_threads = 512;  // With more, the compiler spills registers.
+  tuning.team_threads = 256;
   tuning.max_loads = 16;
   tuning.tile_loads = 16;
-  tuning.hadamard_max_quads = 16;
   tuning.looped_quads = 0;  // What its registers cannot hold is better split.
   tuning.lap_loads = 1;     // So that a general kernel compiles faster than stock ncnn's layer.
   tuning.hadamard_held_order = 28;
@@ -49,8 +48,7 @@ Tuning nvidia_tuning(uint32_t device_id) {
   // A group with more tiles than run at once is read many times over, so the processors must be known.
   if (std::ranges::count(kHopperSxmIds, device_id) > 0) {
     tuning.single_read_tiles = 132;
-    tuning.cached_kib = 16384;
-    tuning.interleaved_threads = 512;
+    tuning.cached_kib = 8192;
     tuning.look_ahead_kib = 8192;  // Further ahead, the cache loses it again.
   }
   return tuning;
@@ -60,9 +58,9 @@ Tuning nvidia_tuning(uint32_t device_id) {
 /// Mesa's compilers neither spill nor take much longer than for stock ncnn (tools/other-gpus).
 Tuning compact_tuning() {
   Tuning tuning;
-  tuning.max_loads = 2;           // Compile time grows with each quad that a thread holds.
-  tuning.max_team_threads = 512;  // So that a row of 4096 is still read once.
-  tuning.looped_quads = 64;       // Longer rows stay one dispatch, with the code of a single load.
+  tuning.max_loads = 2;       // Compile time grows with each quad that a thread holds.
+  tuning.team_threads = 256;  // But up to 512, so that a row of 4096 is still read once.
+  tuning.looped_quads = 64;   // Longer rows stay one dispatch, with the code of a single load.
   tuning.lap_loads = 1;
   tuning.hadamard_max_quads = 8;  // More would spill.
   tuning.rolled_rounds = 1;       // One copy of the sums to compile, not two.

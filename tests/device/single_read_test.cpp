@@ -7,7 +7,7 @@ namespace {
 TEST(SingleRead, EscapeGivesTheSameBits) {
   for (const CaseBuilder& norm :
        {groupnorm({2, 6, 32, 40}, 2).in_place(), layernorm({3, 5000}).no_subgroups(),
-        instancenorm({3, 12, 2051}).layout(fastest(1)).in_place(),
+        groupnorm({1, 12, 2801}, 4).layout(pack4(1)).in_place(),
         rmsnorm({2, 4099}).type(f16).residual().sum(Place::input),
         instancenorm({1, 8, 50, 50}).layout(pack4(1)).in_place().data(Data::large_mean).mean().rstd()}) {
     const Outputs patient = expect_passes(norm.single_read().get()).outputs;

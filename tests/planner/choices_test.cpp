@@ -111,12 +111,16 @@ TEST(Choices, ThreadsHoldAnOrderWhereRegistersAreMany) {
   }
 }
 
-TEST(Choices, FewMidSizeGroupsTakeOneDispatchInEveryLayout) {
-  for (const Layout& layout : {kDense, pack4(1), fastest(1)}) {
-    for (const CaseBuilder& norm :
-         {groupnorm({1, 320, 96, 64}, 32), groupnorm({1, 64, 200, 200}, 1), instancenorm({1, 64, 200, 200})})
-      expect_plan(desktop_gpu(), norm.layout(layout).expect("norm/single-read").expect_dispatches(1, 1));
+TEST(Choices, FewMidSizeGroupsTakeOneDispatch) {
+  for (const CaseBuilder& norm :
+       {groupnorm({1, 320, 96, 64}, 32), groupnorm({1, 320, 96, 64}, 32).layout(pack4(1)),
+        instancenorm({1, 64, 120, 120}).type(f16).layout(pack4(1)),
+        groupnorm({1, 512, 48, 48}, 32).layout(fastest(1)),
+        groupnorm({1, 64, 200, 200}, 1).layout(fastest(1))}) {
+    expect_plan(desktop_gpu(), norm.expect("norm/single-read").expect_dispatches(1, 1));
   }
+  expect_plan(desktop_gpu(),
+              instancenorm({16, 64, 120, 120}).type(f16).layout(pack4(1)).expect("norm/whole"));
 }
 
 TEST(Choices, AbsentOptionsCostNoBinding) {

@@ -105,7 +105,7 @@ TEST(Pipelines, FirstSizesKeepTheirFittedKernels) {
   for (int round = 0; round < 2; ++round) {
     for (const int64_t length : {256, 1024, 4096})
       EXPECT_FALSE(layer.runs_general(instancenorm({1, 8, length})));
-    EXPECT_TRUE(layer.runs_general(instancenorm({1, 8, 16384})));
+    EXPECT_TRUE(layer.runs_general(instancenorm({64, 8, 16384})));
   }
 }
 
@@ -132,11 +132,11 @@ TEST(Pipelines, SlowCompileWaitsForItsSizeToRecurOrToBePrepared) {
   DeviceProfile device = desktop_gpu();
   device.records_each_run = true;
   ResizedLayer layer(device, instancenorm({1, 8, 1}).get());
-  EXPECT_TRUE(layer.runs_general(instancenorm({1, 8, 16384})));
+  EXPECT_TRUE(layer.runs_general(instancenorm({64, 8, 16384})));
   EXPECT_TRUE(layer.runs_general(instancenorm({1, 8, 512, 512})));
   EXPECT_FALSE(layer.runs_general(instancenorm({1, 8, 512, 512})));
-  ASSERT_TRUE(succeeded(layer.prepare(instancenorm({1, 8, 16384}))));
-  EXPECT_FALSE(layer.runs_general(instancenorm({1, 8, 16384})));
+  ASSERT_TRUE(succeeded(layer.prepare(instancenorm({64, 8, 16384}))));
+  EXPECT_FALSE(layer.runs_general(instancenorm({64, 8, 16384})));
 }
 
 }  // namespace

@@ -30,13 +30,14 @@ constexpr Sample kSamples[] = {
     {"sd-unet-64", kF16, Variant::pack4},     {"sd-unet-32", kF32, Variant::plain},
     {"vae-64", kF16, Variant::channels_last}, {"sd-vae-512", kF16, Variant::pack4},
     {"sd-vae-512", kF32, Variant::plain},     {"style-128", kF16, Variant::pack4},
+    {"style-1080p", kF16, Variant::plain},    {"sd-unet-b32", kF16, Variant::plain},
     {"adain", kF32, Variant::plain},          {"animegan", kF32, Variant::plain},
     {"fwht-128", kF16, Variant::plain},       {"fwht-4096", kF16, Variant::pack4},
     {"fwht-32768", kF32, Variant::plain},     {"fwht-1280", kF16, Variant::plain}};
 
 /// In the order of what they tend to gain, since a slow compiler leaves no time for the last. Settings that
 /// only pay together are changed together.
-constexpr const char* kChanges[] = {"max_team_threads=512,max_loads=16,looped_quads=0",
+constexpr const char* kChanges[] = {"max_loads=16,looped_quads=0,team_threads=256",
                                     "max_loads=8,looped_quads=0,rolled_rounds=0",
                                     "max_loads=4",
                                     "max_team_threads=512",
@@ -44,10 +45,11 @@ constexpr const char* kChanges[] = {"max_team_threads=512,max_loads=16,looped_qu
                                     "single_read_tiles=32",
                                     "single_read_tiles=128",
                                     "single_read_tiles=64",
+                                    "single_read_tiles=128,tile_loads=16,look_ahead_kib=8192",
                                     "look_ahead_kib=1024",
                                     "look_ahead_kib=8192",
                                     "cached_kib=2048",
-                                    "cached_kib=16384",
+                                    "cached_kib=8192",
                                     "hadamard_held_order=28",
                                     "looped_quads=64,lap_loads=4",
                                     "lap_loads=2",
@@ -80,7 +82,7 @@ constexpr const char* kChanges[] = {"max_team_threads=512,max_loads=16,looped_qu
                                     "hadamard_shuffles=5"};
 
 /// A change must gain this much on the cases that it affects, which is more than they vary by themselves,
-constexpr double kLeastGain = 1.015;
+constexpr double kLeastGain = 1.02;
 /// and cost none of them more than this.
 constexpr double kMostLoss = 1.3;
 
@@ -131,14 +133,16 @@ class Search {
   Result<SearchResult> run() {
     result_.tuning = options_.start;
     options_.on_progress(concat("Timing ", workloads_.size(), " cases"));
-    if (Status start = time_all(result_.tuning, best_); !start.ok())
+    if (Status start = time(workloads_, result_.tuning, best_); !start.ok())
       return is_late() ? Result<SearchResult>(result_) : start;
-    for (size_t index = 0; index < std::size(kChanges); ++index) {
-      VKNORM_LET(tuning, parse_tuning(kChanges[index], result_.tuning));
+    // A second round, since one setting can make another pay.
+    constexpr size_t kSteps = 2 * std::size(kChanges);
+    for (size_t step = 0; step < kSteps; ++step) {
+      const char* change = kChanges[step % std::size(kChanges)];
+      VKNORM_LET(tuning, parse_tuning(change, result_.tuning));
       const std::string outcome = try_tuning(tuning);
       if (is_late()) return result_;
-      options_.on_progress(
-          concat("[", index + 1, "/", std::size(kChanges), "] ", kChanges[index], ": ", outcome));
+      options_.on_progress(concat("[", step + 1, "/", kSteps, "] ", change, ": ", outcome));
     }
     result_.finished = true;
     return result_;
@@ -149,7 +153,7 @@ class Search {
 
   std::string try_tuning(const Tuning& tuning) {
     std::vector<Timed> timed = best_;
-    if (const Status status = time_all(tuning, timed); !status.ok())
+    if (const Status status = time(workloads_, tuning, timed); !status.ok())
       return "passed over, " + status.message();
     double log_gain = 0;
     double worst = 1;
@@ -173,8 +177,6 @@ class Search {
   }
 
   /// Replaces the entries whose plan has changed.
-  Status time_all(const Tuning& tuning, std::vector<Timed>& timed) { return time(workloads_, tuning, timed); }
-
   Status time(std::list<Workload>& workloads, const Tuning& tuning, std::vector<Timed>& timed) {
     std::vector<Trial> trials;
     for (Workload& workload : workloads)

@@ -250,22 +250,18 @@ NormGeometry NormGeometries::scattered(int64_t positions) const {
 }
 
 std::optional<NormGeometry> NormGeometries::resident(int64_t group_rows) const {
-  // A group that cuts through packs also waits for the packs at its ends, and interleaved rows take turns.
-  if (interleaved_ && (!fits_cache() || tuning_.interleaved_threads == 0)) return std::nullopt;
-  const int64_t rows = layout_.rows_per_quad();
-  const int64_t items = interleaved_ ? space_.rows[0].size / rows : ceil_div(group_rows + rows - 1, rows);
+  if (interleaved_) return std::nullopt;
+  // A group that cuts through packs also waits for the packs at its ends.
+  const int64_t items = ceil_div(group_rows + layout_.rows_per_quad() - 1, layout_.rows_per_quad());
   const auto fitting = [&](int64_t threads, int64_t loads, int64_t copies) {
     const std::optional<NormGeometry> geometry = split(threads, loads, kSealedPartialBytes);
-    const bool fits =
-        geometry &&
-        ceil_div(geometry->tiles * items, geometry->teams) * copies <= tuning_.single_read_tiles &&
-        geometry->partials_each(group_rows) <= kMaxKeptPartials;
+    const bool fits = geometry && geometry->tiles * items * copies <= tuning_.single_read_tiles &&
+                      geometry->partials_each(group_rows) <= kMaxKeptPartials;
     return fits ? geometry : std::nullopt;
   };
-  // A small group is done sooner in more, smaller tiles. Interleaved teams need all threads that they can
-  // get.
-  const int64_t fewest = interleaved_ ? tuning_.interleaved_threads : std::max(tuning_.tile_threads, 1U);
-  std::optional<NormGeometry> geometry = fitting(fewest, tuning_.tile_loads / 2, interleaved_ ? 1 : 2);
+  // A small group is done sooner in more, smaller tiles.
+  const int64_t fewest = std::max(tuning_.tile_threads, 1U);
+  std::optional<NormGeometry> geometry = fitting(fewest, tuning_.tile_loads / 2, 2);
   for (int64_t threads = fewest; !geometry && (threads == fewest || threads <= max_team_); threads *= 2)
     geometry = fitting(threads, tuning_.tile_loads, 1);
   return geometry;

@@ -66,13 +66,6 @@ class NormGeometries {
   /// The same teams and tiles, and so the same sums, from a kernel that suits any.
   std::optional<NormGeometry> general(NormGeometry fitted) const;
 
-  /// Whether this is a channel norm whose time goes to dispatches more than to memory.
-  bool fits_cache() const {
-    return space_.size_varies() &&
-           space_.rows.size * space_.positions.size * element_bytes(space_.storage[shader::kInput].type) <=
-               int64_t{tuning_.cached_kib} * 1024;
-  }
-
   /// Whether threads hold 16-bit data as it is stored.
   bool holds_16bit() const { return density_ == 2; }
 

@@ -104,9 +104,8 @@ class NormPasses {
     }
     split = geometries_.in_laps(*split);
     const int64_t group_partials = split->tiles * group_rows();
-    const bool merges_itself = !split->interleaved || group_partials == 1 || geometries_.fits_cache();
-    premerged_ =
-        !merges_itself || split->partials_each(group_rows()) > std::min(profile_.tuning.merged_partials, 64U);
+    premerged_ = split->partials_each(group_rows()) > std::min(profile_.tuning.merged_partials, 64U) ||
+                 (split->interleaved && group_partials > 1);
     VKNORM_TRY(reserve_partials(*split));
     VKNORM_TRY(add_tile_pass(kPartialPass, *split));
     if (premerged_) {
@@ -118,13 +117,15 @@ class NormPasses {
     return add_tile_pass(kPremergedPass, space_.general ? *split : geometries_.streaming(*split));
   }
 
+  /// Whether so few groups are so large that idle processors would save more time than waiting for them
+  /// costs.
   bool leaves_device_idle(const NormGeometry& whole) const {
-    const Tuning& tuning = profile_.tuning;
+    const int64_t processors = profile_.tuning.single_read_tiles;
     const int64_t rows = whole.layout.rows_per_quad();
     const int64_t bytes = space_.positions.size * rows * element_bytes(space_.storage[kInput].type);
-    return space_.size_varies() && !whole.interleaved &&
-           space_.rows.size / rows * 2 <= tuning.single_read_tiles &&
-           bytes > int64_t{tuning.lone_group_kib} * 1024;
+    const int64_t idle = std::max<int64_t>(processors - space_.rows.size / rows, 0);
+    return space_.size_varies() &&
+           bytes / 1024 * idle > profile_.tuning.lone_group_kib * std::min<int64_t>(processors, 1 << 20);
   }
 
   int64_t group_rows() const { return channels_ == 0 ? 1 : std::min(program_.group_channels, channels_); }
@@ -237,7 +238,7 @@ class NormPasses {
       items.side_by_side = space_.rows[0].size / items.rows_each;
     // A workgroup may have to read any tile of its group.
     if (kind == kSingleReadPass)
-      items.indivisible = geometry.tiles * std::max(items.side_by_side, channels_ / items.rows_each);
+      items.indivisible = geometry.tiles * (channels_ == 0 ? 1 : channels_ / items.rows_each);
 
     uint32_t flags = geometry.interleaved ? kInterleaved : 0;
     pass.specialize(kFullUnitsId, full_units(kind, geometry));
@@ -283,7 +284,12 @@ class NormPasses {
 
   /// In tiles.
   int64_t look_ahead(const NormGeometry& geometry) const {
-    if (geometry.layout.lanes == kSingle || geometry.interleaved) return 0;
+    // All tiles of a small tensor start at once.
+    const int64_t tensor_kib =
+        space_.rows.size * space_.positions.size * element_bytes(space_.storage[kInput].type) / 1024;
+    if (geometry.layout.lanes == kSingle ||
+        (space_.size_varies() && tensor_kib <= int64_t{2} * profile_.tuning.look_ahead_kib))
+      return 0;
     int64_t bytes_each = element_bytes(space_.storage[kInput].type);
     for (size_t slot = kFirstFreeSlot; slot < space_.slots; ++slot) {
       if (space_.storage[slot].has(Role::before)) bytes_each += element_bytes(space_.storage[slot].type);

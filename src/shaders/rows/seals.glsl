@@ -5,12 +5,14 @@
 // notes its group's nonces before it publishes. One that then sees all tiles published knows that they all
 // have, and changes its own nonce. That voids its seal for the next dispatch, even a resubmitted one.
 //
-// A tile that went on with a helper's partial cannot do so. The tile that was helped finds out as it
-// publishes, and changes all nonces instead. The last such tile does see all others published, provided that
-// a fence keeps a load behind an earlier store.
+// A tile that went on with a helper's partial cannot do so. Whichever later finds a helper's signature, and
+// all owners' too, changes all nonces. The last owner does, provided that a fence keeps a load behind an
+// earlier store.
 
+// The hash's first word is word 0. Its second is the signature, which has a place for either writer.
 const uint kNonceWord = 1;
-const uint kSignerWord = 2;  // inverted where a helper signed, not the owner
+const uint kOwnerWord = 2;
+const uint kHelperWord = 3;
 
 uint seal_of(uint partial) {
   return partial - quantity(kPartialsOffset) + quantity(kMergedOffset);
@@ -39,37 +41,23 @@ uvec2 hash_of(uvec4 bits, uint nonce) {
 
 struct Sighting {
   uvec4 bits;
-  uint signer;
   bool is_sealed;
   bool by_owner;
+  bool by_helper;
 };
 
 Sighting look_at(uint partial, uint nonce) {
   uvec4 bits = read_partial(partial);
   uvec4 seal = live_partials[kPartialsBinding].data[seal_of(partial)];
   uvec2 hash = hash_of(bits, nonce);
-  uint signer = seal[kSignerWord];
-  return Sighting(bits, signer, all(bvec2(seal.x == hash.x, any(equal(uvec2(signer), uvec2(hash.y, ~hash.y))))),
-                  signer == hash.y);
+  bvec2 signers = equal(uvec2(seal[kOwnerWord], seal[kHelperWord]), hash.yy);
+  return Sighting(bits, all(bvec2(seal.x == hash.x, any(signers))), signers.x, signers.y);
 }
 
-// Whether a helper got there first.
-bool publish_own(uint partial, uint nonce, uvec4 bits) {
+void publish(uint partial, uint nonce, uvec4 bits, uint signature_word) {
   uvec2 hash = hash_of(bits, nonce);
   write_partial(partial, bits);
   write_seal_word(partial, 0, hash.x);
-  return atomicExchange(partial_words[kPartialsBinding].data[seal_word(partial, kSignerWord)], hash.y) == ~hash.y;
-}
-
-// An owner overwrites its input only after it has published. So while it has not, `bits` are what it will
-// publish, and the two writers differ only in the signer, where the owner wins.
-void publish_for_owner(uint partial, uint nonce, uvec4 bits) {
-  Sighting seen = look_at(partial, nonce);
-  uvec2 hash = hash_of(bits, nonce);
-  if (!seen.is_sealed) {
-    write_partial(partial, bits);
-    write_seal_word(partial, 0, hash.x);
-    if (seen.signer != hash.y)
-      atomicCompSwap(partial_words[kPartialsBinding].data[seal_word(partial, kSignerWord)], seen.signer, ~hash.y);
-  }
+  write_seal_word(partial, signature_word, hash.y);
+  memoryBarrierBuffer();
 }

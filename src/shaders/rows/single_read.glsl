@@ -1,8 +1,11 @@
-// A split group read once: each team keeps its tile, publishes its partial and awaits the others.
+// A split group read once: each workgroup keeps its tile, publishes its partial and awaits the others.
 //
-// Vulkan does not promise that workgroups run at the same time, so the wait is bounded. A team that runs out
-// of patience drops its own tile, computes the missing partials with the very same instructions (hence the
-// same bits), and loads its own tile again.
+// Vulkan does not promise that workgroups run at the same time, so the wait is bounded. A workgroup that
+// runs out of patience drops its own tile, computes the missing partials with the very same instructions
+// (hence the same bits), and loads its own tile again.
+//
+// In place, the owner of a tile may be overwriting it while a helper reads. But an owner writes only after
+// it has published, and a helper publishes only where it then finds nothing, so such a result is discarded.
 
 layout(constant_id = kPollsId) const uint kPolls = 0;
 layout(constant_id = kLookAheadId) const uint kLookAhead = 0;  // in items; 0 for not at all
@@ -10,63 +13,73 @@ layout(constant_id = kLookAheadId) const uint kLookAhead = 0;  // in items; 0 fo
 const uint kTouchBytes = 64;  // what one touch brings from memory
 const uint kNoneMissing = 0xffffffffu;
 
-shared uint first_missing[kLocalSize / kTeamSize];
-shared uint helped_lanes[kLocalSize / kTeamSize];  // a bit for each whose group has a partial from a helper
-shared bool any_missing;
-shared bool any_late;
+shared uint first_missing;
+shared uint unowned_lanes;  // a bit for each whose group has a partial that only a helper has signed
+shared bool any_helped;
 
 // The last one stands in for those past the end.
 uint kept_partial(Share share, uint k) {
   return min(share.first + k * share_stride(), share.end - 1);
 }
 
-// Notes the lowest partial that is still missing after each thread has looked `polls` more times.
-void await_partials(inout Share share, uint nonces[kMaxKeptPartials], uint polls) {
+// The lowest partial that is still missing after each thread has looked `polls` more times.
+uint await_partials(inout Share share, uint nonces[kMaxKeptPartials], uint polls) {
   uint missing = share.first < share.end ? 0 : kNoneMissing;
+  bool unowned = false;
   bool helped = false;
   ROLLED for (uint poll = 0; poll <= polls && missing != kNoneMissing; ++poll) {
     missing = kNoneMissing;
-    helped = false;
+    unowned = false;
     UNROLL for (uint k = 0; k < kKeptPartials; ++k) {
       Sighting seen = look_at(kept_partial(share, k), nonces[k]);
       share.kept[k] = seen.bits;
       missing = min(missing, seen.is_sealed ? kNoneMissing : kept_partial(share, k));
-      helped = any(bvec2(helped, !seen.by_owner));
+      unowned = any(bvec2(unowned, !seen.by_owner));
+      helped = any(bvec2(helped, seen.by_helper));
     }
   }
-  if (helped) atomicOr(helped_lanes[team_index()], 1u << share.lane);
-  if (missing != kNoneMissing) {
-    atomicMin(first_missing[team_index()], missing);
-    any_missing = true;
-  }
+  if (any(bvec2(unowned, helped))) any_helped = true;
+  if (unowned) atomicOr(unowned_lanes, 1u << share.lane);
+  if (missing != kNoneMissing) atomicMin(first_missing, missing);
   barrier();
+  return first_missing;
 }
 
-// The inverse of locate_tile.
 uint item_of_partial(uint partial) {
   uint index = partial - quantity(kPartialsOffset);
   uint tiles = quantity(kTileCount);
-  uint items_beside = HAS(kInterleaved) ? quantity(kOuterSize) / kRowsPerItem : 1;
-  uint rows = index / tiles / kRowsPerItem;
-  return (rows / items_beside * tiles + index % tiles) * items_beside + rows % items_beside;
+  return index / tiles / kRowsPerItem * tiles + index % tiles;
 }
 
-// Of the tile that the team has just summed in its owner's stead.
-void help(Tile tile, Summary summary, Share share, uint nonces[kMaxKeptPartials], uint missing) {
-  memoryBarrierBuffer();
-  barrier();
+// Done by the thread that awaits `partial`, which is one of the tile's, and so has its nonce.
+void publish_from(Tile tile, Summary summary, Share share, uint nonces[kMaxKeptPartials], uint partial, bool own) {
+  if (!own) {
+    memoryBarrierBuffer();
+    barrier();
+  }
   bool is_mine = false;
   uint nonce = 0;
   UNROLL for (uint k = 0; k < kKeptPartials; ++k) {
-    if (kept_partial(share, k) == missing) {
-      is_mine = true;
-      nonce = nonces[k];
-    }
+    bool matches = share.first + k * share_stride() == partial;
+    is_mine = any(bvec2(is_mine, matches));
+    nonce = matches ? nonces[k] : nonce;
   }
-  if (is_mine) {
-    uint lane = (missing - partial_of(tile, 0)) / quantity(kTileCount);
-    publish_for_owner(missing, nonce, partial_bits(summary, lane, tile_positions(tile)));
-    memoryBarrierBuffer();
+  uint lane = share.lane;
+  if (is_mine && !own) {
+    lane = (partial - partial_of(tile, 0)) / quantity(kTileCount);
+    is_mine = partial < share.end && !look_at(partial, nonce).is_sealed;
+  }
+  if (is_mine) publish(partial, nonce, partial_bits(summary, lane, tile_positions(tile)), own ? kOwnerWord : kHelperWord);
+}
+
+void void_seals(Tile tile, Share share, uint nonces[kMaxKeptPartials]) {
+  if ((unowned_lanes >> share.lane & 1) == 0) {
+    bool voids_all = any_helped;
+    UNROLL for (uint k = 0; k < kKeptPartials; ++k) {
+      uint partial = share.first + k * share_stride();
+      if (voids_all ? partial < share.end : partial == partial_of(tile, share.lane))
+        write_seal_word(partial, kNonceWord, nonces[k] + 1);
+    }
   }
 }
 
@@ -92,49 +105,33 @@ void touch_later_tile(uint item, float after, inout uint touched) {
 // but the last publishes one of them for good.
 Share load_and_meet_peers(uint item, inout Tile tile, out uvec4 held[kEntries], inout uint touched) {
   Share share = share_of_tile(tile);
-  uint own_partial = partial_of(tile, share.lane);
-  uint own_nonce = read_nonce(own_partial);
-  bool publishes = member_index() >= kTeamSize - kRowsPerItem;  // The last members have the least to await.
   uint nonces[kMaxKeptPartials];
-  uint noted = 0;  // The sums wait for this, and so all nonces are here before anything is published.
-  UNROLL for (uint k = 0; k < kKeptPartials; ++k) noted |= nonces[k] = read_nonce(kept_partial(share, k));
-
+  UNROLL for (uint k = 0; k < kKeptPartials; ++k) nonces[k] = read_nonce(kept_partial(share, k));
   uint missing = kNoneMissing;
   bool is_first_turn = true;
-  bool helps = false;  // some team of the workgroup
   ROLLED while (true) {
     load_tile(tile, held);
     if (member_index() == 0) {
-      first_missing[team_index()] = kNoneMissing;
-      helped_lanes[team_index()] = 0;
-      any_missing = false;
-      if (is_first_turn) any_late = false;
+      first_missing = kNoneMissing;
+      unowned_lanes = 0;
+      any_helped = false;
     }
+    uint noted = 0;  // The sums wait for this, and so all nonces are here before anything is published.
+    UNROLL for (uint k = 0; k < kKeptPartials; ++k) noted |= nonces[k];
     Summary summary = reduce_tile(tile, held, noted);
     if (!team_uses_barriers()) barrier();  // otherwise the sums bring one
-    if (helps) help(tile, summary, share, nonces, missing);
-    if (is_first_turn && publishes) {
-      bool is_late = publish_own(own_partial, own_nonce, partial_bits(summary, share.lane, tile_positions(tile)));
-      memoryBarrierBuffer();
-      if (is_late) any_late = true;
-    }
+    publish_from(tile, summary, share, nonces, is_first_turn ? partial_of(tile, share.lane) : missing, is_first_turn);
     touch_later_tile(item, summary.second.x, touched);
     // Polling any earlier only delays the peers' stores, and the fence has emptied the nearest cache.
     barrier();
     touched |= touch_weights(tile);
-    await_partials(share, nonces, is_first_turn ? kPolls : 0);
-    if (!any_missing && !helps) break;
-    helps = any_missing;
+    bool holds_own = missing == kNoneMissing;
+    missing = await_partials(share, nonces, is_first_turn ? kPolls : 0);
+    if (missing == kNoneMissing && holds_own) break;
     is_first_turn = false;
-    missing = first_missing[team_index()];
     tile = locate_tile(missing == kNoneMissing ? item : item_of_partial(missing));
     barrier();
   }
-  if ((helped_lanes[team_index()] >> share.lane & 1) == 0) {
-    if (publishes) write_seal_word(own_partial, kNonceWord, own_nonce + 1);
-    if (any_late) {
-      UNROLL for (uint k = 0; k < kKeptPartials; ++k) write_seal_word(kept_partial(share, k), kNonceWord, nonces[k] + 1);
-    }
-  }
+  void_seals(tile, share, nonces);
   return share;
 }
