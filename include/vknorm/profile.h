@@ -49,6 +49,8 @@ struct Tuning {
       0;  ///< Up to this order, a thread holds as many quads, and multiplies them alone.
   uint32_t lone_group_kib =
       48;  ///< Of a group that fits a team: what idle processors must take for it to be split.
+  uint32_t sealed_kib =
+      49152;                ///< Groups of a smaller tensor are read once without a dispatch to clear scratch.
   uint32_t cached_kib = 0;  ///< A tensor that stays in the cache, with its output.
 
   // These keep kernels small, where registers are few or compilers slow.

@@ -142,6 +142,11 @@ void add_strategies(Table& t) {
   t.on_either_path(instancenorm({1, 8, 50, 50}).layout(pack4(1)).in_place().single_read_escape(0));
   t.on_either_path(groupnorm({1, 12, 30, 30}, 4).layout(pack4(1)).in_place().single_read_escape(1));
   t.on_either_path(groupnorm({2, 6, 31, 33}, 2).layout(padded(1, 1)).single_read());
+  t.on_both_paths(groupnorm({1, 12, 2801}, 4)
+                      .layout(pack4(1))
+                      .in_place()
+                      .tuning(BaseTuning::gpu, "narrow_group_size=0,sealed_kib=0,single_read_polls=0")
+                      .expect("norm/clear"));
   // With channels last, a group that fills sectors is a row of its own.
   t.add(groupnorm({2, 16, 2051}, 2)
             .layout(fastest(1))

@@ -29,7 +29,7 @@ constexpr std::array kFields = {
     FIELD(narrow_group_size), FIELD(touched_weights), FIELD(merged_partials), FIELD(exchange_cost_percent),
     FIELD(exchanged_quad_bytes), FIELD(hadamard_paired_size), FIELD(looped_quads), FIELD(lap_loads),
     FIELD(rolled_rounds), FIELD(subgroup_ops), FIELD(fitted_kernels), FIELD(deferred_quads), FIELD(lone_group_kib),
-    FIELD(cached_kib), FIELD(hadamard_held_order)};
+    FIELD(cached_kib), FIELD(sealed_kib), FIELD(hadamard_held_order)};
 // clang-format on
 #undef FIELD
 static_assert(sizeof(Tuning) == kFields.size() * sizeof(uint32_t), "every field has a name");

@@ -149,7 +149,8 @@ const uint kMergePass = 2;       // merges those of a group
 const uint kApplyPass = 3;       // normalizes each tile
 const uint kPremergedPass = 4;   // the same, after a merge pass
 const uint kSingleReadPass = 5;  // publishes a tile's partial, awaits its peers', and normalizes
-const uint kAnyPass = 6;         // that which is pushed: whole, partial, apply or premerged
+const uint kClearPass = 6;       // marks all partials as unpublished
+const uint kAnyPass = 7;         // that which is pushed: whole, partial, apply or premerged
 
 // The flags of a norm.
 const uint kWeightsByPosition = 1;  // and not by channel
@@ -160,6 +161,7 @@ const uint kTouchesWeights = 16;    // brings them into the cache before it need
 const uint kStaysPacked = 32;       // 16-bit data is widened anew at each use
 const uint kTakesLaps = 64;         // a team loops over its tile, once to sum and once to normalize
 const uint kRollsRounds = 128;  // small code: all rounds share theirs, and so do the terms of a team's sum
+const uint kSealed = 256;       // a single read needs no clear pass
 
 #ifdef __cplusplus
 }  // namespace vknorm::shader

@@ -27,8 +27,9 @@ TEST(SingleRead, EscapeGivesTheSameBitsUnderGpuTuning) {
     return expect_passes(norm.tuning(BaseTuning::gpu, changes).get()).outputs;
   };
   const Outputs patient = outputs("single_read_tiles=128");
-  EXPECT_TRUE(same_bits(outputs("single_read_tiles=128,single_read_polls=0"), patient));
-  EXPECT_TRUE(same_bits(outputs("single_read_tiles=128,single_read_polls=1"), patient));
+  EXPECT_TRUE(same_bits(outputs("single_read_tiles=128,single_read_polls=0,sealed_kib=1000000"), patient));
+  EXPECT_TRUE(same_bits(outputs("single_read_tiles=128,single_read_polls=1,sealed_kib=1000000"), patient));
+  EXPECT_TRUE(same_bits(outputs("single_read_tiles=128,single_read_polls=1,sealed_kib=0"), patient));
 }
 
 }  // namespace

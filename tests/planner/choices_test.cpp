@@ -144,8 +144,9 @@ TEST(Choices, TableReachesEveryStrategyOnBothPaths) {
       (c.device.subgroups ? with_subgroups : without).insert(dispatch.strategy);
     }
   }
-  std::set<std::string> expected = {"norm/whole",       "norm/partial",       "norm/merge",     "norm/apply",
-                                    "norm/single-read", "hadamard/registers", "hadamard/shared"};
+  std::set<std::string> expected = {"norm/whole",         "norm/partial",   "norm/merge",
+                                    "norm/apply",         "norm/clear",     "norm/single-read",
+                                    "hadamard/registers", "hadamard/shared"};
   EXPECT_EQ(without, expected);
   expected.insert("hadamard/shuffle");
   EXPECT_EQ(with_subgroups, expected);

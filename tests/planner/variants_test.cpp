@@ -107,7 +107,7 @@ TEST(Variants, EveryFlagAccessAndTypeIsReachedOnBothPaths) {
           constants[shader::kSlotCountId] > shader::kOutput ? constants[slot_id(shader::kOutput)] : 0;
       moves.emplace(format >> 8 * shader::kAccessField & 255, format >> 8 * shader::kTypeField & 255);
     }
-    EXPECT_TRUE(flags >= shader::kRollsRounds && std::has_single_bit(flags + 1)) << "flags " << flags;
+    EXPECT_TRUE(flags >= shader::kSealed && std::has_single_bit(flags + 1)) << "flags " << flags;
     for (const uint32_t type : {shader::kF32, shader::kF16, shader::kBf16}) {
       for (const uint32_t access : {shader::kScalars, shader::kVector, shader::kPair}) {
         EXPECT_EQ(moves.contains({access, type}), access != shader::kPair || type != shader::kF32)

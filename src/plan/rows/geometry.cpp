@@ -283,7 +283,8 @@ NormGeometry NormGeometries::streaming(const NormGeometry& split) const {
 
 NormGeometry NormGeometries::over_partials(int64_t team) const {
   NormGeometry geometry;
-  geometry.team = std::clamp(ceil_power_of_two(team), limits_.min_threads, general_threads());
+  geometry.team = team == 1 ? 1 : std::clamp(ceil_power_of_two(team), limits_.min_threads, general_threads());
+  geometry.teams = team == 1 ? std::clamp<int64_t>(128, limits_.min_threads, max_threads_) : 1;
   return geometry;
 }
 

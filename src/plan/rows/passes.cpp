@@ -21,7 +21,7 @@ struct PassName {
   const char* reason;
 };
 
-constexpr std::array<PassName, 6> kPassNames = {{
+constexpr std::array<PassName, 7> kPassNames = {{
     {"norm/whole", "a row or group fits the registers of one team of threads, so it is read once"},
     {"norm/partial", "a group exceeds one team of threads, so each tile's statistics go to scratch"},
     {"norm/merge", "a group has too many tiles for each of them to merge all statistics itself"},
@@ -29,6 +29,7 @@ constexpr std::array<PassName, 6> kPassNames = {{
     {"norm/apply", "each tile is read again and normalized with its group's merged statistics"},
     {"norm/single-read",
      "a group's tiles fit the device together, so each waits for the others in registers"},
+    {"norm/clear", "scratch may hold anything, so the tiles' statistics are marked as unpublished"},
 }};
 
 constexpr const char* kLoopedReason =
@@ -111,7 +112,7 @@ class NormPasses {
     if (premerged_) {
       // A power of four, so that sizes share pipelines.
       const int64_t team = int64_t{1} << round_up(std::max(ceil_log2(group_partials / 2), 1), 2);
-      VKNORM_TRY(add_merge_pass(geometries_.over_partials(team)));
+      VKNORM_TRY(add_partials_pass(kMergePass, geometries_.over_partials(team), group_count()));
     }
     if (!premerged_) return add_tile_pass(kApplyPass, *split);
     return add_tile_pass(kPremergedPass, space_.general ? *split : geometries_.streaming(*split));
@@ -148,13 +149,22 @@ class NormPasses {
     return false;
   }
 
+  int64_t tensor_kib() const {
+    return space_.rows.size * space_.positions.size * element_bytes(space_.storage[kInput].type) / 1024;
+  }
+
+  /// A row norm's kernel does not depend on the number of rows.
+  bool is_sealed() const { return space_.size_varies() && tensor_kib() < profile_.tuning.sealed_kib; }
+
   Status add_single_read(const NormGeometry& split) {
-    VKNORM_TRY(reserve_partials(split, kSealedPartialBytes));
-    const Pass* const single_read = plan_.end();
+    const Pass* const earlier_end = plan_.end();
+    VKNORM_TRY(reserve_partials(split, is_sealed() ? kSealedPartialBytes : kPartialBytes));
+    if (!is_sealed())
+      VKNORM_TRY(add_partials_pass(kClearPass, geometries_.over_partials(1), space_.rows.size * split.tiles));
     VKNORM_TRY(add_tile_pass(kSingleReadPass, split));
-    if (!space_.general || !single_read->has_general_form) return {};
+    if (!space_.general || !(plan_.end() - 1)->has_general_form) return {};
     // Two reads of the same tiles give the same sums.
-    plan_.truncate(single_read, plan_.scratch_bytes);
+    plan_.truncate(earlier_end, plan_.scratch_bytes);
     VKNORM_TRY(add_tile_pass(kPartialPass, split));
     return add_tile_pass(kApplyPass, split);
   }
@@ -179,7 +189,7 @@ class NormPasses {
 
   /// A whole row's kernel depends only on a width that its model fixes.
   bool may_be_general(uint32_t kind) const {
-    return (kind != kWholePass || space_.size_varies()) && program_.hadamard_block == 0;
+    return kind != kClearPass && (kind != kWholePass || space_.size_varies()) && program_.hadamard_block == 0;
   }
 
   Form form_of(uint32_t kind, const NormGeometry& fitted) const {
@@ -202,13 +212,13 @@ class NormPasses {
     return pass;
   }
 
-  Status add_merge_pass(const NormGeometry& fitted) {
-    Form form = form_of(kMergePass, fitted);
+  Status add_partials_pass(uint32_t kind, const NormGeometry& fitted, int64_t items) {
+    Form form = form_of(kind, fitted);
     form.geometry.laps = 0;
-    Pass& pass = begin_pass(kMergePass, form, 0);
+    Pass& pass = begin_pass(kind, form, 0);
     pass.space.rows.count = pass.space.positions.count = 1;  // Unused, so they should not split pipelines.
-    pass.items.count = group_count();
-    return finish_pass(kMergePass, form.geometry, 0, pass);
+    pass.items.count = items;
+    return finish_pass(kind, form.geometry, 0, pass);
   }
 
   /// Up to the last that is read before the reduction.
@@ -231,7 +241,7 @@ class NormPasses {
       items.tiles = geometry.tiles;
       items.tile_positions = geometry.tile_positions();
       if (geometry.edges > 0) items.tile_margin = 2 * layout.peel + layout.unit_positions();
-      if (channels_ == 0 && !premerged_ && kind != kSingleReadPass)
+      if (channels_ == 0 && !premerged_ && !(kind == kSingleReadPass && is_sealed()))
         pass.partials.bytes_a_row = static_cast<uint64_t>(tiles_ * kPartialBytes);
     }
     if (geometry.interleaved && (kind != kWholePass || geometry.general))
@@ -253,21 +263,29 @@ class NormPasses {
         if (!space_.storage[slot].has(Role::before)) pass.space.storage[slot] = {};
       }
     } else {
-      // Weights by position crowd the cache once a row is long.
-      const bool fit =
-          !has_weights_by_position(space_) || geometry.tile_positions() <= profile_.tuning.touched_weights;
-      // Four rows need so few weights that touching them costs more than it saves.
-      const bool pays = kind == kSingleReadPass || (kind == kWholePass && layout.lanes != kAcross);
-      if (fit && pays && geometry.laps == 0 && profile_.tuning.touched_weights > 0)
+      if (touches_weights(kind, geometry))
         flags |= kTouchesWeights | (has_weights_by_position(space_) ? kWeightsByPosition : 0);
       describe_results(geometry, pass);
     }
     if (kind == kSingleReadPass) {
       pass.specialize(kPollsId, std::min(profile_.tuning.single_read_polls, kMaxPolls));
+      flags |= is_sealed() ? kSealed : 0;
       pass.specialize(kKeptPartialsId, geometry.partials_each(group_rows()));
       pass.specialize(kLookAheadId, look_ahead(geometry));
     }
     return finish_pass(kind, geometry, flags, pass);
+  }
+
+  bool touches_weights(uint32_t kind, const NormGeometry& geometry) const {
+    const Tuning& tuning = profile_.tuning;
+    if (tuning.touched_weights == 0 || geometry.laps > 0) return false;
+    // Weights by position crowd the cache once a row is long.
+    const bool by_position = has_weights_by_position(space_);
+    if (by_position && geometry.tile_positions() > tuning.touched_weights) return false;
+    if (kind != kWholePass) return kind == kSingleReadPass && !is_sealed();
+    // Four rows, or many quads of a few channels, need so few that it costs more than it saves.
+    return geometry.layout.lanes != kAcross &&
+           (by_position || program_.group_channels == 1 || geometry.quads <= tuning.roomy_quads);
   }
 
   /// How many of a thread's first units are sure to lie within the row.
@@ -285,11 +303,8 @@ class NormPasses {
   /// In tiles.
   int64_t look_ahead(const NormGeometry& geometry) const {
     // All tiles of a small tensor start at once.
-    const int64_t tensor_kib =
-        space_.rows.size * space_.positions.size * element_bytes(space_.storage[kInput].type) / 1024;
-    if (geometry.layout.lanes == kSingle ||
-        (space_.size_varies() && tensor_kib <= int64_t{2} * profile_.tuning.look_ahead_kib))
-      return 0;
+    const bool is_small = is_sealed() && tensor_kib() <= int64_t{2} * profile_.tuning.look_ahead_kib;
+    if (geometry.layout.lanes == kSingle || is_small) return 0;
     int64_t bytes_each = element_bytes(space_.storage[kInput].type);
     for (size_t slot = kFirstFreeSlot; slot < space_.slots; ++slot) {
       if (space_.storage[slot].has(Role::before)) bytes_each += element_bytes(space_.storage[slot].type);
@@ -336,11 +351,12 @@ class NormPasses {
   void describe_quantities(uint32_t kind, const NormGeometry& geometry, Pass& pass) const {
     const bool any_pass = geometry.general && kind != kMergePass;
     const auto may_be = [&](auto... kinds) { return any_pass || ((kind == kinds) || ...); };
-    const bool holds_tiles = kind != kMergePass;
+    const bool holds_tiles = kind != kClearPass && kind != kMergePass;
     const bool is_split = any_pass || kind != kWholePass;
     if (any_pass) pass.set_quantity(kPushedPass, kind);
     if (any_pass || (is_split && kind != kPremergedPass)) pass.set_quantity(kPartialsOffset, 0);
-    if (may_be(kMergePass, kPremergedPass, kSingleReadPass))
+    if (kind == kClearPass) return;
+    if (may_be(kMergePass, kPremergedPass) || (kind == kSingleReadPass && is_sealed()))
       pass.set_quantity(kMergedOffset, space_.rows.size * tiles_);
     pass.set_quantity(kRowLength, space_.positions.size);
     if (is_split) pass.set_quantity(kTileCount, holds_tiles ? geometry.tiles : tiles_);
@@ -372,7 +388,7 @@ class NormPasses {
     const Exchange exchange = exchange_for(geometry);
     pass.kernel.module = &norm_module(exchange, needs_16bit_storage(profile_, pass.space));
     pass.items.per_workgroup = geometry.teams;
-    const bool sums = kind != kPremergedPass;
+    const bool sums = kind != kClearPass && kind != kPremergedPass;
     if (sums && profile_.tuning.rolled_rounds != 0) flags |= kRollsRounds;
     const int64_t gathering = gatherers(exchange, geometry, profile_.subgroup_size);
     if (geometry.general) {

@@ -77,7 +77,9 @@ void main() {
   bool wanted = kOneTeam || item + team_index() < end_item();
   if (!kOneTeam) item = min(item + team_index(), end_item() - 1);
 
-  if (kPass == kMergePass) {
+  if (kPass == kClearPass) {
+    write_partial(quantity(kPartialsOffset) + item, uvec4(kUnpublished));
+  } else if (kPass == kMergePass) {
     Summary summary = reduce_partials(share_of_rows(rows_of_group(item)));
     if (member_index() == 0) write_partial(quantity(kMergedOffset) + item, partial_bits(summary, 0, 0));
   } else {

@@ -10,6 +10,9 @@ layout(constant_id = kKeptPartialsId) const uint kKeptPartials = 0;  // by each 
 BUFFERS(volatile, uvec4, live_partials_block, live_partials);
 BUFFERS(volatile, uint, partial_words_block, partial_words);
 
+// A NaN that no published word has. After a clear pass, each word thus shows by itself whether it has arrived.
+const uint kUnpublished = 0xffffffffu;
+
 // What an earlier pass wrote can come through the cache, which matters when all threads read one entry.
 uvec4 read_partial(uint index) {
   if (kPass == kSingleReadPass) return live_partials[kPartialsBinding].data[index];
@@ -67,7 +70,7 @@ float lane_of(vec4 value, uint lane) {
 uvec4 partial_bits(Summary summary, uint lane, uint count) {
   vec4 partial =
       vec4(lane_of(summary.shift, lane), lane_of(summary.first, lane), lane_of(summary.second, lane), count);
-  return floatBitsToUint(partial);
+  return min(floatBitsToUint(partial), kUnpublished - 1);
 }
 
 uint partial_of(Tile tile, uint lane) {

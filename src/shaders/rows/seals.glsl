@@ -1,4 +1,5 @@
 // How a single read tells this dispatch's partials from whatever scratch held before, with nothing cleared.
+// That saves a dispatch, but slows each tile a little, so large tensors have a clear pass instead.
 //
 // Each partial has a seal: two words of a hash, and between them a nonce, which is whatever lay there. The
 // hash covers the partial and the nonce, so old or half-written words pass with a chance of 2^-63. Every tile
@@ -23,7 +24,7 @@ uint seal_word(uint partial, uint word) {
 }
 
 uint read_nonce(uint partial) {
-  return partial_words[kPartialsBinding].data[seal_word(partial, kNonceWord)];
+  return !HAS(kSealed) ? 0 : partial_words[kPartialsBinding].data[seal_word(partial, kNonceWord)];
 }
 
 void write_seal_word(uint partial, uint word, uint bits) {
@@ -41,23 +42,26 @@ uvec2 hash_of(uvec4 bits, uint nonce) {
 
 struct Sighting {
   uvec4 bits;
-  bool is_sealed;
+  bool is_published;
   bool by_owner;
   bool by_helper;
 };
 
 Sighting look_at(uint partial, uint nonce) {
   uvec4 bits = read_partial(partial);
+  if (!HAS(kSealed)) return Sighting(bits, all(notEqual(bits, uvec4(kUnpublished))), true, false);
   uvec4 seal = live_partials[kPartialsBinding].data[seal_of(partial)];
   uvec2 hash = hash_of(bits, nonce);
   bvec2 signers = equal(uvec2(seal[kOwnerWord], seal[kHelperWord]), hash.yy);
   return Sighting(bits, all(bvec2(seal.x == hash.x, any(signers))), signers.x, signers.y);
 }
 
-void publish(uint partial, uint nonce, uvec4 bits, uint signature_word) {
-  uvec2 hash = hash_of(bits, nonce);
+void publish(uint partial, uint nonce, uvec4 bits, bool own) {
   write_partial(partial, bits);
-  write_seal_word(partial, 0, hash.x);
-  write_seal_word(partial, signature_word, hash.y);
+  if (HAS(kSealed)) {
+    uvec2 hash = hash_of(bits, nonce);
+    write_seal_word(partial, 0, hash.x);
+    write_seal_word(partial, own ? kOwnerWord : kHelperWord, hash.y);
+  }
   memoryBarrierBuffer();
 }

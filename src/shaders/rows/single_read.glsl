@@ -33,13 +33,15 @@ uint await_partials(inout Share share, uint nonces[kMaxKeptPartials], uint polls
     UNROLL for (uint k = 0; k < kKeptPartials; ++k) {
       Sighting seen = look_at(kept_partial(share, k), nonces[k]);
       share.kept[k] = seen.bits;
-      missing = min(missing, seen.is_sealed ? kNoneMissing : kept_partial(share, k));
+      missing = min(missing, seen.is_published ? kNoneMissing : kept_partial(share, k));
       unowned = any(bvec2(unowned, !seen.by_owner));
       helped = any(bvec2(helped, seen.by_helper));
     }
   }
-  if (any(bvec2(unowned, helped))) any_helped = true;
-  if (unowned) atomicOr(unowned_lanes, 1u << share.lane);
+  if (HAS(kSealed)) {
+    if (any(bvec2(unowned, helped))) any_helped = true;
+    if (unowned) atomicOr(unowned_lanes, 1u << share.lane);
+  }
   if (missing != kNoneMissing) atomicMin(first_missing, missing);
   barrier();
   return first_missing;
@@ -67,9 +69,9 @@ void publish_from(Tile tile, Summary summary, Share share, uint nonces[kMaxKeptP
   uint lane = share.lane;
   if (is_mine && !own) {
     lane = (partial - partial_of(tile, 0)) / quantity(kTileCount);
-    is_mine = partial < share.end && !look_at(partial, nonce).is_sealed;
+    is_mine = partial < share.end && !look_at(partial, nonce).is_published;
   }
-  if (is_mine) publish(partial, nonce, partial_bits(summary, lane, tile_positions(tile)), own ? kOwnerWord : kHelperWord);
+  if (is_mine) publish(partial, nonce, partial_bits(summary, lane, tile_positions(tile)), own);
 }
 
 void void_seals(Tile tile, Share share, uint nonces[kMaxKeptPartials]) {
@@ -113,8 +115,8 @@ Share load_and_meet_peers(uint item, inout Tile tile, out uvec4 held[kEntries], 
     load_tile(tile, held);
     if (member_index() == 0) {
       first_missing = kNoneMissing;
-      unowned_lanes = 0;
-      any_helped = false;
+      if (HAS(kSealed)) unowned_lanes = 0;
+      if (HAS(kSealed)) any_helped = false;
     }
     uint noted = 0;  // The sums wait for this, and so all nonces are here before anything is published.
     UNROLL for (uint k = 0; k < kKeptPartials; ++k) noted |= nonces[k];
@@ -132,6 +134,6 @@ Share load_and_meet_peers(uint item, inout Tile tile, out uvec4 held[kEntries], 
     tile = locate_tile(missing == kNoneMissing ? item : item_of_partial(missing));
     barrier();
   }
-  void_seals(tile, share, nonces);
+  if (HAS(kSealed)) void_seals(tile, share, nonces);
   return share;
 }
