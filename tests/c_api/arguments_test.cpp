@@ -1,6 +1,7 @@
 // Layers by name, and what the C API makes of wrong arguments.
 
 #include <cmath>
+#include <fstream>
 #include <string>
 #include <thread>
 
@@ -127,6 +128,24 @@ TEST_F(OpenedDevice, SaysWhatIsSupportedWithoutBuffersOrPipelines) {
   layer = create("fwht");
   EXPECT_TRUE(invalid(supports(in_place(tensor({96}))), {"fwht", "96"}));
   EXPECT_TRUE(unsupported(supports(in_place(tensor({1 << 25}))), {"too large"}));
+}
+
+TEST_F(OpenedDevice, TakesItsSettingsFromATuningFile) {
+  DeviceProfile profile = (*open_device({.index = test_options().index}))->profile();
+  profile.tuning = *parse_tuning("max_team_threads=64,max_loads=1,looped_quads=0", {});
+  const std::string path = ::testing::TempDir() + "c_api.tuning";
+  std::ofstream(path) << tuning_file_text(profile);
+  vknorm_device* tuned = nullptr;
+  ASSERT_TRUE(ok(vknorm_device_with_tuning_file(device, path.c_str(), &tuned)));
+  shape = {2, 4096};
+  const vknorm_tensor row = tensor(shape);
+  const vknorm_operands operands = in_place(row);
+  EXPECT_TRUE(ok(vknorm_layer_scratch_bytes(layer.get(), tuned, &operands, &scratch_bytes)));
+  EXPECT_GT(scratch_bytes, 0U) << "no such team holds the row";
+  vknorm_device_destroy(tuned);
+  EXPECT_TRUE(
+      invalid(vknorm_device_with_tuning_file(device, "absent", &tuned), {"absent", "cannot be read"}));
+  EXPECT_EQ(tuned, nullptr);
 }
 
 TEST_F(OpenedDevice, GivesTheShapeOfStatistics) {

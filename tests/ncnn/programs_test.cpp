@@ -1,5 +1,6 @@
 // What a program may do with stock ncnn, it may do with the plugin: its own layers, caches and lifetimes.
 #include <cstdlib>
+#include <fstream>
 #include <thread>
 
 #include <gmock/gmock.h>
@@ -38,6 +39,24 @@ class NcnnOwnLayers : public ::testing::Test {
   const Feed feed_ = {"x", {.shape = {4}}, {1, 1, 1, 1}};
   int alive_ = 0;
 };
+
+TEST(NcnnTuningFile, ReachesTheModelsLoadedAfterIt) {
+  const Model model = {{"RMSNorm n 1 1 x y 2=0"}};
+  const Feed feed = {"x", {.shape = {4096}}, noise(4096, 1)};
+  const TestNet before(model);
+  DeviceProfile profile = before.backend()->profile();
+  profile.tuning = *parse_tuning("max_team_threads=64,max_loads=1,looped_quads=0", {});
+  const std::string path = ::testing::TempDir() + "ncnn.tuning";
+  std::ofstream(path) << tuning_file_text(profile);
+  ASSERT_EQ(use_tuning_file(path), 0);
+  EXPECT_THAT(log_of([] { EXPECT_EQ(use_tuning_file("absent"), -1); }),
+              HasSubstr("absent: it cannot be read"));
+  const TestNet tuned(model);
+  ASSERT_EQ(use_tuning_file(""), 0);
+  EXPECT_EQ(tuned.run({feed}).dispatches, 2U);
+  EXPECT_EQ(before.run({feed}).dispatches, 1U);
+  EXPECT_EQ(TestNet(model).run({feed}).dispatches, 1U);
+}
 
 TEST_F(NcnnOwnLayers, StayInEitherOrder) {
   for (const char* type : {"LayerNorm", "RMSNorm", "GroupNorm", "InstanceNorm", "FWHT"}) {

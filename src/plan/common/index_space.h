@@ -78,6 +78,9 @@ struct IndexSpace {
   bool general;  ///< As the problem's.
 
   bool size_varies() const { return channel_length > 1; }
+  int64_t input_kib() const {
+    return rows.size * positions.size / 1024 * element_bytes(storage[shader::kInput].type);
+  }
   bool has(size_t slot) const { return storage[slot].kind != nullptr; }
 
   /// Whether `holds` for any slot with this Role or ShapeRule.

@@ -1,57 +1,16 @@
 #include "plan/rows/passes.h"
 
 #include <algorithm>
-#include <array>
-#include <bit>
 
 #include "base/errors.h"
 #include "base/sizes.h"
-#include "plan/common/butterflies.h"
 #include "plan/common/dispatches.h"
-#include "plan/rows/geometry.h"
-#include "plan/rows/layout.h"
+#include "plan/rows/pass_writer.h"
 
 namespace vknorm {
 namespace {
 
 using namespace shader;  // NOLINT(google-build-using-namespace)
-
-struct PassName {
-  const char* strategy;
-  const char* reason;
-};
-
-constexpr std::array<PassName, 7> kPassNames = {{
-    {"norm/whole", "a row or group fits the registers of one team of threads, so it is read once"},
-    {"norm/partial", "a group exceeds one team of threads, so each tile's statistics go to scratch"},
-    {"norm/merge", "a group has too many tiles for each of them to merge all statistics itself"},
-    {"norm/apply", "each tile is read again and normalized with its group's statistics"},
-    {"norm/apply", "each tile is read again and normalized with its group's merged statistics"},
-    {"norm/single-read",
-     "a group's tiles fit the device together, so each waits for the others in registers"},
-    {"norm/clear", "scratch may hold anything, so the tiles' statistics are marked as unpublished"},
-}};
-
-constexpr const char* kLoopedReason =
-    "one team of threads loops over a row or group that its registers cannot hold, so it is read twice";
-
-constexpr const char* kGeneralReason =
-    "a general kernel, which loops over any size, saves compiling one that is fitted to this size";
-
-/// A thread that polls longer would meet the loop limit of software drivers.
-constexpr uint32_t kMaxPolls = 16384;
-
-/// The width of the middle level of a team's sum (team.glsl).
-int64_t gatherers(Exchange exchange, const NormGeometry& geometry, int64_t subgroup_size) {
-  const int64_t rows = geometry.layout.rows_per_quad();
-  if (exchange != Exchange::shuffle) {
-    return geometry.team * rows <= 8 ? geometry.team : int64_t{1} << (floor_log2(geometry.team) / 2);
-  }
-  // Reading four cells one after another takes less time than the shuffles that would replace it.
-  const int64_t subgroups = std::max<int64_t>(geometry.team / subgroup_size, 1);
-  return std::min(
-      {ceil_power_of_two(ceil_div(subgroups, 4)), floor_power_of_two(subgroups), subgroup_size / rows});
-}
 
 class NormPasses {
  public:
@@ -64,7 +23,7 @@ class NormPasses {
         scratch_(scratch),
         plan_(plan),
         geometries_(profile, program, space),
-        limits_(workgroup_limits(profile)) {}
+        writer_(profile, program, space, channels, geometries_, plan) {}
 
   Status run() {
     const Pass* const earlier_end = plan_.end();
@@ -76,11 +35,11 @@ class NormPasses {
     const int64_t positions = bindable_positions(profile_, space_);
     if (positions >= space_.positions.size) return status;
     plan_.truncate(earlier_end, earlier_scratch);
-    premerged_ = false;
+    writer_.tiling.premerged = false;
     const NormGeometry tiles = geometries_.scattered(positions);
     VKNORM_TRY(reserve_partials(tiles));
-    VKNORM_TRY(add_tile_pass(kPartialPass, tiles));
-    return add_tile_pass(kApplyPass, tiles);
+    VKNORM_TRY(writer_.add_tile_pass(kPartialPass, tiles));
+    return writer_.add_tile_pass(kApplyPass, tiles);
   }
 
  private:
@@ -89,7 +48,7 @@ class NormPasses {
       if (const auto whole = geometries_.whole()) {
         if (leaves_device_idle(*whole) && try_single_read()) return {};
         const Pass* const earlier_end = plan_.end();
-        Status status = add_tile_pass(kWholePass, *whole);
+        Status status = writer_.add_tile_pass(kWholePass, *whole);
         // A looped row may span more than a binding where its tiles do not.
         if (status.ok() || whole->laps == 0 || program_.batch_invariant) return status;
         plan_.truncate(earlier_end, plan_.scratch_bytes);
@@ -104,18 +63,19 @@ class NormPasses {
           " exceeds one workgroup of this device; use a smaller block, or an FWHT layer after the norm");
     }
     split = geometries_.in_laps(*split);
-    const int64_t group_partials = split->tiles * group_rows();
-    premerged_ = split->partials_each(group_rows()) > std::min(profile_.tuning.merged_partials, 64U) ||
-                 (split->interleaved && group_partials > 1);
+    const int64_t group_partials = split->tiles * writer_.group_rows();
+    writer_.tiling.premerged =
+        split->partials_each(writer_.group_rows()) > std::min(profile_.tuning.merged_partials, 64U) ||
+        (split->interleaved && group_partials > 1);
     VKNORM_TRY(reserve_partials(*split));
-    VKNORM_TRY(add_tile_pass(kPartialPass, *split));
-    if (premerged_) {
+    VKNORM_TRY(writer_.add_tile_pass(kPartialPass, *split));
+    if (writer_.tiling.premerged) {
       // A power of four, so that sizes share pipelines.
       const int64_t team = int64_t{1} << round_up(std::max(ceil_log2(group_partials / 2), 1), 2);
-      VKNORM_TRY(add_partials_pass(kMergePass, geometries_.over_partials(team), group_count()));
+      VKNORM_TRY(writer_.add_partials_pass(kMergePass, geometries_.over_partials(team), group_count()));
     }
-    if (!premerged_) return add_tile_pass(kApplyPass, *split);
-    return add_tile_pass(kPremergedPass, space_.general ? *split : geometries_.streaming(*split));
+    if (!writer_.tiling.premerged) return writer_.add_tile_pass(kApplyPass, *split);
+    return writer_.add_tile_pass(kPremergedPass, space_.general ? *split : geometries_.streaming(*split));
   }
 
   /// Whether so few groups are so large that idle processors would save more time than waiting for them
@@ -129,8 +89,6 @@ class NormPasses {
            bytes / 1024 * idle > profile_.tuning.lone_group_kib * std::min<int64_t>(processors, 1 << 20);
   }
 
-  int64_t group_rows() const { return channels_ == 0 ? 1 : std::min(program_.group_channels, channels_); }
-
   int64_t group_count() const {
     const int64_t rows = space_.rows.size;
     return channels_ == 0 ? rows : rows / channels_ * ceil_div(channels_, program_.group_channels);
@@ -139,7 +97,7 @@ class NormPasses {
   bool try_single_read() {
     // In batch-invariant mode the number of rows must not decide, through the bindings, which plan runs.
     if (profile_.tuning.single_read_tiles == 0 || program_.batch_invariant) return false;
-    const std::optional<NormGeometry> split = geometries_.resident(group_rows());
+    const std::optional<NormGeometry> split = geometries_.resident(writer_.group_rows());
     if (!split) return false;
     const uint64_t earlier_scratch = plan_.scratch_bytes;
     const Pass* const earlier_end = plan_.end();
@@ -149,268 +107,34 @@ class NormPasses {
     return false;
   }
 
-  int64_t tensor_kib() const {
-    return space_.rows.size * space_.positions.size * element_bytes(space_.storage[kInput].type) / 1024;
-  }
-
-  /// A row norm's kernel does not depend on the number of rows.
-  bool is_sealed() const { return space_.size_varies() && tensor_kib() < profile_.tuning.sealed_kib; }
-
   Status add_single_read(const NormGeometry& split) {
     const Pass* const earlier_end = plan_.end();
-    VKNORM_TRY(reserve_partials(split, is_sealed() ? kSealedPartialBytes : kPartialBytes));
-    if (!is_sealed())
-      VKNORM_TRY(add_partials_pass(kClearPass, geometries_.over_partials(1), space_.rows.size * split.tiles));
-    VKNORM_TRY(add_tile_pass(kSingleReadPass, split));
+    // A row norm's kernel must not depend on the number of rows.
+    const bool sealed = space_.size_varies() && space_.input_kib() < profile_.tuning.sealed_kib;
+    writer_.tiling.sealed = sealed;
+    VKNORM_TRY(reserve_partials(split, sealed ? kSealedPartialBytes : kPartialBytes));
+    if (!sealed)
+      VKNORM_TRY(writer_.add_partials_pass(kClearPass, geometries_.over_partials(1),
+                                           space_.rows.size * split.tiles));
+    VKNORM_TRY(writer_.add_tile_pass(kSingleReadPass, split));
     if (!space_.general || !(plan_.end() - 1)->has_general_form) return {};
     // Two reads of the same tiles give the same sums.
     plan_.truncate(earlier_end, plan_.scratch_bytes);
-    VKNORM_TRY(add_tile_pass(kPartialPass, split));
-    return add_tile_pass(kApplyPass, split);
+    VKNORM_TRY(writer_.add_tile_pass(kPartialPass, split));
+    return writer_.add_tile_pass(kApplyPass, split);
   }
 
   Status reserve_partials(const NormGeometry& split, int64_t bytes_each = kPartialBytes) {
-    tiles_ = split.tiles;
-    const int64_t entries = space_.rows.size * tiles_ + (premerged_ ? group_count() : 0);
+    writer_.tiling.tiles = split.tiles;
+    const int64_t entries =
+        space_.rows.size * writer_.tiling.tiles + (writer_.tiling.premerged ? group_count() : 0);
     if (entries * bytes_each >= int64_t{1} << 31)
       return unsupported("too large: the statistics of ", entries, " tiles");
     const auto bytes = static_cast<uint64_t>(entries * bytes_each);
     // The parts of a problem run one after another, so they can use the same scratch.
     plan_.scratch_bytes = std::max(plan_.scratch_bytes, bytes);
-    partials_ = {scratch_.handle, scratch_.offset, bytes};
+    writer_.tiling.partials = {scratch_.handle, scratch_.offset, bytes};
     return {};
-  }
-
-  /// The geometry to run: the general form of `fitted`, if there is one and it is asked for.
-  struct Form {
-    NormGeometry geometry;
-    bool has_general;
-  };
-
-  /// A whole row's kernel depends only on a width that its model fixes.
-  bool may_be_general(uint32_t kind) const {
-    return kind != kClearPass && (kind != kWholePass || space_.size_varies()) && program_.hadamard_block == 0;
-  }
-
-  Form form_of(uint32_t kind, const NormGeometry& fitted) const {
-    if (!may_be_general(kind)) return {fitted, false};
-    const std::optional<NormGeometry> general = geometries_.general(fitted);
-    // Subgroup arithmetic needs a workgroup to itself.
-    if (!general || exchange_for(fitted) == Exchange::arithmetic) return {fitted, false};
-    return {space_.general && kind != kSingleReadPass ? *general : fitted, true};
-  }
-
-  Pass& begin_pass(uint32_t kind, const Form& form, size_t slots) {
-    const bool general = form.geometry.general;
-    Pass& pass = plan_.add_pass(space_, slots, kPassNames[kind].strategy,
-                                general ? kGeneralReason : kPassNames[kind].reason);
-    pass.statistics_by_group = channels_ > 0;
-    pass.has_general_form = form.has_general;
-    if (kind != kWholePass) pass.partials = {partials_, kind != kApplyPass && kind != kPremergedPass};
-    pass.partials.declared = kind != kWholePass || general;
-    pass.specialize(kPassId, general && kind != kMergePass ? kAnyPass : kind);
-    return pass;
-  }
-
-  Status add_partials_pass(uint32_t kind, const NormGeometry& fitted, int64_t items) {
-    Form form = form_of(kind, fitted);
-    form.geometry.laps = 0;
-    Pass& pass = begin_pass(kind, form, 0);
-    pass.space.rows.count = pass.space.positions.count = 1;  // Unused, so they should not split pipelines.
-    pass.items.count = items;
-    return finish_pass(kind, form.geometry, 0, pass);
-  }
-
-  /// Up to the last that is read before the reduction.
-  size_t slots_read_first() const {
-    size_t slots = space_.slots;
-    while (slots > kInput + 1 && !space_.storage[slots - 1].has(Role::before)) --slots;
-    return slots;
-  }
-
-  Status add_tile_pass(uint32_t kind, const NormGeometry& fitted) {
-    const Form form = form_of(kind, fitted);
-    const NormGeometry& geometry = form.geometry;
-    const bool only_sums = kind == kPartialPass && !geometry.general;
-    Pass& pass = begin_pass(kind, form, only_sums ? slots_read_first() : space_.slots);
-    const QuadLayout& layout = geometry.layout;
-    Items& items = pass.items;
-    items.rows_each = layout.rows_per_quad();
-    items.count = ceil_div(space_.rows.size, items.rows_each) * geometry.tiles;
-    if (kind != kWholePass) {
-      items.tiles = geometry.tiles;
-      items.tile_positions = geometry.tile_positions();
-      if (geometry.edges > 0) items.tile_margin = 2 * layout.peel + layout.unit_positions();
-      if (channels_ == 0 && !premerged_ && !(kind == kSingleReadPass && is_sealed()))
-        pass.partials.bytes_a_row = static_cast<uint64_t>(tiles_ * kPartialBytes);
-    }
-    if (geometry.interleaved && (kind != kWholePass || geometry.general))
-      items.side_by_side = space_.rows[0].size / items.rows_each;
-    // A workgroup may have to read any tile of its group.
-    if (kind == kSingleReadPass)
-      items.indivisible = geometry.tiles * (channels_ == 0 ? 1 : channels_ / items.rows_each);
-
-    uint32_t flags = geometry.interleaved ? kInterleaved : 0;
-    pass.specialize(kFullUnitsId, full_units(kind, geometry));
-    if (geometry.laps > 0) {
-      flags |= kTakesLaps;
-      if (kind == kWholePass && !geometry.general) pass.reason = kLoopedReason;
-    } else if (geometries_.holds_16bit() && geometry.quads > 4 && kind != kPartialPass && !layout.staged) {
-      flags |= kStaysPacked;
-    }
-    if (only_sums) {
-      for (size_t slot = kOutput; slot < pass.space.slots; ++slot) {
-        if (!space_.storage[slot].has(Role::before)) pass.space.storage[slot] = {};
-      }
-    } else {
-      if (touches_weights(kind, geometry))
-        flags |= kTouchesWeights | (has_weights_by_position(space_) ? kWeightsByPosition : 0);
-      describe_results(geometry, pass);
-    }
-    if (kind == kSingleReadPass) {
-      pass.specialize(kPollsId, std::min(profile_.tuning.single_read_polls, kMaxPolls));
-      flags |= is_sealed() ? kSealed : 0;
-      pass.specialize(kKeptPartialsId, geometry.partials_each(group_rows()));
-      pass.specialize(kLookAheadId, look_ahead(geometry));
-    }
-    return finish_pass(kind, geometry, flags, pass);
-  }
-
-  bool touches_weights(uint32_t kind, const NormGeometry& geometry) const {
-    const Tuning& tuning = profile_.tuning;
-    if (tuning.touched_weights == 0 || geometry.laps > 0) return false;
-    // Weights by position crowd the cache once a row is long.
-    const bool by_position = has_weights_by_position(space_);
-    if (by_position && geometry.tile_positions() > tuning.touched_weights) return false;
-    if (kind != kWholePass) return kind == kSingleReadPass && !is_sealed();
-    // Four rows, or many quads of a few channels, need so few that it costs more than it saves.
-    return geometry.layout.lanes != kAcross &&
-           (by_position || program_.group_channels == 1 || geometry.quads <= tuning.roomy_quads);
-  }
-
-  /// How many of a thread's first units are sure to lie within the row.
-  int64_t full_units(uint32_t kind, const NormGeometry& geometry) const {
-    if (geometry.laps > 0) return program_.hadamard_block == 0 ? 1 : 0;
-    const QuadLayout& layout = geometry.layout;
-    // Peeling can cost a row one unit.
-    const int64_t sure_units = space_.positions.size / layout.unit_positions() - (layout.peel != 0 ? 1 : 0);
-    const int64_t full = (sure_units - (geometry.tiles - 1) * geometry.tile_units()) / geometry.team;
-    // Split groups of different sizes should share pipelines, so their tiles count as full or not at all.
-    const bool takes_turns = program_.hadamard_block != 0 && profile_.tuning.rolled_rounds != 0;
-    return (kind == kWholePass && !takes_turns) || full == geometry.held_units() ? full : 0;
-  }
-
-  /// In tiles.
-  int64_t look_ahead(const NormGeometry& geometry) const {
-    // All tiles of a small tensor start at once.
-    const bool is_small = is_sealed() && tensor_kib() <= int64_t{2} * profile_.tuning.look_ahead_kib;
-    if (geometry.layout.lanes == kSingle || is_small) return 0;
-    int64_t bytes_each = element_bytes(space_.storage[kInput].type);
-    for (size_t slot = kFirstFreeSlot; slot < space_.slots; ++slot) {
-      if (space_.storage[slot].has(Role::before)) bytes_each += element_bytes(space_.storage[slot].type);
-    }
-    const int64_t tile_bytes = geometry.team * geometry.quads * 4 * bytes_each;
-    return std::min<int64_t>(int64_t{profile_.tuning.look_ahead_kib} * 1024 / tile_bytes, 1 << 20);
-  }
-
-  Exchange exchange_for(const NormGeometry& geometry) const {
-    const bool shares_subgroups =
-        limits_.exchange == Exchange::arithmetic && (geometry.teams > 1 || space_.size_varies());
-    const bool is_alone = geometry.team == 1 && !geometry.general && program_.hadamard_block == 0;
-    return geometry.interleaved || shares_subgroups || is_alone ? Exchange::shared_memory : limits_.exchange;
-  }
-
-  int64_t sum_cells(const NormGeometry& geometry) const {
-    if (geometry.team == 1 && !geometry.general) return 1;
-    const int64_t threads_per_cell = exchange_for(geometry) == Exchange::shuffle ? profile_.subgroup_size : 1;
-    return geometry.local_size() / threads_per_cell * geometry.layout.rows_per_quad();
-  }
-
-  void describe_results(const NormGeometry& geometry, Pass& pass) const {
-    for (uint32_t slot = kFirstFreeSlot; slot < space_.slots; ++slot) {
-      const Storage& storage = space_.storage[slot];
-      if (storage.has(Role::sum)) pass.specialize_byte(kResultSlotsId, 0, slot);
-      if (storage.has(Role::statistic))
-        pass.specialize_byte(kResultSlotsId, 1 + storage.kind->statistic, slot);
-    }
-    if (program_.hadamard_block == 0) return;
-    ButterflyTile tile;
-    tile.threads = geometry.local_size();
-    tile.quads = geometry.quads;
-    tile.layout = geometry.layout;
-    tile.stages = static_cast<uint32_t>((program_.hadamard_block - 1) * geometry.layout.rows_per_quad());
-    tile.load_window = floor_log2(geometry.team);
-    // Fusing a transform pays most for a few rows, where latency is what counts.
-    const int64_t quad_bytes = tile.threads * tile.quads * 16;
-    tile.exchanges_quads = quad_bytes <= profile_.tuning.exchanged_quad_bytes &&
-                           quad_bytes + sum_cells(geometry) * 8 <= limits_.shared_bytes;
-    schedule_butterflies(profile_, exchange_for(geometry), tile, pass);
-  }
-
-  /// Those that a pass of this kind reads. The offsets count from the start of scratch.
-  void describe_quantities(uint32_t kind, const NormGeometry& geometry, Pass& pass) const {
-    const bool any_pass = geometry.general && kind != kMergePass;
-    const auto may_be = [&](auto... kinds) { return any_pass || ((kind == kinds) || ...); };
-    const bool holds_tiles = kind != kClearPass && kind != kMergePass;
-    const bool is_split = any_pass || kind != kWholePass;
-    if (any_pass) pass.set_quantity(kPushedPass, kind);
-    if (any_pass || (is_split && kind != kPremergedPass)) pass.set_quantity(kPartialsOffset, 0);
-    if (kind == kClearPass) return;
-    if (may_be(kMergePass, kPremergedPass) || (kind == kSingleReadPass && is_sealed()))
-      pass.set_quantity(kMergedOffset, space_.rows.size * tiles_);
-    pass.set_quantity(kRowLength, space_.positions.size);
-    if (is_split) pass.set_quantity(kTileCount, holds_tiles ? geometry.tiles : tiles_);
-    if (is_split && holds_tiles) pass.set_quantity(kTileMagic, division_magic(geometry.tiles));
-    if (is_split && geometry.laps > 0) pass.set_quantity(kLoopedUnits, geometry.tile_units());
-    if (may_be(kWholePass, kApplyPass, kPremergedPass, kSingleReadPass))
-      pass.set_quantity(kFactor, std::bit_cast<uint32_t>(program_.eps));
-    if (geometry.layout.staged) pass.set_quantity(kRowCount, space_.rows.size);
-    if (channels_ > 0 && (any_pass || kind != kPartialPass)) {
-      pass.set_quantity(kGroupChannels, program_.group_channels);
-      pass.set_quantity(kSampleChannels, channels_);
-      pass.set_quantity(kGroupMagic, division_magic(program_.group_channels));
-      pass.set_quantity(kSampleMagic, division_magic(channels_));
-    }
-  }
-
-  void describe_steps(bool only_sums, Pass& pass) const {
-    const size_t count = only_sums ? program_.steps_before : program_.step_count;
-    pass.specialize(kStepsId, pass.kernel.specialization_count);
-    pass.specialize(kStepsBeforeId, static_cast<int64_t>(program_.steps_before));
-    pass.specialize(kStepsAfterId, static_cast<int64_t>(count - program_.steps_before));
-    for (const Step& step : std::span(program_.steps).first(count)) {
-      pass.append(step.kind | step.slot << 8);
-      pass.append(std::bit_cast<uint32_t>(step.constant));
-    }
-  }
-
-  Status finish_pass(uint32_t kind, const NormGeometry& geometry, uint32_t flags, Pass& pass) const {
-    const Exchange exchange = exchange_for(geometry);
-    pass.kernel.module = &norm_module(exchange, needs_16bit_storage(profile_, pass.space));
-    pass.items.per_workgroup = geometry.teams;
-    const bool sums = kind != kClearPass && kind != kPremergedPass;
-    if (sums && profile_.tuning.rolled_rounds != 0) flags |= kRollsRounds;
-    const int64_t gathering = gatherers(exchange, geometry, profile_.subgroup_size);
-    if (geometry.general) {
-      flags |= kGeneral | kRollsRounds;
-      pass.set_quantity(kPushedTeam, geometry.team);
-      pass.set_quantity(kPushedGatherers, gathering);
-    }
-    pass.specialize(kNormFlagsId, flags | (channels_ > 0 ? kChannelRows : 0));
-    pass.specialize(kReductionId, program_.reduction);
-    pass.specialize(kTeamSizeId, geometry.general ? geometry.local_size() : geometry.team);
-    pass.specialize(kStagedCellsId, geometry.staged_cells);
-    pass.specialize(kEdgesId, geometry.edges);
-    pass.specialize(kPeelId, geometry.layout.peel);
-    pass.specialize(kSumCellsId, sum_cells(geometry));
-    pass.specialize(kGatherersId, geometry.general ? 0 : gathering);
-    describe_quantities(kind, geometry, pass);
-    VKNORM_TRY(describe_operands(profile_, geometry.layout, geometry.local_size(), geometry.quads, pass));
-    // Two kernels give the same bits only if compilers leave their arithmetic as it is written.
-    pass.kernel.exact =
-        may_be_general(kind) && (pass.kernel.specializations[kQuirksId] & kAvoidsPrecise) == 0;
-    if (pass.space.slots > 0) describe_steps(kind == kPartialPass && !geometry.general, pass);
-    return check_dispatchable(profile_, pass);
   }
 
   const DeviceProfile& profile_;
@@ -420,10 +144,7 @@ class NormPasses {
   const BufferRange& scratch_;
   Plan& plan_;
   NormGeometries geometries_;
-  WorkgroupLimits limits_;
-  int64_t tiles_ = 1;
-  bool premerged_ = false;
-  BufferRange partials_;
+  PassWriter writer_;
 };
 
 }  // namespace

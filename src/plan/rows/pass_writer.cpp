@@ -1,0 +1,281 @@
+#include "plan/rows/pass_writer.h"
+
+#include <array>
+#include <bit>
+
+#include "base/errors.h"
+#include "base/sizes.h"
+#include "plan/common/butterflies.h"
+#include "plan/common/dispatches.h"
+#include "plan/rows/layout.h"
+
+namespace vknorm {
+namespace {
+
+using namespace shader;  // NOLINT(google-build-using-namespace)
+
+struct PassName {
+  const char* strategy;
+  const char* reason;
+};
+
+constexpr std::array<PassName, 7> kPassNames = {{
+    {"norm/whole", "a row or group fits the registers of one team of threads, so it is read once"},
+    {"norm/partial", "a group exceeds one team of threads, so each tile's statistics go to scratch"},
+    {"norm/merge", "a group has too many tiles for each of them to merge all statistics itself"},
+    {"norm/apply", "each tile is read again and normalized with its group's statistics"},
+    {"norm/apply", "each tile is read again and normalized with its group's merged statistics"},
+    {"norm/single-read",
+     "a group's tiles fit the device together, so each waits for the others in registers"},
+    {"norm/clear", "scratch may hold anything, so the tiles' statistics are marked as unpublished"},
+}};
+
+constexpr const char* kLoopedReason =
+    "one team of threads loops over a row or group that its registers cannot hold, so it is read twice";
+
+constexpr const char* kGeneralReason =
+    "a general kernel, which loops over any size, saves compiling one that is fitted to this size";
+
+/// A thread that polls longer would meet the loop limit of software drivers.
+constexpr uint32_t kMaxPolls = 16384;
+
+/// The width of the middle level of a team's sum (team.glsl).
+int64_t gatherers(Exchange exchange, const NormGeometry& geometry, int64_t subgroup_size) {
+  const int64_t rows = geometry.layout.rows_per_quad();
+  if (exchange != Exchange::shuffle) {
+    return geometry.team * rows <= 8 ? geometry.team : int64_t{1} << (floor_log2(geometry.team) / 2);
+  }
+  // Reading four cells one after another takes less time than the shuffles that would replace it.
+  const int64_t subgroups = std::max<int64_t>(geometry.team / subgroup_size, 1);
+  return std::min(
+      {ceil_power_of_two(ceil_div(subgroups, 4)), floor_power_of_two(subgroups), subgroup_size / rows});
+}
+
+}  // namespace
+
+/// A whole row's kernel depends only on a width that its model fixes.
+bool PassWriter::may_be_general(uint32_t kind) const {
+  return kind != kClearPass && (kind != kWholePass || space_.size_varies()) && program_.hadamard_block == 0;
+}
+
+PassWriter::Form PassWriter::form_of(uint32_t kind, const NormGeometry& fitted) const {
+  if (!may_be_general(kind)) return {fitted, false};
+  const std::optional<NormGeometry> general = geometries_.general(fitted);
+  // Subgroup arithmetic needs a workgroup to itself.
+  if (!general || exchange_for(fitted) == Exchange::arithmetic) return {fitted, false};
+  return {space_.general && kind != kSingleReadPass ? *general : fitted, true};
+}
+
+Pass& PassWriter::begin_pass(uint32_t kind, const Form& form, size_t slots) {
+  const bool general = form.geometry.general;
+  Pass& pass = plan_.add_pass(space_, slots, kPassNames[kind].strategy,
+                              general ? kGeneralReason : kPassNames[kind].reason);
+  pass.statistics_by_group = channels_ > 0;
+  pass.has_general_form = form.has_general;
+  if (kind != kWholePass) pass.partials = {tiling.partials, kind != kApplyPass && kind != kPremergedPass};
+  pass.partials.declared = kind != kWholePass || general;
+  pass.specialize(kPassId, general && kind != kMergePass ? kAnyPass : kind);
+  return pass;
+}
+
+Status PassWriter::add_partials_pass(uint32_t kind, const NormGeometry& fitted, int64_t items) {
+  Form form = form_of(kind, fitted);
+  form.geometry.laps = 0;
+  Pass& pass = begin_pass(kind, form, 0);
+  pass.space.rows.count = pass.space.positions.count = 1;  // Unused, so they should not split pipelines.
+  pass.items.count = items;
+  return finish_pass(kind, form.geometry, 0, pass);
+}
+
+/// Up to the last that is read before the reduction.
+size_t PassWriter::slots_read_first() const {
+  size_t slots = space_.slots;
+  while (slots > kInput + 1 && !space_.storage[slots - 1].has(Role::before)) --slots;
+  return slots;
+}
+
+Status PassWriter::add_tile_pass(uint32_t kind, const NormGeometry& fitted) {
+  const Form form = form_of(kind, fitted);
+  const NormGeometry& geometry = form.geometry;
+  const bool only_sums = kind == kPartialPass && !geometry.general;
+  Pass& pass = begin_pass(kind, form, only_sums ? slots_read_first() : space_.slots);
+  const QuadLayout& layout = geometry.layout;
+  Items& items = pass.items;
+  items.rows_each = layout.rows_per_quad();
+  items.count = ceil_div(space_.rows.size, items.rows_each) * geometry.tiles;
+  if (kind != kWholePass) {
+    items.tiles = geometry.tiles;
+    items.tile_positions = geometry.tile_positions();
+    if (geometry.edges > 0) items.tile_margin = 2 * layout.peel + layout.unit_positions();
+    if (channels_ == 0 && !tiling.premerged && !(kind == kSingleReadPass && tiling.sealed))
+      pass.partials.bytes_a_row = static_cast<uint64_t>(tiling.tiles * kPartialBytes);
+  }
+  if (geometry.interleaved && (kind != kWholePass || geometry.general))
+    items.side_by_side = space_.rows[0].size / items.rows_each;
+  // A workgroup may have to read any tile of its group.
+  if (kind == kSingleReadPass)
+    items.indivisible = geometry.tiles * (channels_ == 0 ? 1 : channels_ / items.rows_each);
+
+  uint32_t flags = geometry.interleaved ? kInterleaved : 0;
+  pass.specialize(kFullUnitsId, full_units(kind, geometry));
+  if (geometry.laps > 0) {
+    flags |= kTakesLaps;
+    if (kind == kWholePass && !geometry.general) pass.reason = kLoopedReason;
+  } else if (geometries_.holds_16bit() && geometry.quads > 4 && kind != kPartialPass && !layout.staged) {
+    flags |= kStaysPacked;
+  }
+  if (only_sums) {
+    for (size_t slot = kOutput; slot < pass.space.slots; ++slot) {
+      if (!space_.storage[slot].has(Role::before)) pass.space.storage[slot] = {};
+    }
+  } else {
+    if (touches_weights(kind, geometry))
+      flags |= kTouchesWeights | (has_weights_by_position(space_) ? kWeightsByPosition : 0);
+    describe_results(geometry, pass);
+  }
+  if (kind == kSingleReadPass) {
+    pass.specialize(kPollsId, std::min(profile_.tuning.single_read_polls, kMaxPolls));
+    flags |= tiling.sealed ? kSealed : 0;
+    pass.specialize(kKeptPartialsId, geometry.partials_each(group_rows()));
+    pass.specialize(kLookAheadId, look_ahead(geometry));
+  }
+  return finish_pass(kind, geometry, flags, pass);
+}
+
+bool PassWriter::touches_weights(uint32_t kind, const NormGeometry& geometry) const {
+  const Tuning& tuning = profile_.tuning;
+  if (tuning.touched_weights == 0 || geometry.laps > 0) return false;
+  // Weights by position crowd the cache once a row is long.
+  const bool by_position = has_weights_by_position(space_);
+  if (by_position && geometry.tile_positions() > tuning.touched_weights) return false;
+  if (kind != kWholePass) return kind == kSingleReadPass && !tiling.sealed;
+  // Four rows, or many quads of a few channels, need so few that it costs more than it saves.
+  return geometry.layout.lanes != kAcross &&
+         (by_position || program_.group_channels == 1 || geometry.quads <= tuning.roomy_quads);
+}
+
+/// How many of a thread's first units are sure to lie within the row.
+int64_t PassWriter::full_units(uint32_t kind, const NormGeometry& geometry) const {
+  if (geometry.laps > 0) return program_.hadamard_block == 0 ? 1 : 0;
+  const QuadLayout& layout = geometry.layout;
+  // Peeling can cost a row one unit.
+  const int64_t sure_units = space_.positions.size / layout.unit_positions() - (layout.peel != 0 ? 1 : 0);
+  const int64_t full = (sure_units - (geometry.tiles - 1) * geometry.tile_units()) / geometry.team;
+  // Split groups of different sizes should share pipelines, so their tiles count as full or not at all.
+  const bool takes_turns = program_.hadamard_block != 0 && profile_.tuning.rolled_rounds != 0;
+  return (kind == kWholePass && !takes_turns) || full == geometry.held_units() ? full : 0;
+}
+
+/// In tiles.
+int64_t PassWriter::look_ahead(const NormGeometry& geometry) const {
+  // All tiles of a small tensor start at once.
+  const bool is_small = tiling.sealed && space_.input_kib() <= int64_t{2} * profile_.tuning.look_ahead_kib;
+  if (geometry.layout.lanes == kSingle || is_small) return 0;
+  int64_t bytes_each = element_bytes(space_.storage[kInput].type);
+  for (size_t slot = kFirstFreeSlot; slot < space_.slots; ++slot) {
+    if (space_.storage[slot].has(Role::before)) bytes_each += element_bytes(space_.storage[slot].type);
+  }
+  const int64_t tile_bytes = geometry.team * geometry.quads * 4 * bytes_each;
+  return std::min<int64_t>(int64_t{profile_.tuning.look_ahead_kib} * 1024 / tile_bytes, 1 << 20);
+}
+
+Exchange PassWriter::exchange_for(const NormGeometry& geometry) const {
+  const bool shares_subgroups =
+      limits_.exchange == Exchange::arithmetic && (geometry.teams > 1 || space_.size_varies());
+  const bool is_alone = geometry.team == 1 && !geometry.general && program_.hadamard_block == 0;
+  return geometry.interleaved || shares_subgroups || is_alone ? Exchange::shared_memory : limits_.exchange;
+}
+
+int64_t PassWriter::sum_cells(const NormGeometry& geometry) const {
+  if (geometry.team == 1 && !geometry.general) return 1;
+  const int64_t threads_per_cell = exchange_for(geometry) == Exchange::shuffle ? profile_.subgroup_size : 1;
+  return geometry.local_size() / threads_per_cell * geometry.layout.rows_per_quad();
+}
+
+void PassWriter::describe_results(const NormGeometry& geometry, Pass& pass) const {
+  for (uint32_t slot = kFirstFreeSlot; slot < space_.slots; ++slot) {
+    const Storage& storage = space_.storage[slot];
+    if (storage.has(Role::sum)) pass.specialize_byte(kResultSlotsId, 0, slot);
+    if (storage.has(Role::statistic)) pass.specialize_byte(kResultSlotsId, 1 + storage.kind->statistic, slot);
+  }
+  if (program_.hadamard_block == 0) return;
+  ButterflyTile tile;
+  tile.threads = geometry.local_size();
+  tile.quads = geometry.quads;
+  tile.layout = geometry.layout;
+  tile.stages = static_cast<uint32_t>((program_.hadamard_block - 1) * geometry.layout.rows_per_quad());
+  tile.load_window = floor_log2(geometry.team);
+  // Fusing a transform pays most for a few rows, where latency is what counts.
+  const int64_t quad_bytes = tile.threads * tile.quads * 16;
+  tile.exchanges_quads = quad_bytes <= profile_.tuning.exchanged_quad_bytes &&
+                         quad_bytes + sum_cells(geometry) * 8 <= limits_.shared_bytes;
+  schedule_butterflies(profile_, exchange_for(geometry), tile, pass);
+}
+
+/// Those that a pass of this kind reads. The offsets count from the start of scratch.
+void PassWriter::describe_quantities(uint32_t kind, const NormGeometry& geometry, Pass& pass) const {
+  const bool any_pass = geometry.general && kind != kMergePass;
+  const auto may_be = [&](auto... kinds) { return any_pass || ((kind == kinds) || ...); };
+  const bool holds_tiles = kind != kClearPass && kind != kMergePass;
+  const bool is_split = any_pass || kind != kWholePass;
+  if (any_pass) pass.set_quantity(kPushedPass, kind);
+  if (any_pass || (is_split && kind != kPremergedPass)) pass.set_quantity(kPartialsOffset, 0);
+  if (kind == kClearPass) return;
+  if (may_be(kMergePass, kPremergedPass) || (kind == kSingleReadPass && tiling.sealed))
+    pass.set_quantity(kMergedOffset, space_.rows.size * tiling.tiles);
+  pass.set_quantity(kRowLength, space_.positions.size);
+  if (is_split) pass.set_quantity(kTileCount, holds_tiles ? geometry.tiles : tiling.tiles);
+  if (is_split && holds_tiles) pass.set_quantity(kTileMagic, division_magic(geometry.tiles));
+  if (is_split && geometry.laps > 0) pass.set_quantity(kLoopedUnits, geometry.tile_units());
+  if (may_be(kWholePass, kApplyPass, kPremergedPass, kSingleReadPass))
+    pass.set_quantity(kFactor, std::bit_cast<uint32_t>(program_.eps));
+  if (geometry.layout.staged) pass.set_quantity(kRowCount, space_.rows.size);
+  if (channels_ > 0 && (any_pass || kind != kPartialPass)) {
+    pass.set_quantity(kGroupChannels, program_.group_channels);
+    pass.set_quantity(kSampleChannels, channels_);
+    pass.set_quantity(kGroupMagic, division_magic(program_.group_channels));
+    pass.set_quantity(kSampleMagic, division_magic(channels_));
+  }
+}
+
+void PassWriter::describe_steps(bool only_sums, Pass& pass) const {
+  const size_t count = only_sums ? program_.steps_before : program_.step_count;
+  pass.specialize(kStepsId, pass.kernel.specialization_count);
+  pass.specialize(kStepsBeforeId, static_cast<int64_t>(program_.steps_before));
+  pass.specialize(kStepsAfterId, static_cast<int64_t>(count - program_.steps_before));
+  for (const Step& step : std::span(program_.steps).first(count)) {
+    pass.append(step.kind | step.slot << 8);
+    pass.append(std::bit_cast<uint32_t>(step.constant));
+  }
+}
+
+Status PassWriter::finish_pass(uint32_t kind, const NormGeometry& geometry, uint32_t flags,
+                               Pass& pass) const {
+  const Exchange exchange = exchange_for(geometry);
+  pass.kernel.module = &norm_module(exchange, needs_16bit_storage(profile_, pass.space));
+  pass.items.per_workgroup = geometry.teams;
+  const bool sums = kind != kClearPass && kind != kPremergedPass;
+  if (sums && profile_.tuning.rolled_rounds != 0) flags |= kRollsRounds;
+  const int64_t gathering = gatherers(exchange, geometry, profile_.subgroup_size);
+  if (geometry.general) {
+    flags |= kGeneral | kRollsRounds;
+    pass.set_quantity(kPushedTeam, geometry.team);
+    pass.set_quantity(kPushedGatherers, gathering);
+  }
+  pass.specialize(kNormFlagsId, flags | (channels_ > 0 ? kChannelRows : 0));
+  pass.specialize(kReductionId, program_.reduction);
+  pass.specialize(kTeamSizeId, geometry.general ? geometry.local_size() : geometry.team);
+  pass.specialize(kStagedCellsId, geometry.staged_cells);
+  pass.specialize(kEdgesId, geometry.edges);
+  pass.specialize(kPeelId, geometry.layout.peel);
+  pass.specialize(kSumCellsId, sum_cells(geometry));
+  pass.specialize(kGatherersId, geometry.general ? 0 : gathering);
+  describe_quantities(kind, geometry, pass);
+  VKNORM_TRY(describe_operands(profile_, geometry.layout, geometry.local_size(), geometry.quads, pass));
+  // Two kernels give the same bits only if compilers leave their arithmetic as it is written.
+  pass.kernel.exact = may_be_general(kind) && (pass.kernel.specializations[kQuirksId] & kAvoidsPrecise) == 0;
+  if (pass.space.slots > 0) describe_steps(kind == kPartialPass && !geometry.general, pass);
+  return check_dispatchable(profile_, pass);
+}
+
+}  // namespace vknorm
