@@ -17,7 +17,8 @@ add_executable(vknorm_planner_tests
                conformance/accuracy_test.cpp conformance/cases_test.cpp conformance/reference_test.cpp
                planner/choices_test.cpp planner/families_test.cpp planner/invented_device.cpp
                planner/limits_test.cpp ${PROJECT_SOURCE_DIR}/tools/other_gpus/cases.cpp
-               planner/pipelines_test.cpp planner/probe_test.cpp planner/specializer_test.cpp planner/variants_test.cpp
+               planner/pipelines_test.cpp planner/probe_test.cpp planner/repeats_test.cpp
+               planner/specializer_test.cpp planner/variants_test.cpp
                properties/coverage.cpp properties/plan_properties.cpp)
 target_link_libraries(vknorm_planner_tests PRIVATE vknorm_test_support GTest::gtest_main rapidcheck)
 get_target_property(modules vknorm MANUALLY_ADDED_DEPENDENCIES)

@@ -30,8 +30,8 @@ TestBed::TestBed(int device_index)
       pulse_memory_(device_),
       staging_(device_),
       pipelines_(device_) {
-  staging_.set_size_compare_ratio(
-      0);  // Host-visible memory is slow to allocate, so any larger buffer will do.
+  // Host-visible memory is slow to allocate, so any larger buffer will do.
+  staging_.set_size_compare_ratio(0);
 }
 
 void TestBed::forget_pipelines() {

@@ -33,9 +33,8 @@ struct Tuning {
   uint32_t hadamard_shuffles = 5;    ///< Most butterfly stages done by subgroup shuffles.
 
   // These were found on an H100, and serve every device until another is measured.
-  uint32_t line_bytes = 128;  ///< Of a cache line, which has four sectors.
-  uint32_t roomy_quads =
-      8;  ///< Up to here, a longer row gives each thread more quads, not the team more threads.
+  uint32_t line_bytes = 128;         ///< Of a cache line, which has four sectors.
+  uint32_t roomy_quads = 8;          ///< Up to here, a longer row gets more quads a thread, not more threads.
   uint32_t narrow_row_percent = 63;  ///< Of max_loads, for 16-bit rows, which have more arithmetic to a byte.
   uint32_t busy_row_percent = 75;    ///< Likewise for rows with unaligned ends, or with a 16-bit residual.
   uint32_t interleaved_split_size = 2048;  ///< Rows that lie side by side may be split from this length on.
@@ -45,13 +44,10 @@ struct Tuning {
   uint32_t exchange_cost_percent = 250;   ///< Of a shuffle: what an exchange through shared memory costs.
   uint32_t exchanged_quad_bytes = 16384;  ///< Most shared memory that a norm spends on quicker exchanges.
   uint32_t hadamard_paired_size = 32768;  ///< From this length on, 16-bit rows move 16 bytes at a time.
-  uint32_t hadamard_held_order =
-      0;  ///< Up to this order, a thread holds as many quads, and multiplies them alone.
-  uint32_t lone_group_kib =
-      48;  ///< Of a group that fits a team: what idle processors must take for it to be split.
-  uint32_t sealed_kib =
-      49152;                ///< Groups of a smaller tensor are read once without a dispatch to clear scratch.
-  uint32_t cached_kib = 0;  ///< A tensor that stays in the cache, with its output.
+  uint32_t hadamard_held_order = 0;       ///< Up to this order, a thread multiplies by the factor alone.
+  uint32_t lone_group_kib = 48;           ///< What idle processors must take off a team for a split to pay.
+  uint32_t sealed_kib = 49152;            ///< Smaller tensors need no dispatch that clears scratch.
+  uint32_t cached_kib = 0;                ///< A tensor that stays in the cache, with its output.
 
   // These keep kernels small, where registers are few or compilers slow.
   uint32_t looped_quads = 32;  ///< Most quads a thread loops over, where it cannot hold them; 0 for no loops.
@@ -61,8 +57,7 @@ struct Tuning {
 
   // These choose between a kernel fitted to a group's size and a general one: slower, but with the same bits.
   uint32_t fitted_kernels = 3;  ///< Of one layer, up to 16; sizes that would need more run general ones.
-  uint32_t deferred_quads =
-      0;  ///< Fitted kernels that hold more are slow to compile (`records_each_run`); 0 for none.
+  uint32_t deferred_quads = 0;  ///< Fitted kernels with more are slow to compile; 0 for none.
 };
 
 /// All that the planner knows of a device. The defaults are the least that Vulkan guarantees. A caller may
@@ -96,8 +91,7 @@ struct DeviceProfile {
 
   Tuning tuning;
 
-  /// No recorded call runs twice, so a size can start on a general kernel and move to a fitted one if it
-  /// recurs.
+  /// No recorded call runs twice, so a size can start on a general kernel and later get a fitted one.
   bool records_each_run = false;
 };
 
@@ -113,8 +107,7 @@ VKNORM_API std::string to_string(const Tuning& tuning);
 /// What `vknorm tune` writes: the profile's tuning, under the names of its device and driver.
 VKNORM_API std::string tuning_file_text(const DeviceProfile& profile);
 
-/// The tuning in such a file. One that is damaged, or for another device or another maker's driver, is
-/// refused.
+/// The tuning in such a file, unless that is damaged, or for another device or another maker's driver.
 VKNORM_API Result<Tuning> load_tuning_file(const std::string& path, const DeviceProfile& profile);
 
 }  // namespace vknorm

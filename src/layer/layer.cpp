@@ -3,6 +3,7 @@
 #include <bit>
 #include <cstring>
 #include <memory>
+#include <mutex>
 #include <utility>
 
 #include "base/errors.h"
@@ -10,6 +11,7 @@
 #include "layer/fitted_kernels.h"
 #include "layer/operands.h"
 #include "layer/overlap.h"
+#include "layer/repeated_call.h"
 #include "layer/rules.h"
 #include "plan/common/dispatches.h"
 
@@ -27,7 +29,14 @@ struct detail::LayerState {
   std::shared_ptr<const BufferRange> device_weights = nullptr;
   /// Those of create_pipeline, which a later load_weights does not free under the commands that read them.
   std::shared_ptr<const BufferRange> first_device_weights = nullptr;
-  std::unique_ptr<FittedKernels> fitted = nullptr;  ///< On `backend`.
+
+  /// What the calls so far have left.
+  struct History {
+    FittedKernels fitted;
+    std::mutex mutex;
+    RepeatedCall latest;  ///< Under `mutex`.
+  };
+  std::unique_ptr<History> history = nullptr;  ///< On `backend`.
 
   const Operator& op() const { return operator_of(operation.op); }
   const Rules& rules() const {
@@ -122,7 +131,7 @@ Status make_plan(const LayerState& state, const DeviceProfile& profile, const Op
 /// Replaces the plan with a general one, unless the layer admits its fitted kernels.
 Status choose_plan(const LayerState& state, const DeviceProfile& profile, const Operands& operands,
                    bool may_defer, Problem& problem, Plan& plan) {
-  if (state.fitted->admit(plan, profile, may_defer)) return {};
+  if (state.history->fitted.admit(plan, profile, may_defer)) return {};
   const auto plan_again = [&](bool general) {
     std::construct_at(&problem)->general = general;
     std::construct_at(&plan);
@@ -185,6 +194,11 @@ Status record(const LayerState& state, Recorder& recorder, const Operands& opera
     return invalid("the recorder belongs to another device than the one given to create_pipeline");
   }
   const DeviceProfile& profile = backend.profile();
+  RepeatedCall& latest = state.history->latest;
+  // A thread that finds another in the layer plans for itself.
+  const std::unique_lock lock(state.history->mutex, std::try_to_lock);
+  if (lock && latest.note(profile, operands, state.device_weights ? state.device_weights->handle : 0))
+    return latest.replay(recorder);
   Problem problem;
   Plan plan;
   VKNORM_TRY(make_plan(state, profile, operands, problem, plan));
@@ -199,6 +213,7 @@ Status record(const LayerState& state, Recorder& recorder, const Operands& opera
     for (int64_t item = 0; item < pass.items.count;) {
       item = next_dispatch(profile, pass, item, dispatch);
       dispatch.last = item == pass.items.count && &pass + 1 == plan.end();
+      if (lock) latest.keep(*pipeline, dispatch);
       VKNORM_TRY(recorder.record(*pipeline, dispatch));
     }
     ++pipeline;
@@ -270,6 +285,7 @@ Status Layer::load_weights(std::vector<float> weight, std::vector<float> bias) {
   pad(weight);
   if (takes_signs && state.loaded[0] && narrow_to_bf16(weight)) state.loaded[0]->type = DType::bf16;
   state.host_weights = std::move(weight);
+  if (state.history) state.history->latest = {};
   return state.backend ? upload_weights(state, std::exchange(state.backend, nullptr)) : Status();
 }
 
@@ -279,7 +295,7 @@ Status Layer::create_pipeline(std::shared_ptr<Backend> backend) {
   VKNORM_TRY(named(state, state.rules().check(state.operation)));
   VKNORM_TRY(upload_weights(state, std::move(backend)));
   state.first_device_weights = state.device_weights;
-  state.fitted = std::make_unique<FittedKernels>();
+  state.history = std::make_unique<LayerState::History>();
   return {};
 }
 

@@ -59,11 +59,13 @@ TEST(HostCost, WarmForwardDoesNotAllocate) {
     const int dispatches = recorder.count();
 
     const size_t before = allocations;
-    const Status status = layer->forward(recorder, operands);
+    const Status planned = layer->forward(recorder, operands);
+    const Status replayed = layer->forward(recorder, operands);
     EXPECT_EQ(allocations - before, 0U);
-    EXPECT_TRUE(succeeded(status));
+    EXPECT_TRUE(succeeded(planned));
+    EXPECT_TRUE(succeeded(replayed));
     EXPECT_GT(dispatches, 0);
-    EXPECT_EQ(recorder.count(), 2 * dispatches);
+    EXPECT_EQ(recorder.count(), 3 * dispatches);
   }
 }
 

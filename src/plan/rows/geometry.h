@@ -1,5 +1,6 @@
-// How a norm's rows are dealt to threads. The choices depend on a row's length and layout and on the
-// device, never on the number of rows: a new sequence length compiles nothing and changes no bits.
+// How a norm's rows are dealt to threads. These choices depend on a row's length and layout and on the
+// device, never on the number of rows: a new sequence length compiles nothing and changes no bits. Only a
+// channel norm's choice among them, in passes.cpp, also weighs the number of groups.
 #pragma once
 
 #include <algorithm>

@@ -1,0 +1,66 @@
+#include "layer/repeated_call.h"
+
+#include <span>
+#include <utility>
+
+#include "base/errors.h"
+
+namespace vknorm {
+
+uint8_t RepeatedCall::index_of(uint64_t handle) {
+  uint8_t index = 0;
+  while (index < handle_count_ && handles_[index] != handle) ++index;
+  if (index == handle_count_) handles_[handle_count_++] = handle;
+  return index;
+}
+
+bool RepeatedCall::note(const DeviceProfile& profile, const Operands& operands, uint64_t weights) {
+  uint64_t* word = words_.data();
+  uint64_t changes = 0;
+  const auto add = [&](auto... values) {
+    ((changes |= std::exchange(*word++, static_cast<uint64_t>(values)) ^ static_cast<uint64_t>(values)), ...);
+  };
+  const auto add_tensor = [&](const Tensor& tensor) {
+    add(tensor.type, tensor.shape.rank(), tensor.strides.rank(), tensor.packed_axis, tensor.offset);
+    add(index_of(tensor.memory.handle), tensor.memory.offset, tensor.memory.size);
+    for (const int64_t size : tensor.shape) add(size);
+    for (const int64_t stride : tensor.strides) add(stride);
+  };
+  handle_count_ = 1;  // The first stays 0, for no buffer.
+  // Losing its subgroups is the only way in which a backend's profile changes.
+  add(profile.subgroups, index_of(weights));
+  add(index_of(operands.scratch.handle), operands.scratch.offset, operands.scratch.size);
+  add_tensor(operands.input);
+  add_tensor(operands.output);
+  for (const OperandKind& kind : kOperands) {
+    const std::optional<Tensor>& tensor = operands.*kind.device;
+    add(tensor.has_value());
+    if (tensor) add_tensor(*tensor);
+  }
+  // A first call may run a general kernel that the second replaces.
+  is_repeat_ = changes == 0;
+  is_complete_ &= is_repeat_;
+  if (!is_complete_) kept_count_ = 0;
+  return is_complete_;
+}
+
+void RepeatedCall::keep(PipelineHandle pipeline, const Dispatch& dispatch) {
+  if (!is_repeat_ || kept_count_ == kept_.size()) return;
+  Kept& kept = kept_[kept_count_++];
+  kept = {.pipeline = pipeline, .dispatch = dispatch, .kernel = *dispatch.kernel};
+  kept.dispatch.kernel = &kept.kernel;
+  for (size_t binding = 0; binding < kept.kernel.binding_count; ++binding)
+    kept.buffers[binding] = index_of(dispatch.bindings[binding].range.handle);
+  is_complete_ = dispatch.last;
+}
+
+Status RepeatedCall::replay(Recorder& recorder) {
+  for (Kept& kept : std::span(kept_).first(kept_count_)) {
+    for (size_t binding = 0; binding < kept.kernel.binding_count; ++binding)
+      kept.dispatch.bindings[binding].range.handle = handles_[kept.buffers[binding]];
+    VKNORM_TRY(recorder.record(kept.pipeline, kept.dispatch));
+  }
+  return {};
+}
+
+}  // namespace vknorm
