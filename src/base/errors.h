@@ -1,6 +1,7 @@
 // Errors are values: these make them and pass them on.
 #pragma once
 
+#include <locale>
 #include <sstream>
 
 #include "vknorm/status.h"
@@ -11,6 +12,7 @@ namespace vknorm {
 template <typename... Parts>
 std::string concat(Parts... parts) {
   std::ostringstream text;
+  text.imbue(std::locale::classic());  // The host's may group digits.
   (text << ... << parts);
   return text.str();
 }

@@ -13,8 +13,7 @@ bool contains(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
 }
 
-/// Whether the device has, and its tuning uses, the features that the name of a module or strategy stands
-/// for.
+/// Whether the device has, and its tuning uses, the features that a module's or strategy's name stands for.
 bool can_run(const DeviceProfile& profile, std::string_view name) {
   const bool lanes_are_known = profile.subgroup_size_control || profile.subgroup_size_verified;
   const bool sums = profile.subgroups && profile.tuning.subgroup_ops > 0;

@@ -128,18 +128,24 @@ Status make_plan(const LayerState& state, const DeviceProfile& profile, const Op
   return check_overlaps(problem, tensors, plan.scratch_bytes);
 }
 
+Status plan_again(const LayerState& state, const DeviceProfile& profile, const Operands& operands,
+                  bool general, bool spares_scratch, Problem& problem, Plan& plan) {
+  std::construct_at(&problem)->general = general;
+  problem.spares_scratch = spares_scratch;
+  std::construct_at(&plan);
+  return make_plan(state, profile, operands, problem, plan);
+}
+
 /// Replaces the plan with a general one, unless the layer admits its fitted kernels.
 Status choose_plan(const LayerState& state, const DeviceProfile& profile, const Operands& operands,
                    bool may_defer, Problem& problem, Plan& plan) {
   if (state.history->fitted.admit(plan, profile, may_defer)) return {};
-  const auto plan_again = [&](bool general) {
-    std::construct_at(&problem)->general = general;
-    std::construct_at(&plan);
-    return make_plan(state, profile, operands, problem, plan);
+  const auto replan = [&](bool general) {
+    return plan_again(state, profile, operands, general, problem.spares_scratch, problem, plan);
   };
   // A general kernel binds both output and scratch, which on a small device may fail or need other tiles.
   const uint64_t scratch_bytes = plan.scratch_bytes;
-  return plan_again(true).ok() && plan.scratch_bytes == scratch_bytes ? Status() : plan_again(false);
+  return replan(true).ok() && plan.scratch_bytes == scratch_bytes ? Status() : replan(false);
 }
 
 Status check_memory(const Problem& problem, const Plan& plan) {
@@ -171,16 +177,14 @@ bool needs_subgroups(const Plan& plan) {
 
 /// If a subgroup pipeline fails to build, plans again for the shared-memory path, which takes the same
 /// scratch and the same limits.
-Status compile_or_fall_back(const LayerState& state, const Operands& operands, Plan& plan,
+Status compile_or_fall_back(const LayerState& state, const Operands& operands, Problem& problem, Plan& plan,
                             Pipelines& pipelines) {
   Backend& backend = *state.backend;
   Status refusal = compile(backend, plan, pipelines);
   if (refusal.ok() || !needs_subgroups(plan)) return refusal;
   DeviceProfile profile = backend.profile();
   profile.subgroups = false;
-  Problem problem;
-  std::construct_at(&plan);
-  VKNORM_TRY(make_plan(state, profile, operands, problem, plan));
+  VKNORM_TRY(plan_again(state, profile, operands, false, problem.spares_scratch, problem, plan));
   VKNORM_TRY(choose_plan(state, profile, operands, false, problem, plan));
   VKNORM_TRY(compile(backend, plan, pipelines));
   backend.distrust_subgroups("a subgroup pipeline failed to build: " + refusal.message());
@@ -202,11 +206,16 @@ Status record(const LayerState& state, Recorder& recorder, const Operands& opera
   Problem problem;
   Plan plan;
   VKNORM_TRY(make_plan(state, profile, operands, problem, plan));
-  VKNORM_TRY(check_memory(problem, plan));
+  if (Status lack = check_memory(problem, plan); !lack.ok()) {
+    // A host may have sized its scratch for a larger batch, which can need less.
+    if (!plan_again(state, profile, operands, false, true, problem, plan).ok() ||
+        !check_memory(problem, plan).ok())
+      return lack;
+  }
   VKNORM_TRY(choose_plan(state, profile, operands, profile.records_each_run, problem, plan));
   // All that can fail comes before the first dispatch.
   Pipelines pipelines{};
-  VKNORM_TRY(compile_or_fall_back(state, operands, plan, pipelines));
+  VKNORM_TRY(compile_or_fall_back(state, operands, problem, plan, pipelines));
   Dispatch dispatch;
   const auto* pipeline = pipelines.data();
   for (const Pass& pass : plan) {
@@ -324,7 +333,7 @@ Status Layer::prepare(const Operands& operands) const {
   VKNORM_TRY(named(*state_, make_plan(*state_, profile, operands, problem, plan)));
   VKNORM_TRY(named(*state_, choose_plan(*state_, profile, operands, false, problem, plan)));
   Pipelines pipelines{};
-  return named(*state_, compile_or_fall_back(*state_, operands, plan, pipelines));
+  return named(*state_, compile_or_fall_back(*state_, operands, problem, plan, pipelines));
 }
 
 Status Layer::forward(Recorder& recorder, const Operands& operands) const {

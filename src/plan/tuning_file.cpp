@@ -55,7 +55,8 @@ Status check_device(const std::string& device_line, const std::string& driver_li
   if (named.vendor_id != profile.vendor_id ||
       (named.device_id != profile.device_id && named.name != profile.name))
     return invalid("it is for ", named.name, ", but this device is ", profile.name);
-  if (named.driver_id != profile.driver_id)
+  // Through Vulkan 1.0, a driver has no id.
+  if (named.driver_id != profile.driver_id && named.driver_id != 0 && profile.driver_id != 0)
     return invalid("it is for the driver ", named.driver, ", but this one is ", profile.driver);
   return {};
 }

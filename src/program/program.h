@@ -74,7 +74,8 @@ struct Problem {
   size_t slots = 0;
   PerSlot<View> views;  ///< The rest is not initialized: that would take a tenth of a call.
   BufferRange scratch;
-  bool general = false;  ///< To be run by kernels that suit any size, where there are such.
+  bool general = false;         ///< To be run by kernels that suit any size, where there are such.
+  bool spares_scratch = false;  ///< Takes none that would only make it faster.
 
   std::span<const View> used_views() const { return {views.data(), slots}; }
 };

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <fstream>
+#include <locale>
 #include <string>
 #include <thread>
 
@@ -146,6 +147,24 @@ TEST_F(OpenedDevice, TakesItsSettingsFromATuningFile) {
   EXPECT_TRUE(
       invalid(vknorm_device_with_tuning_file(device, "absent", &tuned), {"absent", "cannot be read"}));
   EXPECT_EQ(tuned, nullptr);
+}
+
+TEST(TuningFile, LoadsWhateverTheLocaleAndVersionOfVulkan) {
+  struct Grouped : std::numpunct<char> {
+    std::string do_grouping() const override { return "\3"; }
+  };
+  DeviceProfile profile = {.name = "A GPU", .driver = "a driver", .vendor_id = 0x10de, .driver_id = 4};
+  profile.tuning.row_quads = 7;
+  const std::string text = tuning_file_text(profile);
+  const std::string path = ::testing::TempDir() + "locale.tuning";
+  std::ofstream(path) << text;
+  const std::locale earlier = std::locale::global(std::locale(std::locale::classic(), new Grouped));
+  EXPECT_EQ(tuning_file_text(profile), text);
+  profile.driver_id = 0;
+  const Result<Tuning> loaded = load_tuning_file(path, profile);
+  std::locale::global(earlier);
+  ASSERT_TRUE(loaded.ok()) << loaded.status().message();
+  EXPECT_EQ(loaded->row_quads, 7U);
 }
 
 TEST_F(OpenedDevice, GivesTheShapeOfStatistics) {

@@ -15,7 +15,10 @@ PLAN = "plan layernorm --shape 2x4096 --tuning-file t"
 def tuned(tmp_path_factory):
     path = tmp_path_factory.mktemp("tune") / "tuning"
     done = subprocess.run(
-        [PROGRAM, "tune", "-o", path, "--seconds", "20", "--from-cautious"], capture_output=True, text=True, timeout=120
+        [PROGRAM, "tune", "-o", path, "--seconds", "20", "--from-cautious"],
+        capture_output=True,
+        text=True,
+        timeout=120,
     )
     assert done.returncode == 0, done.stderr
     return path.read_text(), done.stderr
@@ -33,7 +36,9 @@ def signed(text):
 
 def edited(text, **fields):
     for name, value in fields.items():
-        text, found = re.subn(rf"(?m)^{name}[= ]\w+", lambda old, new=value: re.sub(r"\w+$", new, old[0]), text)
+        text, found = re.subn(
+            rf"(?m)^{name}[= ]\w+", lambda old, new=value: re.sub(r"\w+$", new, old[0]), text
+        )
         assert found == 1
     return signed(text)
 
@@ -70,7 +75,10 @@ def test_settings_reach_the_planner_however_the_file_was_saved(vknorm, text, sav
         (lambda text: text[: len(text) // 2], ["damaged", "end is missing"]),
         (lambda text: text.replace("row_quads=", "row_quads=1"), ["damaged or edited", "checksum"]),
         (lambda text: signed(text.replace("tuning 1", "tuning 2")), ["version is 2"]),
-        (lambda text: signed(re.sub("(?m)^device .*", "device 5143 6010000 Adreno 610", text)), ["Adreno 610"]),
+        (
+            lambda text: signed(re.sub("(?m)^device .*", "device 5143 6010000 Adreno 610", text)),
+            ["Adreno 610"],
+        ),
         (lambda text: edited(text, driver="999"), ["for the driver"]),
         (lambda text: edited(text, row_quads="many"), ["row_quads", "whole number"]),
     ],

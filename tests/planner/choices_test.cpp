@@ -2,6 +2,7 @@
 #include <set>
 
 #include "base/vendors.h"
+#include "conformance/placement.h"
 #include "planner/invented_device.h"
 #include "shaders/constants.h"
 #include "support/spirv_facts.h"
@@ -62,6 +63,27 @@ TEST_P(OnInventedDevice, WideRowsUseSubgroupsWhereThereAreAny) {
   if (device_.subgroups && device_.subgroup_size == 0) return;
   EXPECT_EQ(spirv_facts(planned.dispatches[0].kernel).subgroups,
             device_.subgroups && device_.tuning.subgroup_ops > 0);
+}
+
+TEST(Choices, NoTuningMakesATileWaitForThousands) {
+  DeviceProfile device = desktop_gpu();
+  device.tuning = *parse_tuning("single_read_tiles=2048,tile_loads=1,tile_threads=256", device.tuning);
+  expect_plan(device, layernorm({1, 1800000}).expect("norm/apply"));
+}
+
+TEST(Choices, ScratchForALargerBatchServesASmallerOne) {
+  const auto device = std::make_shared<PaperDevice>(desktop_gpu());
+  for (const auto& [batch, fewer, length] : {std::tuple(64, 1, 16384), std::tuple(12, 11, 262144)}) {
+    InstanceNorm norm(InstanceNormParams{});
+    ASSERT_TRUE(succeeded(norm.create_pipeline(device)));
+    const Operands large = place_operands(instancenorm({batch, 4, length}).weights(false, false).get());
+    Operands small = place_operands(instancenorm({fewer, 4, length}).weights(false, false).get());
+    small.scratch = {kPlannedScratchHandle, 0, *norm.scratch_bytes(device->profile(), large)};
+    EXPECT_GT(*norm.scratch_bytes(device->profile(), small), small.scratch.size) << length;
+    DispatchSpy spy(*device);
+    ASSERT_TRUE(succeeded(norm.forward(spy, small)));
+    EXPECT_EQ(spy.seen().front().strategy, batch == 64 ? "norm/whole" : "norm/clear");
+  }
 }
 
 TEST(Choices, SingleReadIsOnlyForMeasuredDevices) {

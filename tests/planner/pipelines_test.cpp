@@ -74,7 +74,7 @@ Layout in_ncnn(int64_t length, DType type, int pack) {
 
 TEST_P(OnInventedDevice, ChannelNormOfAnySizeTakesEightPipelines) {
   for (const auto& [channels, groups] : {std::pair{320, 32}, {128, 32}, {64, 1}, {512, 512}}) {
-    const auto norm = [&](int64_t length) {
+    const auto norm = [channels = channels, groups = groups](int64_t length) {
       const Dims shape = {1 + length % 3, channels, length};
       return groups == channels ? instancenorm(shape) : groupnorm(shape, groups);
     };

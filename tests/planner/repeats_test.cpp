@@ -94,7 +94,7 @@ TEST(RepeatedCall, WithAnyOtherChangeIsPlanned) {
 
 TEST(RepeatedCall, ReadsWeightsThatWereLoadedSince) {
   const auto device = std::make_shared<PaperDevice>(desktop_gpu());
-  LayerNorm layer({});
+  LayerNorm layer(RowNormParams{});
   ASSERT_TRUE(succeeded(layer.load_weights(std::vector<float>(768, 2), std::vector<float>(768, 1))));
   ASSERT_TRUE(succeeded(layer.create_pipeline(device)));
   const Operands operands = place_operands(layernorm({5, 768}).get());

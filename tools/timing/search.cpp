@@ -7,6 +7,8 @@
 #include <vector>
 
 #include "base/errors.h"
+#include "conformance/case_builder.h"
+#include "conformance/planning.h"
 #include "trial.h"
 
 namespace vknorm::bench {
@@ -120,6 +122,11 @@ std::list<Workload> sample_workloads(int64_t max_elements) {
   return workloads;
 }
 
+Workload one_group(int64_t elements) {
+  return *Workload::make({"the largest group", conformance::Op::instancenorm, {1, 1, elements}}, kF32,
+                         Variant::fused);
+}
+
 class Search {
  public:
   Search(std::shared_ptr<Device> device, const SearchOptions& options, Arena arena,
@@ -169,7 +176,7 @@ class Search {
     const std::string effect =
         concat(std::fixed, std::setprecision(2), gain, "x on ", affected, " of the cases");
     if (gain < kLeastGain || worst * kMostLoss < 1) return effect;
-    if (!tiles_are_resident(tuning)) return effect + ", but so many tiles do not run at once";
+    if (!tiles_are_resident(tuning)) return effect + ", but so many tiles are not shown to run at once";
     best_ = std::move(timed);
     result_.tuning = tuning;
     result_.speed_up *= std::exp(log_gain / static_cast<double>(best_.size()));
@@ -199,19 +206,28 @@ class Search {
   /// Tiles that wait in vain take many times as long, and no case may have the largest that a group can.
   bool tiles_are_resident(const Tuning& tuning) {
     if (tuning.single_read_tiles == 0) return true;
-    const int64_t elements =
-        int64_t{tuning.single_read_tiles} * tuning.max_team_threads * tuning.tile_loads * 4;
+    const int64_t elements = largest_single_read(tuning);
     if (static_cast<uint64_t>(elements) * 4 > arena_.side(0).range().size) return false;
-    std::list<Workload> largest;
-    if (auto workload = Workload::make({"the largest group", conformance::Op::instancenorm, {1, 1, elements}},
-                                       kF32, Variant::fused))
-      largest.push_back(*std::move(workload));
+    if (elements == 0) return true;
+    std::list<Workload> largest = {one_group(elements)};
     Tuning two_reads = tuning;
     two_reads.single_read_tiles = 0;
     std::vector<Timed> once(1);
     std::vector<Timed> twice(1);
     return time(largest, tuning, once).ok() && time(largest, two_reads, twice).ok() &&
            once[0].microseconds < kMostLoss * twice[0].microseconds;
+  }
+
+  /// Asks the planner, which may make tiles larger or smaller than the tuning says. 0 for none.
+  int64_t largest_single_read(const Tuning& tuning) const {
+    DeviceProfile profile = device_->profile();
+    profile.tuning = tuning;
+    for (int64_t tile = 1 << 18; tile >= 64; tile /= 2) {
+      const int64_t elements = tile * tuning.single_read_tiles;
+      const auto planned = conformance::plan_case(profile, conformance::instancenorm({1, 1, elements}).get());
+      if (planned.ok() && planned->dispatches.back().strategy == "norm/single-read") return elements;
+    }
+    return 0;
   }
 
   std::shared_ptr<Device> device_;

@@ -129,8 +129,16 @@ Status GpuLayer::record(const ncnn::VkMat& input, ncnn::VkMat& output, Operands&
   operands.input.memory = memory_of(input);
   VKNORM_TRY(reuse_or_allocate(input, output, operands.output, opt));
   NcnnRecorder recorder(*backend_, cmd);
-  // Shapes mostly repeat, and asking the core for the size of the scratch first would plan every call twice.
-  for (uint32_t units = scratch_units_.get(shape);; scratch_units_.set(shape, units)) {
+  // Shapes mostly repeat, and asking the core for the size of the scratch would plan every call twice.
+  uint32_t units = scratch_units_.get(shape) - 1;
+  for (bool asks = units == UINT32_MAX;; asks = true) {
+    operands.scratch = {};
+    if (asks) {
+      VKNORM_LET(needed, core_->scratch_bytes(backend_->profile(), operands));
+      if (needed / kScratchUnit >= INT32_MAX) return out_of_memory();
+      units = static_cast<uint32_t>(ceil_div(static_cast<int64_t>(needed), kScratchUnit));
+      scratch_units_.set(shape, units + 1);
+    }
     ncnn::VkMat scratch;
     if (units > 0) {
       scratch = allocate_scratch(units, opt);
@@ -138,11 +146,7 @@ Status GpuLayer::record(const ncnn::VkMat& input, ncnn::VkMat& output, Operands&
       operands.scratch = memory_of(scratch);
     }
     Status status = core_->forward(recorder, operands);
-    if (status.code() != StatusCode::invalid_input) return status;
-    const Result<uint64_t> needed = core_->scratch_bytes(backend_->profile(), operands);
-    if (!needed.ok() || *needed <= uint64_t{units} * kScratchUnit) return status;
-    if (*needed / kScratchUnit >= INT32_MAX) return out_of_memory();
-    units = static_cast<uint32_t>(ceil_div(static_cast<int64_t>(*needed), kScratchUnit));
+    if (asks || status.code() != StatusCode::invalid_input) return status;
   }
 }
 

@@ -93,7 +93,7 @@ class GpuLayer : public ncnn::Layer {
   std::optional<vknorm::Layer> core_;
   const GpuLayer* inner_ = nullptr;
   bool superseded_ = false;
-  mutable ShapeMemo scratch_units_;
+  mutable ShapeMemo scratch_units_;  ///< Plus one.
 };
 
 }  // namespace vknorm::plugin

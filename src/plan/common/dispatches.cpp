@@ -233,8 +233,8 @@ int64_t next_dispatch(const DeviceProfile& profile, const Pass& pass, int64_t fi
       }
     }
   } else if (bindings < pass.kernel.binding_count) {
-    dispatch.bindings[bindings] =
-        dispatch.bindings[kOutput];  // A general kernel's scratch, which goes unused.
+    // A general kernel's scratch, which goes unused.
+    dispatch.bindings[bindings] = dispatch.bindings[kOutput];
   }
   dispatch.kernel = &pass.kernel;
   dispatch.strategy = pass.strategy;

@@ -75,7 +75,8 @@ struct IndexSpace {
   int64_t channel_length;
   bool channels_run_fastest;  ///< Then position axis 0 keeps its size when the channel length changes.
 
-  bool general;  ///< As the problem's.
+  bool general;         ///< As the problem's.
+  bool spares_scratch;  ///< Likewise.
 
   bool size_varies() const { return channel_length > 1; }
   int64_t input_kib() const {

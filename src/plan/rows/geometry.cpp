@@ -20,6 +20,9 @@ constexpr int64_t kMaxTransformedQuads = 32;
 /// always are.
 constexpr int64_t kMaxInvariantLoop = 8192;
 
+/// A tile may have to loop over all the others, and lavapipe ends a shader's loops after 65535 turns.
+constexpr uint32_t kMaxResidentTiles = 256;
+
 }  // namespace
 
 NormGeometries::NormGeometries(const DeviceProfile& profile, const RowProgram& program,
@@ -255,8 +258,10 @@ std::optional<NormGeometry> NormGeometries::resident(int64_t group_rows) const {
   const int64_t items = ceil_div(group_rows + layout_.rows_per_quad() - 1, layout_.rows_per_quad());
   const auto fitting = [&](int64_t threads, int64_t loads, int64_t copies) {
     const std::optional<NormGeometry> geometry = split(threads, loads, kSealedPartialBytes);
-    const bool fits = geometry && geometry->tiles * items * copies <= tuning_.single_read_tiles &&
-                      geometry->partials_each(group_rows) <= kMaxKeptPartials;
+    const bool fits =
+        geometry &&
+        geometry->tiles * items * copies <= std::min(tuning_.single_read_tiles, kMaxResidentTiles) &&
+        geometry->partials_each(group_rows) <= kMaxKeptPartials;
     return fits ? geometry : std::nullopt;
   };
   // A small group is done sooner in more, smaller tiles.

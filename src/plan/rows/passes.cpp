@@ -85,7 +85,7 @@ class NormPasses {
     const int64_t rows = whole.layout.rows_per_quad();
     const int64_t bytes = space_.positions.size * rows * element_bytes(space_.storage[kInput].type);
     const int64_t idle = std::max<int64_t>(processors - space_.rows.size / rows, 0);
-    return space_.size_varies() &&
+    return space_.size_varies() && !space_.spares_scratch &&
            bytes / 1024 * idle > profile_.tuning.lone_group_kib * std::min<int64_t>(processors, 1 << 20);
   }
 
@@ -110,7 +110,8 @@ class NormPasses {
   Status add_single_read(const NormGeometry& split) {
     const Pass* const earlier_end = plan_.end();
     // A row norm's kernel must not depend on the number of rows.
-    const bool sealed = space_.size_varies() && space_.input_kib() < profile_.tuning.sealed_kib;
+    const bool sealed =
+        space_.size_varies() && !space_.spares_scratch && space_.input_kib() < profile_.tuning.sealed_kib;
     writer_.tiling.sealed = sealed;
     VKNORM_TRY(reserve_partials(split, sealed ? kSealedPartialBytes : kPartialBytes));
     if (!sealed)

@@ -53,7 +53,8 @@ uvec4 fetch(const uint slot, const Site site) {
     uint first = fetch_one(slot, site);
     uint last = read_element(slot, element_address(slot, site, 3));
     uint run = quantity(kInnerSize) - inner_coordinates(site.position + site.ahead + 4 * site.second).x;
-    return raw_from_elements(uvec4(first, run > 1 ? first : last, run > 2 ? first : last, last), type_of(slot));
+    return raw_from_elements(uvec4(first, run > 1 ? first : last, run > 2 ? first : last, last),
+                             type_of(slot));
   }
   if (access == kScalars) {
     uvec4 elements;

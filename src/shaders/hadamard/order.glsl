@@ -24,7 +24,8 @@ float product_row(float x[kMaxOrder], uint row) {
   UNROLL for (uint j = 0; j < kOrder; j += 4) {
     float low = add_or_subtract(x[j], x[j + 1], column(j) ^ column(j + 1), row);
     float high = add_or_subtract(x[j + 2], x[j + 3], column(j + 2) ^ column(j + 3), row);
-    total = add_or_subtract(total, add_or_subtract(low, high, column(j) ^ column(j + 2), row), column(j), row);
+    total =
+        add_or_subtract(total, add_or_subtract(low, high, column(j) ^ column(j + 2), row), column(j), row);
   }
   return total;
 }
@@ -33,7 +34,8 @@ float product_row(float x[kMaxOrder], uint row) {
 void multiply_vector(uint origin) {
   float x[kMaxOrder];
   UNROLL for (uint j = 0; j < kOrder; ++j) x[j] = shared_lane(origin ^ shared_place(j << kOrderShift));
-  UNROLL for (uint row = 0; row < kOrder; ++row) set_shared_lane(origin ^ shared_place(row << kOrderShift), product_row(x, row));
+  UNROLL for (uint row = 0; row < kOrder; ++row)
+      set_shared_lane(origin ^ shared_place(row << kOrderShift), product_row(x, row));
 }
 
 // A thread's own result of the stages between subgroups, which the window cannot reach.
@@ -52,7 +54,8 @@ void finish_held_order(inout vec4 values[kQuads]) {
   UNROLL for (uint lane = 0; lane < 4; ++lane) {
     if (kQuadStages != 0) {
       if (lane > 0) barrier();
-      UNROLL for (uint j = 0; j < kOrder; ++j) set_shared_lane(j * kLocalSize + thread_index(), values[j][lane]);
+      UNROLL for (uint j = 0; j < kOrder; ++j)
+          set_shared_lane(j * kLocalSize + thread_index(), values[j][lane]);
       barrier();
     }
     float x[kMaxOrder];

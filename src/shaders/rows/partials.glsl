@@ -10,7 +10,8 @@ layout(constant_id = kKeptPartialsId) const uint kKeptPartials = 0;  // by each 
 BUFFERS(volatile, uvec4, live_partials_block, live_partials);
 BUFFERS(volatile, uint, partial_words_block, partial_words);
 
-// A NaN that no published word has. After a clear pass, each word thus shows by itself whether it has arrived.
+// A NaN that no published word has. After a clear pass, each word thus shows by itself whether it has
+// arrived.
 const uint kUnpublished = 0xffffffffu;
 
 // What an earlier pass wrote can come through the cache, which matters when all threads read one entry.
@@ -88,7 +89,7 @@ struct Share {
   uint lane;
   uint first;
   uint end;
-  float weight;         // of one element in the group's means
+  float weight;                  // of one element in the group's means
   uvec4 kept[kMaxKeptPartials];  // at least the first, since each further look at memory delays the group
 };
 

@@ -95,7 +95,7 @@ Summary reduce(Source source, uvec4 held[kEntries]) {
   const bool rolls = HAS(kRollsRounds) && reduction_rounds() > 1;
   Summary summary = Summary(vec4(0), vec4(0), vec4(0));
   if (!rolls) summary = take_round(source, held, vec4(0));
-  source.touched = 0;
+  if (!rolls) source.touched = 0;
   bvec4 unsettled = REDUCTION(unsettled, (summary));
   if (rolls || (reduction_rounds() > 1 && another_round(any(unsettled), 1))) {
     bool done = false;

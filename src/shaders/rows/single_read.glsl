@@ -54,7 +54,8 @@ uint item_of_partial(uint partial) {
 }
 
 // Done by the thread that awaits `partial`, which is one of the tile's, and so has its nonce.
-void publish_from(Tile tile, Summary summary, Share share, uint nonces[kMaxKeptPartials], uint partial, bool own) {
+void publish_from(Tile tile, Summary summary, Share share, uint nonces[kMaxKeptPartials], uint partial,
+                  bool own) {
   if (!own) {
     memoryBarrierBuffer();
     barrier();
@@ -122,7 +123,8 @@ Share load_and_meet_peers(uint item, inout Tile tile, out uvec4 held[kEntries], 
     UNROLL for (uint k = 0; k < kKeptPartials; ++k) noted |= nonces[k];
     Summary summary = reduce_tile(tile, held, noted);
     if (!team_uses_barriers()) barrier();  // otherwise the sums bring one
-    publish_from(tile, summary, share, nonces, is_first_turn ? partial_of(tile, share.lane) : missing, is_first_turn);
+    publish_from(tile, summary, share, nonces, is_first_turn ? partial_of(tile, share.lane) : missing,
+                 is_first_turn);
     touch_later_tile(item, summary.second.x, touched);
     // Polling any earlier only delays the peers' stores, and the fence has emptied the nearest cache.
     barrier();

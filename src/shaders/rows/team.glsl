@@ -52,7 +52,8 @@ uint team_index() {
 uint seat_index() {
   if (kOneTeam) return thread_index();
   if (!HAS(kGeneral)) return HAS(kInterleaved) ? thread_index() / team_count() : thread_index() % kTeamSize;
-  return HAS(kInterleaved) ? (thread_index() << seat_bits()) / kLocalSize : thread_index() & (team_seats() - 1);
+  return HAS(kInterleaved) ? (thread_index() << seat_bits()) / kLocalSize
+                           : thread_index() & (team_seats() - 1);
 }
 
 // That of a spare seat is past the end of any row that a team does alone.
@@ -68,8 +69,7 @@ bool teams_vote() {
 
 // The first sum's barrier orders this before any vote.
 void clear_votes() {
-  if (teams_vote() && reduction_rounds() > 1 && thread_index() < kMaxRounds)
-    votes[thread_index()] = false;
+  if (teams_vote() && reduction_rounds() > 1 && thread_index() < kMaxRounds) votes[thread_index()] = false;
   if (HAS(kGeneral) && reduction_rounds() > 1) barrier();  // Its sums may have none.
 }
 
