@@ -159,13 +159,14 @@ void add_laps(Table& t) {
 
 void add_general_kernels(Table& t) {
   t.topic("general");
-  for (const CaseBuilder& norm :
-       {groupnorm({3, 6, 701}, 2).type(f16).in_place(),
-        instancenorm({3, 12, 130}).layout(pack4(1)).mean().rstd(),
-        groupnorm({2, 6, 32, 40}, 2).in_place().single_read(), layernorm({3, 5000}).residual().sum().split(),
-        groupnorm({1, 50, 50, 12}, 4).channels_last().split()}) {
+  for (const CaseBuilder& norm : {groupnorm({3, 6, 701}, 2).type(f16).in_place(),
+                                  instancenorm({3, 12, 130}).layout(pack4(1)).mean().rstd(),
+                                  groupnorm({2, 6, 32, 40}, 2).in_place().single_read(),
+                                  groupnorm({1, 50, 50, 12}, 4).channels_last().split()}) {
     t.on_both_paths(norm.general());
   }
+  // With subgroup sums but no shuffles, a row has no general kernel.
+  t.add(layernorm({3, 5000}).residual().sum().split().no_subgroups().general());
 }
 
 }  // namespace

@@ -13,7 +13,7 @@ MAY_INCLUDE = {
     "kernel": "base shaders",
     "program": "base shaders",
     "plan": "base shaders kernel program",
-    "layer": "base shaders program plan",
+    "layer": "base shaders kernel program plan",
     "probe": "base shaders kernel plan",
     "vulkan": "base kernel plan probe",
     "host": "base layer",

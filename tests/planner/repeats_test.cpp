@@ -30,7 +30,9 @@ class Repeats {
 
  private:
   std::string last_of(const std::vector<Operands>& calls, size_t& lookups) const {
-    const auto device = std::make_shared<PaperDevice>(*narrow(desktop_gpu(), case_.device));
+    DeviceProfile profile = *narrow(desktop_gpu(), case_.device);
+    profile.tuning.fitted_kernels = 16;  // Enough for both calls.
+    const auto device = std::make_shared<PaperDevice>(profile);
     const Result<Layer> layer = ready_layer(device, case_, make_inputs(case_));
     std::string text;
     for (const Operands& call : calls) {

@@ -142,6 +142,7 @@ std::vector<std::string> coverage_faults(const conformance::Planned& planned) {
           strays = true;
         }
       });
+      break;  // A general kernel that needs no scratch binds the output in its place.
     }
   }
   if (strays) return {"a store lies outside its binding, or on no element"};
