@@ -165,6 +165,14 @@ void add_general_kernels(Table& t) {
                                   groupnorm({1, 50, 50, 12}, 4).channels_last().split()}) {
     t.on_both_paths(norm.general());
   }
+  // NVIDIA's compiler moves a store to half a word as far ahead as it may.
+  t.add(instancenorm({8, 8, 4, 4, 2})
+            .type(f16)
+            .layout({.packed_axis = 2, .fastest_axis = 0})
+            .in_place()
+            .no_16bit_storage()
+            .no_subgroups()
+            .general());
   // With subgroup sums but no shuffles, a row has no general kernel.
   t.add(layernorm({3, 5000}).residual().sum().split().no_subgroups().general());
 }

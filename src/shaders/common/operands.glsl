@@ -84,9 +84,10 @@ void write_element(const uint slot, const uint address, const uint bits) {
 #if STORAGE_16BIT
   AT(written16, slot, address) = uint16_t(bits);
 #else
-  // The word's other half may be another thread's, or not ours at all.
+  // The word's other half may be another thread's, or not ours at all. Both updates depend on `bits`: in
+  // place, one that did not could overtake the load of this element, which is through another binding.
   uint shift = (address & 1) * 16;
-  atomicAnd(AT(written32, slot, address >> 1), ~(0xffffu << shift));
+  atomicAnd(AT(written32, slot, address >> 1), ~(0xffffu << shift) | bits << shift);
   atomicOr(AT(written32, slot, address >> 1), bits << shift);
 #endif
 }
