@@ -199,8 +199,9 @@ class HadamardPlanner {
     const int lane_bits = layout.lanes == kSingle ? 0 : 2;
     const int needed_bits = column_bits + row_bits - lane_bits;
     // Pairs take a bit from the window, which can cost another exchange. Only the longest rows gain more
-    // from the fewer loads, since nothing else runs beside them.
-    const bool pairs_pay = (int64_t{1} << needed_bits) >= tuning.hadamard_paired_size / 4 && column_bits == 0;
+    // from the fewer loads, since nothing else runs beside them, and only without signs.
+    const bool pairs_pay = (int64_t{1} << needed_bits) >= tuning.hadamard_paired_size / 4 &&
+                           column_bits == 0 && space.slots == kSigns;
     layout.paired = tuning.paired_access != 0 && pairs_pay && factor.bits >= 3;
     if (layout.paired) layout.paired = moves_whole_units(space, layout);
     const int pair_bits = layout.paired ? 1 : 0;

@@ -23,6 +23,10 @@ constexpr int64_t kMaxInvariantLoop = 8192;
 /// A tile may have to loop over all the others, and lavapipe ends a shader's loops after 65535 turns.
 constexpr uint32_t kMaxResidentTiles = 256;
 
+/// Of an H100's processor: the tiles that keep it busy, and those of the usual size that it has room for.
+constexpr int64_t kBusyTiles = 3;
+constexpr int64_t kRoomTiles = 7;
+
 }  // namespace
 
 NormGeometries::NormGeometries(const DeviceProfile& profile, const RowProgram& program,
@@ -252,6 +256,18 @@ NormGeometry NormGeometries::scattered(int64_t positions) const {
   return in_laps(geometry);
 }
 
+/// Where registers can hold the whole tensor, every processor should be busy, and no tile wait for a place.
+int64_t NormGeometries::resident_loads(int64_t threads, int64_t usual) const {
+  if (!space_.size_varies() || space_.spares_scratch) return usual;
+  const int64_t loads_a_processor = space_.input_kib() * 64 / threads / tuning_.single_read_tiles;
+  // Tiles of twice the size share their other registers, which makes room for two more of the usual ones.
+  if (loads_a_processor >= kRoomTiles * usual)
+    return loads_a_processor < (kRoomTiles + 2) * usual ? 2 * usual : usual;
+  // Four sums a tile cost more than smaller tiles save.
+  if (layout_.lanes == kAcross) return usual;
+  return std::min(floor_power_of_two(std::max<int64_t>(loads_a_processor / kBusyTiles, 2)), usual);
+}
+
 std::optional<NormGeometry> NormGeometries::resident(int64_t group_rows) const {
   if (interleaved_) return std::nullopt;
   // A group that cuts through packs also waits for the packs at its ends.
@@ -266,7 +282,11 @@ std::optional<NormGeometry> NormGeometries::resident(int64_t group_rows) const {
   };
   // A small group is done sooner in more, smaller tiles.
   const int64_t fewest = std::max(tuning_.tile_threads, 1U);
-  std::optional<NormGeometry> geometry = fitting(fewest, tuning_.tile_loads / 2, 2);
+  const int64_t usual = std::max(tuning_.tile_loads / 2, 1U);
+  const int64_t wanted = resident_loads(fewest, usual);
+  std::optional<NormGeometry> geometry;
+  for (int64_t loads = wanted; !geometry && loads <= std::max(wanted, usual); loads *= 2)
+    geometry = fitting(fewest, loads, 2);
   for (int64_t threads = fewest; !geometry && (threads == fewest || threads <= max_team_); threads *= 2)
     geometry = fitting(threads, tuning_.tile_loads, 1);
   return geometry;

@@ -76,6 +76,7 @@ class NormGeometries {
   std::optional<NormGeometry> looped() const;
   int64_t units_of(int64_t quads) const;
   int64_t line_teams() const;
+  int64_t resident_loads(int64_t threads, int64_t usual) const;
   int64_t line_bytes() const { return std::clamp<int64_t>(floor_power_of_two(tuning_.line_bytes), 32, 128); }
   int64_t general_threads() const { return ceil_power_of_two(max_team_); }
   int64_t team_for(int64_t units, int64_t wanted_units, int64_t max_units) const;
