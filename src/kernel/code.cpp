@@ -59,16 +59,13 @@ constexpr Identity kIdentities[] = {
 }  // namespace
 
 Id Code::add(Opcode opcode, Id type, Ids operands) {
-  statements_.push_back({opcode, type, std::move(operands)});
-  return static_cast<Id>(statements_.size() - 1);
+  return statements_.add({opcode, type, std::move(operands)});
 }
 
 Id& Code::known(Opcode opcode, Id type, const Ids& operands, uint32_t condition) {
-  std::u32string key(operands.size() + 3, opcode);
-  key[1] = type;
-  key[2] = condition;
-  std::ranges::copy(operands, key.begin() + 3);
-  return known_[std::move(key)];
+  key_ = {opcode, type, condition};
+  for (const Id operand : operands) key_.push_back(operand);
+  return known_[key_];
 }
 
 Id Code::declare(Opcode opcode, Id type, Ids operands) {
@@ -78,7 +75,7 @@ Id Code::declare(Opcode opcode, Id type, Ids operands) {
 
 Id Code::place(Id statement) {
   statements_[statement].block = dominators.back();
-  statements_[statement].depth = dominators.size() - 1;
+  statements_[statement].depth = static_cast<uint32_t>(dominators.size() - 1);
   if (has_effect(statements_[statement].opcode)) ++effects_;
   body.push_back(statement);
   return statement;
@@ -154,7 +151,7 @@ Id Code::fold_select(Id type, const Ids& operands) {
 }
 
 Id Code::constant(Id type, uint32_t bits) {
-  Id& id = constants_[uint64_t{type} << 32 | bits];
+  Id& id = bits == 0 ? statements_[type].zero : constants_[uint64_t{type} << 32 | bits];
   if (id != 0) return id;
   if (statements_[type].opcode == kTypeBool)
     return id = add(bits != 0 ? kConstantTrue : kConstantFalse, type, {});

@@ -1,7 +1,8 @@
 // A module under construction. What is added is folded where it can be, and never computed twice.
 #pragma once
 
-#include <deque>
+#include <array>
+#include <memory>
 #include <optional>
 #include <string>
 #include <unordered_map>
@@ -18,10 +19,31 @@ struct Statement {
   Opcode opcode{};
   Id type = 0;
   Ids operands;
+  Id zero = 0;  ///< Of a type, once that constant has been asked for.
   bool precise = false;
   bool movable = false;  ///< It may also run where it was not asked for.
-  Id block = 0;      ///< 0 for a declaration, and for a struct or an array, which is only ever taken apart.
-  size_t depth = 0;  ///< Of its block among the dominators.
+  Id block = 0;        ///< 0 for a declaration, and for a struct or an array, which is only ever taken apart.
+  uint32_t depth = 0;  ///< Of its block among the dominators.
+};
+
+/// Keeps references valid as it grows, like a deque, whose indexing took a fifth of the time.
+class Statements {
+ public:
+  Statements() { add({}); }
+
+  Statement& operator[](Id id) const { return (*pages_[id / kPageSize])[id % kPageSize]; }
+  Id size() const { return size_; }
+
+  Id add(Statement statement) {
+    if (size_ % kPageSize == 0) pages_.push_back(std::make_unique<std::array<Statement, kPageSize>>());
+    (*this)[size_] = std::move(statement);
+    return size_++;
+  }
+
+ private:
+  static constexpr Id kPageSize = 512;
+  std::vector<std::unique_ptr<std::array<Statement, kPageSize>>> pages_;
+  Id size_ = 0;
 };
 
 class Code {
@@ -69,8 +91,9 @@ class Code {
   Id fold(Opcode opcode, Id type, const Ids& operands);
   Id fold_select(Id type, const Ids& operands);
 
-  std::deque<Statement> statements_{1};
-  std::unordered_map<std::u32string, Id> known_;
+  Statements statements_;
+  std::u32string key_;  ///< Reused, since most lookups find something.
+  std::unordered_map<std::u32string, Id> known_{4096};
   std::unordered_map<uint64_t, Id> constants_;
   uint32_t effects_ = 0;  ///< So far. A load is at hand only until the next.
 };

@@ -35,6 +35,8 @@ void transform_and_store(Tile tile, vec4 values[kQuads], bool wanted) {
 // The steps of a thread's quads share one copy of their code, and the quads move up a place each time.
 void finish_in_turns(Tile tile, uvec4 held[kEntries], Summary summary, bool wanted) {
   vec4 values[kQuads];
+  // Were they equal, the specializer would go through the loop once for each to learn that it changes.
+  UNROLL for (uint k = 0; k < kQuads; ++k) values[k] = uintBitsToFloat(uvec4(k));
   ROLLED for (uint turn = 0; turn < kQuads; ++turn) {
     Tile part = in_lap(tile, tile.lap + turn * kTeamSize);
     if (HAS(kTakesLaps)) load_tile(part, held);
