@@ -116,9 +116,9 @@ TEST_P(NcnnCaseTable, MatchesFloat64) {
   const Outcome outcome = net.run_on_device(feeds, outputs);
   ASSERT_TRUE(sample.check(outcome, spec.type));
   EXPECT_GE(fuse ? net.fused_dispatches() : outcome.dispatches, 1);
-  // The strategies that end a call, and so tell its plan.
+  // The strategies that end a call, and so tell its plan. No blob is transposed.
   for (const std::string strategy : {"norm/whole", "norm/apply", "norm/single-read"}) {
-    if (c.path.strategy != nullptr && c.path.strategy == strategy) {
+    if (c.path.strategy != nullptr && c.path.strategy == strategy && c.input.layout.fastest_axis < 0) {
       EXPECT_EQ(net.last_strategy(), strategy);
     }
   }

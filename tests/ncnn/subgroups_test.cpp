@@ -1,6 +1,7 @@
 // Which reduction path runs inside ncnn, read from the SPIR-V of the pipelines that were made.
 #include <gmock/gmock.h>
 
+#include "base/vendors.h"
 #include "support/spirv_facts.h"
 #include "test_net.h"
 
@@ -18,6 +19,8 @@ class NcnnSubgroups : public ::testing::Test {
   void SetUp() override {
     if (!profile_.subgroups) GTEST_SKIP() << "the device has no subgroup operations";
   }
+
+  bool is_probed() const { return profile_.driver_id != driver::kNvidiaProprietary; }
 
   /// Runs a LayerNorm, which must come out right, and says whether its one kernel has subgroup operations.
   bool runs_with_subgroups(const TestNet& net) const {
@@ -40,7 +43,15 @@ class NcnnSubgroups : public ::testing::Test {
   DeviceProfile profile_ = plugin::profile_of(ncnn::get_gpu_info(), gpu_options());
 };
 
+TEST_F(NcnnSubgroups, AreNotProbedOnNvidiasDriver) {
+  profile_.driver_id = driver::kNvidiaProprietary;
+  const TestNet net(sample_.model, {.state = std::make_shared<plugin::DeviceState>(profile_)});
+  EXPECT_TRUE(runs_with_subgroups(net));
+  EXPECT_FALSE(has_probed(*net.backend()));
+}
+
 TEST_F(NcnnSubgroups, AreProbedAtLoadAndThenUsed) {
+  if (!is_probed()) GTEST_SKIP() << "this driver is not probed";
   const TestNet net(sample_.model);
   EXPECT_TRUE(has_probed(*net.backend()));
   EXPECT_EQ(net.backend()->dispatch_count(), 1);
@@ -51,6 +62,7 @@ TEST_F(NcnnSubgroups, AreProbedAtLoadAndThenUsed) {
 }
 
 TEST_F(NcnnSubgroups, AreUsedWithoutAProbeOnRequest) {
+  if (!is_probed()) GTEST_SKIP() << "this driver is not probed";
   const TestNet net(sample_.model, {.options = {.probe = false}});
   EXPECT_TRUE(runs_with_subgroups(net));
   EXPECT_FALSE(has_probed(*net.backend()));
@@ -58,6 +70,7 @@ TEST_F(NcnnSubgroups, AreUsedWithoutAProbeOnRequest) {
 }
 
 TEST_F(NcnnSubgroups, AreLeftWhenTheDriverOverstatesTheirSize) {
+  profile_.driver_id = 0;  // So that it is probed.
   profile_.subgroup_size *= 2;
   profile_.subgroup_size_control = false;
   profile_.subgroup_size_verified = true;

@@ -65,6 +65,11 @@ TEST_P(OnInventedDevice, WideRowsUseSubgroupsWhereThereAreAny) {
             device_.subgroups && device_.tuning.subgroup_ops > 0);
 }
 
+TEST(Choices, AlignedGroupOfOddChannelsHasNoEdges) {
+  const Planned planned = expect_plan(desktop_gpu(), groupnorm({1, 64, 7, 7}, 8).type(f16));
+  EXPECT_EQ(planned.dispatches.at(0).kernel.specializations[shader::kEdgesId], 0U);
+}
+
 TEST(Choices, NoTuningMakesATileWaitForThousands) {
   DeviceProfile device = desktop_gpu();
   device.tuning = *parse_tuning("single_read_tiles=2048,tile_loads=1,tile_threads=256", device.tuning);

@@ -37,9 +37,14 @@ NormGeometries::NormGeometries(const DeviceProfile& profile, const RowProgram& p
       limits_(workgroup_limits(profile)),
       density_(space.storage[kInput].type != DType::f32 && !space.any(Role::before) ? 2 : 1),
       layout_(choose_layout(profile, program, space)),
+      general_peel_(layout_.peel),
       interleaved_(space.rows_are_adjacent() && space.rows[0].size > layout_.rows_per_quad() &&
                    !program.batch_invariant && program.hadamard_block == 0),
       row_units_(space.positions.size / layout_.unit_positions()) {
+  // Aligned groups of odd channels share the general kernel of unaligned ones, but have no edges.
+  if (space.size_varies() && layout_.peel != 0 && space.positions.size % layout_.peel == 0 &&
+      moves_whole_units(space, {kAlong, layout_.paired}))
+    layout_.peel = 0;
   // The shared-memory tree has a cell of two floats for each thread and row.
   const int64_t cell_bytes = 8 * layout_.rows_per_quad() * (program.hadamard_block != 0 ? 2 : 1);
   max_threads_ = std::min(limits_.max_threads, floor_power_of_two(limits_.shared_bytes / cell_bytes));
@@ -322,6 +327,7 @@ std::optional<NormGeometry> NormGeometries::general(NormGeometry fitted) const {
   // A lap must not reach into the next tile.
   const int64_t lap_units = fitted.tiles == 1 ? loads : std::gcd(loads, units);
   fitted.general = true;
+  fitted.layout.peel = general_peel_;
   fitted.teams = teams;
   fitted.quads = lap_units << (fitted.layout.paired ? 1 : 0);
   fitted.laps = ceil_div(units, lap_units);

@@ -89,6 +89,7 @@ class NormGeometries {
   WorkgroupLimits limits_;
   int64_t density_;  ///< Held quads in 16 bytes of registers.
   QuadLayout layout_;
+  int64_t general_peel_;
   bool interleaved_;
   int64_t row_units_;
   int64_t max_threads_;
