@@ -67,7 +67,7 @@ def table(times: Times, shapes: dict[str, str]) -> str:
 
 def draw_chart(times: Times, shapes: dict[str, str], device: str) -> None:
     plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "vknorm", "font.size": 9})
-    figure, panels = plt.subplots(1, len(TYPES), figsize=(9.5, 6.6), sharey=True, layout="constrained")
+    figure, panels = plt.subplots(1, len(TYPES), figsize=(9.5, 8.4), sharey=True, layout="constrained")
     for panel, dtype in zip(panels, TYPES, strict=True):
         panel.axvline(1, color="black", linewidth=0.8)
         for peer, (label, color, marker) in PEERS.items():

@@ -32,17 +32,17 @@ def error(row: Row, field: str) -> str:
     return figure(row, field, ".1e").replace("e-0", "e-").replace("e+0", "e").replace("nan", "NaN")
 
 
-def layer_table(rows: list[Row]) -> str:
+def layer_table(rows: list[Row], first_starts: list[Row]) -> str:
     by_case = {(row["name"], row["dtype"]): row for row in rows}
+    starts = {(row["name"], row["dtype"]): row for row in first_starts}
     lines = []
     for name in dict.fromkeys(row["name"] for row in rows):
         line = [name, by_case[name, TYPES[0]]["shape"]]
         for row in (by_case[name, dtype] for dtype in TYPES):
             gain = f"**{float(row['stock_us']) / float(row['us']):.1f}x**" if row["stock_us"] else "–"
             line += [figure(row, "stock_us", ".1f"), figure(row, "us", ".1f"), gain]
-        last = by_case[name, TYPES[-1]]
-        for field in ("create_ms", "recreate_ms"):
-            line += [figure(last, f"stock_{field}", ".0f"), figure(last, field, ".0f")]
+        for row, field in ((starts[name, TYPES[-1]], "create_ms"), (by_case[name, TYPES[-1]], "recreate_ms")):
+            line += [figure(row, f"stock_{field}", ".0f"), figure(row, field, ".0f")]
         lines.append(line)
     times = [heading for dtype in TYPES for heading in (f"{dtype} stock (µs)", "plugin", "gain")]
     creation = [f"{TYPES[-1]} creation (ms): stock", "plugin", "again: stock", "plugin"]
@@ -77,15 +77,17 @@ def model_tables(rows: list[Row]) -> dict[str, str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--layers", type=Path, help="the CSV file of perf_ncnn")
+    parser.add_argument("--creation", type=Path, nargs="+", help="its files from a process for each case")
     parser.add_argument("--models", type=Path, nargs="+", help="those of vknorm-ncnn-compare, in f32 and f16")
     arguments = parser.parse_args()
     tables = model_tables(read_rows(arguments.models)) if arguments.models else {}
     if arguments.layers:
-        tables["layer times"] = layer_table(read_rows([arguments.layers]))
+        rows = read_rows([arguments.layers])
+        tables["layer times"] = layer_table(rows, read_rows(arguments.creation) if arguments.creation else rows)
     page = PAGE.read_text(encoding="utf-8")
     for name, text in tables.items():
         # A table is the run of lines that begin with a bar after its comment.
-        page, found = re.subn(rf"(<!-- {name} -->\n\n)(\|.*\n)*", rf"\g<1>{text}", page)
+        page, found = re.subn(rf"(<!-- {name} -->\n\n)(\|.*\n)*\n*", rf"\g<1>{text}\n", page)
         if found != 1:
             parser.error(f"{PAGE} has no place for the {name}")
     PAGE.write_text(page, encoding="utf-8")

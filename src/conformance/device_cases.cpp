@@ -160,6 +160,7 @@ void add_laps(Table& t) {
 void add_general_kernels(Table& t) {
   t.topic("general");
   for (const CaseBuilder& norm : {groupnorm({3, 6, 701}, 2).type(f16).in_place(),
+                                  groupnorm({2, 16, 7, 7}, 2).type(f16),  // Aligned groups, odd channels.
                                   instancenorm({3, 12, 130}).layout(pack4(1)).mean().rstd(),
                                   groupnorm({2, 6, 32, 40}, 2).in_place().single_read(),
                                   groupnorm({1, 50, 50, 12}, 4).channels_last().split()}) {
