@@ -49,8 +49,12 @@ def collect(own: list[dict[str, str]], ncnn: Path, peers: list[Path]) -> Times:
     return times
 
 
+def measured(times: Times) -> list[str]:
+    return [peer for peer in PEERS if any(peer in entry for entry in times.values())]
+
+
 def table(times: Times, shapes: dict[str, str]) -> str:
-    peers = [peer for peer in PEERS if peer != "plain"]
+    peers = [peer for peer in measured(times) if peer != "plain"]
     headings = ["vknorm", *(PEERS[peer][0] for peer in peers), *VARIANTS.values()]
     lines = [["Case", "Shape", "Type", "Copy (µs)", *headings], ["---"] * 3 + ["--:"] * (len(headings) + 1)]
     for name, shape in shapes.items():
@@ -58,7 +62,7 @@ def table(times: Times, shapes: dict[str, str]) -> str:
             entry = times[name, dtype]
             best = min(entry.get(peer, math.inf) for peer in PEERS)
             cells = [f"{entry[key]:.2f}" if key in entry else "" for key in ("plain", *peers, *VARIANTS)]
-            for at in range(len(PEERS)):
+            for at in range(1 + len(peers)):
                 cells[at] = f"**{cells[at]}**" if cells[at] == f"{best:.2f}" else cells[at]
             labels = [name, shape] if dtype == TYPES[0] else ["", ""]
             lines.append([*labels, dtype, f"{entry['copy']:.1f}", *cells])
@@ -70,7 +74,8 @@ def draw_chart(times: Times, shapes: dict[str, str], device: str) -> None:
     figure, panels = plt.subplots(1, len(TYPES), figsize=(9.5, 8.4), sharey=True, layout="constrained")
     for panel, dtype in zip(panels, TYPES, strict=True):
         panel.axvline(1, color="black", linewidth=0.8)
-        for peer, (label, color, marker) in PEERS.items():
+        for peer in measured(times):
+            label, color, marker = PEERS[peer]
             ratios = [times[name, dtype].get(peer, math.nan) for name in shapes]
             panel.scatter(
                 ratios,
