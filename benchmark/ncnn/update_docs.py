@@ -82,8 +82,8 @@ def main() -> None:
     arguments = parser.parse_args()
     tables = model_tables(read_rows(arguments.models)) if arguments.models else {}
     if arguments.layers:
-        rows = read_rows([arguments.layers])
-        tables["layer times"] = layer_table(rows, read_rows(arguments.creation) if arguments.creation else rows)
+        first_starts = read_rows(arguments.creation or [arguments.layers])
+        tables["layer times"] = layer_table(read_rows([arguments.layers]), first_starts)
     page = PAGE.read_text(encoding="utf-8")
     for name, text in tables.items():
         # A table is the run of lines that begin with a bar after its comment.
