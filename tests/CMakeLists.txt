@@ -34,9 +34,10 @@ set(left_out Modules.*)
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize")
   string(APPEND left_out ":*/family*:*/phone*:*/pinned*")  # Each invented device then takes a minute.
 endif()
-# In two halves, which run side by side.
+# In two halves, which run side by side. The longer one starts first.
 add_test(NAME planner COMMAND vknorm_planner_tests --gtest_brief=1 --gtest_filter=-${left_out}:OnInventedDevice.*)
 add_test(NAME planner_devices COMMAND vknorm_planner_tests --gtest_brief=1 --gtest_filter=OnInventedDevice.*-${left_out})
+set_tests_properties(planner_devices PROPERTIES COST 100)
 set(VKNORM_PLAN_TRIALS 2000 CACHE STRING "Random problems for each property of the planner")
 set_tests_properties(planner PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1 max_success=${VKNORM_PLAN_TRIALS}")
 
