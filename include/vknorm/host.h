@@ -48,6 +48,15 @@ struct HostCall {
   bool mean = false;
   bool rstd = false;
   bool warm_up = false;  ///< Runs twice, to keep a driver's first-use work out of the time.
+
+  std::optional<HostTensor> gate;
+  std::optional<HostTensor> add_after;
+  std::optional<HostTensor> rope_cos;
+  std::optional<HostTensor> rope_sin;
+  std::optional<HostTensor> mean_in;
+  std::optional<HostTensor> rstd_in;
+  bool statistics_only = false;  ///< Leaves the output empty.
+  Dims output_axes;              ///< The output is transposed so, as by NumPy; none for the input's order.
 };
 
 struct HostResults {
@@ -55,7 +64,8 @@ struct HostResults {
   std::optional<HostTensor> sum;
   std::optional<HostTensor> mean;  ///< NaN for an empty row or group, as is `rstd`.
   std::optional<HostTensor> rstd;
-  std::optional<double> microseconds;  ///< On the device, without transfers; absent without timestamps.
+  std::optional<double> microseconds;   ///< On the device, without transfers; absent without timestamps.
+  std::optional<HostTensor> scale_out;  ///< Of an i8 output.
 };
 
 /// `layer` has had create_pipeline called with `device`.

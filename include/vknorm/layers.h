@@ -1,4 +1,4 @@
-// The five layers. A layer's life: construct it from its parameters, load its weights if it has any, call
+// The layers. A layer's life: construct it from its parameters, load its weights if it has any, call
 // create_pipeline once, then call forward any number of times, from any number of threads.
 #pragma once
 
@@ -15,9 +15,9 @@
 
 namespace vknorm {
 
-/// The tensors of one call. A written tensor may be the very same elements as `input` or `residual`
-/// (in place); any other overlap with a written tensor is an error. So is an operand that the layer has
-/// no use for.
+/// The tensors of one call. A written tensor may be the very same elements as `input`, `gate`, `residual`
+/// or `add_after` (in place); any other overlap with a written tensor is an error. So is an operand that the
+/// layer has no use for. What is broadcast, is so as NumPy would.
 struct Operands {
   Tensor input;
   Tensor output;  ///< The input's shape, in any type and layout.
@@ -28,20 +28,37 @@ struct Operands {
   std::optional<Tensor> bias;
   std::optional<Tensor> signs;  ///< FWHT: one factor for each element of the last axis.
 
-  std::optional<Tensor> residual;   ///< The input's shape; added to it in fp32 before the norm.
-  std::optional<Tensor> sum;        ///< Receives input + residual.
-  std::optional<Tensor> mod_scale;  ///< The result is multiplied by 1 + this, broadcast as NumPy would,
+  std::optional<Tensor> residual;   ///< Broadcast, and added to the input in fp32 before the norm.
+  std::optional<Tensor> sum;        ///< Receives gate * input + residual.
+  std::optional<Tensor> mod_scale;  ///< The result is multiplied by mod_offset + this, broadcast,
   std::optional<Tensor> mod_shift;  ///< and then this is added.
-  std::optional<Tensor> mean;       ///< f32 of Layer::statistics_shape; RMSNorm has none.
-  std::optional<Tensor> rstd;       ///< Likewise: 1 / sqrt(variance + eps).
+  std::optional<Tensor> mean;       ///< f32 of Layer::statistics_shape; RMSNorm and L2Norm have none.
+  std::optional<Tensor> rstd;       ///< Likewise: 1 over the divisor, such as sqrt(variance + eps).
 
   /// At least Layer::scratch_bytes, at an offset that is a multiple of 16. Its contents do not matter.
   BufferRange scratch;
+
+  std::optional<Tensor> gate;       ///< Broadcast; multiplies the input first.
+  std::optional<Tensor> add_after;  ///< Broadcast; added after the activation.
+
+  /// The tables of a rotary embedding. Their last axis is half the input's or, for pairs of halves, all of
+  /// it; the others are broadcast.
+  std::optional<Tensor> rope_cos;
+  std::optional<Tensor> rope_sin;
+
+  std::optional<Tensor> scale_out;  ///< f32 of Layer::scales_shape; receives the scales of an i8 output.
+
+  std::optional<Tensor> mean_in;  ///< Statistics to use instead of the input's own, as `mean`
+  std::optional<Tensor> rstd_in;  ///< and `rstd` are stored.
+  bool statistics_only = false;   ///< Ignores `output`, and computes only `mean` and `rstd`.
 };
 
-enum class Activation { none, silu, gelu, gelu_tanh, relu };
+enum class Activation { none, silu, gelu, gelu_tanh, relu, leaky_relu };
 
-/// What all four norms take.
+/// With v the variance, the divisor is sqrt(v + eps), sqrt(v) + eps or max(sqrt(v), eps).
+enum class EpsMode { inside, outside, floor };
+
+/// What all norms take.
 struct NormParams {
   float eps = 1e-5F;
   float weight_offset = 0;  ///< Added to the weight, which is 1 where absent. Gemma uses 1.
@@ -64,11 +81,37 @@ struct GroupNormParams : InstanceNormParams {
   bool uneven_groups = false;  ///< Groups have ceil(C / groups) channels, and the last what remains.
 };
 
+struct L2NormParams : RowNormParams {
+  L2NormParams() { eps = 1e-12F; }
+};
+
+struct GrnParams : InstanceNormParams {
+  GrnParams() { eps = 1e-6F; }
+};
+
+/// The less usual forms of a norm and of its steps.
+struct NormOptions {
+  std::optional<EpsMode> eps_mode;  ///< If absent, floor for L2Norm and inside for the others.
+  int correction = 0;               ///< 1 divides the variance by N - 1.
+  bool keep_mean = false;           ///< Divides by the spread without first removing the mean.
+  float mod_offset = 1;             ///< Added to `mod_scale`.
+  float slope = 0.01F;              ///< Of Activation::leaky_relu.
+  bool rope_interleaved = false;    ///< The pairs are (2i, 2i + 1), and not (i, i + D / 2).
+  int64_t quant_block = 0;          ///< Of the last axis, for each scale of an i8 output; 0 for all of it.
+};
+
+struct SoftmaxParams {
+  int axis = -1;    ///< Negative counts from the end.
+  float scale = 1;  ///< Multiplies the input, before `residual` is added.
+  bool batch_invariant = false;
+};
+
 struct FwhtParams {
   std::optional<float> scale;  ///< 1 / sqrt(n) if absent.
   int order = 1;               ///< n = order * 2^k, where order is 1, 12, 20, 28 or 40.
   int64_t block = 0;           ///< n, for independent blocks along the last axis; 0 for the whole axis.
   bool inverse = false;        ///< The transposed matrix, then the signs.
+  int64_t quant_block = 0;     ///< As in NormOptions.
 };
 
 namespace detail {
@@ -82,7 +125,7 @@ class VKNORM_API Layer {
   Layer& operator=(Layer&& other) noexcept;
   ~Layer();
 
-  /// "layernorm", "rmsnorm", "groupnorm", "instancenorm" or "fwht".
+  /// The name of its class in lower case, such as "layernorm".
   const char* name() const;
 
   /// Keeps weights for create_pipeline to upload; an empty vector is an absent one. FWHT takes its signs
@@ -100,6 +143,9 @@ class VKNORM_API Layer {
 
   /// The shape of `mean` and `rstd` for an input of this shape.
   Result<Dims> statistics_shape(const Dims& input_shape) const;
+
+  /// The shape of `scale_out`: the input's, with the number of blocks as its last axis.
+  Result<Dims> scales_shape(const Dims& input_shape) const;
 
   /// Compiles the pipelines that `forward` would use for these operands. It needs no buffer handles.
   Status prepare(const Operands& operands) const;
@@ -119,25 +165,49 @@ class VKNORM_API Layer {
 /// (x - mean) / sqrt(variance + eps) * weight + bias over the axes from `axis` on.
 class VKNORM_API LayerNorm : public Layer {
  public:
-  explicit LayerNorm(const RowNormParams& params = {});
+  explicit LayerNorm(const RowNormParams& params = {}, const NormOptions& options = {});
 };
 
 /// x / sqrt(mean(x^2) + eps) * weight + bias over the axes from `axis` on.
 class VKNORM_API RMSNorm : public Layer {
  public:
-  explicit RMSNorm(const RowNormParams& params = {});
+  explicit RMSNorm(const RowNormParams& params = {}, const NormOptions& options = {});
 };
 
 /// LayerNorm over each group of consecutive channels of a sample, with weight and bias per channel.
 class VKNORM_API GroupNorm : public Layer {
  public:
-  explicit GroupNorm(const GroupNormParams& params);
+  explicit GroupNorm(const GroupNormParams& params, const NormOptions& options = {});
 };
 
 /// GroupNorm with one channel a group.
 class VKNORM_API InstanceNorm : public Layer {
  public:
-  explicit InstanceNorm(const InstanceNormParams& params = {});
+  explicit InstanceNorm(const InstanceNormParams& params = {}, const NormOptions& options = {});
+};
+
+/// x / max(sqrt(sum(x^2)), eps) * weight + bias over the axes from `axis` on.
+class VKNORM_API L2Norm : public Layer {
+ public:
+  explicit L2Norm(const L2NormParams& params = {}, const NormOptions& options = {});
+};
+
+/// x * g / (mean of g over the channels + eps) * weight + bias + x, where g is each channel's L2 norm.
+class VKNORM_API GRN : public Layer {
+ public:
+  explicit GRN(const GrnParams& params = {}, const NormOptions& options = {});
+};
+
+/// Of scale * x + residual, over one axis.
+class VKNORM_API Softmax : public Layer {
+ public:
+  explicit Softmax(const SoftmaxParams& params = {});
+};
+
+/// Its logarithm.
+class VKNORM_API LogSoftmax : public Layer {
+ public:
+  explicit LogSoftmax(const SoftmaxParams& params = {});
 };
 
 /// scale * H x on the last axis, with H in Sylvester order.

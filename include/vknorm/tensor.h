@@ -7,14 +7,15 @@
 #include <string>
 
 #include "vknorm/export.h"
+#include "vknorm/status.h"
 
 namespace vknorm {
 
-/// How elements are stored. Arithmetic is always fp32.
-enum class DType { f32, f16, bf16 };
+/// How elements are stored. Arithmetic is always fp32. Only an output can be i8, which comes with scales.
+enum class DType { f32, f16, bf16, i8 };
 
 constexpr int element_bytes(DType type) {
-  return type == DType::f32 ? 4 : 2;
+  return type == DType::f32 ? 4 : (type == DType::i8 ? 1 : 2);
 }
 
 constexpr int kMaxRank = 8;
@@ -76,10 +77,15 @@ VKNORM_API Tensor dense_tensor(DType type, const Dims& shape, const BufferRange&
 VKNORM_API Tensor packed_tensor(DType type, const Dims& shape, int packed_axis,
                                 const BufferRange& memory = {});
 
+/// A tensor of `shape` that lies in memory as its row-major transpose does, in which axis i is its axis
+/// `axes[i]`. As an output, it permutes the result. It fails unless `axes` names each axis once.
+VKNORM_API Result<Tensor> transposed_tensor(DType type, const Dims& shape, const Dims& axes,
+                                            const BufferRange& memory = {});
+
 /// The product of the sizes, or INT64_MAX where that would overflow.
 VKNORM_API int64_t element_count(const Dims& shape);
 
-/// "f32", "f16" or "bf16".
+/// "f32", "f16", "bf16" or "i8".
 VKNORM_API const char* to_string(DType type);
 
 /// Such as "1x320x64x64".

@@ -83,7 +83,7 @@ VKNORM_API void vknorm_device_destroy(vknorm_device* device);
 
 /* Tensors. */
 
-enum { VKNORM_F32 = 0, VKNORM_F16 = 1, VKNORM_BF16 = 2 };
+enum { VKNORM_F32 = 0, VKNORM_F16 = 1, VKNORM_BF16 = 2, VKNORM_I8 = 3 };
 
 /* Bytes of a buffer that has VK_BUFFER_USAGE_STORAGE_BUFFER_BIT. Nothing outside the range is changed. */
 typedef struct vknorm_buffer_range {
@@ -97,14 +97,15 @@ typedef struct vknorm_tensor {
   const int64_t* shape;   /* `rank` sizes, slowest axis first */
   const int64_t* strides; /* In elements; NULL for no gaps */
   int32_t rank;
-  int32_t type;        /* VKNORM_F32, VKNORM_F16 or VKNORM_BF16 */
+  int32_t type;        /* VKNORM_F32, VKNORM_F16, VKNORM_BF16 or, for an output, VKNORM_I8 */
   int32_t packed;      /* Nonzero if one axis is interleaved by four, as in ncnn's pack4, */
   int32_t packed_axis; /* and which: its index i adds i / 4 * stride + i % 4. */
   int64_t offset;      /* In elements */
   vknorm_buffer_range memory;
 } vknorm_tensor;
 
-/* The tensors of one call. All but `input` and `output` may be NULL. */
+/* The tensors of one call. All but `input` may be NULL. Without `output`, only `mean` and `rstd` are
+ * computed. */
 typedef struct vknorm_operands {
   size_t struct_size;
   const vknorm_tensor* input;
@@ -113,12 +114,19 @@ typedef struct vknorm_operands {
   const vknorm_tensor* bias;
   const vknorm_tensor* signs;
   const vknorm_tensor* residual;
-  const vknorm_tensor* sum; /* Receives input + residual */
+  const vknorm_tensor* sum; /* Receives gate * input + residual */
   const vknorm_tensor* mod_scale;
   const vknorm_tensor* mod_shift;
   const vknorm_tensor* mean; /* These two receive f32 of vknorm_layer_statistics_shape */
   const vknorm_tensor* rstd;
   vknorm_buffer_range scratch; /* At least vknorm_layer_scratch_bytes, at a multiple of 16 */
+  const vknorm_tensor* gate;
+  const vknorm_tensor* add_after;
+  const vknorm_tensor* rope_cos;
+  const vknorm_tensor* rope_sin;
+  const vknorm_tensor* scale_out; /* Receives f32 of the input's shape, with the blocks as its last axis */
+  const vknorm_tensor* mean_in;
+  const vknorm_tensor* rstd_in;
 } vknorm_operands;
 
 /* Recorders. One thread at a time uses each. */
@@ -147,7 +155,7 @@ typedef struct vknorm_layer vknorm_layer;
 VKNORM_API const char* vknorm_layer_type(size_t index);
 VKNORM_API const char* vknorm_layer_param_name(const char* type, size_t index);
 
-/* A switch takes 0 or 1, and "activation" one of the values below. */
+/* A switch takes 0 or 1, and "activation" and "eps_mode" one of the values below. */
 typedef struct vknorm_param {
   const char* name;
   double value;
@@ -158,8 +166,11 @@ enum {
   VKNORM_ACTIVATION_SILU = 1,
   VKNORM_ACTIVATION_GELU = 2,
   VKNORM_ACTIVATION_GELU_TANH = 3,
-  VKNORM_ACTIVATION_RELU = 4
+  VKNORM_ACTIVATION_RELU = 4,
+  VKNORM_ACTIVATION_LEAKY_RELU = 5
 };
+
+enum { VKNORM_EPS_INSIDE = 0, VKNORM_EPS_OUTSIDE = 1, VKNORM_EPS_FLOOR = 2 };
 
 /* Parameters that are left out keep their defaults. One that the type does not have is an error. */
 VKNORM_API vknorm_status vknorm_layer_create(const char* type, const vknorm_param* params, size_t param_count,

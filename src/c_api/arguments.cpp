@@ -7,7 +7,7 @@ namespace {
 
 static_assert(VKNORM_MAX_RANK == kMaxRank);
 static_assert(VKNORM_F32 == static_cast<int>(DType::f32) && VKNORM_F16 == static_cast<int>(DType::f16) &&
-              VKNORM_BF16 == static_cast<int>(DType::bf16));
+              VKNORM_BF16 == static_cast<int>(DType::bf16) && VKNORM_I8 == static_cast<int>(DType::i8));
 
 // Where each struct ended when it was first released. These stay as they are when it grows.
 constexpr size_t kFirstTensorSize = offsetof(vknorm_tensor, memory) + sizeof(vknorm_buffer_range);
@@ -37,8 +37,9 @@ Status convert_shape(const char* role, const int64_t* sizes, int32_t rank, Dims&
 Status convert(const char* role, const vknorm_tensor* pointer, Tensor& tensor) {
   vknorm_tensor given;
   VKNORM_TRY(read_struct(role, pointer, kFirstTensorSize, given));
-  if (given.type < VKNORM_F32 || given.type > VKNORM_BF16) {
-    return invalid("the type of ", role, " is ", given.type, ", not VKNORM_F32, VKNORM_F16 or VKNORM_BF16");
+  if (given.type < VKNORM_F32 || given.type > VKNORM_I8) {
+    return invalid("the type of ", role, " is ", given.type,
+                   ", not VKNORM_F32, VKNORM_F16, VKNORM_BF16 or VKNORM_I8");
   }
   if (given.packed != 0 ? given.packed_axis < 0 : given.packed_axis != 0) {
     return invalid("the packed_axis of ", role, " is ", given.packed_axis, " while packed is ", given.packed);
@@ -56,7 +57,8 @@ Status convert(const vknorm_operands* pointer, Operands& operands) {
   vknorm_operands given;
   VKNORM_TRY(read_struct("operands", pointer, kFirstOperandsSize, given));
   VKNORM_TRY(convert("input", given.input, operands.input));
-  VKNORM_TRY(convert("output", given.output, operands.output));
+  operands.statistics_only = given.output == nullptr && (given.mean != nullptr || given.rstd != nullptr);
+  if (!operands.statistics_only) VKNORM_TRY(convert("output", given.output, operands.output));
   for (const OperandKind& kind : kOperands) {
     const vknorm_tensor* tensor = given.*kind.c;
     if (tensor != nullptr) VKNORM_TRY(convert(kind.name, tensor, (operands.*kind.device).emplace()));

@@ -15,7 +15,11 @@ static_assert(VKNORM_ACTIVATION_NONE == static_cast<int>(Activation::none) &&
               VKNORM_ACTIVATION_SILU == static_cast<int>(Activation::silu) &&
               VKNORM_ACTIVATION_GELU == static_cast<int>(Activation::gelu) &&
               VKNORM_ACTIVATION_GELU_TANH == static_cast<int>(Activation::gelu_tanh) &&
-              VKNORM_ACTIVATION_RELU == static_cast<int>(Activation::relu));
+              VKNORM_ACTIVATION_RELU == static_cast<int>(Activation::relu) &&
+              VKNORM_ACTIVATION_LEAKY_RELU == static_cast<int>(Activation::leaky_relu));
+static_assert(VKNORM_EPS_INSIDE == static_cast<int>(EpsMode::inside) &&
+              VKNORM_EPS_OUTSIDE == static_cast<int>(EpsMode::outside) &&
+              VKNORM_EPS_FLOOR == static_cast<int>(EpsMode::floor));
 
 template <typename Field>
 Status assign(const vknorm_param& param, Field& field) {
@@ -32,6 +36,11 @@ Status assign(const vknorm_param& param, Field& field) {
     field = static_cast<float>(param.value);
   }
   return {};
+}
+
+template <typename Field>
+Status assign(const vknorm_param& param, std::optional<Field>& field) {
+  return assign(param, field.emplace());
 }
 
 Status read_params(std::span<const vknorm_param> given, Operation& operation) {

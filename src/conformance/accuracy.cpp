@@ -11,14 +11,18 @@ namespace {
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr double kF16Overflow = 65520;  // The least value that rounds to infinity.
 
+/// Of a block whose largest magnitude is 1. The values of a smaller one are no more exact than its are.
+constexpr double kUnitScale = 1.0 / 127;
+
 double storage_allowance(DType type, double value) {
-  if (type == DType::f32) return 0;
+  if (element_bytes(type) != 2) return 0;
   const int least_exponent = type == DType::f16 ? -14 : -126;
   const int fraction_bits = type == DType::f16 ? 10 : 7;
   return std::ldexp(1.0, std::max(std::ilogb(value), least_exponent) - fraction_bits);
 }
 
 double distance(DType type, double got, double expected) {
+  if (type == DType::i8 && !std::isfinite(expected)) return 0;  // Its scale tells.
   if (!std::isfinite(expected)) return std::isnan(got) || got == expected ? 0 : kInfinity;
   const bool overflows = type == DType::f16 && std::abs(expected) >= kF16Overflow;
   if (got == expected || (overflows && got == std::copysign(kInfinity, expected))) return 0;
@@ -66,7 +70,9 @@ Comparison compare(DType type, double tolerance, const Values& got, const Values
 }  // namespace
 
 Comparison compare_output(Op op, const Dims& shape, DType type, const Values& got, const Values& expected) {
-  if (op != Op::fwht) return compare(type, kTolerance, got, expected, [](size_t) { return kTolerance; });
+  if (op != Op::fwht)
+    return compare(type, kTolerance, got, expected,
+                   [op](size_t) { return op == Op::softmax ? 1e-10 : kTolerance; });
   const auto width = static_cast<size_t>(shape[shape.rank() - 1]);
   return compare(type, kTolerance, got, expected, [&, allowance = 0.0](size_t index) mutable {
     if (index % width == 0) allowance = row_allowance(std::span(expected).subspan(index, width));
@@ -81,14 +87,26 @@ Comparison compare_statistics(const Values& got, const Values& expected, const V
   });
 }
 
-Comparison compare_sum(DType type, const Values& got, const Values& expected) {
-  return compare(type, 0, got, expected, [](size_t) { return 0.0; });
+Comparison compare_sum(DType type, const Values& got, const Values& expected, const Values& gated) {
+  return compare(type, gated.empty() ? 0 : 0x1p-23, got, expected,
+                 [&](size_t index) { return gated.empty() ? 0 : 0x1p-24 * std::abs(gated[index]); });
 }
 
 Comparison compare_result(Op op, std::string_view name, const Tensor& tensor, const Values& got,
                           const Outputs& expected) {
+  if (tensor.type == DType::i8) {
+    const size_t block = got.size() / std::max<size_t>(expected.scale_out.size(), 1);
+    return compare(tensor.type, 0, got, expected.output, [&](size_t index) {
+      return 0.5 + 0.002 * std::max(kUnitScale / expected.scale_out[index / block], 1.0);
+    });
+  }
+  if (name == "scale_out") {
+    return compare(tensor.type, 0, got, expected.scale_out, [&](size_t index) {
+      return kTolerance * std::max(expected.scale_out[index], kUnitScale);
+    });
+  }
   if (name == "output") return compare_output(op, tensor.shape, tensor.type, got, expected.output);
-  if (name == "sum") return compare_sum(tensor.type, got, expected.sum);
+  if (name == "sum") return compare_sum(tensor.type, got, expected.sum, expected.gated);
   return compare_statistics(got, expected.*Outputs::field(name), name == "mean" ? expected.spread : Values());
 }
 

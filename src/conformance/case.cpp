@@ -46,6 +46,10 @@ Values input_values(const Case& c, Noise& noise) {
   if (c.data == Data::outlier) values.front() = 33000;
   if (c.data == Data::nan) values[values.size() / 2] = std::numeric_limits<double>::quiet_NaN();
   if (c.data == Data::infinity) values[values.size() / 2] = std::numeric_limits<double>::infinity();
+  for (size_t index = 0; index < values.size(); ++index) {
+    if (c.data == Data::masked && (index < values.size() / 10 || index % 3 == 0)) values[index] = -HUGE_VAL;
+    if (c.data == Data::ramp) values[index] = static_cast<double>(index) / 1000;
+  }
   return values;
 }
 
@@ -68,17 +72,22 @@ Tuning base_tuning(const DeviceProfile& profile, BaseTuning base) {
 Dims Case::shape_of(const OperandKind& kind) const {
   if (kind.shape == ShapeRule::weights) return weight_shape(operation, shape);
   if (kind.shape == ShapeRule::statistics) return statistics_shape(operation, shape);
-  return kind.shape == ShapeRule::broadcast ? operands.at(kind.name).shape : shape;
+  Dims own = operands.at(kind.name).shape.rank() > 0 ? operands.at(kind.name).shape : shape;
+  if (kind.shape == ShapeRule::scales)
+    own[own.rank() - 1] = operation.quant_block > 0 ? last_size(shape) / operation.quant_block : 1;
+  return own;
 }
 
 Inputs make_inputs(const Case& c) {
   Noise noise;
-  Inputs inputs{.shape = c.shape, .input = rounded(c.input.type, input_values(c, noise))};
+  Inputs inputs{.shape = c.shape,
+                .input = rounded(c.input.type, input_values(c, noise)),
+                .quantized = c.output.type == DType::i8};
   for (const OperandKind& kind : kOperands) {
     const std::string_view name = kind.name;
     if (is_written(kind.role) || !c.has(name)) continue;
-    const Values values =
-        noise.around(name == "weight" ? 1 : 0, kind.role == Role::before ? 1 : 0.5, c.shape_of(kind));
+    const Values values = noise.around(name == "weight" || name == "rstd_in" ? 1 : 0,
+                                       kind.role == Role::before ? 1 : 0.5, c.shape_of(kind));
     inputs.set(name, c.shape_of(kind), rounded(c.operands.at(name).storage.type, values));
   }
   for (double& sign : inputs.signs) sign = std::copysign(1.0, sign);

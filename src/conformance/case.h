@@ -25,12 +25,12 @@ struct Storage {
 };
 
 /// Whose elements a written tensor takes. In place, it also has that tensor's storage.
-enum class Place { own, input, residual };
+enum class Place { own, input, residual, add_after };
 
 /// How a case has one of kOperands.
 struct CaseOperand {
   Storage storage = {};
-  Dims shape = {};  ///< Only if it is broadcast.
+  Dims shape = {};  ///< Only if it is broadcast; the input's if empty.
   Place place = Place::own;
   bool loaded = false;  ///< By Layer::load_weights, and so no operand of the call.
 };
@@ -43,6 +43,8 @@ enum class Data {
   tiny,        ///< Noise of 1e-3, whose variance is less than eps.
   nan,         ///< Noise with one NaN,
   infinity,    ///< or one infinity.
+  masked,      ///< Noise of which the first tenth, and every third value, is -infinity.
+  ramp,        ///< Rises by 0.001 from each value to the next.
 };
 
 /// `gpu` is the H100's. `phone` is a small Adreno's, whose workarounds it brings too: they suit any driver.
@@ -82,6 +84,7 @@ struct Case {
   Storage input;
   Storage output;
   Place output_place = Place::own;
+  bool statistics_only = false;
   std::map<std::string_view, CaseOperand> operands;
 
   Narrowing device;

@@ -7,7 +7,8 @@
 namespace vknorm::conformance {
 namespace {
 
-constexpr std::array kDataNames = {"noise", "large_mean", "outlier", "huge", "tiny", "nan", "infinity"};
+constexpr std::array kDataNames = {"noise", "large_mean", "outlier", "huge", "tiny",
+                                   "nan",   "infinity",   "masked",  "ramp"};
 constexpr std::array kTuningNames = {"tuned", "cautious", "gpu", "phone"};
 
 std::string number(int64_t value) {
@@ -34,7 +35,7 @@ std::string label(const Storage& storage) {
 }
 
 std::string label(Place place) {
-  constexpr std::array kNames = {"", "_over_input", "_over_residual"};
+  constexpr std::array kNames = {"", "_over_input", "_over_residual", "_over_added"};
   return kNames[static_cast<size_t>(place)];
 }
 
@@ -57,7 +58,7 @@ CaseBuilder::CaseBuilder(Op op, const Dims& shape) {
   case_.operation.op = op;
   case_.shape = shape;
   if (operator_of(op).has(Trait::norm)) case_.operands["weight"].loaded = true;
-  if (operator_of(op).has(Trait::centred)) case_.operands["bias"].loaded = true;
+  if (operator_of(op).has(Trait::centred) || op == Op::grn) case_.operands["bias"].loaded = true;
 }
 
 CaseBuilder CaseBuilder::with(const std::string& label, const std::function<void(Case&)>& change) const {
@@ -70,12 +71,13 @@ CaseBuilder CaseBuilder::with(const std::string& label, const std::function<void
 CaseBuilder CaseBuilder::set(std::string_view parameter, double value) const {
   const auto assign = [&]<typename Field>(Field Operation::*field) {
     std::string label(parameter);
-    if constexpr (std::is_enum_v<Field>) {
-      label = kinds_of(Field{}).at(static_cast<size_t>(value)).name;
+    using Value = ValueOf<Field>;
+    if constexpr (std::is_enum_v<Value>) {
+      label = kinds_of(Value{}).at(static_cast<size_t>(value)).name;
     } else if (std::is_integral_v<Field> && std::is_signed_v<Field>) {
       label += number(static_cast<int64_t>(value));
     }
-    return with(label, [&](Case& c) { c.operation.*field = static_cast<Field>(value); });
+    return with(label, [&](Case& c) { c.operation.*field = static_cast<Value>(value); });
   };
   return std::visit(assign, row_named(kParameters, parameter).field);
 }
@@ -102,9 +104,25 @@ CaseBuilder CaseBuilder::in_place(Place place) const {
   return with("output" + label(place), [&](Case& c) { c.output_place = place; });
 }
 
+CaseBuilder CaseBuilder::statistics_only() const {
+  return with("alone", [](Case& c) { c.statistics_only = true; });
+}
+
+CaseBuilder CaseBuilder::quantize(int64_t block, const Layout& scales) const {
+  return set("quant_block", static_cast<double>(block))
+      .operand("scale_out", {{DType::f32, scales}})
+      .with("", [](Case& c) { c.output.type = DType::i8; });
+}
+
+CaseBuilder CaseBuilder::given_statistics(const Layout& layout) const {
+  const CaseBuilder next = operand("rstd_in", {{DType::f32, layout}});
+  return operator_of(case_.operation.op).has(Trait::centred) ? next.operand("mean_in", {{DType::f32, layout}})
+                                                             : next;
+}
+
 CaseBuilder CaseBuilder::operand(std::string_view name, const CaseOperand& how) const {
   const OperandKind& kind = row_named(kOperands, name);
-  const std::string shape = kind.shape == ShapeRule::broadcast ? to_string(how.shape) : "";
+  const std::string shape = how.shape.rank() > 0 ? to_string(how.shape) : "";
   return with(kind.name + shape + (how.loaded ? "" : label(how.storage)) + label(how.place),
               [&](Case& c) { c.operands[kind.name] = how; });
 }

@@ -7,7 +7,7 @@ namespace vknorm::conformance {
 /// Spells a case in one line. Each step returns a changed copy, and adds itself to the name.
 class [[nodiscard]] CaseBuilder {
  public:
-  /// Norms start with a loaded weight and, but for RMSNorm, a loaded bias.
+  /// Norms start with a loaded weight and, but for RMSNorm and L2Norm, a loaded bias.
   CaseBuilder(Op op, const Dims& shape);
 
   const Case& get() const { return case_; }
@@ -15,6 +15,7 @@ class [[nodiscard]] CaseBuilder {
   /// Sets any of kParameters. The steps below it are short for those that cases often set.
   CaseBuilder set(std::string_view parameter, double value = 1) const;
   CaseBuilder eps(float value) const { return set("eps", value); }
+  CaseBuilder eps_mode(EpsMode mode) const { return set("eps_mode", static_cast<int>(mode)); }
   CaseBuilder axis(int first) const { return set("axis", first); }
   CaseBuilder over_channels() const { return set("over_channels"); }
   CaseBuilder channels_last() const { return set("channels_last"); }
@@ -36,6 +37,8 @@ class [[nodiscard]] CaseBuilder {
   CaseBuilder layout(const Layout& both) const { return layouts(both, both); }
   CaseBuilder layouts(const Layout& input, const Layout& output) const;
   CaseBuilder in_place(Place place = Place::input) const;
+  CaseBuilder statistics_only() const;
+  CaseBuilder quantize(int64_t block = 0, const Layout& scales = {}) const;  ///< After any `type`.
 
   /// Adds any of kOperands, and again there are short forms.
   CaseBuilder operand(std::string_view name, const CaseOperand& how) const;
@@ -53,6 +56,13 @@ class [[nodiscard]] CaseBuilder {
   CaseBuilder mod_shift(const Dims& shape, const Storage& as = {}) const {
     return operand("mod_shift", {as, shape});
   }
+  CaseBuilder broadcast(std::string_view name, const Dims& shape, const Storage& as = {}) const {
+    return operand(name, {as, shape});
+  }
+  CaseBuilder rope(const Dims& shape, const Storage& as = {}) const {
+    return broadcast("rope_cos", shape, as).broadcast("rope_sin", shape, as);
+  }
+  CaseBuilder given_statistics(const Layout& layout = {}) const;
   CaseBuilder mean(const Layout& layout = {}) const { return operand("mean", {{DType::f32, layout}}); }
   CaseBuilder rstd(const Layout& layout = {}) const { return operand("rstd", {{DType::f32, layout}}); }
 
@@ -133,6 +143,22 @@ inline CaseBuilder groupnorm(const Dims& shape, int64_t groups) {
 
 inline CaseBuilder instancenorm(const Dims& shape) {
   return {Op::instancenorm, shape};
+}
+
+inline CaseBuilder l2norm(const Dims& shape) {
+  return {Op::l2norm, shape};
+}
+
+inline CaseBuilder softmax(const Dims& shape) {
+  return {Op::softmax, shape};
+}
+
+inline CaseBuilder logsoftmax(const Dims& shape) {
+  return {Op::logsoftmax, shape};
+}
+
+inline CaseBuilder grn(const Dims& shape) {
+  return {Op::grn, shape};
 }
 
 inline CaseBuilder fwht(const Dims& shape) {

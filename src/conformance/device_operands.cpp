@@ -43,8 +43,9 @@ void DeviceOperands::expect(const Outputs& expected) {
     if (!is_written(role)) continue;
     const Values& values = expected.*Outputs::field(name);
     Values& blanks = blanks_.*Outputs::field(name);
+    const bool is_statistic = &values == &expected.mean || &values == &expected.rstd;
     for (size_t index = 0; index < values.size(); ++index) {
-      if (std::isfinite(values[index]) || (role == Role::statistic && expected.count[index] == 0)) continue;
+      if (std::isfinite(values[index]) || (is_statistic && expected.count[index] == 0)) continue;
       blanks.resize(values.size(), NAN);
       blanks[index] = 0;
     }

@@ -11,6 +11,8 @@ namespace {
 void copy_element(DType type, const std::byte* from, std::byte* to) {
   if (type == DType::f32) {
     std::memcpy(to, from, sizeof(uint32_t));
+  } else if (type == DType::i8) {
+    *to = *from;
   } else {
     std::memcpy(to, from, sizeof(uint16_t));
   }
@@ -73,7 +75,8 @@ Operands place_operands(const Case& c) {
   uint64_t handles = 0;
   const auto place = [&](const Storage& storage, const Dims& shape, Place over) {
     if (over == Place::own) return place_tensor(storage, shape, ++handles);
-    return over == Place::input ? operands.input : operands.residual.value();
+    return over == Place::input ? operands.input
+                                : (over == Place::residual ? operands.residual : operands.add_after).value();
   };
   operands.input = place(c.input, c.shape, Place::own);
   for (const OperandKind& kind : kOperands) {
@@ -81,7 +84,8 @@ Operands place_operands(const Case& c) {
     const CaseOperand& operand = c.operands.at(kind.name);
     operands.*kind.device = place(operand.storage, c.shape_of(kind), operand.place);
   }
-  operands.output = place(c.output, c.shape, c.output_place);
+  operands.statistics_only = c.statistics_only;
+  if (!c.statistics_only) operands.output = place(c.output, c.shape, c.output_place);
   return operands;
 }
 

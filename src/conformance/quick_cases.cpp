@@ -27,7 +27,7 @@ void add_storage(const Case& c, Traits& traits) {
   traits.insert(std::string(to_string(op)) + " of " + to_string(c.input.type));
   traits.insert(std::string(to_string(c.input.type)) + " to " + to_string(c.output.type));
   const Layout& layout = c.input.layout;
-  add_if(traits, op == Op::fwht ? "fwht " : (op == Op::layernorm || op == Op::rmsnorm ? "row " : "channel "),
+  add_if(traits, op == Op::fwht ? "fwht " : (operator_of(op).has(Trait::axis) ? "row " : "channel "),
          {{"packed", layout.packed_axis >= 0},
           {"transposed", layout.fastest_axis >= 0},
           {"padded", layout.padded_axis >= 0},
@@ -59,6 +59,7 @@ void add_options(const Case& c, Traits& traits) {
   add_if(traits, "",
          {{"rotation", operation.rotate > 32},
           {"blocks", operation.block > 1},
+          {"statistics only", c.statistics_only},
           {"escape", c.device.tuning.ends_with("polls=0")},
           {"smallest workgroups", c.device.smallest_workgroups},
           {"GPU tuning", c.device.base_tuning == BaseTuning::gpu}});

@@ -1,9 +1,10 @@
 #include "conformance/reference.h"
 
+#include <algorithm>
 #include <cmath>
 #include <numbers>
 
-#include "conformance/hadamard.h"
+#include "conformance/last_axis.h"
 
 namespace vknorm::conformance {
 namespace {
@@ -29,14 +30,19 @@ size_t product(const Dims& shape, int first, int last) {
 }
 
 bool per_channel(const Operation& operation) {
-  return operation.op == Op::groupnorm || operation.op == Op::instancenorm;
+  return operation.op == Op::groupnorm || operation.op == Op::instancenorm || operation.op == Op::grn;
+}
+
+bool is_softmax(const Operation& operation) {
+  return operation.op == Op::softmax || operation.op == Op::logsoftmax;
 }
 
 /// The axes that the weight spans are [first, last).
 std::pair<int, int> weight_axes(const Operation& operation, int rank) {
   if (operation.op == Op::fwht || operation.channels_last) return {rank - 1, rank};
   if (per_channel(operation) || operation.over_channels) return {1, 2};
-  return {operation.axis < 0 ? operation.axis + rank : operation.axis, rank};
+  const int first = operation.axis < 0 ? operation.axis + rank : operation.axis;
+  return {first, is_softmax(operation) ? first + 1 : rank};
 }
 
 /// Calls visit(element, group, weight) with the indices of each element, its group and its weight.
@@ -62,25 +68,48 @@ void for_each_element(const Operation& operation, const Dims& shape, const Visit
   }
 }
 
-/// The operand's value that broadcasts to `element` of the input; 0 if it is absent.
-double broadcast_value(const Inputs& inputs, std::string_view name, size_t element) {
-  const auto found = inputs.broadcasts.find(name);
-  if (found == inputs.broadcasts.end()) return 0;
-  const Broadcast& operand = found->second;
+/// Where the value lies that broadcasts to `element` of a tensor of `shape`.
+size_t broadcast_index(const Dims& shape, const Dims& own_shape, size_t element) {
   size_t index = 0;
   size_t stride = 1;
-  for (int from_end = 1; from_end <= operand.shape.rank(); ++from_end) {
-    const auto size = static_cast<size_t>(inputs.shape[inputs.shape.rank() - from_end]);
-    const auto own_size = static_cast<size_t>(operand.shape[operand.shape.rank() - from_end]);
+  for (int from_end = 1; from_end <= own_shape.rank(); ++from_end) {
+    const auto size = static_cast<size_t>(shape[shape.rank() - from_end]);
+    const auto own_size = static_cast<size_t>(own_shape[own_shape.rank() - from_end]);
     index += element % size % own_size * stride;
     element /= size;
     stride *= own_size;
   }
-  return operand.values[index];
+  return index;
 }
 
-double activate(Activation activation, double x) {
-  switch (activation) {
+/// A function from an element of the input to the operand's value there.
+auto broadcast(const Inputs& inputs, std::string_view name, double if_absent) {
+  const auto found = inputs.broadcasts.find(name);
+  const Broadcast* operand = found == inputs.broadcasts.end() ? nullptr : &found->second;
+  return [&inputs, operand, if_absent](size_t element) {
+    return operand == nullptr ? if_absent
+                              : operand->values[broadcast_index(inputs.shape, operand->shape, element)];
+  };
+}
+
+/// What goes into the reduction.
+const Values& add_residual(const Inputs& inputs, double scale, Outputs& outputs) {
+  const bool gated = inputs.broadcasts.contains("gate");
+  if (inputs.residual.empty() && !gated && scale == 1) return inputs.input;
+  const auto gate = broadcast(inputs, "gate", scale);
+  const bool is_full = inputs.residual.size() == inputs.input.size();
+  for (size_t element = 0; element < inputs.input.size(); ++element) {
+    const size_t index = is_full ? element : broadcast_index(inputs.shape, inputs.residual_shape, element);
+    const double product = gate(element) * inputs.input[element];
+    outputs.sum.push_back(
+        static_cast<float>(product + (inputs.residual.empty() ? 0 : inputs.residual[index])));
+    if (gated) outputs.gated.push_back(product);
+  }
+  return outputs.sum;
+}
+
+double activate(const Operation& operation, double x) {
+  switch (operation.activation) {
     case Activation::silu:
       return x / (1 + std::exp(-x));
     case Activation::gelu:
@@ -89,21 +118,37 @@ double activate(Activation activation, double x) {
       return x / 2 * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x)));
     case Activation::relu:
       return x < 0 ? 0 : x;
+    case Activation::leaky_relu:
+      return x < 0 ? operation.slope * x : x;
     case Activation::none:
       break;
   }
   return x;
 }
 
-void transform_blocks(const Matrix& slow, size_t block, std::optional<double> scale, Values& values) {
-  for (size_t start = 0; start < values.size(); start += block) {
-    hadamard_transform(slow, scale.value_or(1 / std::sqrt(static_cast<double>(block))),
-                       std::span(values).subspan(start, block));
+double divisor(const Operation& operation, double variance) {
+  const bool is_l2 = operation.op == Op::l2norm;
+  const double eps = operation.eps.value_or(is_l2 ? 1e-12F : 1e-5F);
+  const EpsMode mode = operation.eps_mode.value_or(is_l2 ? EpsMode::floor : EpsMode::inside);
+  if (mode == EpsMode::inside) return std::sqrt(variance + eps);
+  return mode == EpsMode::outside ? std::sqrt(variance) + eps : std::max(std::sqrt(variance), eps);
+}
+
+/// Puts GRN's factors in place of rstd.
+void find_responses(const Operation& operation, size_t channels, const Values& squares, Values& factors) {
+  for (size_t first = 0; first < squares.size(); first += channels) {
+    double mean = 0;
+    for (size_t at = first; at < first + channels; ++at)
+      mean += std::sqrt(squares[at]) / static_cast<double>(channels);
+    for (size_t at = first; at < first + channels; ++at)
+      factors[at] = std::sqrt(squares[at]) / (mean + operation.eps.value_or(1e-6F));
   }
 }
 
-/// Fills in the mean, which is 0 for RMSNorm, and the other statistics of each group of `x`.
+/// Fills in the mean, which is 0 unless the operator has one, and the other statistics of each group of `x`.
 void measure_groups(const Operation& operation, const Dims& shape, const Values& x, Outputs& outputs) {
+  const Op op = operation.op;
+  const bool has_mean = op == Op::layernorm || op == Op::groupnorm || op == Op::instancenorm;
   const Dims statistics = statistics_shape(operation, shape);
   const size_t groups = product(statistics, 0, statistics.rank());
   Values& counts = outputs.count = Values(groups);
@@ -112,9 +157,8 @@ void measure_groups(const Operation& operation, const Dims& shape, const Values&
     counts[group] += 1;
     sums[group] += x[element];
   });
-  for (size_t group = 0; group < groups; ++group) {
-    outputs.mean.push_back(operation.op == Op::rmsnorm ? 0 : sums[group] / counts[group]);
-  }
+  for (size_t group = 0; group < groups; ++group)
+    outputs.mean.push_back(has_mean ? sums[group] / counts[group] : 0);
 
   Values squares(groups);
   for_each_element(operation, shape, [&](size_t element, size_t group, size_t) {
@@ -123,31 +167,69 @@ void measure_groups(const Operation& operation, const Dims& shape, const Values&
   });
   for (size_t group = 0; group < groups; ++group) {
     outputs.spread.push_back(std::sqrt(squares[group] / counts[group]));
-    outputs.rstd.push_back(1 / std::sqrt(squares[group] / counts[group] + operation.eps));
+    const double shares = op == Op::l2norm ? 1 : counts[group] - operation.correction;
+    outputs.rstd.push_back(counts[group] == 0 ? NAN : 1 / divisor(operation, squares[group] / shares));
   }
+  if (op == Op::grn) find_responses(operation, static_cast<size_t>(statistics[1]), squares, outputs.rstd);
+}
+
+void embed_and_rotate(const Operation& operation, const Inputs& inputs, Values& y) {
+  if (inputs.broadcasts.contains("rope_cos")) {
+    const auto table = [&](std::string_view name) {
+      return [&inputs, &own = inputs.broadcasts.at(name)](size_t element, size_t index) {
+        return own.values[broadcast_index(inputs.shape, own.shape, element) + index];
+      };
+    };
+    const int64_t width = last_size(inputs.shape);
+    embed_positions(static_cast<size_t>(width), operation.rope_interleaved,
+                    last_size(inputs.broadcasts.at("rope_cos").shape) == width, table("rope_cos"),
+                    table("rope_sin"), y);
+  }
+  if (operation.rotate > 0)
+    transform_blocks(hadamard_matrix(1), static_cast<size_t>(operation.rotate), std::nullopt, y);
 }
 
 Outputs norm_reference(const Operation& operation, const Inputs& inputs) {
   Outputs outputs;
-  for (size_t element = 0; element < inputs.residual.size(); ++element) {
-    outputs.sum.push_back(static_cast<float>(inputs.input[element] + inputs.residual[element]));
-  }
-  const Values& x = inputs.residual.empty() ? inputs.input : outputs.sum;
+  const Values& x = add_residual(inputs, 1, outputs);
   measure_groups(operation, inputs.shape, x, outputs);
+  if (inputs.broadcasts.contains("mean_in")) outputs.mean = inputs.get("mean_in");
+  if (inputs.broadcasts.contains("rstd_in")) outputs.rstd = inputs.get("rstd_in");
 
+  const auto mod_scale = broadcast(inputs, "mod_scale", 0);
+  const auto mod_shift = broadcast(inputs, "mod_shift", 0);
+  const auto add_after = broadcast(inputs, "add_after", 0);
   outputs.output.resize(x.size());
   for_each_element(operation, inputs.shape, [&](size_t element, size_t group, size_t weight) {
-    double y = (x[element] - outputs.mean[group]) * outputs.rstd[group];
+    double y = (x[element] - (operation.keep_mean ? 0 : outputs.mean[group])) * outputs.rstd[group];
     y *= (inputs.weight.empty() ? 1 : inputs.weight[weight]) + operation.weight_offset;
     y += inputs.bias.empty() ? 0 : inputs.bias[weight];
-    y *= 1 + broadcast_value(inputs, "mod_scale", element);
-    y += broadcast_value(inputs, "mod_shift", element);
-    outputs.output[element] = activate(operation.activation, y);
+    if (operation.op == Op::grn) y += x[element];
+    y = y * (operation.mod_offset + mod_scale(element)) + mod_shift(element);
+    outputs.output[element] = activate(operation, y) + add_after(element);
   });
-  if (operation.rotate > 0) {
-    transform_blocks(hadamard_matrix(1), static_cast<size_t>(operation.rotate), std::nullopt, outputs.output);
-  }
-  if (operation.op == Op::rmsnorm) outputs.mean.clear();
+  embed_and_rotate(operation, inputs, outputs.output);
+  if (!operator_of(operation.op).has(Trait::centred)) outputs.mean.clear();
+  return outputs;
+}
+
+Outputs softmax_reference(const Operation& operation, const Inputs& inputs) {
+  Outputs outputs;
+  const Values& x = add_residual(inputs, operation.scale.value_or(1), outputs);
+  const auto rows = static_cast<size_t>(element_count(statistics_shape(operation, inputs.shape)));
+  Values peaks(rows, -HUGE_VAL);
+  Values sums(rows);
+  const auto each = [&](const auto& visit) {
+    for_each_element(operation, inputs.shape,
+                     [&](size_t element, size_t row, size_t) { visit(element, row); });
+  };
+  each([&](size_t element, size_t row) { peaks[row] = std::max(peaks[row], x[element]); });
+  each([&](size_t element, size_t row) { sums[row] += std::exp(x[element] - peaks[row]); });
+  outputs.output.resize(x.size());
+  each([&](size_t element, size_t row) {
+    const double logarithm = x[element] - peaks[row] - std::log(sums[row]);
+    outputs.output[element] = operation.op == Op::softmax ? std::exp(logarithm) : logarithm;
+  });
   return outputs;
 }
 
@@ -178,6 +260,7 @@ const Values& Inputs::get(std::string_view operand) const {
 void Inputs::set(std::string_view operand, const Dims& its_shape, Values values) {
   const auto field = input_field(operand);
   if (field == nullptr) broadcasts[operand].shape = its_shape;
+  if (operand == "residual") residual_shape = its_shape;
   (field != nullptr ? this->*field : broadcasts[operand].values) = std::move(values);
 }
 
@@ -185,12 +268,19 @@ Values Outputs::*Outputs::field(std::string_view operand) {
   static const std::map<std::string_view, Values Outputs::*> kFields = {{"output", &Outputs::output},
                                                                         {"sum", &Outputs::sum},
                                                                         {"mean", &Outputs::mean},
-                                                                        {"rstd", &Outputs::rstd}};
+                                                                        {"rstd", &Outputs::rstd},
+                                                                        {"scale_out", &Outputs::scale_out}};
   return kFields.at(operand);
 }
 
 Outputs reference(const Operation& operation, const Inputs& inputs) {
-  return operation.op == Op::fwht ? fwht_reference(operation, inputs) : norm_reference(operation, inputs);
+  const auto compute = operation.op == Op::fwht
+                           ? fwht_reference
+                           : (is_softmax(operation) ? softmax_reference : norm_reference);
+  Outputs outputs = compute(operation, inputs);
+  const int64_t block = operation.quant_block > 0 ? operation.quant_block : last_size(inputs.shape);
+  if (inputs.quantized) outputs.scale_out = quantize_blocks(static_cast<size_t>(block), outputs.output);
+  return outputs;
 }
 
 Dims weight_shape(const Operation& operation, const Dims& shape) {

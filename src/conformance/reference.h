@@ -28,6 +28,8 @@ struct Inputs {
   Values signs = {};
   Values residual = {};
   std::map<std::string_view, Broadcast> broadcasts = {};  ///< All other operands.
+  Dims residual_shape = {};  ///< Matters only if the residual has fewer values than the input.
+  bool quantized = false;    ///< The output is i8.
 
   /// These take "input", or a name from kOperands.
   const Values& get(std::string_view operand) const;
@@ -35,12 +37,14 @@ struct Inputs {
 };
 
 struct Outputs {
-  Values output = {};
-  Values sum = {};  ///< input + residual, rounded to fp32; empty without a residual.
+  Values output = {};  ///< If quantized, in steps and not yet rounded.
+  Values sum = {};     ///< gate * input + residual, rounded to fp32; empty without either.
   Values mean = {};
   Values rstd = {};
   Values count = {};   ///< Of each row or group. The statistics of an empty one are NaN, and never written.
   Values spread = {};  ///< Its standard deviation, by which its mean is judged.
+  Values gated = {};   ///< gate * input, which a device may round by itself.
+  Values scale_out = {};
 
   /// For "output", or the name of a written operand.
   static Values Outputs::*field(std::string_view operand);

@@ -29,7 +29,8 @@ void check_values(const Case& c, const Outputs& expected, const Operands& operan
   }
   // A case whose results are all NaN would show next to nothing.
   const size_t not_finite = report.accuracy.not_finite;
-  const bool poisoned = c.data == Data::nan || c.data == Data::infinity;
+  const bool poisoned = c.data == Data::nan || c.data == Data::infinity ||
+                        (c.data == Data::masked && c.operation.op == Op::logsoftmax);
   if (poisoned ? not_finite == 0 || not_finite == expected.output.size() : not_finite > 0) {
     report.faults.push_back(concat("the reference has ", not_finite, " values that are not finite"));
   }

@@ -22,6 +22,8 @@ const std::vector<Case>& all_cases() {
     Table table;
     add_norm_cases(table);
     add_fusion_cases(table);
+    add_operator_cases(table);
+    add_step_cases(table);
     add_hadamard_cases(table);
     add_device_cases(table);
     return table;

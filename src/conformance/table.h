@@ -32,6 +32,8 @@ class Table {
 
 void add_norm_cases(Table& table);
 void add_fusion_cases(Table& table);
+void add_operator_cases(Table& table);
+void add_step_cases(Table& table);
 void add_hadamard_cases(Table& table);
 void add_device_cases(Table& table);
 

@@ -66,6 +66,10 @@ std::vector<float> load_each(const void* elements, size_t count, Convert convert
 template <typename Value>
 std::vector<std::byte> encode_values(DType type, const Value* values, size_t count) {
   if (type == DType::f16) return store_each<uint16_t>(values, count, narrow<kF16FractionBits>);
+  const auto narrow_i8 = [](double value) {
+    return static_cast<int8_t>(std::lrint(std::fmin(std::fmax(value, -128), 127)));
+  };
+  if (type == DType::i8) return store_each<int8_t>(values, count, narrow_i8);
   if (type == DType::bf16) return store_each<uint16_t>(values, count, narrow<kBf16FractionBits>);
   return store_each<float>(values, count, [](Value value) { return static_cast<float>(value); });
 }
@@ -82,6 +86,7 @@ std::vector<std::byte> encode(DType type, const double* values, size_t count) {
 
 std::vector<float> decode(DType type, const void* elements, size_t count) {
   if (type == DType::f16) return load_each<uint16_t>(elements, count, widen_f16);
+  if (type == DType::i8) return load_each<int8_t>(elements, count, [](float value) { return value; });
   const auto widen_bf16 = [](uint32_t bits) { return std::bit_cast<float>(bits << 16); };
   if (type == DType::bf16) return load_each<uint16_t>(elements, count, widen_bf16);
   return load_each<float>(elements, count, [](float value) { return value; });

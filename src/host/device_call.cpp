@@ -7,16 +7,25 @@
 
 namespace vknorm {
 
-Status lay_out(const Layer& layer, const DeviceProfile& profile, Operands& operands) {
+Status lay_out(const Layer& layer, const DeviceProfile& profile, Operands& operands,
+               const Dims& output_axes) {
   uint64_t handle = 0;
   for (const auto& [name, role, tensor] : tensors_of(operands)) {
     Result<Dims> shape = is_written(role) ? operands.input.shape : tensor.shape;
-    if (role == Role::statistic) shape = layer.statistics_shape(*shape);
+    if (role == Role::statistic)
+      shape =
+          std::string_view(name) == "scale_out" ? layer.scales_shape(*shape) : layer.statistics_shape(*shape);
     VKNORM_TRY(shape.status());
     // Clamped so as not to overflow on a shape that the layer is about to refuse.
     const int64_t bytes =
         std::clamp<int64_t>(element_count(*shape), 1, kMaxElements) * element_bytes(tensor.type);
     tensor = dense_tensor(tensor.type, *shape, {++handle, 0, static_cast<uint64_t>(round_up(bytes, 16))});
+  }
+  if (output_axes.rank() > 0) {
+    if (operands.statistics_only) return invalid("an axis order does not apply without an output");
+    const Tensor& output = operands.output;
+    VKNORM_LET(transposed, transposed_tensor(output.type, output.shape, output_axes, output.memory));
+    operands.output = transposed;
   }
   const Result<uint64_t> scratch_bytes = layer.scratch_bytes(profile, operands);
   if (scratch_bytes.ok() && *scratch_bytes > 0) operands.scratch = {++handle, 0, *scratch_bytes};

@@ -16,8 +16,8 @@ auto tensors_of(MaybeConstOperands& operands) {
     Role role;
     decltype((operands.input)) tensor;
   };
-  std::vector<Named> all = {{"input", Role::input, operands.input},
-                            {"output", Role::output, operands.output}};
+  std::vector<Named> all = {{"input", Role::input, operands.input}};
+  if (!operands.statistics_only) all.push_back({"output", Role::output, operands.output});
   for (const OperandKind& kind : kOperands) {
     if (auto& tensor = operands.*kind.device) all.push_back({kind.name, kind.role, *tensor});
   }
@@ -25,8 +25,17 @@ auto tensors_of(MaybeConstOperands& operands) {
 }
 
 /// Given every tensor's type and the shapes of those that are read, this makes them all dense, adds the
-/// scratch, and makes up a handle for each. It fails if the layer refuses the call.
-VKNORM_INTERNAL_API Status lay_out(const Layer& layer, const DeviceProfile& profile, Operands& operands);
+/// scratch, and makes up a handle for each. The output is transposed by any `output_axes`. It fails if the
+/// layer refuses the call.
+VKNORM_INTERNAL_API Status lay_out(const Layer& layer, const DeviceProfile& profile, Operands& operands,
+                                   const Dims& output_axes = {});
+
+/// `shape` in the order of `axes`, which lay_out has accepted.
+inline Dims transposed_shape(const Dims& shape, const Dims& axes) {
+  Dims result = shape;
+  for (int place = 0; place < axes.rank(); ++place) result[place] = shape[static_cast<int>(axes[place])];
+  return result;
+}
 
 class VKNORM_INTERNAL_API DeviceCall {
  public:

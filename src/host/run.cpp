@@ -8,6 +8,8 @@ namespace {
 Operands describe(const HostCall& call) {
   Operands operands{{call.input.type, call.input.shape}, {call.output_type.value_or(call.input.type)}};
   if (call.sum_type) operands.sum = Tensor{*call.sum_type};
+  operands.statistics_only = call.statistics_only;
+  if (operands.output.type == DType::i8 && !call.statistics_only) operands.scale_out.emplace();
   if (call.mean) operands.mean.emplace();
   if (call.rstd) operands.rstd.emplace();
   for (const OperandKind& kind : kOperands) {
@@ -38,7 +40,7 @@ Status check_length(const char* name, const HostTensor& host, const Tensor& tens
 
 Result<HostResults> run(Device& device, const Layer& layer, const HostCall& call) {
   Operands planned = describe(call);
-  VKNORM_TRY(lay_out(layer, device.profile(), planned));
+  VKNORM_TRY(lay_out(layer, device.profile(), planned, call.output_axes));
   VKNORM_TRY(for_each_source(call, planned, check_length));
   VKNORM_LET(on_device, DeviceCall::create(device, planned));
   const Operands& operands = on_device.operands();
@@ -46,8 +48,12 @@ Result<HostResults> run(Device& device, const Layer& layer, const HostCall& call
     return on_device.buffer(tensor.memory).write(host.elements.data(), host.elements.size());
   }));
   VKNORM_LET(time, on_device.execute(device, layer, call.warm_up));
-  VKNORM_LET(output, on_device.download(operands.output));
-  HostResults results{.output = std::move(output), .microseconds = time};
+  HostResults results{.microseconds = time};
+  if (!call.statistics_only) {
+    VKNORM_LET(output, on_device.download(operands.output));
+    results.output = {output.type, transposed_shape(output.shape, call.output_axes),
+                      std::move(output.elements)};
+  }
   for (const OperandKind& kind : kOperands) {
     const std::optional<Tensor>& tensor = operands.*kind.device;
     if (!tensor || kind.result == nullptr) continue;

@@ -11,7 +11,7 @@
 namespace vknorm {
 
 constexpr size_t kMaxBindings = 16;
-constexpr size_t kMaxSpecializations = 250;  // Even, so that a Kernel has no padding.
+constexpr size_t kMaxSpecializations = 276;  // Even, so that a Kernel has no padding.
 constexpr size_t kMaxPushConstants = 32;     ///< Words; all that Vulkan guarantees.
 
 /// A compiled compute shader with static storage duration, which keeps to the rules of specializer.h.

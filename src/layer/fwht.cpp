@@ -48,7 +48,7 @@ Status interpret_transform(const Operation& /*operation*/, const Dims& input, Sh
 }
 
 Status plan_transform(const DeviceProfile& profile, const Operation& operation, const Problem& problem,
-                      RowProgram& /*program*/, Plan& plan) {
+                      RowProgram& program, Plan& plan) {
   const int64_t width = problem.shape[problem.shape.rank() - 1];
   if (width == 0) return {};
   const int64_t size = operation.block > 0 ? operation.block : width;
@@ -58,6 +58,15 @@ Status plan_transform(const DeviceProfile& profile, const Operation& operation, 
     return unsupported("too large: size ", size, ", and the limit is ", kMaxHadamardSize);
   if (element_count(problem.shape) == 0) return {};
   const float scale = operation.scale.value_or(orthonormal_scale(size));
+  if (program.quant_block != 0) {
+    // Only a row program can quantize, and its transform has no order and takes signs first.
+    if (operation.order != 1 || (operation.inverse && program.step_count > 0))
+      return unsupported("no row program");
+    program.reduced_axes = 1U << (problem.shape.rank() - 1);
+    program.hadamard_block = size > 1 ? size : 0;
+    program.add({shader::kMultiplyStep, shader::kNoSlot, scale});
+    return plan_rows(profile, problem, program, plan);
+  }
   return plan_hadamard(profile, problem, {size, operation.order, scale, operation.inverse}, plan);
 }
 

@@ -7,12 +7,10 @@
 #include <utility>
 
 #include "base/errors.h"
-#include "base/sizes.h"
+#include "layer/call.h"
 #include "layer/fitted_kernels.h"
-#include "layer/operands.h"
-#include "layer/overlap.h"
+#include "layer/operators.h"
 #include "layer/repeated_call.h"
-#include "layer/rules.h"
 #include "plan/common/dispatches.h"
 
 namespace vknorm {
@@ -23,8 +21,7 @@ struct detail::LayerState {
   /// The weight and then the bias, each padded to whole vectors. Kept, so that a layer can move to another
   /// device.
   std::vector<float> host_weights = {};
-  /// For the operands with ShapeRule::weights, in the table's order.
-  std::array<std::optional<Tensor>, 2> loaded = {};
+  LoadedWeights loaded = {};
   std::shared_ptr<Backend> backend = nullptr;
   std::shared_ptr<const BufferRange> device_weights = nullptr;
   /// Those of create_pipeline, which a later load_weights does not free under the commands that read them.
@@ -39,9 +36,6 @@ struct detail::LayerState {
   std::unique_ptr<History> history = nullptr;  ///< On `backend`.
 
   const Operator& op() const { return operator_of(operation.op); }
-  const Rules& rules() const {
-    return op().has(Trait::rows) ? kRowRules : (op().has(Trait::channels) ? kChannelRules : kTransformRules);
-  }
 };
 
 namespace {
@@ -51,17 +45,6 @@ using Pipelines = std::array<PipelineHandle, Plan::kMaxPasses>;
 
 Status named(const LayerState& state, Status status) {
   return status.ok() ? std::move(status) : failure(status.code(), state.op().name, ": ", status.message());
-}
-
-/// Vulkan guarantees far more; below these the planner's rules do not hold.
-Status check_profile(const DeviceProfile& profile) {
-  if (profile.max_invocations < 32 || profile.max_shared_bytes < 8192 || profile.max_binding_bytes < 1024 ||
-      !is_power_of_two(profile.binding_alignment)) {
-    return unsupported(
-        "the device profile needs at least 32 invocations, 8 KiB of shared memory and 1 KiB a ",
-        "binding, and a binding alignment that is a power of two");
-  }
-  return {};
 }
 
 /// Packs the values into the first half of their storage if bf16 holds them exactly, as it does signs. Beside
@@ -77,55 +60,9 @@ bool narrow_to_bf16(std::vector<float>& values) {
   return true;
 }
 
-/// Gives each operand its slot, and the program its steps.
-Status add_operands(const LayerState& state, const Operands& operands, const Shapes& shapes, Problem& problem,
-                    PerSlot<const Tensor*>& tensors, RowProgram& program) {
-  tensors = {&operands.input, &operands.output};
-  VKNORM_TRY(add_view(kInputOperand, operands.input, shapes, problem));
-  VKNORM_TRY(add_view(kOutputOperand, operands.output, shapes, problem));
-  const std::optional<Tensor>* loaded = state.loaded.data();
-  for (const OperandKind& kind : kOperands) {
-    const std::optional<Tensor>* tensor = &(operands.*kind.device);
-    if (!state.op().has(kind.trait)) {
-      if (*tensor) return invalid("the operand ", kind.name, " does not apply");
-      continue;
-    }
-    if (kind.shape == ShapeRule::weights && (loaded++)->has_value()) {
-      if (*tensor) return invalid(kind.name, " is given at run time, but was also loaded");
-      tensor = loaded - 1;
-    }
-    const auto slot = *tensor ? static_cast<uint32_t>(problem.slots) : shader::kNoSlot;
-    if (*tensor) {
-      if (kind.role == Role::sum && program.steps_before == 0) return invalid("sum needs a residual to add");
-      tensors[slot] = &**tensor;
-      VKNORM_TRY(add_view(kind, **tensor, shapes, problem));
-    }
-    const auto constant =
-        kind.constant != nullptr ? kind.constant(state.operation, tensor->has_value()) : std::nullopt;
-    if (kind.step != shader::kNoStep && (*tensor || constant))
-      program.add({kind.step, slot, constant.value_or(0)});
-    if (kind.role == Role::before) program.steps_before = program.step_count;
-  }
-  return {};
-}
-
 Status make_plan(const LayerState& state, const DeviceProfile& profile, const Operands& operands,
                  Problem& problem, Plan& plan) {
-  VKNORM_TRY(state.rules().check(state.operation));
-  VKNORM_TRY(check_profile(profile));
-  VKNORM_TRY(check_shape("input", operands.input.shape));
-  if (operands.scratch.offset % 16 != 0) {
-    return invalid("the offset of scratch, ", operands.scratch.offset, ", is no multiple of 16");
-  }
-  problem.shape = operands.input.shape;
-  problem.scratch = operands.scratch;
-  Shapes shapes;
-  RowProgram program;
-  PerSlot<const Tensor*> tensors;
-  VKNORM_TRY(state.rules().interpret(state.operation, problem.shape, shapes, program));
-  VKNORM_TRY(add_operands(state, operands, shapes, problem, tensors, program));
-  VKNORM_TRY(state.rules().plan(profile, state.operation, problem, program, plan));
-  return check_overlaps(problem, tensors, plan.scratch_bytes);
+  return plan_call(state.operation, state.loaded, profile, operands, problem, plan);
 }
 
 Status plan_again(const LayerState& state, const DeviceProfile& profile, const Operands& operands,
@@ -257,11 +194,20 @@ Layer make_layer(const Operation& operation) {
   return AnyLayer(operation);
 }
 
-LayerNorm::LayerNorm(const RowNormParams& params) : Layer(state_of(operation_of(Op::layernorm, params))) {}
-RMSNorm::RMSNorm(const RowNormParams& params) : Layer(state_of(operation_of(Op::rmsnorm, params))) {}
-GroupNorm::GroupNorm(const GroupNormParams& params) : Layer(state_of(operation_of(Op::groupnorm, params))) {}
-InstanceNorm::InstanceNorm(const InstanceNormParams& params)
-    : Layer(state_of(operation_of(Op::instancenorm, params))) {}
+LayerNorm::LayerNorm(const RowNormParams& params, const NormOptions& options)
+    : Layer(state_of(operation_of(Op::layernorm, params, options))) {}
+RMSNorm::RMSNorm(const RowNormParams& params, const NormOptions& options)
+    : Layer(state_of(operation_of(Op::rmsnorm, params, options))) {}
+GroupNorm::GroupNorm(const GroupNormParams& params, const NormOptions& options)
+    : Layer(state_of(operation_of(Op::groupnorm, params, options))) {}
+InstanceNorm::InstanceNorm(const InstanceNormParams& params, const NormOptions& options)
+    : Layer(state_of(operation_of(Op::instancenorm, params, options))) {}
+L2Norm::L2Norm(const L2NormParams& params, const NormOptions& options)
+    : Layer(state_of(operation_of(Op::l2norm, params, options))) {}
+GRN::GRN(const GrnParams& params, const NormOptions& options)
+    : Layer(state_of(operation_of(Op::grn, params, options))) {}
+Softmax::Softmax(const SoftmaxParams& params) : Layer(state_of(operation_of(Op::softmax, params))) {}
+LogSoftmax::LogSoftmax(const SoftmaxParams& params) : Layer(state_of(operation_of(Op::logsoftmax, params))) {}
 FWHT::FWHT(const FwhtParams& params) : Layer(state_of(operation_of(Op::fwht, params))) {}
 
 Layer::Layer(std::unique_ptr<LayerState> state) : state_(std::move(state)) {}
@@ -276,6 +222,8 @@ const char* Layer::name() const {
 Status Layer::load_weights(std::vector<float> weight, std::vector<float> bias) {
   LayerState& state = *state_;
   const bool takes_signs = state.op().has(Trait::transform);
+  if (state.op().has(Trait::softmax) && !(weight.empty() && bias.empty()))
+    return named(state, invalid("weights do not apply"));
   if (takes_signs && !bias.empty()) return named(state, invalid("a bias does not apply"));
   if (!weight.empty() && !bias.empty() && weight.size() != bias.size()) {
     return named(state, invalid("weight has length ", weight.size(), ", but bias has length ", bias.size()));
@@ -301,7 +249,7 @@ Status Layer::load_weights(std::vector<float> weight, std::vector<float> bias) {
 Status Layer::create_pipeline(std::shared_ptr<Backend> backend) {
   LayerState& state = *state_;
   if (!backend) return named(state, invalid("create_pipeline needs a device"));
-  VKNORM_TRY(named(state, state.rules().check(state.operation)));
+  VKNORM_TRY(named(state, check_parameters(state.operation)));
   VKNORM_TRY(upload_weights(state, std::move(backend)));
   state.first_device_weights = state.device_weights;
   state.history = std::make_unique<LayerState::History>();
@@ -316,13 +264,13 @@ Result<uint64_t> Layer::scratch_bytes(const DeviceProfile& profile, const Operan
 }
 
 Result<Dims> Layer::statistics_shape(const Dims& input_shape) const {
-  VKNORM_TRY(named(*state_, state_->rules().check(state_->operation)));
-  VKNORM_TRY(named(*state_, check_shape("input", input_shape)));
-  if (!state_->op().has(Trait::norm)) return named(*state_, invalid("mean and rstd do not apply"));
-  Shapes shapes;
-  RowProgram program;
-  VKNORM_TRY(named(*state_, state_->rules().interpret(state_->operation, input_shape, shapes, program)));
-  return shapes.statistics;
+  Result<Dims> shape = vknorm::statistics_shape(state_->operation, input_shape);
+  return shape.ok() ? std::move(shape) : named(*state_, shape.status());
+}
+
+Result<Dims> Layer::scales_shape(const Dims& input_shape) const {
+  Result<Dims> shape = vknorm::scales_shape(state_->operation, input_shape);
+  return shape.ok() ? std::move(shape) : named(*state_, shape.status());
 }
 
 Status Layer::prepare(const Operands& operands) const {

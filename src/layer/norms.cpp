@@ -1,4 +1,7 @@
-// The parameters and shape rules of LayerNorm, RMSNorm, GroupNorm and InstanceNorm.
+// The parameters and shape rules of the norms and of softmax.
+
+#include <algorithm>
+#include <utility>
 
 #include "base/errors.h"
 #include "base/sizes.h"
@@ -9,10 +12,24 @@ namespace vknorm {
 namespace {
 
 Status check_norm(const Operation& operation) {
-  if (!std::isfinite(operation.eps) || operation.eps < 0)
-    return invalid("eps must be finite and not negative, but is ", operation.eps);
-  if (!std::isfinite(operation.weight_offset))
-    return invalid("the weight offset must be finite, but is ", operation.weight_offset);
+  const Operator& op = operator_of(operation.op);
+  if (const float eps = operation.eps.value_or(0); !std::isfinite(eps) || eps < 0)
+    return invalid("eps must be finite and not negative, but is ", eps);
+  for (const auto& [name, value] : {std::pair("the weight offset", operation.weight_offset),
+                                    {"mod_offset", operation.mod_offset},
+                                    {"the slope", operation.slope},
+                                    {"the scale", operation.scale.value_or(1)}}) {
+    if (!std::isfinite(value)) return invalid(name, " must be finite, but is ", value);
+  }
+  if (static_cast<size_t>(operation.eps_mode.value_or(EpsMode::inside)) >= kEpsModes.size())
+    return invalid("there is no eps_mode number ", static_cast<int>(*operation.eps_mode));
+  if (operation.correction != 0 && operation.correction != 1)
+    return invalid("the correction must be 0 or 1, but is ", operation.correction);
+  if (operation.eps_mode && !op.has(Trait::statistics)) return invalid("eps_mode does not apply");
+  if (operation.correction != 0 && !op.has(Trait::averages)) return invalid("a correction does not apply");
+  if (operation.keep_mean && !op.has(Trait::centred)) return invalid("keep_mean does not apply");
+  if (operation.slope != Operation{}.slope && operation.activation != Activation::leaky_relu)
+    return invalid("a slope applies only to the activation leaky_relu");
   if (static_cast<size_t>(operation.activation) >= kActivations.size()) {
     return invalid("there is no activation number ", static_cast<int>(operation.activation));
   }
@@ -51,9 +68,10 @@ Status interpret_row_norm(const Operation& operation, const Dims& input, Shapes&
                    input[rank - 1]);
   }
   const int first = operation.over_channels ? 1 : (operation.axis + rank) % rank;
-  const int end = operation.over_channels ? 2 : rank;
+  const int end = operation.over_channels || operator_of(operation.op).has(Trait::softmax) ? first + 1 : rank;
   program.reduced_axes = (1U << end) - (1U << first);
   program.hadamard_block = operation.rotate > 1 ? operation.rotate : 0;
+  shapes.allows_wide_pairs = !operation.rope_interleaved;
   shapes.first_weight_axis = first;
   shapes.end_weight_axis = end;
   for (int axis = 0; axis < rank; ++axis) {
@@ -91,11 +109,17 @@ Status interpret_channel_norm(const Operation& operation, const Dims& input, Sha
 
 Status plan_norm(const DeviceProfile& profile, const Operation& operation, const Problem& problem,
                  RowProgram& program, Plan& plan) {
-  program.reduction = operator_of(operation.op).reduction;
-  program.eps = operation.eps;
+  const Operator& op = operator_of(operation.op);
+  const auto is_given = [](const View& view) {
+    return view.storage.has(ShapeRule::statistics) && view.storage.has(Role::after);
+  };
+  if (std::ranges::any_of(problem.used_views(), is_given)) program.reduction = shader::kGiven;
+  program.eps = operation.eps.value_or(op.eps);
+  program.eps_mode = static_cast<uint32_t>(operation.eps_mode.value_or(op.eps_mode));
+  program.correction = program.reduction == shader::kGiven ? 0 : operation.correction;
+  program.sums_squares = op.has(Trait::norm) && !op.has(Trait::averages);
+  program.keeps_mean = operation.keep_mean;
   program.batch_invariant = operation.batch_invariant;
-  const uint32_t activation = kActivations[static_cast<size_t>(operation.activation)].step;
-  if (activation != shader::kNoStep) program.add({activation, shader::kNoSlot, 0});
   if (program.hadamard_block != 0)
     program.add({shader::kMultiplyStep, shader::kNoSlot, orthonormal_scale(program.hadamard_block)});
   return element_count(problem.shape) == 0 ? Status() : plan_rows(profile, problem, program, plan);

@@ -12,10 +12,24 @@
 namespace vknorm {
 
 /// In the order of kOperators.
-enum class Op { layernorm, rmsnorm, groupnorm, instancenorm, fwht };
+enum class Op { layernorm, rmsnorm, groupnorm, instancenorm, fwht, l2norm, softmax, logsoftmax, grn };
 
 /// An operator takes the parameters and operands whose trait it has.
-enum class Trait { norm = 1, centred = 2, rows = 4, channels = 8, grouped = 16, transform = 32 };
+enum class Trait {
+  reduces = 1,
+  norm = 2,
+  statistics = 4,  ///< It divides each row or group by one number,
+  averages = 8,    ///< which comes from a mean square.
+  centred = 16,
+  axis = 32,
+  rows = 64,
+  channels = 128,
+  grouped = 256,
+  softmax = 512,
+  transform = 1024,
+  scales = 2048,
+  quantizes = 4096,
+};
 
 constexpr Trait operator|(Trait a, Trait b) {
   return static_cast<Trait>(static_cast<int>(a) | static_cast<int>(b));
@@ -25,7 +39,7 @@ constexpr Trait operator|(Trait a, Trait b) {
 struct Operation {
   Op op = Op::layernorm;
 
-  float eps = NormParams{}.eps;
+  std::optional<float> eps = std::nullopt;  ///< This and eps_mode: the operator's own if absent.
   float weight_offset = 0;
   Activation activation = Activation::none;
   bool batch_invariant = false;
@@ -42,6 +56,14 @@ struct Operation {
   int order = 1;
   int64_t block = 0;
   bool inverse = false;
+
+  std::optional<EpsMode> eps_mode = std::nullopt;
+  int correction = 0;
+  bool keep_mean = false;
+  float mod_offset = 1;
+  float slope = NormOptions{}.slope;
+  bool rope_interleaved = false;
+  int64_t quant_block = 0;
 };
 
 struct Parameter {
@@ -50,7 +72,7 @@ struct Parameter {
 
   const char* name;
   Trait trait;
-  FieldOf<float, std::optional<float>, int, int64_t, bool, Activation> field;
+  FieldOf<float, std::optional<float>, int, int64_t, bool, Activation, std::optional<EpsMode>> field;
   const char* symbol;  ///< For its value, in `help`.
   const char* help;
   bool required = false;  ///< The public APIs have no default, and refuse its zero.
@@ -58,21 +80,29 @@ struct Parameter {
 
 // clang-format off
 inline constexpr auto kParameters = std::to_array<Parameter>({
-    {"eps", Trait::norm, &Operation::eps, "E", "Added to the variance (default 1e-5)"},
+    {"eps", Trait::norm, &Operation::eps, "E", "Default: 1e-5; 1e-12 for l2norm, and 1e-6 for grn"},
+    {"eps_mode", Trait::statistics, &Operation::eps_mode, "",
+     "Divide by sqrt(v + eps), sqrt(v) + eps or max(sqrt(v), eps). Default: inside; floor for l2norm"},
+    {"correction", Trait::averages, &Operation::correction, "1", "The variance divides by N - 1"},
+    {"keep_mean", Trait::centred, &Operation::keep_mean, "", "Divide by the spread without removing the mean"},
     {"weight_offset", Trait::norm, &Operation::weight_offset, "V", "Added to the weight; Gemma uses 1"},
+    {"mod_offset", Trait::norm, &Operation::mod_offset, "V", "Added to the modulation's scale (default 1)"},
     {"activation", Trait::norm, &Operation::activation, "", "Applied to the result"},
-    {"batch_invariant", Trait::norm, &Operation::batch_invariant, "",
+    {"slope", Trait::norm, &Operation::slope, "S", "Of a leaky ReLU (default 0.01)"},
+    {"batch_invariant", Trait::reduces, &Operation::batch_invariant, "",
      "A row's bits do not depend on the row count; for fwht they never do"},
-    {"axis", Trait::rows, &Operation::axis, "A", "The first normalized axis (default -1)"},
+    {"axis", Trait::axis, &Operation::axis, "A", "The first normalized axis, or softmax's only one (default -1)"},
     {"over_channels", Trait::rows, &Operation::over_channels, "", "Normalize over C of [N, C, ...]"},
+    {"rope_interleaved", Trait::rows, &Operation::rope_interleaved, "", "The pairs are (2i, 2i + 1), not (i, i + D / 2)"},
     {"rotate", Trait::rows, &Operation::rotate, "B", "End with an orthonormal FWHT in blocks of B"},
     {"channels_last", Trait::channels, &Operation::channels_last, "", "The input is [N, ..., C], not [N, C, ...]"},
     {"groups", Trait::grouped, &Operation::groups, "G", "The number of groups (required)", true},
     {"uneven_groups", Trait::grouped, &Operation::uneven_groups, "", "G need not divide C; the last group is short"},
-    {"scale", Trait::transform, &Operation::scale, "S", "Default: 1 / sqrt(n)"},
+    {"scale", Trait::scales, &Operation::scale, "S", "Default: 1 for softmax, and 1 / sqrt(n) for fwht"},
     {"order", Trait::transform, &Operation::order, "M", "n is M * 2^k, where M is 12, 20, 28 or 40"},
     {"block", Trait::transform, &Operation::block, "B", "Transform independent blocks of B"},
     {"inverse", Trait::transform, &Operation::inverse, "", "The transposed matrix, then the signs"},
+    {"quant_block", Trait::quantizes, &Operation::quant_block, "B", "An i8 output has a scale for each block of B"},
 });
 // clang-format on
 
@@ -88,14 +118,30 @@ inline constexpr auto kActivations = std::to_array<ActivationKind>({
     {"gelu", shader::kGeluStep},
     {"gelu_tanh", shader::kGeluTanhStep},
     {"relu", shader::kReluStep},
+    {"leaky_relu", shader::kLeakyReluStep},
 });
+
+struct EpsModeKind {
+  const char* name;
+};
+
+/// In the order of EpsMode.
+inline constexpr auto kEpsModes = std::to_array<EpsModeKind>({{"inside"}, {"outside"}, {"floor"}});
 
 /// The names of an enumerated parameter's values. Each such type has an overload.
 constexpr const auto& kinds_of(Activation /*type*/) {
   return kActivations;
 }
 
-/// This and the next three map the public structs onto an Operation.
+constexpr const auto& kinds_of(EpsMode /*type*/) {
+  return kEpsModes;
+}
+
+/// A parameter's type, less any std::optional.
+template <typename Field>
+using ValueOf = typename decltype(std::optional(Field{}))::value_type;
+
+/// These map the public structs onto an Operation.
 inline Operation operation_of(Op op, const RowNormParams& params) {
   return {op,          params.eps,           params.weight_offset, params.activation, params.batch_invariant,
           params.axis, params.over_channels, params.rotate};
@@ -119,7 +165,30 @@ inline Operation operation_of(Op op, const FwhtParams& params) {
           .scale = params.scale,
           .order = params.order,
           .block = params.block,
-          .inverse = params.inverse};
+          .inverse = params.inverse,
+          .quant_block = params.quant_block};
+}
+
+inline Operation operation_of(Op op, const SoftmaxParams& params) {
+  return {.op = op, .batch_invariant = params.batch_invariant, .axis = params.axis, .scale = params.scale};
+}
+
+template <typename Params>
+Operation operation_of(Op op, const Params& params, const NormOptions& options) {
+  Operation operation = operation_of(op, params);
+  operation.eps_mode = options.eps_mode;
+  operation.correction = options.correction;
+  operation.keep_mean = options.keep_mean;
+  operation.mod_offset = options.mod_offset;
+  operation.slope = options.slope;
+  operation.rope_interleaved = options.rope_interleaved;
+  operation.quant_block = options.quant_block;
+  return operation;
+}
+
+/// Of a shape within the limit on ranks; 1 for a scalar.
+inline int64_t last_size(const Dims& shape) {
+  return shape.begin() == shape.end() ? 1 : shape.end()[-1];
 }
 
 }  // namespace vknorm

@@ -12,18 +12,30 @@ namespace vknorm {
 struct Operator {
   const char* name;
   Trait traits;
-  uint32_t reduction = 0;
+  uint32_t reduction;
+  float eps = NormParams{}.eps;
+  EpsMode eps_mode = EpsMode::inside;
 
   constexpr bool has(Trait trait) const { return (traits | trait) == traits; }
 };
 
+inline constexpr Trait kNorm = Trait::reduces | Trait::norm | Trait::quantizes;
+inline constexpr Trait kRowNorm = kNorm | Trait::statistics | Trait::axis | Trait::rows;
+inline constexpr Trait kChannelNorm =
+    kNorm | Trait::statistics | Trait::channels | Trait::averages | Trait::centred;
+inline constexpr Trait kAnySoftmax = Trait::reduces | Trait::axis | Trait::softmax | Trait::scales;
+
 /// In the order of Op.
 inline constexpr auto kOperators = std::to_array<Operator>({
-    {"layernorm", Trait::norm | Trait::rows | Trait::centred, shader::kMoments},
-    {"rmsnorm", Trait::norm | Trait::rows, shader::kSquares},
-    {"groupnorm", Trait::norm | Trait::channels | Trait::centred | Trait::grouped, shader::kMoments},
-    {"instancenorm", Trait::norm | Trait::channels | Trait::centred, shader::kMoments},
-    {"fwht", Trait::transform},
+    {"layernorm", kRowNorm | Trait::averages | Trait::centred, shader::kMoments},
+    {"rmsnorm", kRowNorm | Trait::averages, shader::kSquares},
+    {"groupnorm", kChannelNorm | Trait::grouped, shader::kMoments},
+    {"instancenorm", kChannelNorm, shader::kMoments},
+    {"fwht", Trait::transform | Trait::scales | Trait::quantizes, shader::kGiven},
+    {"l2norm", kRowNorm, shader::kSquares, 1e-12F, EpsMode::floor},
+    {"softmax", kAnySoftmax, shader::kSoftmax},
+    {"logsoftmax", kAnySoftmax, shader::kLogSoftmax},
+    {"grn", kNorm | Trait::channels, shader::kResponse, 1e-6F, EpsMode::outside},
 });
 
 constexpr const Operator& operator_of(Op op) {

@@ -90,7 +90,8 @@ Status check_pair(const Problem& problem, const PerSlot<const Tensor*>& tensors,
   if (!ranges_meet(theirs, storage.handle, storage.first * bytes, (storage.last + 1) * bytes)) return {};
   // A thread has read these before it writes.
   const bool may_be_in_place =
-      storage.has(ShapeRule::full) && (theirs.has(Role::input) || theirs.has(Role::before));
+      storage.has(ShapeRule::full) &&
+      (theirs.has(Role::input) || theirs.has(Role::before) || theirs.has(Role::added));
   if (may_be_in_place && are_the_same_elements(problem, problem.views[written], problem.views[other]))
     return {};
   if (are_interleaved({*tensors[written], storage}, {*tensors[other], theirs})) return {};

@@ -28,7 +28,7 @@ bool RepeatedCall::note(const DeviceProfile& profile, const Operands& operands, 
   };
   handle_count_ = 1;  // The first stays 0, for no buffer.
   // Losing its subgroups is the only way in which a backend's profile changes.
-  add(profile.subgroups, index_of(weights));
+  add(profile.subgroups, operands.statistics_only, index_of(weights));
   add(index_of(operands.scratch.handle), operands.scratch.offset, operands.scratch.size);
   add_tensor(operands.input);
   add_tensor(operands.output);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <limits>
 
+#include "base/errors.h"
+
 namespace vknorm {
 namespace {
 
@@ -30,6 +32,22 @@ Tensor packed_tensor(DType type, const Dims& shape, int packed_axis, const Buffe
   return tensor;
 }
 
+Result<Tensor> transposed_tensor(DType type, const Dims& shape, const Dims& axes, const BufferRange& memory) {
+  if (axes.rank() != shape.rank())
+    return invalid("the axis order names ", axes.rank(), " axes, but the shape has ", shape.rank());
+  Tensor tensor = dense_tensor(type, shape, memory);
+  int64_t stride = 1;
+  for (int place = std::min(shape.rank(), kMaxRank) - 1; place >= 0; --place) {
+    if (axes[place] < 0 || axes[place] >= std::min(shape.rank(), kMaxRank) ||
+        std::ranges::count(axes, axes[place]) > 1)
+      return invalid("the axis order must name each of the axes 0 to ", shape.rank() - 1, " once");
+    const auto axis = static_cast<int>(axes[place]);
+    tensor.strides[axis] = stride;
+    stride = saturating_product(stride, std::max<int64_t>(shape[axis], 1));
+  }
+  return tensor;
+}
+
 int64_t element_count(const Dims& shape) {
   int64_t count = 1;
   for (const int64_t size : shape) count = saturating_product(count, size);
@@ -38,7 +56,7 @@ int64_t element_count(const Dims& shape) {
 
 const char* to_string(DType type) {
   if (type == DType::f32) return "f32";
-  return type == DType::f16 ? "f16" : "bf16";
+  return type == DType::f16 ? "f16" : (type == DType::i8 ? "i8" : "bf16");
 }
 
 std::string to_string(const Dims& shape) {

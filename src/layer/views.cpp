@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/errors.h"
+#include "layer/operation.h"
 
 namespace vknorm {
 namespace {
@@ -10,9 +11,10 @@ namespace {
 /// Leaves room to add a tensor's span and count in bytes.
 constexpr uint64_t kMaxBufferBytes = uint64_t{1} << 60;
 
-Status check_layout(const char* role, const Tensor& tensor) {
+Status check_layout(const OperandUse& kind, const Tensor& tensor) {
+  const char* role = kind.name;
   const Dims& shape = tensor.shape;
-  if (tensor.type != DType::f32 && tensor.type != DType::f16 && tensor.type != DType::bf16) {
+  if (tensor.type < DType::f32 || tensor.type > (kind.role == Role::output ? DType::i8 : DType::bf16)) {
     return invalid("the type of ", role, " is not f32, f16 or bf16");
   }
   if (tensor.strides.rank() != shape.rank()) {
@@ -57,14 +59,14 @@ Status locate(const OperandUse& kind, const Tensor& tensor, Storage& storage) {
                    " bytes, but its memory has ", memory.size);
   }
   const auto start = static_cast<int64_t>(memory.offset);
-  const int64_t base = bytes == 4 ? start / 4 : start / 2;
+  const int64_t base = start >> (bytes / 2);
   storage = {&kind, tensor.type, memory.handle, base + tensor.offset, base + last, start + size};
   return {};
 }
 
 /// The tensor's shape must already be known to fit the map.
 Status make_view(const OperandUse& kind, const Tensor& tensor, const AxisMap& map, View& view) {
-  VKNORM_TRY(check_layout(kind.name, tensor));
+  VKNORM_TRY(check_layout(kind, tensor));
   if (element_count(tensor.shape) == 0) return {};
   VKNORM_TRY(locate(kind, tensor, view.storage));
   for (int axis = 0; axis < tensor.shape.rank(); ++axis) {
@@ -105,18 +107,31 @@ Status make_weight_view(const OperandUse& kind, const Tensor& tensor, const Shap
   return {};
 }
 
-Status make_broadcast_view(const OperandUse& kind, const Tensor& tensor, const Dims& input, View& view) {
+/// `last` stands for the size of the input's last axis.
+Status make_broadcast_view(const OperandUse& kind, const Tensor& tensor, const Dims& input, int64_t last,
+                           View& view) {
   const int first = input.rank() - tensor.shape.rank();
   AxisMap map = axes_from(first);
   bool fits = first >= 0;
   for (int axis = 0; fits && axis < tensor.shape.rank(); ++axis) {
-    if (tensor.shape[axis] == input[first + axis]) continue;
+    if (tensor.shape[axis] == (axis + 1 == tensor.shape.rank() ? last : input[first + axis])) continue;
     map[static_cast<size_t>(axis)] = -1;
     fits = tensor.shape[axis] == 1;
   }
   if (fits) return make_view(kind, tensor, map, view);
   return invalid(kind.name, " of shape ", to_string(tensor.shape),
                  " does not broadcast to the input's shape ", to_string(input));
+}
+
+Status make_pairs_view(const OperandUse& kind, const Tensor& tensor, const Shapes& shapes, const Dims& input,
+                       View& view) {
+  const int64_t size = last_size(input);
+  const int64_t own = last_size(tensor.shape);
+  if (size % 2 != 0) return invalid("a rotary embedding needs an even last axis, but it is ", size);
+  if (own == size / 2 || (own == size && shapes.allows_wide_pairs))
+    return make_broadcast_view(kind, tensor, input, own, view);
+  return invalid(kind.name, " has shape ", to_string(tensor.shape), ", but its last axis must be ", size / 2,
+                 shapes.allows_wide_pairs ? concat(" or ", size) : "");
 }
 
 }  // namespace
@@ -143,15 +158,22 @@ Status check_shape(const char* role, const Dims& shape) {
 Status add_view(const OperandUse& kind, const Tensor& tensor, const Shapes& shapes, Problem& problem) {
   View& view = problem.views[problem.slots++] = {.packed_axis = -1};
   if (kind.shape == ShapeRule::weights) return make_weight_view(kind, tensor, shapes, problem.shape, view);
-  if (kind.shape == ShapeRule::broadcast) return make_broadcast_view(kind, tensor, problem.shape, view);
+  if (kind.shape == ShapeRule::broadcast)
+    return make_broadcast_view(kind, tensor, problem.shape, last_size(problem.shape), view);
+  if (kind.shape == ShapeRule::pairs) return make_pairs_view(kind, tensor, shapes, problem.shape, view);
   const bool full = kind.shape == ShapeRule::full;
-  if (const Dims& shape = full ? problem.shape : shapes.statistics; tensor.shape != shape) {
+  const bool scales = kind.shape == ShapeRule::scales;
+  if (const Dims& shape = full ? problem.shape : (scales ? shapes.scales : shapes.statistics);
+      tensor.shape != shape) {
     return invalid("the shape of ", kind.name, " is ", to_string(tensor.shape),
                    full ? ", but the input's is " : ", but must be ", to_string(shape));
   }
   if (!full && tensor.type != DType::f32) return invalid("the type of ", kind.name, " must be f32");
   if (!full && tensor.packed_axis >= 0) return unsupported(kind.name, " cannot be packed");
-  return make_view(kind, tensor, full ? axes_from(0) : shapes.statistics_axes, view);
+  VKNORM_TRY(make_view(kind, tensor, full || scales ? axes_from(0) : shapes.statistics_axes, view));
+  if (tensor.type == DType::i8 && view.packed_axis == problem.shape.rank() - 1)
+    return unsupported("an output of type i8 cannot be packed along its last axis with gaps");
+  return {};
 }
 
 }  // namespace vknorm

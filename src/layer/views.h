@@ -22,6 +22,8 @@ struct Shapes {
   int end_weight_axis = 0;
   Dims statistics;
   AxisMap statistics_axes = axes_from(0);
+  Dims scales;
+  bool allows_wide_pairs = false;
 };
 
 /// Fails for a rank or size past the limits, or a negative size.

@@ -7,6 +7,7 @@
 #include <span>
 
 #include "shaders/constants.h"
+#include "shaders/steps/steps.h"
 #include "vknorm/backend.h"
 
 namespace vknorm {
@@ -14,7 +15,8 @@ namespace vknorm {
 enum class Role {
   input,
   before,  ///< The argument of a step before the reduction,
-  after,   ///< or of one after it.
+  after,   ///< or of one after it,
+  added,   ///< or of one that the output may replace.
   output,
   sum,       ///< Receives what is reduced.
   statistic  ///< Receives a result of the reduction, in f32.
@@ -29,6 +31,8 @@ enum class ShapeRule {
   weights,     ///< That of the normalized axes, or those flattened, or [C]. A layer can hold it loaded.
   broadcast,   ///< Any that NumPy would broadcast to the input's.
   statistics,  ///< Layer::statistics_shape.
+  pairs,       ///< Broadcast, but with a last axis of half the input's, or all of it.
+  scales,      ///< Layer::scales_shape.
 };
 
 /// What an operand is for.
@@ -36,13 +40,13 @@ struct OperandUse {
   const char* name;
   Role role;
   ShapeRule shape = ShapeRule::full;
-  uint32_t statistic = 0;  ///< Which of the reduction's.
+  uint32_t which = 0;  ///< Of the reduction's statistics, or of the rotary embedding's tables.
 };
 
 inline constexpr OperandUse kInputOperand = {.name = "input", .role = Role::input};
 inline constexpr OperandUse kOutputOperand = {.name = "output", .role = Role::output};
 
-constexpr size_t kMaxSlots = 14;
+constexpr size_t kMaxSlots = 15;
 
 template <typename T>
 using PerSlot = std::array<T, kMaxSlots>;
@@ -61,14 +65,14 @@ struct Storage {
 };
 
 /// An operand as strides along the input's axes, 0 where it is broadcast. A statistic of a channel norm
-/// steps by its channel stride once a group.
+/// steps by its channel stride once a group, and tables and scales by their last one once a pair or block.
 struct View {
   Storage storage;
   int packed_axis;
   std::array<int64_t, kMaxRank> strides;
 };
 
-/// The operands of one call: input, output, and then those that it has.
+/// The operands of one call: input, output, and then those that it has. Scales come last.
 struct Problem {
   Dims shape;
   size_t slots = 0;
@@ -87,22 +91,34 @@ struct Step {
   float constant;
 };
 
-/// Steps, one reduction, more steps, and perhaps a Hadamard transform.
+/// Steps, one reduction, more steps, and perhaps a rotary embedding, a Hadamard transform and a quantization.
 struct RowProgram {
-  std::array<Step, kMaxSlots> steps;
+  std::array<Step, kMaxSlots> steps{};
   size_t step_count = 0;
   size_t steps_before = 0;
 
   uint32_t reduction = 0;
   float eps = 0;
+  uint32_t eps_mode = 0;
+  int correction = 0;         ///< The squares are divided by their count less this,
+  bool sums_squares = false;  ///< or not at all.
+  bool keeps_mean = false;
   uint32_t reduced_axes = 0;  ///< A bit for each axis that is reduced whole.
   int channel_axis = -1;      ///< The axis that is reduced in groups, if any.
   int64_t group_channels = 1;
   bool batch_invariant = false;
 
-  int64_t hadamard_block = 0;  ///< Of the last axis; 0 for no transform. It is not scaled.
+  // These are along the last axis, and 0 where the step is absent.
+  int64_t last_axis = 0;
+  int64_t rope_distance = 0;   ///< Between the elements of a pair.
+  bool rope_is_wide = false;   ///< The tables have an entry for each element, and not for each pair.
+  int64_t hadamard_block = 0;  ///< It is not scaled.
+  int64_t quant_block = 0;
 
-  void add(const Step& step) { steps[step_count++] = step; }
+  bool holds_blocks() const { return (rope_distance | hadamard_block | quant_block) != 0; }
+  void add(const Step& step) {
+    if (step.kind != shader::kNoStep) steps[step_count++] = step;
+  }
 };
 
 /// The transform is along the last axis. Its signs are in the first free slot.

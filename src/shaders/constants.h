@@ -17,6 +17,7 @@ const uint kNoSlot = kInput;
 const uint kF32 = 0;
 const uint kF16 = 1;
 const uint kBf16 = 2;
+const uint kI8 = 3;
 
 // How an operand's quads are moved.
 const uint kAbsent = 0;
@@ -75,7 +76,8 @@ const uint kInnerMagic = kInnerSize + kMaxInnerAxes - 1;
 const uint kLoopedUnits = kInnerMagic + kMaxInnerAxes - 1;  // of a tile that takes laps
 const uint kGroupMagic = kLoopedUnits + 1;
 const uint kSampleMagic = kLoopedUnits + 2;
-const uint kPushedPass = kLoopedUnits + 3;  // this and the rest are a general kernel's
+const uint kGain = kLoopedUnits + 3;        // of rstd
+const uint kPushedPass = kLoopedUnits + 4;  // this and the rest are a general kernel's
 const uint kPushedTeam = kPushedPass + 1;
 const uint kPushedGatherers = kPushedPass + 2;
 
@@ -114,13 +116,27 @@ const uint kPollsId = kFirstOwnId + 9;
 const uint kLookAheadId = kFirstOwnId + 10;
 const uint kPartialsBindingId = kFirstOwnId + 11;
 const uint kReductionId = kFirstOwnId + 12;
-const uint kResultSlotsId = kFirstOwnId + 13;  // a byte each: of the sum, and of both statistics
+const uint kResultSlotsId = kFirstOwnId + 13;  // a byte each: of the sum, both statistics and the scales
 const uint kStepsId = kFirstOwnId + 14;        // where the steps begin: kind | slot << 8, then the constant
 const uint kStepsBeforeId = kFirstOwnId + 15;
 const uint kStepsAfterId = kFirstOwnId + 16;
 const uint kKeptPartialsId = kFirstOwnId + 17;
-const uint kNormIdCount = kFirstOwnId + 18;
+const uint kRopeId = kFirstOwnId + 18;
+const uint kRopeDistanceId = kFirstOwnId + 19;
+const uint kLastAxisId = kFirstOwnId + 20;
+const uint kQuantBlockId = kFirstOwnId + 21;
+const uint kQuantCellsId = kFirstOwnId + 22;
+const uint kNormIdCount = kFirstOwnId + 23;
 const uint kMaxKeptPartials = 8;
+
+// The bytes of kRopeId: two slots, whether each half has its own part of the tables, and how partners meet.
+const uint kRopeCosByte = 0;
+const uint kRopeSinByte = 1;
+const uint kRopeWideByte = 2;
+const uint kRopeRouteByte = 3;
+const uint kInRegisters = 0;
+const uint kByShuffles = 1;
+const uint kBySharedMemory = 2;
 
 // Those of the Hadamard kernel.
 const uint kColumnBitsId = kFirstOwnId;
@@ -150,7 +166,8 @@ const uint kApplyPass = 3;       // normalizes each tile
 const uint kPremergedPass = 4;   // the same, after a merge pass
 const uint kSingleReadPass = 5;  // publishes a tile's partial, awaits its peers', and normalizes
 const uint kClearPass = 6;       // marks all partials as unpublished
-const uint kAnyPass = 7;         // that which is pushed: whole, partial, apply or premerged
+const uint kPoolPass = 7;        // turns the partials of a sample into a factor for each channel
+const uint kAnyPass = 8;         // that which is pushed: whole, partial, apply or premerged
 
 // The flags of a norm.
 const uint kWeightsByPosition = 1;  // and not by channel
@@ -162,6 +179,7 @@ const uint kStaysPacked = 32;       // 16-bit data is widened anew at each use
 const uint kTakesLaps = 64;         // a team loops over its tile, once to sum and once to normalize
 const uint kRollsRounds = 128;  // small code: all rounds share theirs, and so do the terms of a team's sum
 const uint kSealed = 256;       // a single read needs no clear pass
+const uint kHoldsBlocks = 512;  // the last steps mix the elements of a block, so a team holds whole ones
 
 #ifdef __cplusplus
 }  // namespace vknorm::shader

@@ -44,10 +44,13 @@ bool ncnn_can_say(const Case& c) {
   const Operation& operation = c.operation;
   const auto suits = [&](const auto& entry) {
     const auto& [name, operand] = entry;
-    if (name == "residual" || name == "sum") return operand.storage.type == c.input.type;
+    if (name == "residual" || name == "sum")
+      return operand.storage.type == c.input.type && operand.shape.rank() == 0;
     return name == "weight" || name == "signs" || (name == "bias" && operation.op != Op::rmsnorm);
   };
-  return operation.weight_offset == 0 && !operation.batch_invariant && operation.rotate == 0 &&
+  const bool is_usual = operation.op <= Op::fwht && !operation.eps_mode && operation.correction == 0 &&
+                        !operation.keep_mean && operation.activation != Activation::leaky_relu;
+  return is_usual && operation.weight_offset == 0 && !operation.batch_invariant && operation.rotate == 0 &&
          !operation.channels_last && !operation.uneven_groups && c.output.type == c.input.type &&
          std::ranges::all_of(c.operands, suits) && blob_for(c);
 }

@@ -292,9 +292,10 @@ std::string layer_line(const Operation& operation, int64_t size, bool affine, co
     line << " 1=" << operation.block << " 2=" << operation.order << " 3=" << operation.inverse
          << " 4=" << (affine ? size : 0);
   } else if (operation.op == Op::groupnorm) {
-    line << " 0=" << operation.groups << " 1=" << size << " 2=" << operation.eps << " 3=" << affine;
+    line << " 0=" << operation.groups << " 1=" << size << " 2=" << operation.eps.value_or(1e-5F)
+         << " 3=" << affine;
   } else {
-    line << " 0=" << size << " 1=" << operation.eps << " 2=" << affine;
+    line << " 0=" << size << " 1=" << operation.eps.value_or(1e-5F) << " 2=" << affine;
   }
   return line.str();
 }

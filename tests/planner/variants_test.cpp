@@ -87,8 +87,8 @@ TEST(Variants, EveryStepIsReachedAndSoIsABakedStride) {
       steps.insert(constants[id] & 255);
   }
   EXPECT_TRUE(baked);
-  for (const OperandKind& kind : kOperands)
-    EXPECT_TRUE(kind.step == shader::kNoStep || steps.contains(kind.step)) << kind.name;
+  for (uint32_t step = shader::kAddStep; step <= shader::kAddReducedStep; ++step)
+    EXPECT_TRUE(steps.contains(step)) << step;
   for (const ActivationKind& kind : kActivations)
     EXPECT_TRUE(kind.step == shader::kNoStep || steps.contains(kind.step)) << kind.name;
 }

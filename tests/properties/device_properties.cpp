@@ -23,7 +23,8 @@ TEST(DeviceProperty, AgreesWithFloat64AndTouchesNoGuardByte) {
 TEST(DeviceProperty, GeneralKernelsGiveTheFittedBits) {
   EXPECT_TRUE(rc::check([] {
     Case c = random_case(rapid_choice, 60000);
-    RC_PRE(operator_of(c.operation.op).has(Trait::channels));
+    RC_PRE(operator_of(c.operation.op).has(Trait::channels) ||
+           operator_of(c.operation.op).has(Trait::softmax));
     c.device.base_tuning = rapid_choice(2) == 0 ? BaseTuning::gpu : BaseTuning::device;
     const Result<Report> fitted = run_case(*test_device(), c);
     discard_if_unsupported(fitted.status(), c.name);

@@ -50,6 +50,7 @@ TEST(PlanProperty, StaysWithinEveryLimit) {
 TEST(PlanProperty, CoversEachElementExactlyOnce) {
   EXPECT_TRUE(rc::check([] {
     const Drawn drawn = draw(int64_t{1} << 16);
+    RC_PRE(!drawn.c.statistics_only);
     fail_on(coverage_faults(drawn.planned), drawn.description);
   }));
 }

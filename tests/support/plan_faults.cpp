@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "host/device_call.h"
 #include "shaders/constants.h"
 #include "support/spirv_facts.h"
 
@@ -59,15 +60,12 @@ bool lies_within(const BufferRange& bound, const std::vector<BufferRange>& range
 
 void check_bindings(const DeviceProfile& profile, const Planned& planned, Faults& faults) {
   const Operands& operands = planned.operands;
-  std::vector<BufferRange> written = {operands.output.memory, operands.scratch};
-  for (const auto& tensor : {operands.sum, operands.mean, operands.rstd}) {
-    if (tensor) written.push_back(tensor->memory);
-  }
+  std::vector<BufferRange> written = {operands.scratch};
   std::vector<BufferRange> read = planned.uploads;
-  read.insert(read.end(), written.begin(), written.end());
-  for (const auto& tensor : {std::optional(operands.input), operands.residual, operands.weight, operands.bias,
-                             operands.signs, operands.mod_scale, operands.mod_shift}) {
-    if (tensor) read.push_back(tensor->memory);
+  read.push_back(operands.scratch);
+  for (const auto& [name, role, tensor] : tensors_of(operands)) {
+    read.push_back(tensor.memory);
+    if (is_written(role)) written.push_back(tensor.memory);
   }
   for (const SeenDispatch& dispatch : planned.dispatches) {
     for (const Binding& binding : dispatch.bindings) {

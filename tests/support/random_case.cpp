@@ -108,7 +108,7 @@ CaseBuilder random_channel_norm(const Chooser& pick, Op op, int64_t max_elements
   const Dims shape = random_shape(pick, 2, max_elements);
   const bool last = pick.one_in(4);
   const CaseBuilder norm = last ? CaseBuilder(op, shape).channels_last() : CaseBuilder(op, shape);
-  if (op == Op::instancenorm) return norm;
+  if (op != Op::groupnorm) return norm;
   const int64_t channels = shape[last ? shape.rank() - 1 : 1];
   const int64_t groups = pick.size(channels);
   return pick.one_in(4) ? norm.groups(groups).uneven_groups() : norm.groups(std::gcd(groups, channels));
@@ -120,6 +120,63 @@ Dims random_broadcast(const Chooser& pick, const Dims& shape) {
     broadcast.push_back(pick.one_in(3) ? 1 : shape[axis]);
   }
   return broadcast;
+}
+
+CaseBuilder with_broadcast(const Chooser& pick, const CaseBuilder& layer, std::string_view operand) {
+  const Dims broadcast = random_broadcast(pick, layer.get().shape);
+  return layer.broadcast(operand, broadcast, pick.storage(broadcast));
+}
+
+CaseBuilder random_softmax(const Chooser& pick, Op op, int64_t max_elements) {
+  const Dims shape = random_shape(pick, 1, max_elements);
+  CaseBuilder layer(op, shape);
+  if (pick.one_in(3)) layer = layer.axis(pick.small(shape.rank()));
+  if (pick.one_in(3)) layer = layer.scale(pick.among({0.125F, 8.0F, -1.0F}));
+  if (pick.one_in(3)) layer = with_broadcast(pick, layer, "residual");
+  if (pick.one_in(8)) layer = layer.batch_invariant();
+  return pick.one_in(3) ? layer.data(pick.among({Data::large_mean, Data::outlier, Data::ramp})) : layer;
+}
+
+CaseBuilder with_rope(const Chooser& pick, const CaseBuilder& norm) {
+  Dims table = random_broadcast(pick, norm.get().shape);
+  const bool interleaved = pick.one_in(2);
+  table[table.rank() - 1] = last_size(norm.get().shape) / (interleaved || pick.one_in(2) ? 2 : 1);
+  return (interleaved ? norm.set("rope_interleaved") : norm).rope(table, pick.storage(table));
+}
+
+CaseBuilder with_statistics(const Chooser& pick, CaseBuilder norm) {
+  const Case c = norm.get();
+  const Operator& op = operator_of(c.operation.op);
+  const Dims statistics = statistics_shape(c.operation, c.shape);
+  const auto layout = [&] {
+    return statistics.rank() == 0 ? kDense : pick.unpacked_storage(statistics).layout;
+  };
+  if (pick.one_in(6)) norm = norm.eps_mode(static_cast<EpsMode>(pick.below(3))).eps(0.75F);
+  const bool is_several =
+      element_count(c.shape) >= 2 * element_count(statistics) && !c.operation.uneven_groups;
+  if (op.has(Trait::averages) && is_several && pick.one_in(6)) norm = norm.set("correction");
+  if (pick.one_in(6)) return norm.given_statistics(layout());
+  // Such a result can be large, and then the steps after it cancel.
+  if (op.has(Trait::centred) && pick.one_in(8)) return norm.set("keep_mean").eps(0.01F);
+  if (op.has(Trait::centred) && pick.one_in(6)) norm = norm.mean(layout());
+  if (pick.one_in(4)) norm = norm.rstd(layout());
+  const bool needs_output =
+      c.operation.rotate > 1 || c.operation.activation != Activation::none ||
+      std::ranges::any_of(kOperands, [&](const OperandKind& kind) {
+        return !is_written(kind.role) && kind.role != Role::before && c.has(kind.name) && !c.loads(kind.name);
+      });
+  if (norm.get().has("rstd") && !needs_output && pick.one_in(2)) norm = norm.statistics_only();
+  // Rounding a gated value could move it by more than such a spread.
+  return !c.has("gate") && pick.one_in(6) ? norm.data(Data::large_mean) : norm;
+}
+
+CaseBuilder with_quantization(const Chooser& pick, const CaseBuilder& layer) {
+  const Case& c = layer.get();
+  const bool packs_last_axis = c.output.layout.packed_axis == c.shape.rank() - 1;
+  if (c.output_place != Place::own || c.statistics_only || packs_last_axis || !pick.one_in(4)) return layer;
+  const int64_t width = last_size(c.shape);
+  return layer.quantize(pick.one_in(2) ? 0 : std::gcd(width, pick.size(width)),
+                        pick.unpacked_storage(c.shape).layout);
 }
 
 CaseBuilder with_fusions(const Chooser& pick, CaseBuilder norm) {
@@ -135,23 +192,20 @@ CaseBuilder with_fusions(const Chooser& pick, CaseBuilder norm) {
   }
   if (pick.one_in(8)) norm = norm.weight_offset(1);
   if (pick.one_in(8)) norm = norm.batch_invariant();
-  if (pick.one_in(5)) norm = norm.activation(static_cast<Activation>(1 + pick.below(4)));
+  if (pick.one_in(5))
+    norm = norm.activation(static_cast<Activation>(1 + pick.below(std::ssize(kActivations) - 1)));
   if (pick.one_in(4)) {
     norm = pick.one_in(2) ? norm.residual(pick.storage(shape)) : norm.residual();
     if (pick.one_in(2)) norm = pick.one_in(2) ? norm.sum(pick.storage(shape)) : norm.sum(Place::residual);
   }
-  for (const auto modulate : {&CaseBuilder::mod_scale, &CaseBuilder::mod_shift}) {
-    if (!pick.one_in(6)) continue;
-    const Dims broadcast = random_broadcast(pick, shape);
-    norm = (norm.*modulate)(broadcast, pick.storage(broadcast));
+  if (!norm.get().has("residual") && pick.one_in(8)) norm = with_broadcast(pick, norm, "residual");
+  for (const char* operand : {"gate", "mod_scale", "mod_shift", "add_after"}) {
+    if (pick.one_in(7)) norm = with_broadcast(pick, norm, operand);
   }
-  const Dims statistics = statistics_shape(plain.operation, shape);
-  const auto statistics_layout = [&] {
-    return statistics.rank() == 0 ? kDense : pick.unpacked_storage(statistics).layout;
-  };
-  if (plain.operation.op != Op::rmsnorm && pick.one_in(6)) norm = norm.mean(statistics_layout());
-  if (pick.one_in(6)) norm = norm.rstd(statistics_layout());
-  return pick.one_in(6) ? norm.data(Data::large_mean) : norm;
+  const Operator& op = operator_of(plain.operation.op);
+  if (op.has(Trait::rows) && !plain.operation.over_channels && last_size(shape) % 2 == 0 && pick.one_in(3))
+    norm = with_rope(pick, norm);
+  return op.has(Trait::statistics) ? with_statistics(pick, norm) : norm;
 }
 
 CaseBuilder with_storage(const Chooser& pick, const CaseBuilder& layer) {
@@ -176,11 +230,14 @@ CaseBuilder with_narrowing(const Chooser& pick, CaseBuilder layer) {
 
 Case random_case(const Choose& choose, int64_t max_elements) {
   const Chooser pick(choose);
-  const Op op = pick.among({Op::layernorm, Op::rmsnorm, Op::groupnorm, Op::instancenorm, Op::fwht});
-  if (op == Op::fwht) return with_narrowing(pick, with_storage(pick, random_fwht(pick, max_elements))).get();
-  const auto random_norm = op == Op::layernorm || op == Op::rmsnorm ? random_row_norm : random_channel_norm;
-  return with_narrowing(pick, with_fusions(pick, with_storage(pick, random_norm(pick, op, max_elements))))
-      .get();
+  const auto op = static_cast<Op>(pick.below(std::ssize(kOperators)));
+  const auto has = [op](Trait trait) { return operator_of(op).has(trait); };
+  const auto random_reduction =
+      has(Trait::softmax) ? random_softmax : (has(Trait::rows) ? random_row_norm : random_channel_norm);
+  CaseBuilder layer = with_storage(
+      pick, op == Op::fwht ? random_fwht(pick, max_elements) : random_reduction(pick, op, max_elements));
+  if (has(Trait::norm)) layer = with_fusions(pick, layer);
+  return with_narrowing(pick, has(Trait::quantizes) ? with_quantization(pick, layer) : layer).get();
 }
 
 Tuning random_tuning(const Choose& choose, uint32_t max_loads) {

@@ -11,12 +11,14 @@ Status Inputs::open(const Request& request) {
   input = {request.dtype.value_or(DType::f32), request.shape};
   if (request.has_file("input")) VKNORM_TRY(open_file(request, "input", request.dtype, input));
   operands_.output.type = request.out_dtype.value_or(input.type);
+  operands_.statistics_only = request.statistics_only();
   for (const OperandKind& kind : kOperands) {
     if (!request.has_file(kind.name)) continue;
     Tensor& tensor = (operands_.*kind.device).emplace();
     if (kind.role == Role::sum) tensor.type = request.sum_dtype.value_or(input.type);
     if (is_written(kind.role)) continue;
-    VKNORM_TRY(open_file(request, kind.name, kind.role == Role::before ? input.type : DType::f32, tensor));
+    VKNORM_TRY(
+        open_file(request, kind.name, kind.device == &Operands::residual ? input.type : DType::f32, tensor));
   }
   return {};
 }

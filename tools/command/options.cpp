@@ -22,6 +22,7 @@ template <typename Value>
 using Choices = std::vector<std::pair<std::string, Value>>;
 
 const Choices<DType> kTypes{{"f32", DType::f32}, {"f16", DType::f16}, {"bf16", DType::bf16}};
+const Choices<DType> kOutputTypes{kTypes[0], kTypes[1], kTypes[2], {"i8", DType::i8}};
 
 /// An option whose text goes to `parse`. Unlike CLI11's own conversions, these take no empty text for zero
 /// and no leading zero for octal.
@@ -89,18 +90,19 @@ CLI::Option* add_choice(CLI::App& app, const std::string& name, const Choices<Va
   });
 }
 
-Dims parse_shape(const std::string& text) {
-  Dims shape;
+/// Of numbers that are not negative.
+Dims parse_list(const std::string& name, const std::string& text, char separator, const char* expected) {
+  Dims list;
   for (size_t start = 0; start <= text.size();) {
-    const size_t end = std::min(text.find('x', start), text.size());
-    const std::string size = text.substr(start, end - start);
-    if (size.empty() || size.find_first_not_of("0123456789") != std::string::npos) {
-      throw CLI::ValidationError("--shape", "'" + text + "' is not a shape such as 1x320x64x64");
+    const size_t end = std::min(text.find(separator, start), text.size());
+    const std::string number = text.substr(start, end - start);
+    if (number.empty() || number.find_first_not_of("0123456789") != std::string::npos) {
+      throw CLI::ValidationError(name, "'" + text + "' is not " + expected);
     }
-    shape.push_back(parse_number<int64_t>("--shape", size));
+    list.push_back(parse_number<int64_t>(name, number));
     start = end + 1;
   }
-  return shape;
+  return list;
 }
 
 void add_operator(CLI::App& app, Op& op) {
@@ -119,10 +121,10 @@ CLI::Option* add_parameter(CLI::App& app, const Parameter& parameter, Field& tar
   const std::string name = "--" + dashed(parameter.name);
   if constexpr (std::is_same_v<Field, bool>) {
     return app.add_flag(name, target, parameter.help);
-  } else if constexpr (std::is_enum_v<Field>) {
-    Choices<Field> choices;
-    for (const auto& kind : kinds_of(target))
-      choices.emplace_back(dashed(kind.name), static_cast<Field>(choices.size()));
+  } else if constexpr (std::is_enum_v<ValueOf<Field>>) {
+    Choices<ValueOf<Field>> choices;
+    for (const auto& kind : kinds_of(ValueOf<Field>{}))
+      choices.emplace_back(dashed(kind.name), static_cast<ValueOf<Field>>(choices.size()));
     std::erase_if(choices, [](const auto& choice) { return choice.first == "none"; });
     return add_choice(app, name, choices, target, parameter.help);
   } else {
@@ -159,11 +161,28 @@ void check_applicable(const CLI::App& app, const OptionTraits& traits, const Ope
   }
 }
 
+/// For the layers, a parameter at its default is no parameter.
+void check_needs(const CLI::App& app, const Request& request) {
+  const auto need = [&](const char* option, bool has_it, const char* other) {
+    if (app.count(option) != 0 && !has_it) throw CLI::RequiresError(option, other);
+  };
+  need("--sum-out", request.has_file("residual") || request.has_file("gate"), "--residual or --gate");
+  need("--mod-offset", request.has_file("mod_scale"), "--mod-scale");
+  need("--slope", request.operation.activation == Activation::leaky_relu, "--activation leaky-relu");
+  if (!request.has_file("input") || request.has_file("output")) return;
+  if (!request.statistics_only()) throw CLI::RequiredError("--output");
+  for (const char* option : {"--out-dtype", "--compare", "--weight-offset"}) need(option, false, "--output");
+}
+
 void add_shared_options(CLI::App& app, Request& request) {
   add_choice(app, "--dtype", kTypes, request.dtype,
              "The input's type on the device. Default: f16 for a float16 file, else f32");
-  add_choice(app, "--out-dtype", kTypes, request.out_dtype,
-             "Default: as the input. bf16 is saved as float32");
+  add_choice(app, "--out-dtype", kOutputTypes, request.out_dtype,
+             "Default: as the input. bf16 is saved as float32, and i8 needs --scale-out");
+  add(app, "--out-axes", "AXES", "The output's axis order, as for NumPy's transpose",
+      [&request](const std::string& text) {
+        request.out_axes = parse_list("--out-axes", text, ',', "an axis order such as 1,0,2");
+      });
   add_device_options(app, request.device);
 
   OptionTraits traits;
@@ -175,17 +194,19 @@ void add_shared_options(CLI::App& app, Request& request) {
     if (option->get_name() != "--batch-invariant") limit(option, parameter.trait);
   }
   for (const OperandKind& kind : kOperands) {
-    const std::string name = "--" + dashed(kind.name) + (is_written(kind.role) ? "-out" : "");
+    const std::string name =
+        "--" + dashed(kind.name) + (is_written(kind.role) && kind.shape != ShapeRule::scales ? "-out" : "");
     CLI::Option* option = add_file(app, name, request.files[kind.name], kind.help);
     limit(option, kind.trait);
     if (kind.role != Role::sum) continue;
-    option->needs("--residual");
     limit(add_choice(app, "--sum-dtype", kTypes, request.sum_dtype, "Default: as the input")->needs(option),
           kind.trait);
   }
   app.get_option("--over-channels")->excludes("--axis");
-  app.callback(
-      [&app, &request, traits] { check_applicable(app, traits, operator_of(request.operation.op)); });
+  app.callback([&app, &request, traits] {
+    check_applicable(app, traits, operator_of(request.operation.op));
+    check_needs(app, request);
+  });
 }
 
 }  // namespace
@@ -200,7 +221,8 @@ void add_device_options(CLI::App& app, DeviceOptions& device) {
 void add_run_arguments(CLI::App& app, Request& request) {
   add_operator(app, request.operation.op);
   add_file(app, "IN", request.files["input"], "A .npy file of float16, float32 or float64")->required();
-  add_file(app, "-o,--output", request.files["output"], "Receives the result")->required();
+  add_file(app, "-o,--output", request.files["output"],
+           "Receives the result. Without it, only --mean-out and --rstd-out are computed");
   app.add_flag("--verify", request.verify, "Check the result against float64, computed on the CPU");
   add_file(app, "--compare", request.compare, "Print the result's distance from this array");
   add_shared_options(app, request);
@@ -209,7 +231,7 @@ void add_run_arguments(CLI::App& app, Request& request) {
 void add_plan_arguments(CLI::App& app, Request& request) {
   add_operator(app, request.operation.op);
   add(app, "--shape", "SHAPE", "The input's, such as 1x320x64x64", [&request](const std::string& text) {
-    request.shape = parse_shape(text);
+    request.shape = parse_list("--shape", text, 'x', "a shape such as 1x320x64x64");
   })->required();
   add_shared_options(app, request);
 }

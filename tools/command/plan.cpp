@@ -32,7 +32,7 @@ Status plan(const Request& request) {
   const auto device = open_device(request.device);
   if (!device.ok()) return device.status();
   const DeviceProfile& profile = (*device)->profile();
-  const auto planned = dry_run(profile, request.operation, inputs.operands());
+  const auto planned = dry_run(profile, request, inputs.operands());
   if (!planned.ok()) return planned.status();
 
   print_problem(stdout, profile, request.operation.op, inputs.operands());

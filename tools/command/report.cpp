@@ -5,12 +5,12 @@
 
 namespace vknorm::command {
 
-Result<conformance::Planned> dry_run(const DeviceProfile& profile, const Operation& operation,
+Result<conformance::Planned> dry_run(const DeviceProfile& profile, const Request& request,
                                      Operands operands) {
   const auto device = std::make_shared<conformance::PaperDevice>(profile);
-  Layer layer = make_layer(operation);
+  Layer layer = make_layer(request.operation);
   VKNORM_TRY(layer.create_pipeline(device));
-  VKNORM_TRY(lay_out(layer, profile, operands));
+  VKNORM_TRY(lay_out(layer, profile, operands, request.out_axes));
   conformance::DispatchSpy spy(*device);
   VKNORM_TRY(layer.forward(spy, operands));
   return conformance::Planned{spy.seen(), operands.scratch.size, operands};
@@ -23,7 +23,7 @@ void print_problem(std::FILE* stream, const DeviceProfile& profile, Op op, const
   }
   std::fprintf(stream, "problem:  %s of %s, %s to %s\n", to_string(op),
                to_string(operands.input.shape).c_str(), to_string(operands.input.type),
-               to_string(operands.output.type));
+               operands.statistics_only ? "statistics" : to_string(operands.output.type));
 }
 
 std::string count_dispatches(const conformance::Planned& planned) {

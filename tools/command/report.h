@@ -4,13 +4,13 @@
 #include <cstdio>
 #include <string>
 
+#include "command/request.h"
 #include "conformance/planning.h"
 
 namespace vknorm::command {
 
 /// Lays the operands out, and finds what the call would record, without buffers or pipelines.
-Result<conformance::Planned> dry_run(const DeviceProfile& profile, const Operation& operation,
-                                     Operands operands);
+Result<conformance::Planned> dry_run(const DeviceProfile& profile, const Request& request, Operands operands);
 
 void print_problem(std::FILE* stream, const DeviceProfile& profile, Op op, const Operands& operands);
 

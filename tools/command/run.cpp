@@ -17,9 +17,9 @@ namespace {
 constexpr int64_t kMaxWarmUpElements = int64_t{1} << 24;
 
 /// Copies a tensor from the device to a file piece by piece.
-Status save(const DeviceCall& call, const Tensor& tensor, std::FILE* file) {
+Status save(const DeviceCall& call, const Tensor& tensor, const Dims& axes, std::FILE* file) {
   constexpr size_t kPieceBytes = size_t{1} << 20;
-  if (!npy::write_header(file, tensor.type, tensor.shape)) return {};
+  if (!npy::write_header(file, tensor.type, transposed_shape(tensor.shape, axes))) return {};
   const auto bytes = static_cast<size_t>(element_count(tensor.shape) * element_bytes(tensor.type));
   std::vector<std::byte> piece;
   for (size_t done = 0; done < bytes; done += piece.size()) {
@@ -35,12 +35,14 @@ Status compute(const Request& request, Inputs& inputs, OutputFiles& files) {
   const auto opened = open_device(request.device);
   VKNORM_TRY(opened.status());
   Device& device = **opened;
-  const auto plan = [&] { return dry_run(device.profile(), request.operation, inputs.operands()); };
+  const auto plan = [&] { return dry_run(device.profile(), request, inputs.operands()); };
   auto planned = plan();
   VKNORM_TRY(planned.status());
   Operands laid_out = planned->operands;
   const bool warm_up = element_count(laid_out.input.shape) <= kMaxWarmUpElements;
-  if (!warm_up && laid_out.output.type == laid_out.input.type) laid_out.output = laid_out.input;
+  if (!warm_up && laid_out.output.type == laid_out.input.type &&
+      laid_out.output.strides == laid_out.input.strides)
+    laid_out.output = laid_out.input;
 
   const Result<DeviceCall> call = inputs.upload(device, laid_out);
   VKNORM_TRY(call.status());
@@ -61,13 +63,15 @@ Status compute(const Request& request, Inputs& inputs, OutputFiles& files) {
                planned->dispatches.empty() ? "the tensor is empty" : to_string(planned->dispatches).c_str());
   if (*microseconds) std::fprintf(report, "time:     %.1f us on the device\n", **microseconds);
   if (request.verify) VKNORM_TRY(verify(report, op, *call, *expected));
-  if (!request.compare.empty()) VKNORM_TRY(compare(report, op, *call, request.compare));
+  if (!request.compare.empty()) VKNORM_TRY(compare(report, op, *call, request.out_axes, request.compare));
 
   std::vector<OutputFiles::Writer> writers;
   for (const auto& named : tensors_of(call->operands())) {
     if (!is_written(named.role)) continue;
-    writers.emplace_back(
-        [&call, &tensor = named.tensor](std::FILE* file) { return save(*call, tensor, file); });
+    writers.emplace_back([&call, &tensor = named.tensor,
+                          axes = named.role == Role::output ? request.out_axes : Dims()](std::FILE* file) {
+      return save(*call, tensor, axes, file);
+    });
   }
   return files.write(writers);
 }

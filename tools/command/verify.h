@@ -15,6 +15,7 @@ Result<conformance::Outputs> expected_results(const Operation& operation, const 
 Status verify(std::FILE* stream, Op op, const DeviceCall& call, const conformance::Outputs& expected);
 
 /// Prints the output's distance from the array in a file.
-Status compare(std::FILE* stream, Op op, const DeviceCall& call, const std::string& path);
+Status compare(std::FILE* stream, Op op, const DeviceCall& call, const Dims& output_axes,
+               const std::string& path);
 
 }  // namespace vknorm::command

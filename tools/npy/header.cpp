@@ -127,8 +127,8 @@ std::string format_header(int element_bytes, const Dims& shape) {
   std::string sizes;
   for (const int64_t size : shape) sizes += (sizes.empty() ? "" : ", ") + std::to_string(size);
   if (shape.rank() == 1) sizes += ',';
-  return std::string("{'descr': '") + kNativeOrder + 'f' + std::to_string(element_bytes) +
-         "', 'fortran_order': False, 'shape': (" + sizes + "), }";
+  const std::string type = element_bytes == 1 ? "|i1" : kNativeOrder + ('f' + std::to_string(element_bytes));
+  return "{'descr': '" + type + "', 'fortran_order': False, 'shape': (" + sizes + "), }";
 }
 
 }  // namespace vknorm::npy

@@ -183,7 +183,7 @@ bool write(std::FILE* file, const HostTensor& tensor) {
 bool write_header(std::FILE* file, DType type, const Dims& shape) {
   // NumPy pads the header so that the data starts at a multiple of 64 bytes.
   constexpr size_t kPreambleBytes = kMagic.size() + 4;
-  std::string header = format_header(type == DType::f16 ? 2 : 4, shape);
+  std::string header = format_header(type == DType::bf16 ? 4 : element_bytes(type), shape);
   header.append(63 - (kPreambleBytes + header.size()) % 64, ' ').push_back('\n');
   const std::array<uint8_t, 4> version_and_length{1, 0, static_cast<uint8_t>(header.size()),
                                                   static_cast<uint8_t>(header.size() >> 8)};

@@ -72,8 +72,10 @@ uint32_t choose_access(const IndexSpace& space, size_t slot, const QuadLayout& l
   const Storage& storage = space.storage[slot];
   if (!space.has(slot)) return kAbsent;
   if (layout.staged && (slot == kInput || slot == kOutput)) return kVector;
-  if (layout.lanes == kSingle || storage.has(Role::statistic)) return kScalars;
-  if (layout.paired && storage.type != DType::f32 && is_aligned(space, slot, layout, 8)) return kPair;
+  if (layout.lanes == kSingle || storage.has(Role::statistic) || storage.has(ShapeRule::statistics))
+    return kScalars;
+  const bool pairs = layout.paired && element_bytes(storage.type) == 2 && !storage.has(ShapeRule::pairs);
+  if (pairs && is_aligned(space, slot, layout, 8)) return kPair;
   if (is_aligned(space, slot, layout, 4)) return kVector;
   if (is_written(storage.kind->role)) return kScalars;
   if (is_same_in_all_lanes(space, slot, layout)) return kSplat;
@@ -86,11 +88,12 @@ uint32_t choose_access(const IndexSpace& space, size_t slot, const QuadLayout& l
 
 bool moves_whole_units(const IndexSpace& space, const QuadLayout& layout) {
   const uint32_t whole = layout.paired ? kPair : kVector;
-  return choose_access(space, kInput, layout) == whole && choose_access(space, kOutput, layout) == whole;
+  return choose_access(space, kInput, layout) == whole &&
+         (!space.has(kOutput) || choose_access(space, kOutput, layout) == whole);
 }
 
 bool can_be_staged(const IndexSpace& space) {
-  if (space.rows.count > 1 || space.any(Role::before) || space.any(Role::statistic)) return false;
+  if (space.rows.count > 1 || space.any(ShapeRule::statistics)) return false;
   for (size_t slot = 0; slot < space.slots; ++slot) {
     const bool moved = slot == kInput || slot == kOutput;
     if (space.has(slot) && space.rows[0].strides[slot] != (moved ? space.positions.size : 0)) return false;

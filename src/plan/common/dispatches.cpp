@@ -79,10 +79,13 @@ Region region_of(const Pass& pass, int64_t first_item, int64_t end_item) {
 Interval elements_of(const Pass& pass, size_t slot, const Region& region) {
   const IndexSpace& space = pass.space;
   const Storage& storage = space.storage[slot];
-  if (region.everything || (pass.statistics_by_group && storage.has(Role::statistic)))
+  if (region.everything || (pass.statistics_by_group && storage.has(ShapeRule::statistics)))
     return {storage.first, storage.last};
   const Interval rows = address_bounds(space.rows, slot, region.rows);
-  const Interval positions = address_bounds(space.positions, slot, region.positions);
+  // Tables and scales are read at earlier positions than the elements that they go with.
+  const bool lags = storage.has(ShapeRule::pairs) || storage.has(ShapeRule::scales);
+  const Interval positions =
+      address_bounds(space.positions, slot, {lags ? 0 : region.positions.low, region.positions.high});
   Interval elements = {space.origins[slot] + rows.low + positions.low,
                        space.origins[slot] + rows.high + positions.high};
   if (const int64_t gap = space.pack_gaps[slot]; gap != 0) {
@@ -219,7 +222,7 @@ int64_t next_dispatch(const DeviceProfile& profile, const Pass& pass, int64_t fi
     }
     BufferRange& bound = dispatch.bindings[bindings - 1].range;
     bound.size = std::max(bound.size, range.offset + range.size - bound.offset);
-    const uint64_t first_bound = bound.offset >> (storage.type == DType::f32 ? 2 : 1);
+    const uint64_t first_bound = bound.offset >> (element_bytes(storage.type) / 2);
     push[pass.byte(slot_id(slot), kOffsetField) - kFirstPushed] =
         static_cast<uint32_t>(static_cast<uint64_t>(pass.space.origins[slot]) - first_bound);
   }

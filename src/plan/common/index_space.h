@@ -71,7 +71,8 @@ struct IndexSpace {
   int64_t first_channel;
   int64_t group_channels;
 
-  /// Of a channel norm, and otherwise 0. It changes with a model's input, so kernels must not depend on it.
+  /// Of a channel norm, or softmax's row, and otherwise 0. It changes with a model's input, so kernels must
+  /// not depend on it.
   int64_t channel_length;
   bool channels_run_fastest;  ///< Then position axis 0 keeps its size when the channel length changes.
 

@@ -72,13 +72,14 @@ Status describe_slot(const DeviceProfile& profile, const QuadLayout& layout, siz
   set(kWeightsField, storage.has(ShapeRule::weights) ? 1 : 0);
   set(kOffsetField, pass.refer_to(0));
 
-  const bool by_halves = storage.type != DType::f32 && profile.storage_16bit;
+  const bool by_halves = element_bytes(storage.type) == 2 && profile.storage_16bit;
   pass.end_alignment[slot] = access == kShifted ? 16 : (by_halves ? 2 : 4);
   if (round_up((storage.last + 1) * element_bytes(storage.type), pass.end_alignment[slot]) <=
       storage.end_bytes)
     return {};
-  return unsupported("this device has no 16-bit storage, so the memory of ", storage.kind->name,
-                     " must extend to a multiple of 4 bytes");
+  return unsupported(
+      storage.type == DType::i8 ? "i8 is written in words" : "this device has no 16-bit storage",
+      ", so the memory of ", storage.kind->name, " must extend to a multiple of 4 bytes");
 }
 
 /// The sizes and strides that addressing.glsl reads.
@@ -185,7 +186,7 @@ Status describe_operands(const DeviceProfile& profile, const QuadLayout& layout,
 bool needs_16bit_storage(const DeviceProfile& profile, const IndexSpace& space) {
   return profile.storage_16bit &&
          std::ranges::any_of(std::span(space.storage).first(space.slots), [](const Storage& storage) {
-           return storage.kind != nullptr && storage.type != DType::f32;
+           return storage.kind != nullptr && element_bytes(storage.type) == 2;
          });
 }
 

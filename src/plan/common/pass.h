@@ -101,7 +101,8 @@ class Plan {
   const Pass* end() const { return begin() + count_; }
 
   /// Uneven groups are two problems of up to three passes each.
-  static constexpr size_t kMaxPasses = 6;
+  static constexpr size_t kMaxOwnPasses = 6;
+  static constexpr size_t kMaxPasses = kMaxOwnPasses + 3;  ///< With those of a quantization.
 
   uint64_t scratch_bytes = 0;
 

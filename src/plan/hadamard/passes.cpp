@@ -9,6 +9,7 @@
 #include "base/sizes.h"
 #include "plan/common/butterflies.h"
 #include "plan/common/dispatches.h"
+#include "plan/common/scratch.h"
 #include "plan/hadamard/order_matrix.h"
 #include "plan/planner.h"
 
@@ -33,8 +34,6 @@ constexpr int kMaxSubgroupStages = 2;
 constexpr const char* kOnePassReason = "a workgroup holds whole rows, so they are read once";
 
 constexpr size_t kSigns = kFirstFreeSlot;
-constexpr OperandUse kScratchRead = {.name = "scratch", .role = Role::input};
-constexpr OperandUse kScratchWritten = {.name = "scratch", .role = Role::output};
 
 /// The bits of a position that one pass transforms.
 struct Factor {
@@ -115,7 +114,7 @@ class HadamardPlanner {
     const int matrix_bits = total - whole.bits;
     const int later_capacity = std::max(tile_quad_bits_ + 2 - kWideColumnBits, matrix_bits);
     const auto later_passes = static_cast<int>(ceil_div(total - first_capacity, std::max(later_capacity, 1)));
-    if (later_passes >= static_cast<int>(Plan::kMaxPasses)) {
+    if (later_passes >= static_cast<int>(Plan::kMaxOwnPasses)) {
       return unsupported("the device's workgroups are too small for a transform of size ", spec_.size);
     }
     // Equal tiles in all passes: the largest would be the slowest.
@@ -139,7 +138,8 @@ class HadamardPlanner {
       factored.views[kInput] = factor.first ? problem_.views[kInput] : between;
       factored.views[kOutput] = factor.last ? problem_.views[kOutput] : between;
       if (!factor.first)
-        factored.views[kInput].storage.kind = plan_.scratch_bytes > 0 ? &kScratchRead : &kInputOperand;
+        factored.views[kInput].storage.kind =
+            between.storage.kind == &kScratchWritten ? &kScratchRead : &kInputOperand;
       factored.slots = (spec_.inverse ? factor.last : factor.first) ? problem_.slots : kSigns;
       IndexSpace space;
       VKNORM_TRY(make_space(factored, factor, space));
@@ -149,23 +149,11 @@ class HadamardPlanner {
     return {};
   }
 
-  /// The output itself if it is f32; otherwise scratch, packed as the input is.
+  /// The output itself if it is f32; otherwise scratch.
   View intermediate_view() {
     if (problem_.views[kOutput].storage.type == DType::f32) return problem_.views[kOutput];
-    const Dims& shape = problem_.shape;
-    View view{};
-    view.packed_axis = problem_.views[kInput].packed_axis;
-    if (view.packed_axis == shape.rank() - 1) view.packed_axis = -1;
-    int64_t span = view.packed_axis < 0 ? 1 : 4;
-    for (int axis = shape.rank() - 1; axis >= 0; --axis) {
-      view.strides[static_cast<size_t>(axis)] = span;
-      span *= axis == view.packed_axis ? shape[axis] / 4 : shape[axis];
-    }
-    const auto first = static_cast<int64_t>(problem_.scratch.offset / 4);
-    view.storage = {&kScratchWritten, DType::f32,        problem_.scratch.handle, first,
-                    first + span - 1, (first + span) * 4};
-    plan_.scratch_bytes = static_cast<uint64_t>(span) * 4;
-    return view;
+    plan_.scratch_bytes = static_cast<uint64_t>(element_count(problem_.shape)) * 4;
+    return scratch_view(problem_);
   }
 
   Status make_space(const Problem& factored, const Factor& factor, IndexSpace& space) const {

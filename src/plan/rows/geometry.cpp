@@ -5,6 +5,7 @@
 
 #include "base/sizes.h"
 #include "plan/common/butterflies.h"
+#include "plan/rows/blocks.h"
 #include "plan/rows/layout.h"
 
 namespace vknorm {
@@ -35,18 +36,19 @@ NormGeometries::NormGeometries(const DeviceProfile& profile, const RowProgram& p
       program_(program),
       space_(space),
       limits_(workgroup_limits(profile)),
-      density_(space.storage[kInput].type != DType::f32 && !space.any(Role::before) ? 2 : 1),
+      density_(space.storage[kInput].type != DType::f32 && program.steps_before == 0 ? 2 : 1),
+      block_(held_block(program, space.positions.size)),
       layout_(choose_layout(profile, program, space)),
       general_peel_(layout_.peel),
       interleaved_(space.rows_are_adjacent() && space.rows[0].size > layout_.rows_per_quad() &&
-                   !program.batch_invariant && program.hadamard_block == 0),
+                   !program.batch_invariant && block_ == 0),
       row_units_(space.positions.size / layout_.unit_positions()) {
   // Aligned groups of odd channels share the general kernel of unaligned ones, but have no edges.
   if (space.size_varies() && layout_.peel != 0 && space.positions.size % layout_.peel == 0 &&
       moves_whole_units(space, {kAlong, layout_.paired}))
     layout_.peel = 0;
   // The shared-memory tree has a cell of two floats for each thread and row.
-  const int64_t cell_bytes = 8 * layout_.rows_per_quad() * (program.hadamard_block != 0 ? 2 : 1);
+  const int64_t cell_bytes = 8 * layout_.rows_per_quad() * (block_ != 0 ? 2 : 1);
   max_threads_ = std::min(limits_.max_threads, floor_power_of_two(limits_.shared_bytes / cell_bytes));
   max_team_ = std::clamp<int64_t>(tuning_.max_team_threads / limits_.min_threads * limits_.min_threads,
                                   limits_.min_threads, max_threads_);
@@ -118,10 +120,10 @@ NormGeometry NormGeometries::finish(int64_t team, int64_t units) const {
   return geometry;
 }
 
-bool NormGeometries::transform_fits(const NormGeometry& geometry) const {
+bool NormGeometries::blocks_fit(const NormGeometry& geometry) const {
   const int64_t reduce_bytes = geometry.local_size() * 8 * layout_.rows_per_quad();
-  return geometry.tile_positions() >= program_.hadamard_block && geometry.quads <= kMaxTransformedQuads &&
-         geometry.local_size() * geometry.quads * 4 + reduce_bytes <= limits_.shared_bytes;
+  return geometry.tile_positions() >= block_ && geometry.quads <= kMaxTransformedQuads &&
+         block_shared_bytes(program_, geometry, space_.positions.size) + reduce_bytes <= limits_.shared_bytes;
 }
 
 NormGeometry NormGeometries::staged() const {
@@ -150,25 +152,24 @@ std::optional<NormGeometry> NormGeometries::looped() const {
       space_.positions.size < tuning_.interleaved_split_size ? max_team_ : max_team_ / beside;
   const int64_t threads = std::clamp<int64_t>(tuning_.team_threads, limits_.min_threads, max_team_);
   const int64_t max_units = units_of(std::min<int64_t>(tuning_.looped_quads, max_tile_quads_ / max_team_));
-  const int64_t block_units = program_.hadamard_block / layout_.unit_positions();
+  const int64_t block_units = block_ / layout_.unit_positions();
   int64_t team = floor_power_of_two(threads / beside);
   while ((team * max_units < row_units_ || team * kMinButterflyUnits < block_units) && team * 2 <= most)
     team *= 2;
   if (team * max_units < row_units_) return std::nullopt;
   NormGeometry geometry = in_laps(finish(team, ceil_div(row_units_, team)));
   if (interleaved_) geometry.teams = std::min(geometry.teams, floor_power_of_two(max_team_) / team);
-  return program_.hadamard_block == 0 || transform_fits(geometry) ? std::optional(geometry) : std::nullopt;
+  return block_ == 0 || blocks_fit(geometry) ? std::optional(geometry) : std::nullopt;
 }
 
 NormGeometry NormGeometries::in_laps(NormGeometry geometry) const {
   if (tuning_.looped_quads == 0) return geometry;
   const int64_t units = geometry.held_units();
   const int64_t unit_positions = geometry.layout.unit_positions();
-  // A lap holds whole blocks of a transform.
-  const int64_t lap_units =
-      program_.hadamard_block == 0
-          ? floor_power_of_two(std::min<int64_t>(tuning_.lap_loads, units))
-          : std::max(kMinButterflyUnits, program_.hadamard_block / (geometry.team * unit_positions));
+  // A lap holds whole blocks.
+  const int64_t lap_units = block_ == 0
+                                ? floor_power_of_two(std::min<int64_t>(tuning_.lap_loads, units))
+                                : std::max(kMinButterflyUnits, block_ / (geometry.team * unit_positions));
   geometry.quads = lap_units << (geometry.layout.paired ? 1 : 0);
   geometry.laps = ceil_div(units, lap_units);
   geometry.tiles = ceil_div(space_.positions.size / unit_positions, geometry.tile_units());
@@ -180,14 +181,14 @@ std::optional<NormGeometry> NormGeometries::held() const {
   // The widest rows run one workgroup to a processor, which pays only while there is little arithmetic to
   // a byte. Otherwise tiles are faster.
   if (density_ == 2 && layout_.lanes != kAcross) max_quads = max_quads * tuning_.narrow_row_percent / 100;
-  const bool converts_sum = space_.any(Role::before) && space_.storage[kInput].type != DType::f32;
-  if (density_ == 1 && program_.hadamard_block == 0 && (layout_.peel != 0 || converts_sum))
+  const bool converts_sum = program_.steps_before > 0 && space_.storage[kInput].type != DType::f32;
+  if (density_ == 1 && block_ == 0 && (layout_.peel != 0 || converts_sum))
     max_quads = max_quads * tuning_.busy_row_percent / 100;
   const int64_t max_units = units_of(std::min(max_quads, max_tile_quads_ / max_team_));
   // Four rows, or edges, add to what a thread does besides moving data, so it takes more data.
   const int64_t overhead = layout_.lanes == kAcross || layout_.peel != 0 ? 2 * density_ : 1;
   const int64_t wanted_units = std::min(units_of(tuning_.row_quads * overhead), max_units);
-  if (program_.hadamard_block != 0) {
+  if (block_ != 0) {
     const int64_t padded = ceil_power_of_two(row_units_);
     const int64_t units =
         std::max({floor_power_of_two(wanted_units), kMinButterflyUnits,
@@ -197,9 +198,9 @@ std::optional<NormGeometry> NormGeometries::held() const {
     if (team > max_team_) return std::nullopt;
     NormGeometry geometry = finish(team, capped);
     // Rather fewer rows to a workgroup than a row split over several.
-    while (!transform_fits(geometry) && geometry.teams > 1 && geometry.local_size() > limits_.min_threads)
+    while (!blocks_fit(geometry) && geometry.teams > 1 && geometry.local_size() > limits_.min_threads)
       geometry.teams /= 2;
-    return transform_fits(geometry) ? std::optional(geometry) : std::nullopt;
+    return blocks_fit(geometry) ? std::optional(geometry) : std::nullopt;
   }
   int64_t team = team_for(row_units_, wanted_units, max_units);
   if (interleaved_) {
@@ -224,15 +225,14 @@ std::optional<NormGeometry> NormGeometries::split(int64_t threads, int64_t loads
   // One entry of each row's allowance is for its merged statistics.
   const int64_t row_bytes = space_.positions.size * element_bytes(space_.storage[kInput].type);
   const int64_t max_tiles = std::max<int64_t>((row_bytes - 1) / 100 / partial_bytes - 1, 1);
-  const int64_t min_tile_units =
-      std::max(ceil_div(row_units_, max_tiles), program_.hadamard_block / layout_.unit_positions());
+  const int64_t min_tile_units = std::max(ceil_div(row_units_, max_tiles), block_ / layout_.unit_positions());
 
   int64_t team = std::clamp(floor_power_of_two(threads), limits_.min_threads, max_threads_);
   if (interleaved_) {
     team = std::max(team / line_teams(), layout_.rows_per_quad());
   }
   int64_t units = units_of(std::min(loads * density_, max_tile_quads_ / team));
-  if (program_.hadamard_block != 0) {
+  if (block_ != 0) {
     units = std::clamp(floor_power_of_two(units), kMinButterflyUnits, kMaxTransformedQuads / 4);
     // Shrink to what shared memory can exchange, then let the block size have the last word.
     while (team > limits_.min_threads &&
@@ -245,7 +245,7 @@ std::optional<NormGeometry> NormGeometries::split(int64_t threads, int64_t loads
 
   NormGeometry geometry = finish(team, units);
   if (!interleaved_) geometry.teams = 1;
-  if (program_.hadamard_block != 0 && !transform_fits(geometry)) return std::nullopt;
+  if (block_ != 0 && !blocks_fit(geometry)) return std::nullopt;
   return geometry;
 }
 
@@ -298,7 +298,7 @@ std::optional<NormGeometry> NormGeometries::resident(int64_t group_rows) const {
 }
 
 NormGeometry NormGeometries::streaming(const NormGeometry& split) const {
-  if (program_.hadamard_block != 0) return split;
+  if (block_ != 0) return split;
   const int64_t threads =
       std::clamp(floor_power_of_two(tuning_.tile_threads), limits_.min_threads, max_threads_);
   const int64_t side_by_side = interleaved_ ? space_.rows[0].size / layout_.rows_per_quad() : 1;

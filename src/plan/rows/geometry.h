@@ -44,7 +44,7 @@ class NormGeometries {
   std::optional<NormGeometry> whole() const;
 
   /// Tiles, large enough for the statistics to stay under 1% of the tensor. Absent only if no tile can
-  /// hold a Hadamard block.
+  /// hold a block.
   std::optional<NormGeometry> split(int64_t threads, int64_t loads,
                                     int64_t partial_bytes = kPartialBytes) const;
 
@@ -81,13 +81,14 @@ class NormGeometries {
   int64_t general_threads() const { return ceil_power_of_two(max_team_); }
   int64_t team_for(int64_t units, int64_t wanted_units, int64_t max_units) const;
   NormGeometry finish(int64_t team, int64_t units) const;
-  bool transform_fits(const NormGeometry& geometry) const;
+  bool blocks_fit(const NormGeometry& geometry) const;
 
   const Tuning& tuning_;
   const RowProgram& program_;
   const IndexSpace& space_;
   WorkgroupLimits limits_;
   int64_t density_;  ///< Held quads in 16 bytes of registers.
+  int64_t block_;    ///< held_block.
   QuadLayout layout_;
   int64_t general_peel_;
   bool interleaved_;

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "plan/common/pass.h"
+#include "plan/rows/blocks.h"
+#include "shaders/reductions/reductions.h"
 
 namespace vknorm {
 namespace {
@@ -44,8 +46,8 @@ QuadLayout choose_layout(const DeviceProfile& profile, const RowProgram& program
   const int64_t length = space.positions.size;
   // Pairs double the code, and these kernels are the largest already: a transform holds kMinButterflyUnits
   // even where it loops, and groups that cut through packs have four rows to look up.
-  const bool is_large = program.hadamard_block != 0 || (program.group_channels > 1 && space.size_varies() &&
-                                                        !program.batch_invariant && lanes_can_be_rows(space));
+  const bool is_large = program.holds_blocks() || (program.group_channels > 1 && space.size_varies() &&
+                                                   !program.batch_invariant && lanes_can_be_rows(space));
   const bool must_stay_small = tuning.rolled_rounds != 0 && is_large;
   const bool is_pairable =
       tuning.paired_access != 0 && space.storage[kInput].type != DType::f32 && !must_stay_small;
@@ -54,10 +56,11 @@ QuadLayout choose_layout(const DeviceProfile& profile, const RowProgram& program
   if (!program.batch_invariant && lanes_can_be_rows(space))
     return {kAcross, is_pairable && moves_whole_units(space, {kAcross, true})};
   if (space.size_varies())
-    return layout_for_any_size(
-        program, space, may_pair && (program.batch_invariant || space.storage[kOutput].type != DType::f32));
+    return layout_for_any_size(program, space,
+                               may_pair && (program.batch_invariant || !space.has(kOutput) ||
+                                            space.storage[kOutput].type != DType::f32));
 
-  const bool cuts_quads = length < 4 || (program.hadamard_block != 0 && length % 4 != 0);
+  const bool cuts_quads = length < 4 || blocks_cut_quads(program, length);
   if (program.batch_invariant) {
     // Peeling and packing would make the order of a sum depend on where the row lies.
     return cuts_quads ? QuadLayout{kSingle} : QuadLayout{kAlong, may_pair && length % 8 == 0};
@@ -65,11 +68,12 @@ QuadLayout choose_layout(const DeviceProfile& profile, const RowProgram& program
   const WorkgroupLimits limits = workgroup_limits(profile);
   const bool is_tiny = length != 4 && length <= std::min<int64_t>(kMaxStagedLength, tuning.max_loads);
   const bool has_room = limits.min_threads * (length | 1) * 16 <= limits.shared_bytes;
-  if (is_tiny && has_room && program.hadamard_block == 0 && can_be_staged(space))
-    return {.lanes = kAcross, .staged = true};
+  const bool is_plain =
+      !program.holds_blocks() && program.steps_before == 0 && program.reduction != kResponse;
+  if (is_tiny && has_room && is_plain && can_be_staged(space)) return {.lanes = kAcross, .staged = true};
   if (cuts_quads) return {kSingle};
   if (may_pair && length % 8 == 0 && moves_whole_units(space, {kAlong, true})) return {kAlong, true};
-  if (moves_whole_units(space, {kAlong}) || program.hadamard_block != 0) return {kAlong};
+  if (moves_whole_units(space, {kAlong}) || program.holds_blocks()) return {kAlong};
   for (const QuadLayout& peeled : {QuadLayout{kAlong, true, 8}, QuadLayout{kAlong, false, 4}}) {
     const bool allowed = (may_pair || !peeled.paired) && length >= kMinPeeledUnits * peeled.peel;
     if (allowed && moves_whole_units(space, peeled)) return peeled;

@@ -2,12 +2,14 @@
 
 #include <array>
 #include <bit>
+#include <cmath>
 
 #include "base/errors.h"
 #include "base/sizes.h"
-#include "plan/common/butterflies.h"
 #include "plan/common/dispatches.h"
+#include "plan/rows/blocks.h"
 #include "plan/rows/layout.h"
+#include "shaders/reductions/reductions.h"
 
 namespace vknorm {
 namespace {
@@ -19,7 +21,7 @@ struct PassName {
   const char* reason;
 };
 
-constexpr std::array<PassName, 7> kPassNames = {{
+constexpr std::array<PassName, 8> kPassNames = {{
     {"norm/whole", "a row or group fits the registers of one team of threads, so it is read once"},
     {"norm/partial", "a group exceeds one team of threads, so each tile's statistics go to scratch"},
     {"norm/merge", "a group has too many tiles for each of them to merge all statistics itself"},
@@ -28,10 +30,14 @@ constexpr std::array<PassName, 7> kPassNames = {{
     {"norm/single-read",
      "a group's tiles fit the device together, so each waits for the others in registers"},
     {"norm/clear", "scratch may hold anything, so the tiles' statistics are marked as unpublished"},
+    {"norm/pool", "each channel's factor depends on the norms of all channels of its sample"},
 }};
 
 constexpr const char* kLoopedReason =
     "one team of threads loops over a row or group that its registers cannot hold, so it is read twice";
+
+constexpr PassName kGivenName = {"norm/given",
+                                 "there are no statistics to compute, so each tile is done by itself"};
 
 constexpr const char* kGeneralReason =
     "a general kernel, which loops over any size, saves compiling one that is fitted to this size";
@@ -55,7 +61,8 @@ int64_t gatherers(Exchange exchange, const NormGeometry& geometry, int64_t subgr
 
 /// A whole row's kernel depends only on a width that its model fixes.
 bool PassWriter::may_be_general(uint32_t kind) const {
-  return kind != kClearPass && (kind != kWholePass || space_.size_varies()) && program_.hadamard_block == 0;
+  return kind != kClearPass && kind != kPoolPass && (kind != kWholePass || space_.size_varies()) &&
+         !program_.holds_blocks();
 }
 
 PassWriter::Form PassWriter::form_of(uint32_t kind, const NormGeometry& fitted) const {
@@ -68,12 +75,13 @@ PassWriter::Form PassWriter::form_of(uint32_t kind, const NormGeometry& fitted) 
 
 Pass& PassWriter::begin_pass(uint32_t kind, const Form& form, size_t slots) {
   const bool general = form.geometry.general;
-  Pass& pass = plan_.add_pass(space_, slots, kPassNames[kind].strategy,
-                              general ? kGeneralReason : kPassNames[kind].reason);
+  const bool given = program_.reduction == kGiven;
+  const PassName& name = given ? kGivenName : kPassNames[kind];
+  Pass& pass = plan_.add_pass(space_, slots, name.strategy, general ? kGeneralReason : name.reason);
   pass.statistics_by_group = channels_ > 0;
   pass.has_general_form = form.has_general;
   if (kind != kWholePass) pass.partials = {tiling.partials, kind != kApplyPass && kind != kPremergedPass};
-  pass.partials.declared = kind != kWholePass || general;
+  pass.partials.declared = !given && (kind != kWholePass || general);
   pass.specialize(kPassId, general && kind != kMergePass ? kAnyPass : kind);
   return pass;
 }
@@ -84,6 +92,11 @@ Status PassWriter::add_partials_pass(uint32_t kind, const NormGeometry& fitted, 
   Pass& pass = begin_pass(kind, form, 0);
   pass.space.rows.count = pass.space.positions.count = 1;  // Unused, so they should not split pipelines.
   pass.items.count = items;
+  if (kind == kPoolPass) {
+    const int64_t sharers =
+        std::min(floor_power_of_two(tiling.tiles), floor_power_of_two(fitted.team / channels_));
+    pass.set_quantity(kPushedGatherers, sharers);
+  }
   return finish_pass(kind, form.geometry, 0, pass);
 }
 
@@ -120,7 +133,7 @@ Status PassWriter::add_tile_pass(uint32_t kind, const NormGeometry& fitted) {
   pass.specialize(kFullUnitsId, full_units(kind, geometry));
   if (geometry.laps > 0) {
     flags |= kTakesLaps;
-    if (kind == kWholePass && !geometry.general) pass.reason = kLoopedReason;
+    if (kind == kWholePass && !geometry.general && program_.reduction != kGiven) pass.reason = kLoopedReason;
   } else if (geometries_.holds_16bit() && geometry.quads > 4 && kind != kPartialPass && !layout.staged) {
     flags |= kStaysPacked;
   }
@@ -131,6 +144,7 @@ Status PassWriter::add_tile_pass(uint32_t kind, const NormGeometry& fitted) {
   } else {
     if (touches_weights(kind, geometry))
       flags |= kTouchesWeights | (has_weights_by_position(space_) ? kWeightsByPosition : 0);
+    if (program_.holds_blocks()) flags |= kHoldsBlocks;
     describe_results(geometry, pass);
   }
   if (kind == kSingleReadPass) {
@@ -156,13 +170,13 @@ bool PassWriter::touches_weights(uint32_t kind, const NormGeometry& geometry) co
 
 /// How many of a thread's first units are sure to lie within the row.
 int64_t PassWriter::full_units(uint32_t kind, const NormGeometry& geometry) const {
-  if (geometry.laps > 0) return program_.hadamard_block == 0 ? 1 : 0;
+  if (geometry.laps > 0) return !program_.holds_blocks() ? 1 : 0;
   const QuadLayout& layout = geometry.layout;
   // Peeling can cost a row one unit.
   const int64_t sure_units = space_.positions.size / layout.unit_positions() - (layout.peel != 0 ? 1 : 0);
   const int64_t full = (sure_units - (geometry.tiles - 1) * geometry.tile_units()) / geometry.team;
   // Split groups of different sizes should share pipelines, so their tiles count as full or not at all.
-  const bool takes_turns = program_.hadamard_block != 0 && profile_.tuning.rolled_rounds != 0;
+  const bool takes_turns = program_.holds_blocks() && profile_.tuning.rolled_rounds != 0;
   return (kind == kWholePass && !takes_turns) || full == geometry.held_units() ? full : 0;
 }
 
@@ -182,7 +196,7 @@ int64_t PassWriter::look_ahead(const NormGeometry& geometry) const {
 Exchange PassWriter::exchange_for(const NormGeometry& geometry) const {
   const bool shares_subgroups =
       limits_.exchange == Exchange::arithmetic && (geometry.teams > 1 || space_.size_varies());
-  const bool is_alone = geometry.team == 1 && !geometry.general && program_.hadamard_block == 0;
+  const bool is_alone = geometry.team == 1 && !geometry.general && !program_.holds_blocks();
   return geometry.interleaved || shares_subgroups || is_alone ? Exchange::shared_memory : limits_.exchange;
 }
 
@@ -196,39 +210,47 @@ void PassWriter::describe_results(const NormGeometry& geometry, Pass& pass) cons
   for (uint32_t slot = kFirstFreeSlot; slot < space_.slots; ++slot) {
     const Storage& storage = space_.storage[slot];
     if (storage.has(Role::sum)) pass.specialize_byte(kResultSlotsId, 0, slot);
-    if (storage.has(Role::statistic)) pass.specialize_byte(kResultSlotsId, 1 + storage.kind->statistic, slot);
+    if (storage.has(ShapeRule::statistics))
+      pass.specialize_byte(kResultSlotsId, 1 + storage.kind->which, slot);
   }
-  if (program_.hadamard_block == 0) return;
-  ButterflyTile tile;
-  tile.threads = geometry.local_size();
-  tile.quads = geometry.quads;
-  tile.layout = geometry.layout;
-  tile.stages = static_cast<uint32_t>((program_.hadamard_block - 1) * geometry.layout.rows_per_quad());
-  tile.load_window = floor_log2(geometry.team);
-  // Fusing a transform pays most for a few rows, where latency is what counts.
-  const int64_t quad_bytes = tile.threads * tile.quads * 16;
-  tile.exchanges_quads = quad_bytes <= profile_.tuning.exchanged_quad_bytes &&
-                         quad_bytes + sum_cells(geometry) * 8 <= limits_.shared_bytes;
-  schedule_butterflies(profile_, exchange_for(geometry), tile, pass);
+  if (!program_.holds_blocks()) return;
+  describe_blocks(profile_, program_, geometry, exchange_for(geometry),
+                  limits_.shared_bytes - sum_cells(geometry) * 8, pass);
+}
+
+/// Where the squares are not divided by their count, that changes eps and leaves a gain (sums.glsl).
+void PassWriter::describe_divisor(Pass& pass) const {
+  const auto count = static_cast<double>(space_.positions.size * group_rows());
+  const double ratio = count / (program_.sums_squares ? 1 : count - program_.correction);
+  const double eps = program_.eps / (program_.eps_mode == kEpsInside ? ratio : std::sqrt(ratio));
+  pass.set_quantity(kFactor, std::bit_cast<uint32_t>(static_cast<float>(eps)));
+  pass.specialize_byte(kReductionId, kEpsModeByte, program_.eps_mode);
+  if (program_.reduction == kResponse || !(program_.sums_squares || program_.correction != 0)) return;
+  pass.set_quantity(kGain, std::bit_cast<uint32_t>(static_cast<float>(1 / std::sqrt(ratio))));
+  pass.specialize_byte(kReductionId, kHasGainByte, 1);
 }
 
 /// Those that a pass of this kind reads. The offsets count from the start of scratch.
 void PassWriter::describe_quantities(uint32_t kind, const NormGeometry& geometry, Pass& pass) const {
   const bool any_pass = geometry.general && kind != kMergePass;
   const auto may_be = [&](auto... kinds) { return any_pass || ((kind == kinds) || ...); };
-  const bool holds_tiles = kind != kClearPass && kind != kMergePass;
+  const bool holds_tiles = kind != kClearPass && kind != kMergePass && kind != kPoolPass;
+  const bool has_partials = program_.reduction != kGiven;
   const bool is_split = any_pass || kind != kWholePass;
   if (any_pass) pass.set_quantity(kPushedPass, kind);
-  if (any_pass || (is_split && kind != kPremergedPass)) pass.set_quantity(kPartialsOffset, 0);
+  if (has_partials && (any_pass || (is_split && kind != kPremergedPass)))
+    pass.set_quantity(kPartialsOffset, 0);
   if (kind == kClearPass) return;
-  if (may_be(kMergePass, kPremergedPass) || (kind == kSingleReadPass && tiling.sealed))
+  if (has_partials &&
+      (may_be(kMergePass, kPoolPass, kPremergedPass) || (kind == kSingleReadPass && tiling.sealed)))
     pass.set_quantity(kMergedOffset, space_.rows.size * tiling.tiles);
   pass.set_quantity(kRowLength, space_.positions.size);
   if (is_split) pass.set_quantity(kTileCount, holds_tiles ? geometry.tiles : tiling.tiles);
   if (is_split && holds_tiles) pass.set_quantity(kTileMagic, division_magic(geometry.tiles));
   if (is_split && geometry.laps > 0) pass.set_quantity(kLoopedUnits, geometry.tile_units());
-  if (may_be(kWholePass, kApplyPass, kPremergedPass, kSingleReadPass))
-    pass.set_quantity(kFactor, std::bit_cast<uint32_t>(program_.eps));
+  const bool divides = program_.reduction == kMoments || program_.reduction == kSquares;
+  if (kind == kPoolPass || (divides && may_be(kWholePass, kApplyPass, kPremergedPass, kSingleReadPass)))
+    describe_divisor(pass);
   if (geometry.layout.staged) pass.set_quantity(kRowCount, space_.rows.size);
   if (channels_ > 0 && (any_pass || kind != kPartialPass)) {
     pass.set_quantity(kGroupChannels, program_.group_channels);
@@ -263,7 +285,8 @@ Status PassWriter::finish_pass(uint32_t kind, const NormGeometry& geometry, uint
     pass.set_quantity(kPushedGatherers, gathering);
   }
   pass.specialize(kNormFlagsId, flags | (channels_ > 0 ? kChannelRows : 0));
-  pass.specialize(kReductionId, program_.reduction);
+  pass.specialize_byte(kReductionId, kReductionByte, program_.reduction);
+  pass.specialize_byte(kReductionId, kKeepsMeanByte, program_.keeps_mean ? 1 : 0);
   pass.specialize(kTeamSizeId, geometry.general ? geometry.local_size() : geometry.team);
   pass.specialize(kStagedCellsId, geometry.staged_cells);
   pass.specialize(kEdgesId, geometry.edges);

@@ -55,6 +55,7 @@ class PassWriter {
   Exchange exchange_for(const NormGeometry& geometry) const;
   int64_t sum_cells(const NormGeometry& geometry) const;
   void describe_results(const NormGeometry& geometry, Pass& pass) const;
+  void describe_divisor(Pass& pass) const;
   void describe_quantities(uint32_t kind, const NormGeometry& geometry, Pass& pass) const;
   void describe_steps(bool only_sums, Pass& pass) const;
   Status finish_pass(uint32_t kind, const NormGeometry& geometry, uint32_t flags, Pass& pass) const;

@@ -6,6 +6,7 @@
 #include "base/sizes.h"
 #include "plan/common/dispatches.h"
 #include "plan/rows/pass_writer.h"
+#include "shaders/reductions/reductions.h"
 
 namespace vknorm {
 namespace {
@@ -26,17 +27,19 @@ class NormPasses {
         writer_(profile, program, space, channels, geometries_, plan) {}
 
   Status run() {
+    if (program_.correction >= space_.positions.size * writer_.group_rows())
+      return invalid("a correction needs more than one element in each row or group");
     const Pass* const earlier_end = plan_.end();
     const uint64_t earlier_scratch = plan_.scratch_bytes;
     Status status = add_best_passes();
     // Otherwise a tile's positions, and so the order of a sum, would depend on the layout.
-    if (status.ok() || channels_ > 0 || program_.hadamard_block != 0 || program_.batch_invariant)
-      return status;
+    if (status.ok() || channels_ > 0 || program_.holds_blocks() || program_.batch_invariant) return status;
     const int64_t positions = bindable_positions(profile_, space_);
     if (positions >= space_.positions.size) return status;
     plan_.truncate(earlier_end, earlier_scratch);
     writer_.tiling.premerged = false;
     const NormGeometry tiles = geometries_.scattered(positions);
+    if (program_.reduction == kGiven) return writer_.add_tile_pass(kPremergedPass, tiles);
     VKNORM_TRY(reserve_partials(tiles));
     VKNORM_TRY(writer_.add_tile_pass(kPartialPass, tiles));
     return writer_.add_tile_pass(kApplyPass, tiles);
@@ -44,25 +47,27 @@ class NormPasses {
 
  private:
   Status add_best_passes() {
-    if (channels_ == 0) {
-      if (const auto whole = geometries_.whole()) {
-        if (leaves_device_idle(*whole) && try_single_read()) return {};
-        const Pass* const earlier_end = plan_.end();
-        Status status = writer_.add_tile_pass(kWholePass, *whole);
-        // A looped row may span more than a binding where its tiles do not.
-        if (status.ok() || whole->laps == 0 || program_.batch_invariant) return status;
-        plan_.truncate(earlier_end, plan_.scratch_bytes);
-      }
+    const bool is_given = program_.reduction == kGiven;
+    std::optional<NormGeometry> split =
+        channels_ == 0 || program_.reduction == kResponse ? geometries_.whole() : std::nullopt;
+    // A long row that needs no sums is better streamed.
+    if (split && channels_ == 0 && !(is_given && geometries_.streaming(*split).tiles > 1)) {
+      if (leaves_device_idle(*split) && try_single_read()) return {};
+      const Pass* const earlier_end = plan_.end();
+      Status status = writer_.add_tile_pass(kWholePass, *split);
+      // A looped row may span more than a binding where its tiles do not.
+      if (status.ok() || split->laps == 0 || program_.batch_invariant) return status;
+      plan_.truncate(earlier_end, plan_.scratch_bytes);
+      split.reset();
     }
     if (try_single_read()) return {};
-    std::optional<NormGeometry> split =
-        geometries_.split(profile_.tuning.tile_threads, profile_.tuning.tile_loads);
     if (!split) {
-      return unsupported(
-          "a rotation in blocks of ", program_.hadamard_block,
-          " exceeds one workgroup of this device; use a smaller block, or an FWHT layer after the norm");
+      split = geometries_.split(profile_.tuning.tile_threads, profile_.tuning.tile_loads);
+      if (!split) return refuse_blocks();
+      split = geometries_.in_laps(*split);
     }
-    split = geometries_.in_laps(*split);
+    if (is_given) return add_streaming_pass(*split);
+    if (program_.reduction == kResponse) return add_response_passes(*split);
     const int64_t group_partials = split->tiles * writer_.group_rows();
     writer_.tiling.premerged =
         split->partials_each(writer_.group_rows()) > std::min(profile_.tuning.merged_partials, 64U) ||
@@ -74,8 +79,32 @@ class NormPasses {
       const int64_t team = int64_t{1} << round_up(std::max(ceil_log2(group_partials / 2), 1), 2);
       VKNORM_TRY(writer_.add_partials_pass(kMergePass, geometries_.over_partials(team), group_count()));
     }
-    if (!writer_.tiling.premerged) return writer_.add_tile_pass(kApplyPass, *split);
-    return writer_.add_tile_pass(kPremergedPass, space_.general ? *split : geometries_.streaming(*split));
+    return writer_.tiling.premerged ? add_streaming_pass(*split) : writer_.add_tile_pass(kApplyPass, *split);
+  }
+
+  Status refuse_blocks() const {
+    if (program_.hadamard_block < 2 * program_.rope_distance || program_.hadamard_block == 0) {
+      return unsupported("a rotary embedding of ", program_.last_axis, " elements in rows of ",
+                         space_.positions.size, " exceeds one workgroup of this device");
+    }
+    return unsupported(
+        "a rotation in blocks of ", program_.hadamard_block,
+        " exceeds one workgroup of this device; use a smaller block, or an FWHT layer after the norm");
+  }
+
+  /// One that has its groups' statistics at hand. Where only those are stored, it reads no tile.
+  Status add_streaming_pass(const NormGeometry& split) {
+    const bool as_it_is = space_.general || !space_.has(kOutput);
+    return writer_.add_tile_pass(kPremergedPass, as_it_is ? split : geometries_.streaming(split));
+  }
+
+  Status add_response_passes(const NormGeometry& tiles) {
+    writer_.tiling.premerged = true;
+    VKNORM_TRY(reserve_partials(tiles));
+    VKNORM_TRY(writer_.add_tile_pass(kPartialPass, tiles));
+    const NormGeometry workgroup = geometries_.over_partials(profile_.max_invocations);
+    VKNORM_TRY(writer_.add_partials_pass(kPoolPass, workgroup, space_.rows.size / channels_));
+    return add_streaming_pass(tiles);
   }
 
   /// Whether so few groups are so large that idle processors would save more time than waiting for them
@@ -97,6 +126,7 @@ class NormPasses {
   bool try_single_read() {
     // In batch-invariant mode the number of rows must not decide, through the bindings, which plan runs.
     if (profile_.tuning.single_read_tiles == 0 || program_.batch_invariant) return false;
+    if (program_.reduction == kGiven || program_.reduction == kResponse || !space_.has(kOutput)) return false;
     const std::optional<NormGeometry> split = geometries_.resident(writer_.group_rows());
     if (!split) return false;
     const uint64_t earlier_scratch = plan_.scratch_bytes;

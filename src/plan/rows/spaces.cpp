@@ -7,6 +7,7 @@
 #include "plan/planner.h"
 #include "plan/rows/layout.h"
 #include "plan/rows/passes.h"
+#include "shaders/reductions/reductions.h"
 
 namespace vknorm {
 namespace {
@@ -15,6 +16,8 @@ using namespace shader;  // NOLINT(google-build-using-namespace)
 
 /// From this length on, a channel's own statistics take under 1% of it.
 constexpr int64_t kMinChannelRowLength = 2048;
+
+constexpr int64_t kMinClassRows = 4096;
 
 bool is_reduced(const RowProgram& program, int axis) {
   return ((program.reduced_axes >> axis) & 1U) != 0;
@@ -29,9 +32,8 @@ void add_whole_axes(const Problem& problem, const RowProgram& program, AxisList&
 
 /// Lets accesses follow the input's layout. The first `fixed` axes of both lists stay as they are.
 void arrange(const RowProgram& program, size_t fixed, AxisList& rows, AxisList& positions) {
-  // A Hadamard transform needs positions in their own order, and batch invariance in one that no layout
-  // changes.
-  if (program.hadamard_block == 0 && !program.batch_invariant) positions.sort_by_input(fixed);
+  // Blocks need positions in their own order, and batch invariance in one that no layout changes.
+  if (!program.holds_blocks() && !program.batch_invariant) positions.sort_by_input(fixed);
   positions.simplify(fixed);
   rows.sort_by_input(fixed);
   rows.simplify(fixed);
@@ -45,6 +47,11 @@ Status plan_row_norm(const DeviceProfile& profile, const Problem& problem, const
   arrange(program, 0, rows, positions);
   IndexSpace space;
   VKNORM_TRY(make_index_space(problem, rows, positions, space));
+  // The rows of attention grow with the sequence. Very short ones in a large tensor are classes, and do not.
+  const bool are_classes = space.positions.size <= kMaxStagedLength && space.rows.size >= kMinClassRows &&
+                           !program.batch_invariant;
+  if ((program.reduction == kSoftmax || program.reduction == kLogSoftmax) && !are_classes)
+    space.channel_length = space.positions.size;
   return add_norm_passes(profile, program, space, 0, problem.scratch, plan);
 }
 
@@ -65,6 +72,7 @@ class ChannelNormPlanner {
       return unsupported("too large: ", channel_length_ * size, " elements in one group, and the limit is ",
                          kMaxGroupElements);
     }
+    if (program_.reduction == kResponse) return add_channel_rows();
     const View& input = problem_.views[kInput];
     const bool packed = input.packed_axis == program_.channel_axis;
     const bool channels_are_adjacent = packed ? size % 4 != 0 : channel_stride(kInput) == 1;
@@ -74,6 +82,7 @@ class ChannelNormPlanner {
         element_count(problem_.shape) * bytes <= int64_t{profile_.tuning.cached_kib} * 1024;
     const bool fills_sectors = !packed && (size == channels_ || (is_cached && size * bytes % 32 == 0));
     if (size > 1 && channels_are_adjacent && !fills_sectors && !program_.batch_invariant &&
+        !program_.holds_blocks() && (program_.correction == 0 || channels_ % size == 0) &&
         channel_length_ >= kMinChannelRowLength &&
         channel_length_ * size > profile_.tuning.narrow_group_size) {
       return add_channel_rows();
@@ -89,7 +98,7 @@ class ChannelNormPlanner {
     return problem_.views[slot].strides[static_cast<size_t>(program_.channel_axis)];
   }
 
-  bool is_statistic(size_t slot) const { return problem_.views[slot].storage.has(Role::statistic); }
+  bool is_statistic(size_t slot) const { return problem_.views[slot].storage.has(ShapeRule::statistics); }
 
   bool is_packed(size_t slot) const { return problem_.views[slot].packed_axis == program_.channel_axis; }
 
@@ -102,7 +111,7 @@ class ChannelNormPlanner {
     add_whole_axes(problem_, program_, rows, positions);
     rows.simplify();
     add_absent_batch(0, rows);
-    positions.sort_by_input();
+    if (!program_.batch_invariant) positions.sort_by_input();
     positions.simplify();
     IndexSpace space;
     VKNORM_TRY(make_index_space(problem_, rows, positions, space));
@@ -141,6 +150,7 @@ class ChannelNormPlanner {
         problem_.used_views(), [&](const View& view) { return view.packed_axis == program_.channel_axis; });
     const bool cuts_packs =
         any_packed && (first % 4 != 0 || count % 4 != 0 || (size % 4 != 0 && 4 % size != 0));
+    if (cuts_packs && program_.holds_blocks()) return unsupported("the groups cut through packs");
     AxisList within(problem_);
     AxisList between(problem_);
     if (cuts_packs) {
@@ -200,7 +210,7 @@ class ChannelNormPlanner {
     space.first_channel = first;
     space.group_channels = size;
     // A sample that is one group of a few elements is planned as the short row that it is.
-    if (size < channels_ || channels_ * channel_length_ > kMaxStagedLength)
+    if ((size < channels_ || channels_ * channel_length_ > kMaxStagedLength) && !program_.holds_blocks())
       space.channel_length = channel_length_;
     space.channels_run_fastest = size > 1 && (is_packed(kInput) || channel_stride(kInput) == 1);
     return add_norm_passes(profile_, program_, space, 0, problem_.scratch, plan_);
@@ -218,6 +228,9 @@ class ChannelNormPlanner {
 
 Status plan_rows(const DeviceProfile& profile, const Problem& problem, const RowProgram& program,
                  Plan& plan) {
+  if (program.holds_blocks() &&
+      (!is_reduced(program, problem.shape.rank() - 1) || program.reduction == kResponse))
+    return unsupported("no team holds the blocks of the last axis");
   if (program.channel_axis < 0) return plan_row_norm(profile, problem, program, plan);
   return ChannelNormPlanner(profile, problem, program, plan).run();
 }

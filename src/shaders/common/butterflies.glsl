@@ -20,7 +20,6 @@ layout(constant_id = kExchangedQuadsId) const uint kExchangedQuads = 1;
 shared float exchanged_lanes[kExchangedLanes];
 shared vec4 exchanged_quads[kExchangedQuads];
 
-const bool kTransforms = (kLaneStages | kQuadStages | kShuffleStages) != 0;
 const bool kExchangesQuads = kExchangedQuads > 1;
 
 uint window_after(uint exchanges) {

@@ -1,4 +1,5 @@
-// Between fp32 and stored bits. A raw quad is four words of f32, or two words of 16-bit data in xy.
+// Between fp32 and stored bits. A raw quad is four words of f32, or two words of 16-bit data in xy. Int8,
+// which is only written, is one word in x.
 
 vec4 widen(uvec4 raw, uint type) {
   if (type == kF16) return vec4(unpackHalf2x16(raw.x), unpackHalf2x16(raw.y));
@@ -21,6 +22,12 @@ uvec2 round_to_f16(vec4 value) {
 // Sums of 16-bit values often fall halfway between two bf16s, and must go to the even one or they drift. A
 // normalized value gets there only by chance, so it may go away from zero, which takes half the work.
 uvec4 narrow(vec4 value, uint type, bool ties_to_even) {
+  if (type == kI8) {
+    // Beside 1.5 * 2^23, the last place is 1.
+    uvec4 bytes = floatBitsToUint(value + 12582912.0);
+    uint word = bitfieldInsert(bitfieldInsert(bytes.x, bytes.y, 8, 8), bytes.z, 16, 8);
+    return uvec4(bitfieldInsert(word, bytes.w, 24, 8), 0, 0, 0);
+  }
   if (type == kF16 && has_quirk(kRoundsF16ByHand)) return uvec4(round_to_f16(value), 0, 0);
   if (type == kF16) return uvec4(packHalf2x16(value.xy), packHalf2x16(value.zw), 0, 0);
   uvec4 bits = floatBitsToUint(value);
@@ -40,6 +47,7 @@ uvec4 raw_from_elements(uvec4 elements, uint type) {
 }
 
 uvec4 elements_from_raw(uvec4 raw, uint type) {
+  if (type == kI8) return raw.xxxx >> uvec4(0, 8, 16, 24) & 255;
   return type == kF32 ? raw : uvec4(raw.x & 0xffffu, raw.x >> 16, raw.y & 0xffffu, raw.y >> 16);
 }
 

@@ -82,20 +82,24 @@ void write_element(const uint slot, const uint address, const uint bits) {
     return;
   }
 #if STORAGE_16BIT
-  AT(written16, slot, address) = uint16_t(bits);
-#else
-  // The word's other half may be another thread's, or not ours at all. Both updates depend on `bits`: in
-  // place, one that did not could overtake the load of this element, which is through another binding.
-  uint shift = (address & 1) * 16;
-  atomicAnd(AT(written32, slot, address >> 1), ~(0xffffu << shift) | bits << shift);
-  atomicOr(AT(written32, slot, address >> 1), bits << shift);
+  if (type_of(slot) != kI8) {
+    AT(written16, slot, address) = uint16_t(bits);
+    return;
+  }
 #endif
+  // The rest of the word may be another thread's, or not ours at all. Both updates depend on `bits`: in
+  // place, one that did not could overtake the load of this element, which is through another binding.
+  const uint width = type_of(slot) == kI8 ? 8 : 16;
+  uint word = address / (32 / width);
+  uint shift = address % (32 / width) * width;
+  atomicAnd(AT(written32, slot, word), ~(((1u << width) - 1) << shift) | bits << shift);
+  atomicOr(AT(written32, slot, word), bits << shift);
 }
 
 // Does nothing unless the site is real. A pair is stored with its second quad, and `previous` is its first.
 void store_raw(const uint slot, const Site site, const uvec4 raw, const uvec4 previous) {
   uint access = field(slot, kAccessField);
-  if (access == kPair && !site.single && site.second == 0) return;
+  if (access == kAbsent || (access == kPair && !site.single && site.second == 0)) return;
   uint vector = vector_address(slot, site, 0);
   if (site.real) {
     if (access == kScalars || site.single) {
@@ -105,6 +109,8 @@ void store_raw(const uint slot, const Site site, const uvec4 raw, const uvec4 pr
       }
     } else if (access == kPair || type_of(slot) == kF32) {
       AT(written128, slot, vector) = access == kPair ? uvec4(previous.xy, raw.xy) : raw;
+    } else if (type_of(slot) == kI8) {
+      AT(written32, slot, vector) = raw.x;
     } else {
       AT(written64, slot, vector) = raw.xy;
     }

@@ -28,10 +28,15 @@ layout(constant_id = kNormFlagsId) const uint kNormFlags = 0;
 #include "rounds.glsl"
 #include "seals.glsl"
 #include "single_read.glsl"
+#include "pool.glsl"
+#include "statistics.glsl"
+#include "../steps/rope.glsl"
+#include "../steps/quantize.glsl"
 #include "results.glsl"
 // clang-format on
 
 bool is_pass(const uint kind) {
+  if (kReduction == kGiven && kind != kPremergedPass) return false;
   return (kPass == kAnyPass ? quantity(kPushedPass) : kPass) == kind;
 }
 
@@ -56,12 +61,16 @@ void process_tile(uint item, bool wanted) {
     } else {
       load_tile(tile, held);
     }
-    summary = is_pass(kPremergedPass) ? read_merged(tile) : reduce_either(tile, held);
+    if (kReduction == kGiven) {
+      summary = read_given(tile);
+    } else {
+      summary = is_pass(kPremergedPass) ? read_merged(tile) : reduce_either(tile, held);
+    }
   }
 
   if (is_pass(kPartialPass)) {
     if (wanted && member_index() == 0) write_partials(tile, summary);
-  } else if (kTransforms || kStaged) {
+  } else if (HAS(kHoldsBlocks) || kStaged) {
     finish_tile(tile, held, summary, touched, wanted);
   } else if (wanted) {
     finish_tile(tile, held, summary, touched, true);
@@ -79,6 +88,8 @@ void main() {
 
   if (kPass == kClearPass) {
     write_partial(quantity(kPartialsOffset) + item, uvec4(kUnpublished));
+  } else if (kPass == kPoolPass) {
+    pool_sample(item);
   } else if (kPass == kMergePass) {
     Summary summary = reduce_partials(share_of_rows(rows_of_group(item)));
     if (member_index() == 0) write_partial(quantity(kMergedOffset) + item, partial_bits(summary, 0, 0));

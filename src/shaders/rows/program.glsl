@@ -11,6 +11,10 @@ uint statistic_slot(uint which) {
   return constant_byte(kResultSlotsId, 1 + which);
 }
 
+uint scales_slot() {
+  return constant_byte(kResultSlotsId, 3);
+}
+
 uint step_id(uint index) {
   return constants[kStepsId] + 2 * index;
 }
@@ -28,9 +32,9 @@ vec4 step_argument(uint index, Site site) {
   return step_slot(index) == kNoSlot ? constant : load(step_slot(index), site) + constant;
 }
 
-vec4 run_steps(uint first, uint count, vec4 value, Site site) {
+vec4 run_steps(uint first, uint count, vec4 value, vec4 reduced, Site site) {
   UNROLL for (uint index = first; index < first + count; ++index) {
-    vec4 argument = step_argument(index, site);
+    vec4 argument = step_kind(index) == kAddReducedStep ? reduced : step_argument(index, site);
     // A compiler may contract these two by itself, but need not.
     if (step_kind(index) == kMultiplyStep && index + 1 < first + count && step_kind(index + 1) == kAddStep) {
       value = fma(value, argument, step_argument(++index, site));
@@ -39,4 +43,12 @@ vec4 run_steps(uint first, uint count, vec4 value, Site site) {
     }
   }
   return value;
+}
+
+vec4 run_steps_before(vec4 value, Site site) {
+  return run_steps(0, kStepsBefore, value, value, site);
+}
+
+vec4 run_steps_after(Summary summary, vec4 reduced, Site site) {
+  return run_steps(kStepsBefore, kStepsAfter, apply_summary(summary, reduced), reduced, site);
 }

@@ -13,13 +13,13 @@ Summary add_entries(Summary total, Tile tile, uvec4 held[kEntries], uint zero, u
   UNROLL for (uint k = first; k < end; ++k) {
     Site site = entry_site(tile, k);
     bvec4 counted = bvec4(site.real, bvec3(site.real && !site.single));
-    total = REDUCTION(add, (total, held_value(held[k], zero), counted));
+    total = gather(total, held_value(held[k], zero), counted);
   }
   return total;
 }
 
-// In a lap. Only a transform needs so many at once.
-const uint kSummedQuads = kTransforms ? 1 << kPaired : kQuads;
+// In a lap. Only blocks need so many at once.
+const uint kSummedQuads = HAS(kHoldsBlocks) ? 1 << kPaired : kQuads;
 
 Summary add_lap(const Summary total, const Tile tile) {
   uvec4 held[kEntries];
@@ -30,28 +30,21 @@ Summary add_lap(const Summary total, const Tile tile) {
 void sum_elements(Source source, uvec4 held[kEntries], vec4 shift, out vec2 sums[4]) {
   uint zero = packing_zero(shift.x);
   // Otherwise the compiler would put the touches off until the weights are needed.
-  Summary total = Summary(shift, vec4(0), vec4(after_touches(0, source.touched), 0, 0, 0));
+  Summary total = Summary(shift, nothing_gathered().xxxx, vec4(after_touches(0, source.touched), 0, 0, 0));
   if (HAS(kTakesLaps))
     FOR_EACH_LAP(source.tile, kSummedQuads) total = add_lap(total, in_lap(source.tile, lap));
   total = add_entries(total, source.tile, held, zero, HAS(kTakesLaps) ? kQuads : 0, kEntries);
   UNROLL for (uint row = 0; row < 4; ++row) sums[row] = vec2(total.first[row], total.second[row]);
-  if (kLanes != kAcross) sums[0] = (sums[0] + sums[1]) + (sums[2] + sums[3]);
+  if (kLanes != kAcross) sums[0] = join(join(sums[0], sums[1]), join(sums[2], sums[3]));
 }
 
-// Weighs as it goes, since the squares of a billion large values would overflow. `lost` is Kahan's
-// compensation: a thread may add thousands of terms.
 void add_partial(Share share, uvec4 bits, vec4 shift, inout vec2 total, inout vec2 lost) {
   vec4 partial = uintBitsToFloat(bits);
-  vec2 means = REDUCTION(means_of, (partial.xyz, lane_of(shift, share.lane)));
-  precise vec2 term = means * (partial.w * share.weight) - lost;
-  precise vec2 next = total + term;
-  precise vec2 excess = (next - total) - term;
-  lost = mix(excess, vec2(0), isinf(next));
-  total = next;
+  gather_partial(partial.xyz, partial.w * share.weight, lane_of(shift, share.lane), total, lost);
 }
 
 void sum_partials(Share share, vec4 shift, out vec2 sums[4]) {
-  vec2 total = vec2(0);
+  vec2 total = nothing_gathered();
   vec2 lost = vec2(0);
   if (kPass == kSingleReadPass) {
     UNROLL for (uint k = 0; k < kKeptPartials; ++k) {
@@ -64,7 +57,7 @@ void sum_partials(Share share, vec4 shift, out vec2 sums[4]) {
       add_partial(share, bits, shift, total, lost);
     }
   }
-  UNROLL for (uint row = 0; row < 4; ++row) sums[row] = row == share.lane ? total : vec2(0);
+  UNROLL for (uint row = 0; row < 4; ++row) sums[row] = row == share.lane ? total : nothing_gathered();
 }
 
 // Tells the compiler that lanes of one row are equal, so that it keeps one register for them.
@@ -81,12 +74,12 @@ Summary take_round(Source source, uvec4 held[kEntries], vec4 shift) {
   }
   sum_over_team(sums);
   float weight = source.is_tile ? 1.0 / float(max(tile_positions(source.tile), 1)) : 1.0;
-  Summary means = Summary(shift, vec4(0), vec4(0));
+  Summary gathered = Summary(shift, vec4(0), vec4(0));
   UNROLL for (uint lane = 0; lane < 4; ++lane) {
-    means.first[lane] = sums[lane % kRowsPerItem].x * weight;
-    means.second[lane] = sums[lane % kRowsPerItem].y * weight;
+    gathered.first[lane] = sums[lane % kRowsPerItem].x;
+    gathered.second[lane] = sums[lane % kRowsPerItem].y;
   }
-  return REDUCTION(conclude, (means));
+  return conclude(gathered, weight);
 }
 
 // All threads of the workgroup must call it together.
@@ -96,20 +89,20 @@ Summary reduce(Source source, uvec4 held[kEntries]) {
   Summary summary = Summary(vec4(0), vec4(0), vec4(0));
   if (!rolls) summary = take_round(source, held, vec4(0));
   if (!rolls) source.touched = 0;
-  bvec4 unsettled = REDUCTION(unsettled, (summary));
-  if (rolls || (reduction_rounds() > 1 && another_round(any(unsettled), 1))) {
+  bvec4 moves = unsettled(summary);
+  if (rolls || (reduction_rounds() > 1 && another_round(any(moves), 1))) {
     bool done = false;
     ROLLED for (uint round = rolls ? 1 : 2; !done; ++round) {
       // A settled row keeps its shift, and so its bits, whatever its neighbours need.
-      vec4 shift = by_row(mix(summary.shift, REDUCTION(statistic, (summary, 0, 0)), unsettled));
+      vec4 shift = by_row(mix(summary.shift, statistic(summary, 0), moves));
       if (kPass == kPartialPass && !HAS(kTakesLaps)) {
         // Rather than keep the tile in registers for this rare case, which would leave room for fewer tiles.
         source.tile.index += opaque_zero(floatBitsToUint(shift.x));
         load_tile(source.tile, held);
       }
       summary = take_round(source, held, shift);
-      unsettled = REDUCTION(unsettled, (summary));
-      bool is_last = round == reduction_rounds() || !another_round(any(unsettled), round);
+      moves = unsettled(summary);
+      bool is_last = round == reduction_rounds() || !another_round(any(moves), round);
       // With no branch around the loop, Mesa 22's lavapipe loses the results of threads that break early.
       if (rolls) {
         done = is_last;

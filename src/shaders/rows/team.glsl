@@ -1,4 +1,4 @@
-// Teams, the threads that share a row, and sums over them.
+// Teams, the threads that share a row, and sums over them, or whatever else the reduction joins.
 //
 // Every member gets a sum with the same bits, so members can branch on it together. A team is a power of
 // two within a subgroup, or whole subgroups. The arithmetic module has one team a workgroup, and only the
@@ -77,16 +77,18 @@ void clear_votes() {
 #if SUBGROUPS == 2
 
 vec2 from_lane_xor(vec2 value, uint distance) {
-  return vec2(reduction_has_first_sum() ? subgroupShuffleXor(value.x, distance) : 0,
+  return vec2(reduction_has_first() ? subgroupShuffleXor(value.x, distance) : 0,
               subgroupShuffleXor(value.y, distance));
 }
 
 // Over the lanes whose numbers differ only in the bits from `first` up to `end`, both powers of two.
 vec2 subgroup_sum(vec2 value, uint first, uint end) {
   if (HAS(kGeneral)) {
-    ROLLED for (uint distance = first; distance < end; distance *= 2) value += from_lane_xor(value, distance);
+    ROLLED for (uint distance = first; distance < end; distance *= 2) value =
+        join(value, from_lane_xor(value, distance));
   } else {
-    UNROLL for (uint distance = first; distance < end; distance *= 2) value += from_lane_xor(value, distance);
+    UNROLL for (uint distance = first; distance < end; distance *= 2) value =
+        join(value, from_lane_xor(value, distance));
   }
   return value;
 }
@@ -94,7 +96,7 @@ vec2 subgroup_sum(vec2 value, uint first, uint end) {
 // Of two lanes that each have both sums, the first gets the total of `low`, and the second that of `high`.
 vec2 share_out(vec2 low, vec2 high, uint distance) {
   bool second = (gl_SubgroupInvocationID & distance) != 0;
-  return (second ? high : low) + from_lane_xor(second ? low : high, distance);
+  return join(second ? high : low, from_lane_xor(second ? low : high, distance));
 }
 
 // Four rows are first shared out among four lanes, so that they cost little more than one.
@@ -118,10 +120,10 @@ void sum_over_team(inout vec2 sums[4]) {
     uint first = team_index() * team_cells + own;
     total = sum_cells[first];
     if (HAS(kGeneral)) {
-      ROLLED for (uint i = step; i < team_cells; i += step) total += sum_cells[first + i];
+      ROLLED for (uint i = step; i < team_cells; i += step) total = join(total, sum_cells[first + i]);
     } else {
       UNROLL for (uint i = step; i < team_cells; i += step) {
-        if (i + step <= team_cells || i + own < team_cells) total += sum_cells[first + i];
+        if (i + step <= team_cells || i + own < team_cells) total = join(total, sum_cells[first + i]);
       }
     }
     total = subgroup_sum(total, kRowsPerItem, step);
@@ -130,8 +132,8 @@ void sum_over_team(inout vec2 sums[4]) {
   UNROLL for (uint row = 0; row < 4; ++row) {
     if (kRowsPerItem == 1) continue;
     uint owner = (lane & ~3u) | row;
-    sums[row] = vec2(reduction_has_first_sum() ? subgroupShuffle(total.x, owner) : 0,
-                     subgroupShuffle(total.y, owner));
+    sums[row] =
+        vec2(reduction_has_first() ? subgroupShuffle(total.x, owner) : 0, subgroupShuffle(total.y, owner));
   }
 }
 
@@ -140,13 +142,14 @@ void sum_over_team(inout vec2 sums[4]) {
 // Trusts nothing about the subgroup size: there may be as many subgroups as threads.
 void sum_over_team(inout vec2 sums[4]) {
   UNROLL for (uint row = 0; row < kRowsPerItem; ++row) {
-    vec2 total = subgroupAdd(sums[row]);
+    vec2 total = join_subgroup(sums[row]);
     if (subgroupElect()) sum_cells[row * kLocalSize + gl_SubgroupID] = total;
-    sums[row] = vec2(0);
+    sums[row] = nothing_gathered();
   }
   barrier();
   for (uint i = 0; i < gl_NumSubgroups; ++i) {
-    UNROLL for (uint row = 0; row < kRowsPerItem; ++row) sums[row] += sum_cells[row * kLocalSize + i];
+    UNROLL for (uint row = 0; row < kRowsPerItem; ++row) sums[row] =
+        join(sums[row], sum_cells[row * kLocalSize + i]);
   }
 }
 
@@ -158,7 +161,8 @@ uint cell_of(uint row, uint seat) {
 }
 
 void add_seat(inout vec2 sums[4], uint seat) {
-  UNROLL for (uint row = 0; row < kRowsPerItem; ++row) sums[row] += sum_cells[cell_of(row, seat)];
+  UNROLL for (uint row = 0; row < kRowsPerItem; ++row) sums[row] =
+      join(sums[row], sum_cells[cell_of(row, seat)]);
 }
 
 // Those of the seats after `first`, `step` apart, among the next `count`.

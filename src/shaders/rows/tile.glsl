@@ -77,7 +77,7 @@ uint tile_positions(const Tile tile) {
   return body_units_in(tile) * kUnitPositions + edge_count(tile);
 }
 
-// A thread's first unit is real because it stops without one, unless it must stay for a transform.
+// A thread's first unit is real because it stops without one, unless it must stay for its block.
 #define FOR_EACH_LAP(tile, quads)                                                    \
   ROLLED for (uint lap = 0; lap + kFullUnits * member_index() < body_units_in(tile); \
               lap += team_size() * ((quads) >> kPaired))
@@ -113,9 +113,7 @@ void load_tile(const Tile tile, out uvec4 held[kEntries]) {
   UNROLL for (uint k = 0; k < kEntries; ++k) {
     Site site = entry_site(tile, k);
     uvec4 raw = fetch(kInput, site);
-    held[k] = kStepsBefore == 0
-                  ? raw
-                  : floatBitsToUint(run_steps(0, kStepsBefore, widen(raw, type_of(kInput)), site));
+    held[k] = kStepsBefore == 0 ? raw : floatBitsToUint(run_steps_before(widen(raw, type_of(kInput)), site));
   }
 }
 

@@ -1,7 +1,7 @@
 // The steps of a row program. This file is both C++ and GLSL.
 //
 // A step is a function of a quad and of its argument, which is the step's operand, if it has one, plus its
-// constant.
+// constant. The two that mix a block's elements, rope.glsl and quantize.glsl, come last (rows/results.glsl).
 #ifndef VKNORM_SHADERS_STEPS_H
 #define VKNORM_SHADERS_STEPS_H
 
@@ -17,6 +17,8 @@ const uint kSiluStep = 3;
 const uint kGeluStep = 4;
 const uint kGeluTanhStep = 5;
 const uint kReluStep = 6;
+const uint kLeakyReluStep = 7;
+const uint kAddReducedStep = 8;  // its argument is the value that went into the reduction
 
 #ifdef __cplusplus
 }  // namespace vknorm::shader
@@ -29,15 +31,17 @@ const uint kReluStep = 6;
 #include "gelu.glsl"
 #include "gelu_tanh.glsl"
 #include "relu.glsl"
+#include "leaky_relu.glsl"
 // clang-format on
 
 vec4 apply_step(uint kind, vec4 value, vec4 argument) {
-  if (kind == kAddStep) return add(value, argument);
+  if (kind == kAddStep || kind == kAddReducedStep) return add(value, argument);
   if (kind == kMultiplyStep) return multiply(value, argument);
   if (kind == kSiluStep) return silu(value);
   if (kind == kGeluStep) return gelu(value);
   if (kind == kGeluTanhStep) return gelu_tanh(value);
   if (kind == kReluStep) return relu(value);
+  if (kind == kLeakyReluStep) return leaky_relu(value, argument);
   return value;
 }
 

@@ -1,0 +1,24 @@
+// The last steps of a row program, which mix the elements of a block: rotary embedding, rotation and
+// quantization.
+#pragma once
+
+#include <cstdint>
+
+#include "plan/rows/geometry.h"
+
+namespace vknorm {
+
+/// The positions that a team must hold at once for them, a power of two; 0 without such steps.
+int64_t held_block(const RowProgram& program, int64_t row_length);
+
+/// Whether a block or a pair would end within a quad that runs along the row.
+bool blocks_cut_quads(const RowProgram& program, int64_t row_length);
+
+/// The shared memory that they need at least.
+int64_t block_shared_bytes(const RowProgram& program, const NormGeometry& geometry, int64_t row_length);
+
+/// Sets their constants. They may use `spare_bytes` of shared memory.
+void describe_blocks(const DeviceProfile& profile, const RowProgram& program, const NormGeometry& geometry,
+                     Exchange exchange, int64_t spare_bytes, Pass& pass);
+
+}  // namespace vknorm
