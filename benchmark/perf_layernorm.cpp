@@ -76,9 +76,12 @@ std::vector<std::string> tunings_to_try(const Options& options) {
 }
 
 Result<std::list<Workload>> choose_workloads(const Options& options, bool software) {
-  const Result<std::vector<SuiteCase>> suite =
-      options.suite.empty() ? standard_suite() : read_suite(options.suite);
+  Result<std::vector<SuiteCase>> suite = options.suite.empty() ? standard_suite() : read_suite(options.suite);
   VKNORM_TRY(suite.status());
+  if (options.suite.empty()) std::ranges::copy(operator_suite(), std::back_inserter(*suite));
+  // A software driver takes longer to compile a case than to run it.
+  const Variant last_usual =
+      software && options.types.empty() && options.cases.empty() ? Variant::plain : Variant::fused;
   for (const std::string& name : options.cases) {
     if (std::ranges::count(*suite, name, &SuiteCase::name) == 0)
       return invalid("the suite has no case '", name, "'");
@@ -89,11 +92,14 @@ Result<std::list<Workload>> choose_workloads(const Options& options, bool softwa
     const SuiteCase suite_case = software ? shrunk(listed, kSoftwareElements) : listed;
     for (const DType type : kTypes) {
       for (size_t variant = 0; variant < kVariantNames.size(); ++variant) {
-        if (!is_chosen(options.types, to_string(type)) ||
-            !is_chosen(options.variants, kVariantNames[variant]))
-          continue;
-        if (auto workload = Workload::make(suite_case, type, static_cast<Variant>(variant)))
-          workloads.push_back(*std::move(workload));
+        const auto kind = static_cast<Variant>(variant);
+        const bool is_usual = listed.variant ? kind == listed.variant : kind <= last_usual;
+        const bool wanted = options.variants.empty()
+                                ? is_usual
+                                : is_chosen(options.variants, kVariantNames[variant]) &&
+                                      (is_usual || !listed.variant || !options.cases.empty());
+        if (!wanted || !is_chosen(options.types, to_string(type))) continue;
+        if (auto workload = Workload::make(suite_case, type, kind)) workloads.push_back(*std::move(workload));
       }
     }
   }
@@ -107,7 +113,7 @@ class Run {
       : device_(std::move(device)), arena_(std::move(arena)), sweeping_(sweeping), csv_(csv) {
     csv_ << "name,dtype,variant,us,copy_us,dispatches,max_error,shape,device"
          << (sweeping ? ",path,compile_ms,tuning\n" : "\n");
-    std::printf("%-15s %-16s %-5s %-13s %9s %9s %6s %10s %8s  %s\n", "case", "shape", "type", "variant", "us",
+    std::printf("%-16s %-16s %-5s %-13s %9s %9s %6s %10s %8s  %s\n", "case", "shape", "type", "variant", "us",
                 "copy us", "x copy", "dispatches", "error", "last dispatch, threads");
   }
 
@@ -134,16 +140,16 @@ class Run {
     const Workload& workload = *trial.workload;
     const Result<Measurement> measured = measure(arena_, trial);
     VKNORM_TRY(measured.status());
-    if (!copy_times_.contains(workload.bytes())) {
-      const Result<double> copy = arena_.time_copy(workload.bytes());
+    if (!copy_times_.contains(workload.copied_bytes())) {
+      const Result<double> copy = arena_.time_copy(workload.copied_bytes());
       VKNORM_TRY(copy.status());
-      copy_times_[workload.bytes()] = *copy;
+      copy_times_[workload.copied_bytes()] = *copy;
     }
-    const double copy = copy_times_[workload.bytes()];
+    const double copy = copy_times_[workload.copied_bytes()];
     const std::string& name = workload.suite_case.name;
     const std::string shape = to_string(workload.suite_case.shape);
     const char* variant = kVariantNames[static_cast<size_t>(workload.variant)];
-    std::printf("%-15s %-16s %-5s %-13s %9.2f %9.2f %6.3f %10zu %8.1e  %s %s\n", name.c_str(), shape.c_str(),
+    std::printf("%-16s %-16s %-5s %-13s %9.2f %9.2f %6.3f %10zu %8.1e  %s %s\n", name.c_str(), shape.c_str(),
                 to_string(workload.type), variant, measured->microseconds, copy,
                 measured->microseconds / copy, trial.kernels.size(), measured->max_error, trial.path.c_str(),
                 trial.tuning.c_str());
@@ -168,7 +174,7 @@ class Run {
   std::map<uint64_t, double> copy_times_;
 };
 
-Status run(Options options) {
+Status run(const Options& options) {
   const std::vector<std::string> tunings = tunings_to_try(options);
   for (const std::string& tuning : tunings) VKNORM_TRY(parse_tuning(tuning, {}).status());
   const Result<std::shared_ptr<Device>> device =
@@ -176,16 +182,12 @@ Status run(Options options) {
   VKNORM_TRY(device.status());
   const DeviceProfile& profile = (*device)->profile();
   const bool software = profile.kind == DeviceKind::software;
-  if (options.variants.empty()) {
-    options.variants = {kVariantNames.begin(), kVariantNames.end() - 1};
-    // A software driver takes longer to compile a case than to run it.
-    if (software && options.types.empty() && options.cases.empty()) options.variants = {"plain"};
-  }
   Result<std::list<Workload>> workloads = choose_workloads(options, software);
   VKNORM_TRY(workloads.status());
 
   uint64_t side_bytes = 0;
-  for (const Workload& workload : *workloads) side_bytes = std::max(side_bytes, workload.bytes());
+  for (const Workload& workload : *workloads)
+    side_bytes = std::max({side_bytes, workload.bytes(), workload.copied_bytes()});
   Result<Arena> arena = Arena::create(*device, side_bytes, {.median = median_microseconds});
   VKNORM_TRY(arena.status());
   std::ofstream csv;
@@ -215,14 +217,16 @@ int main(int argc, char** argv) try {
   bench::Options options;
   CLI::App app("Times vknorm's layers beside a copy of the same size.");
   app.footer("Example: perf_layernorm --case wide-4096 --sweep row_quads=1,2,4 --sweep team_threads=128,256");
-  app.add_option("--suite", options.suite, "CSV file with the columns name, op, shape and groups");
+  app.add_option("--suite", options.suite,
+                 "CSV file with the columns name, op, shape, groups and perhaps variant");
   app.add_option("--csv", options.csv, "Also write the results to this file");
   app.add_option("--device", options.device, "A number from `vknorm devices`");
   app.add_option("--case", options.cases, "Only these cases")->delimiter(',');
   app.add_option("--dtype", options.types, "Only these types")
       ->delimiter(',')
       ->check(CLI::IsMember({"f32", "f16", "bf16"}));
-  app.add_option("--variant", options.variants, "Only these variants; by default, all but rotated")
+  app.add_option("--variant", options.variants,
+                 "Only these variants; by default, a case's own or else those up to fused")
       ->delimiter(',')
       ->check(
           CLI::IsMember(std::vector<std::string>(bench::kVariantNames.begin(), bench::kVariantNames.end())));

@@ -12,6 +12,8 @@ endfunction()
 
 add_example(host_arrays.cpp "-1.342 -0.447 0.447 1.342")
 target_link_libraries(example_host_arrays PRIVATE vknorm::vknorm)
+add_example(tiled_groupnorm.cpp "whole by 0.0000")
+target_link_libraries(example_tiled_groupnorm PRIVATE vknorm::vknorm)
 
 find_package(Vulkan QUIET)
 if(Vulkan_FOUND)
@@ -22,7 +24,7 @@ else()
 endif()
 
 if(UNIX)
-  add_example(plugin.c "layernorm rmsnorm groupnorm instancenorm fwht\n36 -4 -8 0 -16 0 0 0"
+  add_example(plugin.c "layernorm rmsnorm groupnorm instancenorm fwht.*\n36 -4 -8 0 -16 0 0 0"
               $<TARGET_FILE:vknorm::shared>)
   target_include_directories(example_plugin PRIVATE ${PROJECT_SOURCE_DIR}/include)
   target_link_libraries(example_plugin PRIVATE ${CMAKE_DL_LIBS})

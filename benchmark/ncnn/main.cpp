@@ -34,7 +34,7 @@ Result<std::vector<SuiteCase>> choose_cases(const Options& options, bool softwar
   std::erase_if(*cases, [&](const SuiteCase& c) {
     const bool matches =
         is_name ? c.name == options.filter : c.name.find(options.filter) != std::string::npos;
-    return c.op == conformance::Op::fwht || !matches;
+    return c.op >= conformance::Op::fwht || c.variant || !matches;
   });
   if (cases->empty()) return invalid("no norm of the suite has '", options.filter, "' in its name");
   for (SuiteCase& c : *cases) {

@@ -104,6 +104,19 @@ TEST_F(OpenedDevice, EachParameterReachesItsLayer) {
        {.op = Op::instancenorm, .activation = Activation::silu, .channels_last = true}},
       {{{"scale", 3}, {"order", 20}, {"block", 20}, {"inverse", 1}},
        {.op = Op::fwht, .scale = 3, .order = 20, .block = 20, .inverse = true}},
+      {{{"eps", 2},
+        {"eps_mode", VKNORM_EPS_OUTSIDE},
+        {"activation", VKNORM_ACTIVATION_LEAKY_RELU},
+        {"slope", 0.5}},
+       {.op = Op::l2norm,
+        .eps = 2,
+        .activation = Activation::leaky_relu,
+        .eps_mode = EpsMode::outside,
+        .slope = 0.5}},
+      {{{"correction", 1}, {"keep_mean", 1}}, {.correction = 1, .keep_mean = true}},
+      {{{"axis", 1}, {"scale", 4}}, {.op = Op::softmax, .axis = 1, .scale = 4}},
+      {{}, {.op = Op::logsoftmax}},
+      {{}, {.op = Op::grn}},
   };
   const Dims sizes{2, 3, 40};
   std::vector<float> input(element_count(sizes));

@@ -110,6 +110,49 @@ TEST_F(Recording, EveryOperandOfANormReachesItsPlace) {
   EXPECT_TRUE(conformance::compare_statistics(read(rstd, 3), expected.rstd).ok());
 }
 
+TEST_F(Recording, StatisticsComeAloneAndAreGivenToACallWithTheOtherOperands) {
+  adopt();
+  const std::vector<int64_t> full{3, 8}, half{4}, column{3}, blocks{3, 2};
+  const auto [input, x] = place(full);
+  const auto [gate, gates] = place(full);
+  const auto [added, addends] = place(full);
+  const auto [cos, cosines] = place(half);
+  const auto [sin, sines] = place(half);
+  const vknorm_tensor mean = place(column).first, rstd = place(column).first, scales = place(blocks).first;
+  vknorm_tensor output = place(full).first;
+  output.type = VKNORM_I8;
+
+  const auto measuring = create("layernorm");
+  ASSERT_TRUE(ok(vknorm_layer_create_pipeline(measuring.get(), device.get())));
+  execute(
+      measuring.get(),
+      {.struct_size = sizeof(vknorm_operands), .input = &input, .mean = &mean, .rstd = &rstd, .gate = &gate});
+  const auto layer = create("layernorm", {{"quant_block", 4}});
+  ASSERT_TRUE(ok(vknorm_layer_create_pipeline(layer.get(), device.get())));
+  execute(layer.get(), {.struct_size = sizeof(vknorm_operands),
+                        .input = &input,
+                        .output = &output,
+                        .gate = &gate,
+                        .add_after = &added,
+                        .rope_cos = &cos,
+                        .rope_sin = &sin,
+                        .scale_out = &scales,
+                        .mean_in = &mean,
+                        .rstd_in = &rstd});
+  EXPECT_EQ(spy.calls["vkCmdDispatch"], 1);
+
+  const auto expected =
+      conformance::reference({.quant_block = 4}, {.shape = {3, 8},
+                                                  .input = x,
+                                                  .broadcasts = {{"gate", {{3, 8}, gates}},
+                                                                 {"add_after", {{3, 8}, addends}},
+                                                                 {"rope_cos", {{4}, cosines}},
+                                                                 {"rope_sin", {{4}, sines}}},
+                                                  .quantized = true});
+  EXPECT_TRUE(compare_result(Op::layernorm, "output", {DType::i8}, read(output, 24), expected).ok());
+  EXPECT_TRUE(compare_result(Op::layernorm, "scale_out", {}, read(scales, 6), expected).ok());
+}
+
 TEST_F(Recording, ReadsStridesAndOffsetsAndWritesPacks) {
   adopt();
   const std::vector<int64_t> shape{4, 2}, strides{3, 1}, row{2};

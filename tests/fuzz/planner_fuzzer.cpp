@@ -49,9 +49,8 @@ void spoil(const Choose& choose, DeviceProfile& profile) {
 
 void spoil(const Choose& choose, Operands& operands) {
   std::vector<Tensor*> tensors = {&operands.input, &operands.output};
-  for (auto* tensor : {&operands.weight, &operands.bias, &operands.signs, &operands.residual, &operands.sum,
-                       &operands.mod_scale, &operands.mod_shift, &operands.mean, &operands.rstd}) {
-    if (*tensor) tensors.push_back(&**tensor);
+  for (const OperandKind& kind : kOperands) {
+    if (auto& tensor = operands.*kind.device) tensors.push_back(&*tensor);
   }
   Tensor& tensor = *tensors[choose(std::ssize(tensors))];
   const int64_t value = edgy(choose);

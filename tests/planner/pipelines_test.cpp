@@ -93,6 +93,24 @@ TEST_P(OnInventedDevice, ChannelNormOfAnySizeTakesEightPipelines) {
   }
 }
 
+TEST_P(OnInventedDevice, SoftmaxOfAnyLengthTakesEightPipelines) {
+  const auto heads = [](int64_t length) { return softmax({12, 1 + length % 3, length}); };
+  expect_few_pipelines(device_, [&](int64_t length, DType) { return heads(length); });
+  expect_few_pipelines(device_,
+                       [&](int64_t length, DType) { return heads(length).layout(pack4(0)).in_place(); });
+}
+
+TEST_P(OnInventedDevice, GrnAndGivenStatisticsOfAnySizeTakeEightPipelines) {
+  for (const int pack : {1, 4}) {
+    expect_few_pipelines(device_, [&](int64_t length, DType type) {
+      return grn({1, 96, length}).layout(in_ncnn(length, type, pack));
+    });
+    expect_few_pipelines(device_, [&](int64_t length, DType type) {
+      return groupnorm({1, 128, length}, 32).given_statistics().layout(in_ncnn(length, type, pack));
+    });
+  }
+}
+
 TEST_P(OnInventedDevice, SliceOfASequenceTakesEightPipelines) {
   expect_few_pipelines(device_, [](int64_t length, DType) {
     const int64_t tokens = length % 4000 + 1;

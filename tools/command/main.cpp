@@ -23,7 +23,7 @@ constexpr const char* kExamples = R"(Examples:
 Exit status: 0 done; 1 device failure or failed check; 2 bad input or an unsupported problem.)";
 
 Status dispatch(int argc, char** argv) {
-  CLI::App app("LayerNorm, RMSNorm, GroupNorm, InstanceNorm and Hadamard transforms on Vulkan", "vknorm");
+  CLI::App app("Norms, softmax and Hadamard transforms on Vulkan", "vknorm");
   app.set_version_flag("--version", "vknorm " VKNORM_VERSION);
   app.footer(kExamples);
   app.require_subcommand(0, 1);

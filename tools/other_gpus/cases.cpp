@@ -34,6 +34,16 @@ CaseBuilder fuse_all(const CaseBuilder& norm) {
       .rotate(128);
 }
 
+CaseBuilder gate_and_modulate(const CaseBuilder& norm) {
+  const Dims row = {norm.get().shape[1]};
+  const conformance::Storage storage{norm.get().input.type};
+  return add_first(norm).broadcast("gate", row, storage).mod_scale(row, storage).mod_shift(row, storage);
+}
+
+CaseBuilder rotate_and_quantize(const CaseBuilder& norm) {
+  return add_first(norm).rotate(128).quantize();
+}
+
 struct Row {
   std::string name;
   CaseBuilder call;
@@ -62,6 +72,16 @@ std::vector<conformance::Case> model_cases() {
       {"fwht32768", fwht({64, 32768}), {kF16}},
       {"addrms4096", rmsnorm({512, 4096}), {kF16}, add_first},
       {"fused4096", layernorm({512, 4096}), {kF16, kF16Pack4}, fuse_all},
+      {"l2norm768", l2norm({1500, 768}), {kF16Pack4}},
+      {"l2channels", l2norm({1, 96, 128, 128}).over_channels(), {kF16Pack4}},
+      {"softmax197", softmax({2364, 197}), {kF16, kF16Pack4}},
+      {"softmax4096", softmax({512, 4096}), {kF16Pack4}},
+      {"softmax151936", softmax({1, 151936}), {kF16}},
+      {"grn384", grn({1, 384, 56, 56}), {kF16Pack4}},
+      {"given128", groupnorm({1, 128, 512, 512}, 32).given_statistics(), {kF16Pack4}},
+      {"gated1152", layernorm({256, 1152}), {kF16Pack4}, gate_and_modulate},
+      {"rope128", rmsnorm({256, 16, 128}).rope({256, 1, 64}), {kF16, kF16Pack4}},
+      {"int8_4096", rmsnorm({512, 4096}), {kF16}, rotate_and_quantize},
   };
   std::vector<Case> cases;
   for (const Row& row : rows) {

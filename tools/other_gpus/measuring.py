@@ -11,13 +11,16 @@ from tempfile import TemporaryDirectory
 import listings
 from mock_gpus import BUILD, Target, run
 
-# ncnn has no FWHT, so that is shown beside its LayerNorm. A fused call is held to the norm alone.
+# ncnn has no FWHT or GRN, so those are shown beside their nearest kin. A fused call is held to the norm alone.
 STOCK_LAYERS = {
     "layernorm": "LayerNorm",
     "rmsnorm": "RMSNorm",
     "groupnorm": "GroupNorm",
     "instancenorm": "InstanceNorm",
     "fwht": "LayerNorm",
+    "l2norm": "Normalize",
+    "softmax": "Softmax",
+    "grn": "InstanceNorm",
 }
 
 Events = list[list[str]]

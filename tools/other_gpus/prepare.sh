@@ -33,7 +33,7 @@ unpack_mesa() (
 # A second ncnn, with only the layers that are compared, since the rest would take minutes more.
 choose_arm_ncnn() {
   local unused
-  mapfile -t unused < <(awk '$2 == "=" && $1 !~ /^(Layer|RMS|Group|Instance)Norm$|^(Cast|Packing)$/ {
+  mapfile -t unused < <(awk '$2 == "=" && $1 !~ /^(Layer|RMS|Group|Instance)Norm$|^(Cast|Packing|Normalize|Softmax)$/ {
     print "-DWITH_LAYER_" tolower($1) "=OFF" }' "$ncnn_prefix/include/ncnn/layer_type_enum.h")
   ncnn_options+=("${cross[@]}" "${unused[@]}")
   ncnn_prefix+=-arm64-norms

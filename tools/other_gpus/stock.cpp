@@ -36,7 +36,9 @@ const char* compile(const ncnn::VulkanDevice& device, const std::string& name) {
   if (type == "GroupNorm") {
     parameters.set(0, 32);
     parameters.set(1, 128);
-  } else {
+  } else if (type == "Normalize") {
+    parameters.set(3, 1);  // One scale, over the channels.
+  } else if (type != "Softmax") {
     parameters.set(0, type == "InstanceNorm" ? 128 : 4096);
   }
   layer->load_param(parameters);

@@ -49,7 +49,7 @@ def misses(outcome: Outcome) -> list[str]:
     """These are only shown."""
     case, dispatches = outcome.case, outcome.dispatches
     length = int(case.shape.split("x")[-1])
-    is_short_row = case.operator in ("layernorm", "rmsnorm", "fwht") and length <= LONGEST_WHOLE_ROW
+    is_short_row = case.operator not in ("groupnorm", "instancenorm", "grn") and length <= LONGEST_WHOLE_ROW
     quad_bits = 4 * int(case.type[1:])
     aligned = [dispatch for dispatch in dispatches if dispatch.figures and length % 4 == 0]
     checks = {

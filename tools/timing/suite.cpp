@@ -44,10 +44,14 @@ int64_t positive(const std::string& text) {
 
 Result<SuiteCase> parse_case(std::map<std::string, std::string> row) {
   SuiteCase parsed{.name = row["name"]};
-  constexpr std::array kOps = {Op::layernorm, Op::rmsnorm, Op::groupnorm, Op::instancenorm, Op::fwht};
-  const auto* op = std::ranges::find_if(kOps, [&](Op known) { return row["op"] == to_string(known); });
-  if (op == kOps.end()) return invalid("unknown op '", row["op"], "'");
-  parsed.op = *op;
+  const auto* op = std::ranges::find(kOperators, row["op"], &Operator::name);
+  if (op == kOperators.end()) return invalid("unknown op '", row["op"], "'");
+  parsed.op = static_cast<Op>(op - kOperators.begin());
+  if (!row["variant"].empty()) {
+    const auto* variant = std::ranges::find(kVariantNames, row["variant"]);
+    if (variant == kVariantNames.end()) return invalid("unknown variant '", row["variant"], "'");
+    parsed.variant = static_cast<Variant>(variant - kVariantNames.begin());
+  }
   for (const std::string& size : split(row["shape"], 'x')) {
     if (positive(size) == 0) return invalid("shape '", row["shape"], "' is not of the form 32x4096");
     parsed.shape.push_back(positive(size));
@@ -97,9 +101,17 @@ std::vector<SuiteCase> standard_suite() {
   return *parse_suite(text, "suite.csv");
 }
 
+std::vector<SuiteCase> operator_suite() {
+  std::istringstream text(
+#include "operators.inc"
+  );
+  return *parse_suite(text, "operators.csv");
+}
+
 SuiteCase shrunk(SuiteCase suite_case, int64_t max_elements) {
   Dims& shape = suite_case.shape;
-  const bool by_channel = suite_case.op == Op::groupnorm || suite_case.op == Op::instancenorm;
+  const bool by_channel =
+      operator_of(suite_case.op).has(Trait::channels) || suite_case.variant == Variant::over_channels;
   for (int axis = 0; axis < shape.rank(); ++axis) {
     if (axis == (by_channel ? 1 : shape.rank() - 1)) continue;
     // Rows stay in fours, for pack4.

@@ -65,7 +65,9 @@ void on_all_cores(size_t count, const std::function<void(size_t)>& job) {
 
 void prepare_all(const std::shared_ptr<Device>& device, const Arena& arena, std::vector<Trial>& trials,
                  std::chrono::steady_clock::time_point deadline) {
+  for (Trial& trial : trials) trial.status = trial.workload->upload(*device);
   on_all_cores(trials.size(), [&](size_t index) {
+    if (!trials[index].status.ok()) return;
     trials[index].status = std::chrono::steady_clock::now() > deadline
                                ? unsupported("out of time")
                                : compile(device, arena, trials[index]);
@@ -75,7 +77,7 @@ void prepare_all(const std::shared_ptr<Device>& device, const Arena& arena, std:
     if (trial.status.ok() && (accepted.empty() || accepted.back() != trial.workload))
       accepted.push_back(trial.workload);
   }
-  on_all_cores(accepted.size(), [&](size_t index) { accepted[index]->compute_reference(); });
+  on_all_cores(accepted.size(), [&](size_t index) { accepted[index]->compute_reference(arena); });
 }
 
 Result<Measurement> measure(Arena& arena, const Trial& trial) {

@@ -9,14 +9,6 @@
 #include "vknorm/host.h"
 
 namespace vknorm::bench {
-namespace {
-
-using conformance::Op;
-
-/// Of a long group, this many elements at each end are compared.
-constexpr size_t kSampleElements = 8192;
-
-}  // namespace
 
 std::optional<Workload> Workload::make(const SuiteCase& suite_case, DType type, Variant variant) {
   Workload workload;
@@ -24,51 +16,107 @@ std::optional<Workload> Workload::make(const SuiteCase& suite_case, DType type, 
   workload.type = type;
   workload.variant = variant;
   const Dims& shape = suite_case.shape;
-  const int packed_axis = workload.by_channel() ? 1 : 0;
-  if (variant == Variant::pack4 && (shape.rank() < 2 || shape[packed_axis] % 4 != 0)) return std::nullopt;
-  if (variant == Variant::channels_last && (!workload.by_channel() || shape.rank() < 2)) return std::nullopt;
-  if (variant == Variant::rotated && !workload.has_residual()) return std::nullopt;
+  const int rank = shape.rank();
+  const auto has = [&](Trait trait) { return workload.has(trait); };
+  const std::array<bool, kVariantNames.size()> applies = {
+      true,
+      true,
+      rank > 1 && shape[has(Trait::channels) ? 1 : 0] % 4 == 0,
+      rank > 1 && has(Trait::channels),
+      !has(Trait::softmax),
+      has(Trait::rows),
+      rank > 1 && has(Trait::rows),
+      has(Trait::rows),
+      rank == 3 && has(Trait::rows),
+      rank > 1 && has(Trait::grouped),
+      rank > 1 && has(Trait::axis)};
+  if (!applies[static_cast<size_t>(variant)]) return std::nullopt;
+
+  if (variant == Variant::gated) {
+    Dims by_sample = shape;
+    by_sample[rank - 2] = 1;
+    for (const auto operand : {&Operands::gate, &Operands::mod_scale, &Operands::mod_shift})
+      workload.add_constant(operand, type, by_sample, 0, 0.25F);
+  } else if (variant == Variant::rope) {
+    for (const auto operand : {&Operands::rope_cos, &Operands::rope_sin})
+      workload.add_constant(operand, DType::f32, {shape[0], 1, shape[2] / 2}, 0, 0.5F);
+  } else if (variant == Variant::given) {
+    workload.add_constant(&Operands::mean_in, DType::f32, {shape[0], suite_case.groups}, 0, 1.0F / 256);
+    workload.add_constant(&Operands::rstd_in, DType::f32, {shape[0], suite_case.groups}, 1, 1.0F / 4096);
+  }
   return workload;
 }
 
-bool Workload::by_channel() const {
-  return suite_case.op == Op::groupnorm || suite_case.op == Op::instancenorm;
+void Workload::add_constant(std::optional<Tensor> Operands::*operand, DType its_type, const Dims& shape,
+                            float centre, float reach) {
+  Tensor tensor = dense_tensor(its_type, shape);
+  tensor.offset = std::ssize(constant_bytes_) / element_bytes(its_type);
+  std::vector<float> values(static_cast<size_t>(round_up(element_count(shape), 128)));
+  int64_t address = tensor.offset;
+  for (float& value : values)
+    value = centre + reach * static_cast<float>(random_element(DType::f32, address++));
+  std::ranges::copy(encode(its_type, values.data(), values.size()), std::back_inserter(constant_bytes_));
+  constants_.push_back({operand, tensor});
 }
 
-bool Workload::has_residual() const {
-  return variant >= Variant::fused && !by_channel() && suite_case.op != Op::fwht;
+Status Workload::upload(Device& device) {
+  if (constants_.empty() || constant_buffer_) return {};
+  VKNORM_LET(buffer, device.create_buffer(constant_bytes_.size()));
+  constant_buffer_ = std::move(buffer);
+  return constant_buffer_->write(constant_bytes_.data(), constant_bytes_.size());
 }
 
-int64_t Workload::residual_offset() const {
+/// In elements, of a side's second tensor.
+int64_t Workload::second_offset() const {
   return round_up(element_count(suite_case.shape), 128);
 }
 
 uint64_t Workload::bytes() const {
-  const int64_t elements = element_count(suite_case.shape) + (has_residual() ? residual_offset() : 0);
-  return static_cast<uint64_t>(elements * element_bytes(type));
+  const int64_t elements = element_count(suite_case.shape) + (has_residual() ? second_offset() : 0);
+  const int64_t scale_bytes = variant == Variant::int8 ? 4 * elements / last_size(suite_case.shape) + 512 : 0;
+  return static_cast<uint64_t>(elements * element_bytes(type) + scale_bytes);
 }
 
-conformance::Operation Workload::operation() const {
+uint64_t Workload::copied_bytes() const {
+  if (variant != Variant::int8) return bytes() + constant_bytes_.size() / 2;
+  const int64_t elements = element_count(suite_case.shape);
+  return static_cast<uint64_t>(elements * (3 * element_bytes(type) + 1) +
+                               4 * elements / last_size(suite_case.shape)) /
+         2;
+}
+
+Operation Workload::operation() const {
   // A transform of 3, 5 or 7 times a power of two takes the order 12, 20 or 28.
-  const auto size = static_cast<uint64_t>(suite_case.shape[suite_case.shape.rank() - 1]);
-  const auto odd_part = static_cast<int>(std::min<uint64_t>(size >> std::countr_zero(size), 8));
+  const int64_t size = last_size(suite_case.shape);
+  const int64_t even_part = size & -size;
+  const auto odd_part = static_cast<int>(std::min<int64_t>(size / even_part, 8));
+  const bool over_channels = variant == Variant::over_channels;
   return {.op = suite_case.op,
           .activation = variant == Variant::fused && by_channel() ? Activation::silu : Activation::none,
-          .rotate = variant == Variant::rotated ? int64_t{1} << std::countr_zero(size) : 0,
+          .axis = over_channels && has(Trait::softmax) ? 1 : -1,
+          .over_channels = over_channels && !has(Trait::softmax),
+          .rotate = variant == Variant::rotated
+                        ? even_part
+                        : (variant == Variant::int8 ? std::min<int64_t>(even_part, 128) : 0),
           .channels_last = variant == Variant::channels_last,
           .groups = suite_case.groups,
           .order = suite_case.op == Op::fwht && odd_part < 8 && odd_part > 1 ? 4 * odd_part : 1};
 }
 
-/// Weights stay near 1 in size and biases small, so that a chain's data stays random to its end.
+/// Weights stay near 1 in size and biases small, so that a chain's data stays random to its end. GRN adds
+/// its input, so there the weights are small too.
 std::vector<float> Workload::weights(bool bias) const {
-  const Dims& shape = suite_case.shape;
-  const bool transform = suite_case.op == Op::fwht;
-  if (transform ? bias || variant != Variant::fused : bias && suite_case.op == Op::rmsnorm) return {};
-  std::vector<float> values(static_cast<size_t>(shape[by_channel() ? 1 : shape.rank() - 1]));
+  const bool transform = has(Trait::transform);
+  const bool has_them = bias ? has(Trait::centred) || has(Trait::channels)
+                             : has(Trait::norm) || (transform && variant == Variant::fused);
+  if (!has_them) return {};
+  std::vector<float> values(
+      static_cast<size_t>(by_channel() ? suite_case.shape[1] : last_size(suite_case.shape)));
   for (size_t index = 0; index < values.size(); ++index) {
     const double noise = random_element(DType::f32, static_cast<int64_t>(2 * index) + (bias ? 1 : 0));
-    values[index] = static_cast<float>((bias ? 0 : std::copysign(1, noise)) + (transform ? 0 : noise / 256));
+    const bool is_small = bias || suite_case.op == Op::grn;
+    values[index] =
+        static_cast<float>((is_small ? 0 : std::copysign(1, noise)) + (transform ? 0 : noise / 256));
   }
   return values;
 }
@@ -94,91 +142,44 @@ Operands Workload::operands(const Arena& arena, int side) const {
   const bool in_place = variant == Variant::pack4;
   Operands operands;
   operands.input = tensor(arena.side(in_place ? 0 : side).range());
-  operands.output = tensor(arena.side(in_place ? 0 : 1 - side).range());
+  Tensor& output = operands.output = tensor(arena.side(in_place ? 0 : 1 - side).range());
+  if (variant == Variant::rope) output = *transposed_tensor(type, output.shape, {1, 0, 2}, output.memory);
   if (has_residual()) {
     operands.residual = operands.input;
-    operands.sum = operands.output;
-    operands.residual->offset = operands.sum->offset = residual_offset();
+    operands.sum = output;
+    operands.residual->offset = operands.sum->offset = second_offset();
+  }
+  if (variant == Variant::int8) {
+    // The chain goes on with the sum. Both steps take the residual from side 0, and leave the int8 in side 1.
+    operands.sum->offset = 0;
+    operands.residual->memory = arena.side(0).range();
+    output = dense_tensor(DType::i8, output.shape, arena.side(1).range());
+    output.offset = second_offset() * element_bytes(type);
+    Dims rows = output.shape;
+    rows[rows.rank() - 1] = 1;
+    operands.scale_out = dense_tensor(DType::f32, rows, output.memory);
+    operands.scale_out->offset = (output.offset + second_offset()) / 4;
+  }
+  for (const Constant& constant : constants_) {
+    (operands.*constant.operand = constant.tensor)->memory = constant_buffer_->range();
   }
   return operands;
 }
 
-/// Either kind of case is [batch, channels, length], where a row is a channel of its own.
-void Workload::add_samples(int64_t group) {
-  const Dims& shape = suite_case.shape;
-  const int64_t elements = element_count(shape);
-  const int64_t length = by_channel() ? elements / shape[0] / shape[1] : shape[shape.rank() - 1];
-  const int64_t channels = by_channel() ? shape[1] : elements / length;
-  const int64_t group_channels = suite_case.op == Op::groupnorm ? channels / suite_case.groups : 1;
-  const int64_t pack_rows = by_channel() ? 1 : channels / shape[0];  // Between two rows of a pack.
-  const auto address = [&](int64_t row, int64_t position) {
-    if (variant == Variant::channels_last)
-      return (row / channels * length + position) * channels + row % channels;
-    if (variant != Variant::pack4) return row * length + position;
-    const int64_t packed = row / pack_rows;
-    return ((packed / 4 * pack_rows + row % pack_rows) * length + position) * 4 + packed % 4;
-  };
-
-  conformance::Inputs inputs{.shape = {1, group_channels, length}};
-  std::vector<int64_t> addresses;
-  for (int64_t row = group * group_channels; row < (group + 1) * group_channels; ++row) {
-    for (int64_t position = 0; position < length; ++position) {
-      addresses.push_back(address(row, position));
-      inputs.input.push_back(random_element(type, addresses.back()));
-      if (has_residual())
-        inputs.residual.push_back(random_element(type, addresses.back() + residual_offset()));
-    }
-  }
-  const auto own_part = [&](const std::vector<float>& all) {
-    if (!by_channel() || all.empty()) return conformance::Values(all.begin(), all.end());
-    const auto first = all.begin() + group * group_channels % channels;
-    return conformance::Values(first, first + group_channels);
-  };
-  (suite_case.op == Op::fwht ? inputs.signs : inputs.weight) = own_part(weights(false));
-  inputs.bias = own_part(weights(true));
-  conformance::Operation one_group = operation();
-  one_group.groups = 1;
-  one_group.channels_last = false;
-  const conformance::Outputs outputs = conformance::reference(one_group, inputs);
-
-  const size_t count = std::min(static_cast<size_t>(length), kSampleElements);
-  for (const size_t first : {size_t{0}, addresses.size() - count}) {
-    Sample& sample = samples_.emplace_back();
-    for (size_t index = first; index < first + count; ++index) {
-      sample.addresses.push_back(addresses[index]);
-      sample.expected.push_back(outputs.output[index]);
-    }
-    if (count == addresses.size()) break;
-  }
-}
-
-void Workload::compute_reference() {
+void Workload::compute_reference(const Arena& arena) {
   if (!samples_.empty()) return;
-  const Dims& shape = suite_case.shape;
-  const int64_t per_sample = suite_case.op == Op::groupnorm ? suite_case.groups : shape[1];
-  const int64_t groups =
-      by_channel() ? shape[0] * per_sample : element_count(shape) / shape[shape.rank() - 1];
-  for (const int64_t group : {groups / 3, groups - 1}) add_samples(group);
+  const Source source = [&](const Tensor& tensor, int64_t address) -> double {
+    if (tensor.memory.handle == arena.side(0).range().handle) return random_element(tensor.type, address);
+    return decode(tensor.type, &constant_bytes_[static_cast<size_t>(address * element_bytes(tensor.type))],
+                  1)[0];
+  };
+  samples_ = take_samples(operation(), operands(arena, 0), weights(false), weights(true), source);
 }
 
 Result<double> Workload::max_error(const Arena& arena) const {
   if (samples_.empty()) return invalid("the reference was not computed");
-  double worst = 0;
-  const Buffer& output = arena.side(variant == Variant::pack4 ? 0 : 1);
-  for (const Sample& sample : samples_) {
-    const int64_t first = sample.addresses.front();
-    const auto count = static_cast<size_t>(sample.addresses.back() - first + 1);
-    std::vector<std::byte> stored(count * static_cast<size_t>(element_bytes(type)));
-    VKNORM_TRY(output.read(stored.data(), stored.size(), static_cast<uint64_t>(first * element_bytes(type))));
-    const std::vector<float> got = decode(type, stored.data(), count);
-    for (size_t index = 0; index < sample.expected.size(); ++index) {
-      const double expected = sample.expected[index];
-      const double value = got[static_cast<size_t>(sample.addresses[index] - first)];
-      const double error = std::abs(value - expected) / (1 + std::abs(expected));
-      worst = std::max(worst, std::isnan(error) ? HUGE_VAL : error);
-    }
-  }
-  return worst;
+  return largest_error(samples_, variant == Variant::int8 ? DType::i8 : type,
+                       arena.side(variant == Variant::pack4 ? 0 : 1));
 }
 
 }  // namespace vknorm::bench

@@ -1,29 +1,29 @@
 // One case in one type and variant: its layer, its tensors in the arena, and the check of its output.
 #pragma once
 
-#include <array>
+#include <memory>
 #include <optional>
 #include <vector>
 
 #include "arena.h"
-#include "conformance/reference.h"
+#include "samples.h"
 #include "suite.h"
-#include "vknorm/layers.h"
 
 namespace vknorm::bench {
-
-/// The last is a fused row norm that also rotates, in the largest blocks that divide the row.
-enum class Variant { plain, no_subgroups, pack4, channels_last, fused, rotated };
-inline constexpr std::array kVariantNames = {"plain",         "no-subgroups", "pack4",
-                                             "channels-last", "fused",        "rotated"};
 
 class Workload {
  public:
   /// Absent where the variant does not apply to the case.
   static std::optional<Workload> make(const SuiteCase& suite_case, DType type, Variant variant);
 
-  /// Of each side of the arena, which is also what the copy moves.
+  /// Of each side of the arena.
   uint64_t bytes() const;
+
+  /// Of the copy that moves as many as the call does.
+  uint64_t copied_bytes() const;
+
+  /// Gives the operands that stay the same throughout a chain a buffer of their own.
+  Status upload(Device& device);
 
   Result<Layer> make_layer(const std::shared_ptr<Device>& device) const;
 
@@ -31,7 +31,7 @@ class Workload {
   Operands operands(const Arena& arena, int side) const;
 
   /// For max_error. The layer must have accepted the case.
-  void compute_reference();
+  void compute_reference(const Arena& arena);
 
   /// The largest |y - ref| / (1 + |ref|) in a few rows or groups, after Arena::run_once.
   Result<double> max_error(const Arena& arena) const;
@@ -41,20 +41,26 @@ class Workload {
   Variant variant = Variant::plain;
 
  private:
-  /// Expected values at some of one row's or group's addresses, which ascend.
-  struct Sample {
-    std::vector<int64_t> addresses;
-    conformance::Values expected;
+  struct Constant {
+    std::optional<Tensor> Operands::*operand;
+    Tensor tensor;
   };
 
-  bool by_channel() const;
-  bool has_residual() const;
-  int64_t residual_offset() const;
-  conformance::Operation operation() const;
+  bool has(Trait trait) const { return operator_of(suite_case.op).has(trait); }
+  bool by_channel() const { return has(Trait::channels) || variant == Variant::over_channels; }
+  bool has_residual() const {
+    return variant >= Variant::fused && variant <= Variant::int8 && has(Trait::rows);
+  }
+  int64_t second_offset() const;
+  Operation operation() const;
   Tensor tensor(const BufferRange& memory) const;
   std::vector<float> weights(bool bias) const;
-  void add_samples(int64_t group);
+  void add_constant(std::optional<Tensor> Operands::*operand, DType its_type, const Dims& shape, float centre,
+                    float reach);
 
+  std::vector<Constant> constants_;
+  std::vector<std::byte> constant_bytes_;
+  std::shared_ptr<Buffer> constant_buffer_;
   std::vector<Sample> samples_;
 };
 
