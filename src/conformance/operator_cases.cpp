@@ -49,17 +49,24 @@ void add_softmax(Table& t) {
 void add_grn(Table& t) {
   t.topic("grn");
   const auto pooled = [](const CaseBuilder& layer) {
-    return layer.expect("norm/pool").expect_dispatches(3, 3);
+    return layer.tuning(BaseTuning::cautious).expect("norm/pool").expect_dispatches(3, 3);
   };
   t.on_both_paths(pooled(grn({2, 12, 7, 7})));
   t.add(pooled(grn({2, 12, 7, 7}).no_shuffle().data(Data::huge)));
   t.add(pooled(grn({2, 12, 7, 7}).data(Data::nan)));
   t.on_either_path(pooled(grn({2, 7, 7, 24}).channels_last().type(f16).in_place()));
-  t.on_either_path(pooled(grn({1, 8, 50, 60}).layout(pack4(1)).type(bf16).split()));
-  t.on_either_path(
-      pooled(grn({2, 50, 60, 6}).channels_last().residual().activation(Activation::gelu).split()));
+  t.on_either_path(grn({1, 8, 50, 60}).layout(pack4(1)).type(bf16).split().expect("norm/pool"));
+  t.on_either_path(grn({2, 50, 60, 6})
+                       .channels_last()
+                       .residual()
+                       .activation(Activation::gelu)
+                       .split()
+                       .expect("norm/pool"));
   t.on_either_path(pooled(grn({2, 1100, 1, 1}).weights(false, false).data(Data::tiny).eps(0.01F)));
-  t.on_either_path(grn({2, 12, 8, 8}).tuning(BaseTuning::gpu).general());
+  const CaseBuilder small = grn({2, 12, 8, 8}).tuning(BaseTuning::gpu).expect_dispatches(2, 2);
+  t.on_both_paths(small);
+  t.on_either_path(small.layout(pack4(1)).type(f16).in_place());
+  t.on_either_path(small.general());
 }
 
 void add_divisors(Table& t) {

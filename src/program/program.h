@@ -7,6 +7,7 @@
 #include <span>
 
 #include "shaders/constants.h"
+#include "shaders/reductions/reductions.h"
 #include "shaders/steps/steps.h"
 #include "vknorm/backend.h"
 
@@ -115,6 +116,7 @@ struct RowProgram {
   int64_t hadamard_block = 0;  ///< It is not scaled.
   int64_t quant_block = 0;
 
+  bool exponentiates() const { return reduction == shader::kSoftmax || reduction == shader::kLogSoftmax; }
   bool holds_blocks() const { return (rope_distance | hadamard_block | quant_block) != 0; }
   void add(const Step& step) {
     if (step.kind != shader::kNoStep) steps[step_count++] = step;

@@ -171,8 +171,8 @@ TEST(Choices, TableReachesEveryStrategyOnBothPaths) {
       (c.device.subgroups ? with_subgroups : without).insert(dispatch.strategy);
     }
   }
-  std::set<std::string> expected = {"norm/whole",         "norm/partial",   "norm/merge",
-                                    "norm/apply",         "norm/clear",     "norm/single-read",
+  std::set<std::string> expected = {"norm/whole",         "norm/partial",     "norm/merge", "norm/apply",
+                                    "norm/clear",         "norm/single-read", "norm/given", "norm/pool",
                                     "hadamard/registers", "hadamard/shared"};
   EXPECT_EQ(without, expected);
   expected.insert("hadamard/shuffle");

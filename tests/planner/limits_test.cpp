@@ -42,8 +42,10 @@ TEST_P(OnInventedDevice, EveryCaseIsPlannedOnItsExpectedPath) {
     }
     const Status& status = planned.status();
     // A device with few bindings may refuse a call with many operands, or with weights too long to share one.
-    const bool many = c.has("residual") || c.has("mod_scale") || c.has("mod_shift") || c.has("mean") ||
-                      c.has("rstd") ||
+    const auto is_further = [](const auto& entry) {
+      return entry.first != "weight" && entry.first != "bias" && entry.first != "signs";
+    };
+    const bool many = std::ranges::any_of(c.operands, is_further) ||
                       (c.has("bias") && (!c.loads("bias") || c.device.max_binding_bytes != 0));
     EXPECT_TRUE(many && device_.max_bindings < kMaxBindings) << c.name << ": " << status.message();
     EXPECT_TRUE(refused(status, StatusCode::unsupported, {"buffers"})) << c.name;

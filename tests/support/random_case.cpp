@@ -165,7 +165,8 @@ CaseBuilder with_statistics(const Chooser& pick, CaseBuilder norm) {
       std::ranges::any_of(kOperands, [&](const OperandKind& kind) {
         return !is_written(kind.role) && kind.role != Role::before && c.has(kind.name) && !c.loads(kind.name);
       });
-  if (norm.get().has("rstd") && !needs_output && pick.one_in(2)) norm = norm.statistics_only();
+  if (norm.get().has("rstd") && !needs_output && pick.one_in(2))
+    norm = norm.weights(false, false).statistics_only();
   // Rounding a gated value could move it by more than such a spread.
   return !c.has("gate") && pick.one_in(6) ? norm.data(Data::large_mean) : norm;
 }

@@ -107,6 +107,9 @@ NormGeometry NormGeometries::finish(int64_t team, int64_t units) const {
 
   int64_t threads = std::max<int64_t>(tuning_.workgroup_threads, limits_.min_threads);
   if (interleaved_) threads = std::max(threads, team * line_teams());
+  // A pixel's channels lie far apart, and memory serves two lines in a row better than one.
+  if (interleaved_ && program_.channel_axis < 0)
+    threads = std::max(threads, std::min<int64_t>(2 * team * line_teams(), tuning_.team_threads));
   // A workgroup of single threads has nothing to wait for, and starts faster the larger it is.
   if (team == 1) threads = std::max<int64_t>(threads, tuning_.team_threads);
   // Subgroup arithmetic spans whole subgroups of unknown size, so it needs the workgroup to itself.
@@ -185,8 +188,9 @@ std::optional<NormGeometry> NormGeometries::held() const {
   if (density_ == 1 && block_ == 0 && (layout_.peel != 0 || converts_sum))
     max_quads = max_quads * tuning_.busy_row_percent / 100;
   const int64_t max_units = units_of(std::min(max_quads, max_tile_quads_ / max_team_));
-  // Four rows, or edges, add to what a thread does besides moving data, so it takes more data.
-  const int64_t overhead = layout_.lanes == kAcross || layout_.peel != 0 ? 2 * density_ : 1;
+  // Four rows, edges or exponentials add to what a thread does besides moving data, so it takes more data.
+  const int64_t overhead =
+      layout_.lanes == kAcross || layout_.peel != 0 ? 2 * density_ : (program_.exponentiates() ? 2 : 1);
   const int64_t wanted_units = std::min(units_of(tuning_.row_quads * overhead), max_units);
   if (block_ != 0) {
     const int64_t padded = ceil_power_of_two(row_units_);

@@ -28,7 +28,9 @@ QuadLayout layout_for_any_size(const RowProgram& program, const IndexSpace& spac
   } else if (is_round && moves_whole_units(space, widest)) {
     return widest;
   }
-  const QuadLayout peeled = {.paired = pairs, .peel = unit};
+  // The edges of pairs would be most of the exponentials of a short row.
+  const QuadLayout peeled =
+      program.exponentiates() ? QuadLayout{.peel = 4} : QuadLayout{.paired = pairs, .peel = unit};
   const bool peels = length >= 4 * kMinPeeledUnits && space.channel_length >= 4;
   return peels && moves_whole_units(space, peeled) ? peeled : QuadLayout{kSingle};
 }

@@ -159,6 +159,9 @@ Status PassWriter::add_tile_pass(uint32_t kind, const NormGeometry& fitted) {
 bool PassWriter::touches_weights(uint32_t kind, const NormGeometry& geometry) const {
   const Tuning& tuning = profile_.tuning;
   if (tuning.touched_weights == 0 || geometry.laps > 0) return false;
+  // Beside modulation they only add to the loads that the cache must serve.
+  if (space_.any(ShapeRule::broadcast, [&](size_t slot) { return space_.storage[slot].has(Role::after); }))
+    return false;
   // Weights by position crowd the cache once a row is long.
   const bool by_position = has_weights_by_position(space_);
   if (by_position && geometry.tile_positions() > tuning.touched_weights) return false;
@@ -249,7 +252,8 @@ void PassWriter::describe_quantities(uint32_t kind, const NormGeometry& geometry
   if (is_split && holds_tiles) pass.set_quantity(kTileMagic, division_magic(geometry.tiles));
   if (is_split && geometry.laps > 0) pass.set_quantity(kLoopedUnits, geometry.tile_units());
   const bool divides = program_.reduction == kMoments || program_.reduction == kSquares;
-  if (kind == kPoolPass || (divides && may_be(kWholePass, kApplyPass, kPremergedPass, kSingleReadPass)))
+  const bool pools = kind == kPoolPass || (program_.reduction == kResponse && may_be(kApplyPass));
+  if (pools || (divides && may_be(kWholePass, kApplyPass, kPremergedPass, kSingleReadPass)))
     describe_divisor(pass);
   if (geometry.layout.staged) pass.set_quantity(kRowCount, space_.rows.size);
   if (channels_ > 0 && (any_pass || kind != kPartialPass)) {

@@ -13,6 +13,9 @@ namespace {
 
 using namespace shader;  // NOLINT(google-build-using-namespace)
 
+/// The channels whose norms a thread may add up, to save GRN a dispatch.
+constexpr int64_t kMaxPooledByEach = 8;
+
 class NormPasses {
  public:
   NormPasses(const DeviceProfile& profile, const RowProgram& program, const IndexSpace& space,
@@ -62,7 +65,10 @@ class NormPasses {
     }
     if (try_single_read()) return {};
     if (!split) {
-      split = geometries_.split(profile_.tuning.tile_threads, profile_.tuning.tile_loads);
+      // Large tiles would leave most of the device idle.
+      const bool wants_many = program_.reduction == kResponse && is_cached() && !program_.batch_invariant;
+      split =
+          geometries_.split(profile_.tuning.tile_threads, profile_.tuning.tile_loads / (wants_many ? 4 : 1));
       if (!split) return refuse_blocks();
       split = geometries_.in_laps(*split);
     }
@@ -102,6 +108,9 @@ class NormPasses {
     writer_.tiling.premerged = true;
     VKNORM_TRY(reserve_partials(tiles));
     VKNORM_TRY(writer_.add_tile_pass(kPartialPass, tiles));
+    const bool is_small =
+        is_cached() && channels_ <= kMaxPooledByEach * tiles.team && !program_.batch_invariant;
+    if (is_small && tiles.tiles == 1) return writer_.add_tile_pass(kApplyPass, tiles);
     const NormGeometry workgroup = geometries_.over_partials(profile_.max_invocations);
     VKNORM_TRY(writer_.add_partials_pass(kPoolPass, workgroup, space_.rows.size / channels_));
     return add_streaming_pass(tiles);
@@ -117,6 +126,8 @@ class NormPasses {
     return space_.size_varies() && !space_.spares_scratch &&
            bytes / 1024 * idle > profile_.tuning.lone_group_kib * std::min<int64_t>(processors, 1 << 20);
   }
+
+  bool is_cached() const { return space_.input_kib() < profile_.tuning.cached_kib; }
 
   int64_t group_count() const {
     const int64_t rows = space_.rows.size;
@@ -157,8 +168,7 @@ class NormPasses {
 
   Status reserve_partials(const NormGeometry& split, int64_t bytes_each = kPartialBytes) {
     writer_.tiling.tiles = split.tiles;
-    const int64_t entries =
-        space_.rows.size * writer_.tiling.tiles + (writer_.tiling.premerged ? group_count() : 0);
+    const int64_t entries = space_.rows.size * (writer_.tiling.tiles + (writer_.tiling.premerged ? 1 : 0));
     if (entries * bytes_each >= int64_t{1} << 31)
       return unsupported("too large: the statistics of ", entries, " tiles");
     const auto bytes = static_cast<uint64_t>(entries * bytes_each);

@@ -50,8 +50,7 @@ Status plan_row_norm(const DeviceProfile& profile, const Problem& problem, const
   // The rows of attention grow with the sequence. Very short ones in a large tensor are classes, and do not.
   const bool are_classes = space.positions.size <= kMaxStagedLength && space.rows.size >= kMinClassRows &&
                            !program.batch_invariant;
-  if ((program.reduction == kSoftmax || program.reduction == kLogSoftmax) && !are_classes)
-    space.channel_length = space.positions.size;
+  if (program.exponentiates() && !are_classes) space.channel_length = space.positions.size;
   return add_norm_passes(profile, program, space, 0, problem.scratch, plan);
 }
 

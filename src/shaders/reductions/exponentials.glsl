@@ -7,12 +7,30 @@ const float kLowestFloat = -3.402823466e38;  // not -inf, from which -inf could 
 // the error of the earlier moves, which along a gentle slope would add up.
 const float kPeakSlack = 4.0;
 
-Summary exponentials_gather(Summary gathered, vec4 value, bvec4 counted) {
-  vec4 excess = mix(vec4(kLowestFloat), exact_difference(value, gathered.first), counted);
+// Each lane has its own peak, and one exponential serves either the value or the sum so far.
+Summary gather_across(Summary gathered, vec4 value) {
+  vec4 excess = exact_difference(value, gathered.first);
   bvec4 moves = greaterThan(excess, vec4(kPeakSlack));
   vec4 power = exp(mix(excess, -excess, moves));
   return Summary(gathered.shift, mix(gathered.first, value, moves),
                  mix(gathered.second + power, fma(gathered.second, power, vec4(1)), moves));
+}
+
+// The lanes share their peak, which seldom moves.
+Summary gather_along(Summary gathered, vec4 value) {
+  float top = max(max(value.x, value.y), max(value.z, value.w));
+  float peak = gathered.first.x;
+  vec4 sum = gathered.second;
+  if (top > peak + kPeakSlack) {
+    sum *= exp(peak - top);
+    peak = top;
+  }
+  return Summary(gathered.shift, vec4(peak), sum + exp(exact_difference(value, vec4(peak))));
+}
+
+Summary exponentials_gather(Summary gathered, vec4 value, bvec4 counted) {
+  value = mix(uintBitsToFloat(uvec4(0xff800000u)), value, counted);
+  return kLanes == kAcross ? gather_across(gathered, value) : gather_along(gathered, value);
 }
 
 vec2 exponentials_join(vec2 a, vec2 b) {

@@ -16,7 +16,7 @@ const uint kSquares = 1;
 const uint kSoftmax = 2;
 const uint kLogSoftmax = 3;
 const uint kLargest = 4;   // of the magnitudes, to quantize by
-const uint kResponse = 5;  // the squares of channels, which a pass turns into their factors (rows/pool.glsl)
+const uint kResponse = 5;  // the squares of channels, which become their factors (rows/pool.glsl)
 const uint kGiven = 6;     // none: operands hold the statistics, or there are none
 
 // The bytes of kReductionId.

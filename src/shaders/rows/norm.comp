@@ -42,9 +42,10 @@ bool is_pass(const uint kind) {
 
 // One copy of the reduction serves the tile and the partials.
 Summary reduce_either(Tile tile, uvec4 held[kEntries]) {
+  bool merges = kReduction != kResponse && is_pass(kApplyPass);
   Share share;
-  if (is_pass(kApplyPass)) share = share_of_tile(tile);
-  return reduce(Source(!is_pass(kApplyPass), tile, touch_weights(tile), share), held);
+  if (merges) share = share_of_tile(tile);
+  return reduce(Source(!merges, tile, touch_weights(tile), share), held);
 }
 
 // The passes that read the tensor.
@@ -63,6 +64,8 @@ void process_tile(uint item, bool wanted) {
     }
     if (kReduction == kGiven) {
       summary = read_given(tile);
+    } else if (kReduction == kResponse && is_pass(kApplyPass)) {
+      summary = pool_for_tile(tile);
     } else {
       summary = is_pass(kPremergedPass) ? read_merged(tile) : reduce_either(tile, held);
     }
@@ -91,8 +94,7 @@ void main() {
   } else if (kPass == kPoolPass) {
     pool_sample(item);
   } else if (kPass == kMergePass) {
-    Summary summary = reduce_partials(share_of_rows(rows_of_group(item)));
-    if (member_index() == 0) write_partial(quantity(kMergedOffset) + item, partial_bits(summary, 0, 0));
+    write_merged(rows_of_group(item), reduce_partials(share_of_rows(rows_of_group(item))));
   } else {
     // The second read goes backwards, to start with what the first left in the cache.
     bool backwards = is_pass(kApplyPass) || is_pass(kPremergedPass);

@@ -2,7 +2,7 @@
 //
 // A partial is the summary and the count of one row of one tile, at row * tile count + tile. A group is one
 // row or, with kChannelRows, several consecutive ones; either way its partials are consecutive. After them
-// come the merged summaries, one entry a group, or else the seals (seals.glsl).
+// come the merged summaries, one entry a row, or else the seals (seals.glsl).
 
 layout(constant_id = kPartialsBindingId) const uint kPartialsBinding = 0;
 layout(constant_id = kKeptPartialsId) const uint kKeptPartials = 0;  // by each thread of a single read
@@ -36,13 +36,6 @@ uint groups_per_sample() {
 uvec2 place_of_row(uint row) {
   uint batch = divide(row, quantity(kSampleChannels), quantity(kSampleMagic));
   return uvec2(row - batch * quantity(kSampleChannels), batch);
-}
-
-// The rows of an item are in one sample.
-uint group_of_row(uint first_row, uint lane) {
-  if (!HAS(kChannelRows)) return first_row + lane;
-  uvec2 place = place_of_row(first_row);
-  return place.y * groups_per_sample() + group_of_channel(place.x + lane);
 }
 
 // The first row of a group, and how many it has. `sample_row` is the first of its sample.
@@ -112,11 +105,15 @@ Share share_of_tile(Tile tile) {
   return share_of_rows(rows_beside(tile.row + member_index() % kRowsPerItem));
 }
 
+void write_merged(uvec2 rows, Summary summary) {
+  ROLLED for (uint row = member_index(); row < rows.y; row += team_size())
+      write_partial(quantity(kMergedOffset) + rows.x + row, partial_bits(summary, 0, 0));
+}
+
 Summary read_merged(Tile tile) {
   Summary summary;
   UNROLL for (uint lane = 0; lane < 4; ++lane) {
-    uint group = group_of_row(tile.row, lane % kRowsPerItem);
-    vec4 merged = uintBitsToFloat(read_partial(quantity(kMergedOffset) + group));
+    vec4 merged = uintBitsToFloat(read_partial(quantity(kMergedOffset) + tile.row + lane % kRowsPerItem));
     summary.shift[lane] = merged.x;
     summary.first[lane] = merged.y;
     summary.second[lane] = merged.z;

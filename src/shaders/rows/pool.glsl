@@ -1,6 +1,9 @@
 // GRN's second pass, in which a workgroup turns the partials of a sample into a factor for each channel: its
 // root mean square over the mean of them all. The planner has scaled eps to match.
 
+// Loads that a thread has in flight. A sample has only one workgroup, which their latency would bound.
+const uint kPooledAtOnce = 4;
+
 shared float pooled[kLocalSize];
 
 // Over `width` neighbouring threads, a power of two.
@@ -17,6 +20,7 @@ float pooled_sum(float value, uint width) {
 void pool_sample(uint batch) {
   uint channels = quantity(kSampleChannels);
   uint sharers = quantity(kPushedGatherers);  // of a channel
+  uint tiles = quantity(kTileCount);
   uint share = thread_index() & (sharers - 1);
   uint own = thread_index() / sharers;
   uint merged = quantity(kMergedOffset) + batch * channels;
@@ -26,10 +30,14 @@ void pool_sample(uint batch) {
     uint row = batch * channels + min(first + own, channels - 1);
     vec2 total = vec2(0);
     vec2 lost = vec2(0);
-    ROLLED for (uint tile = share; tile < quantity(kTileCount); tile += sharers) {
-      vec4 partial =
-          uintBitsToFloat(read_partial(quantity(kPartialsOffset) + row * quantity(kTileCount) + tile));
-      gather_partial(partial.xyz, partial.w / float(quantity(kRowLength)), 0, total, lost);
+    ROLLED for (uint tile = share; tile < tiles; tile += kPooledAtOnce * sharers) {
+      UNROLL for (uint k = 0; k < kPooledAtOnce; ++k) {
+        uint own_tile = tile + k * sharers;
+        vec4 partial =
+            uintBitsToFloat(read_partial(quantity(kPartialsOffset) + row * tiles + min(own_tile, tiles - 1)));
+        partial.z = own_tile < tiles ? partial.z : 0;
+        gather_partial(partial.xyz, partial.w / float(quantity(kRowLength)), 0, total, lost);
+      }
     }
     float root = sqrt(pooled_sum(total.y, sharers));
     if (share == 0 && first + own < channels) {
@@ -44,4 +52,24 @@ void pool_sample(uint batch) {
     float root = uintBitsToFloat(live_partials[kPartialsBinding].data[merged + channel].z);
     write_partial(merged + channel, uvec4(0, 0, floatBitsToUint(root / divisor), 0));
   }
+}
+
+// Where each channel is one tile, and the sample is small, every tile pools for itself instead.
+Summary pool_for_tile(Tile tile) {
+  uint channels = quantity(kSampleChannels);
+  uint first = quantity(kPartialsOffset) + place_of_row(tile.row).y * channels;
+  vec4 own;
+  UNROLL for (uint lane = 0; lane < 4; ++lane) own[lane] =
+      uintBitsToFloat(read_partial(partial_of(tile, lane % kRowsPerItem)).z);
+  vec2 sums[4];
+  UNROLL for (uint row = 0; row < 4; ++row) sums[row] = vec2(0);
+  ROLLED for (uint channel = member_index(); channel < channels; channel += kPooledAtOnce * team_size()) {
+    UNROLL for (uint k = 0; k < kPooledAtOnce; ++k) {
+      uint other = channel + k * team_size();
+      float root = sqrt(uintBitsToFloat(read_partial(first + min(other, channels - 1)).z));
+      sums[0].y += other < channels ? root : 0;
+    }
+  }
+  sum_over_team(sums);
+  return Summary(vec4(0), vec4(0), sqrt(own) / (sums[0].y / float(channels) + eps()));
 }

@@ -35,7 +35,12 @@ void sum_elements(Source source, uvec4 held[kEntries], vec4 shift, out vec2 sums
     FOR_EACH_LAP(source.tile, kSummedQuads) total = add_lap(total, in_lap(source.tile, lap));
   total = add_entries(total, source.tile, held, zero, HAS(kTakesLaps) ? kQuads : 0, kEntries);
   UNROLL for (uint row = 0; row < 4; ++row) sums[row] = vec2(total.first[row], total.second[row]);
-  if (kLanes != kAcross) sums[0] = join(join(sums[0], sums[1]), join(sums[2], sums[3]));
+  if (kLanes == kAcross) return;
+  if (kExponentiates) {
+    sums[0].y = (sums[0].y + sums[1].y) + (sums[2].y + sums[3].y);
+  } else {
+    sums[0] = join(join(sums[0], sums[1]), join(sums[2], sums[3]));
+  }
 }
 
 void add_partial(Share share, uvec4 bits, vec4 shift, inout vec2 total, inout vec2 lost) {
@@ -53,7 +58,7 @@ void sum_partials(Share share, vec4 shift, out vec2 sums[4]) {
   } else {
     ROLLED for (uint i = share.first; i < share.end; i += share_stride()) {
       uvec4 bits = share.kept[0];
-      if (i != share.first) bits = read_partial(i);
+      if (HAS(kGeneral) || i != share.first) bits = read_partial(i);
       add_partial(share, bits, shift, total, lost);
     }
   }

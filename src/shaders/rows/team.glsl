@@ -83,12 +83,9 @@ vec2 from_lane_xor(vec2 value, uint distance) {
 
 // Over the lanes whose numbers differ only in the bits from `first` up to `end`, both powers of two.
 vec2 subgroup_sum(vec2 value, uint first, uint end) {
-  if (HAS(kGeneral)) {
-    ROLLED for (uint distance = first; distance < end; distance *= 2) value =
-        join(value, from_lane_xor(value, distance));
-  } else {
-    UNROLL for (uint distance = first; distance < end; distance *= 2) value =
-        join(value, from_lane_xor(value, distance));
+  UNROLL for (uint distance = first; distance < (HAS(kGeneral) ? kSubgroupSize : end); distance *= 2) {
+    vec2 joined = join(value, from_lane_xor(value, distance));
+    value = distance < end ? joined : value;
   }
   return value;
 }
