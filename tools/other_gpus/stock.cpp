@@ -37,7 +37,7 @@ const char* compile(const ncnn::VulkanDevice& device, const std::string& name) {
     parameters.set(0, 32);
     parameters.set(1, 128);
   } else if (type == "Normalize") {
-    parameters.set(3, 1);  // One scale, over the channels.
+    parameters.set(3, 96);  // Scales.
   } else if (type != "Softmax") {
     parameters.set(0, type == "InstanceNorm" ? 128 : 4096);
   }

@@ -193,9 +193,10 @@ std::optional<NormGeometry> NormGeometries::held() const {
       layout_.lanes == kAcross || layout_.peel != 0 ? 2 * density_ : (program_.exponentiates() ? 2 : 1);
   const int64_t wanted_units = std::min(units_of(tuning_.row_quads * overhead), max_units);
   if (block_ != 0) {
+    // The tables of a rotary embedding take registers too.
     const int64_t padded = ceil_power_of_two(row_units_);
     const int64_t units =
-        std::max({floor_power_of_two(wanted_units), kMinButterflyUnits,
+        std::max({program_.rope_distance != 0 ? 1 : floor_power_of_two(wanted_units), kMinButterflyUnits,
                   padded / floor_power_of_two(std::min<int64_t>(tuning_.team_threads, max_team_))});
     const int64_t capped = std::min(units, std::max(floor_power_of_two(max_units), kMinButterflyUnits));
     const int64_t team = std::max<int64_t>(padded / capped, 1);

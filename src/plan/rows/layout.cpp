@@ -14,6 +14,8 @@ using namespace shader;  // NOLINT(google-build-using-namespace)
 /// Shorter unaligned rows are mostly edges, and go element by element.
 constexpr int64_t kMinPeeledUnits = 4;
 
+constexpr size_t kManySlots = 8;
+
 /// Each layout multiplies the pipelines, so there is one for round channel lengths and one for the others.
 QuadLayout layout_for_any_size(const RowProgram& program, const IndexSpace& space, bool pairs) {
   const int64_t length = space.positions.size;
@@ -46,10 +48,12 @@ bool has_weights_by_position(const IndexSpace& space) {
 QuadLayout choose_layout(const DeviceProfile& profile, const RowProgram& program, const IndexSpace& space) {
   const Tuning& tuning = profile.tuning;
   const int64_t length = space.positions.size;
-  // Pairs double the code, and these kernels are the largest already: a transform holds kMinButterflyUnits
-  // even where it loops, and groups that cut through packs have four rows to look up.
-  const bool is_large = program.holds_blocks() || (program.group_channels > 1 && space.size_varies() &&
-                                                   !program.batch_invariant && lanes_can_be_rows(space));
+  // Pairs double the code, and these kernels are the largest already: blocks take kMinButterflyUnits even
+  // where they loop, each operand needs registers, and groups that cut through packs have four rows to look
+  // up.
+  const bool is_large = program.holds_blocks() || space.slots >= kManySlots ||
+                        (program.group_channels > 1 && space.size_varies() && !program.batch_invariant &&
+                         lanes_can_be_rows(space));
   const bool must_stay_small = tuning.rolled_rounds != 0 && is_large;
   const bool is_pairable =
       tuning.paired_access != 0 && space.storage[kInput].type != DType::f32 && !must_stay_small;
