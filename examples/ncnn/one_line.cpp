@@ -14,8 +14,7 @@ constexpr float kWeights[] = {1, 1, 1, 1, 0, 0, 0, 0};
 int main() {
   ncnn::Net net;
   net.opt.use_vulkan_compute = true;
-  vknorm::register_layers(net);  // The one line.
-  if (net.load_param_mem(kParam) != 0) return 1;
+  if (vknorm::load_param_mem(net, kParam) != 0) return 1;  // In place of net.load_param_mem(kParam).
   net.load_model(reinterpret_cast<const unsigned char*>(kWeights));
 
   // In fp16, the squares of these overflow.

@@ -1,12 +1,74 @@
 // The plugin for stock ncnn (link vknorm::ncnn). <vknorm/ncnn_c_api.h> has the same for ncnn's C API.
 #pragma once
 
+#include <cstdio>
 #include <string>
 #include <vector>
 
+#include <datareader.h>
 #include <net.h>
 
 namespace vknorm {
+
+struct LoadOptions {
+  /// Blobs inside the net that the program feeds. Nothing is fused across them.
+  std::vector<std::string> keep = {};
+  std::vector<int> keep_indices = {};  ///< The same, into Net::blobs(). A binary .param file has no names.
+
+  /// What to leave to ncnn, by its name in a fusion: a layer type such as "Softmax" or "ExpandDims", a chain
+  /// such as "[RMSNorm]", or a neighbour before or after a norm, such as "Permute+" or "+RotaryEmbed".
+  std::vector<std::string> disable = {};
+
+  std::string tuning_file = {};  ///< Of `vknorm tune`, for this net alone.
+  bool probe = true;             ///< As in NcnnOptions.
+};
+
+/// Each takes the place of the member of Net that has its name, and returns what that would. It loads the
+/// .param file, finds the norms in it however they are spelled, and fuses each with its neighbours. A type
+/// for which the program has registered a layer of its own stays the program's.
+///
+/// A failure is logged. Options that do not fit the net are one, and leave it empty.
+int load_param(ncnn::Net& net, const ncnn::DataReader& reader, const LoadOptions& options = {});
+int load_param_mem(ncnn::Net& net, const char* text, const LoadOptions& options = {});
+int load_param_bin(ncnn::Net& net, const ncnn::DataReader& reader, const LoadOptions& options = {});
+size_t load_param(ncnn::Net& net, const unsigned char* bytes, const LoadOptions& options = {});
+#if NCNN_STDIO
+int load_param(ncnn::Net& net, const char* path, const LoadOptions& options = {});
+int load_param(ncnn::Net& net, std::FILE* file, const LoadOptions& options = {});
+int load_param_bin(ncnn::Net& net, const char* path, const LoadOptions& options = {});
+int load_param_bin(ncnn::Net& net, std::FILE* file, const LoadOptions& options = {});
+#endif
+
+/// Layers that now run as one.
+struct Fusion {
+  std::vector<int> layers;  ///< Into Net::layers(), in the order in which they ran.
+  std::string pattern;      ///< Such as "Add+LayerNorm" or "GroupNorm+Swish".
+};
+
+/// A fusion, and what became of it in the latest inference. Before the first, both strings are empty.
+struct FusionReport : Fusion {
+  std::string ran_as = {};  ///< The part of `pattern` that ran as one call, if any did.
+  std::string reason = {};  ///< Why that was not all of it.
+};
+
+/// A norm, or what looks like one, that is left to its own layers.
+struct LeftNorm {
+  int layer;  ///< Into Net::layers(); of a chain, the last.
+  std::string kind;
+  std::string reason;
+};
+
+struct Report {
+  std::vector<FusionReport> fusions;
+  std::vector<LeftNorm> left;
+  std::vector<int> moved_to_gpu;  ///< The ExpandDims and Squeeze layers that no longer run on the CPU.
+};
+
+/// What load_param or fuse_layers has done to `net`. A net on the CPU is not changed.
+Report report_fusions(const ncnn::Net& net);
+
+/// The same as lines of text, with like fusions counted.
+std::string describe_fusions(const ncnn::Net& net);
 
 struct NcnnOptions {
   /// False trusts the driver's subgroup operations without checking them in load_model. NVIDIA's always are.
@@ -23,16 +85,10 @@ int register_layers(ncnn::Net& net, const NcnnOptions& options = {});
 /// returns -1.
 int use_tuning_file(const std::string& path);
 
-/// Layers that now run as one.
-struct Fusion {
-  std::vector<int> layers;  ///< Into Net::layers(), in the order in which they ran.
-  std::string pattern;      ///< Such as "Add+LayerNorm" or "GroupNorm+Swish".
-};
-
 /// Lets each norm on the GPU absorb an add before it, a Permute on either side, and a Swish, GELU or ReLU
 /// after it. Call it between load_param and load_model, on a net that register_layers has seen.
 ///
-/// A fusion no longer computes the blobs between its layers. If the program feeds or extracts such a blob,
+/// A fusion no longer computes the blobs between its layers. If the program feeds such a blob,
 /// name it in `keep`, and nothing is fused across it. The net's own outputs are always kept.
 std::vector<Fusion> fuse_layers(ncnn::Net& net, const std::vector<std::string>& keep = {});
 

@@ -8,6 +8,34 @@
 extern "C" {
 #endif
 
+/* All zeros, or a NULL pointer to it, are the defaults. */
+typedef struct vknorm_ncnn_options {
+  const char* const* keep;
+  int keep_count;
+  const int* keep_indices;
+  int keep_index_count;
+  const char* const* disable;
+  int disable_count;
+  const char* tuning_file;
+  int skip_probe;
+} vknorm_ncnn_options;
+
+/* Each takes the place of the ncnn_net_load_param function with the same ending. */
+int vknorm_ncnn_load_param_memory(ncnn_net_t net, const char* text, const vknorm_ncnn_options* options);
+int vknorm_ncnn_load_param_datareader(ncnn_net_t net, ncnn_datareader_t reader,
+                                      const vknorm_ncnn_options* options);
+size_t vknorm_ncnn_load_param_bin_memory(ncnn_net_t net, const unsigned char* bytes,
+                                         const vknorm_ncnn_options* options);
+int vknorm_ncnn_load_param_bin_datareader(ncnn_net_t net, ncnn_datareader_t reader,
+                                          const vknorm_ncnn_options* options);
+#if NCNN_STDIO
+int vknorm_ncnn_load_param(ncnn_net_t net, const char* path, const vknorm_ncnn_options* options);
+int vknorm_ncnn_load_param_bin(ncnn_net_t net, const char* path, const vknorm_ncnn_options* options);
+#endif
+
+/* Writes the lines of vknorm::describe_fusions, and returns their length, as snprintf does. */
+int vknorm_ncnn_report(ncnn_net_t net, char* text, size_t size);
+
 /* Call before ncnn_net_load_param. Returns 0, or logs the cause and returns -1. */
 int vknorm_ncnn_register_layers(ncnn_net_t net);
 
@@ -19,7 +47,7 @@ int vknorm_ncnn_register_layers_without_probe(ncnn_net_t net);
 int vknorm_ncnn_use_tuning_file(const char* path);
 
 /* Call between ncnn_net_load_param and ncnn_net_load_model. `keep` names `keep_count` inner blobs that the
- * program feeds or extracts. Returns the number of fusions, which is 0 after a logged error. */
+ * program feeds. Returns the number of fusions, which is 0 after a logged error. */
 int vknorm_ncnn_fuse_layers(ncnn_net_t net, const char* const* keep, int keep_count);
 
 /* The same, with the blobs' indices. */

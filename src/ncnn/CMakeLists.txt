@@ -1,8 +1,13 @@
 # Always static: a shared plugin would carry a second copy of a static ncnn, with devices of its own.
 add_library(vknorm_ncnn STATIC
-  backend/backend.cpp backend/recorder.cpp entry_points.cpp
-  graph/fuse.cpp graph/nodes.cpp graph/patterns.cpp graph/probe_attributes.cpp layers/blob_shape.cpp
-  layers/fused_layer.cpp layers/fwht_layer.cpp layers/gpu_layer.cpp layers/norm_layer.cpp layers/registry.cpp)
+  backend/backend.cpp backend/recorder.cpp
+  layers/blob_shape.cpp layers/fwht_layer.cpp layers/gpu_layer.cpp layers/norm_layer.cpp layers/registry.cpp
+  layers/single_layer.cpp layers/unit_axes_layer.cpp
+  graph/algebra.cpp graph/attributes.cpp graph/chains.cpp graph/evaluator.cpp graph/forms.cpp graph/graph.cpp
+  graph/meanings.cpp graph/norm_layers.cpp graph/probe_attributes.cpp
+  fusion/call_writer.cpp fusion/fuse.cpp fusion/fused_layer.cpp fusion/patterns.cpp fusion/region.cpp
+  fusion/space.cpp
+  c_api.cpp entry_points.cpp)
 add_library(vknorm::ncnn ALIAS vknorm_ncnn)
 # Exceptions and RTTI are as ncnn has them, since a host may use dynamic_cast on a net's layers.
 vknorm_library(vknorm_ncnn)

@@ -1,11 +1,10 @@
-// The functions of <vknorm/ncnn.h> and <vknorm/ncnn_c_api.h>.
+// The functions of <vknorm/ncnn.h>.
+#include <cstring>
+#include <map>
 
-#include "ncnn/graph/graph.h"
+#include "ncnn/fusion/fuse.h"
 #include "ncnn/layers/fwht_layer.h"
-
-#if NCNN_C_API
-#include "vknorm/ncnn_c_api.h"
-#endif
+#include "ncnn/layers/norm_layer.h"
 
 namespace vknorm {
 namespace {
@@ -23,12 +22,12 @@ ncnn::Layer* create_fwht(void* net) {
 }
 
 template <bool kProbe>
-bool add_creators(ncnn::Net& net) {
+bool add_creators(ncnn::Net& net, const plugin::Disabled& disabled) {
   namespace type = ncnn::LayerType;
   const auto add = [&](const char* name, ncnn::layer_creator_func creator) {
     const int custom = net.custom_layer_to_index(name);
     const int index = custom >= 0 ? custom | type::CustomBit : ncnn::layer_to_index(name);
-    return (index >= 0 && plugin::program_has_layer(net, index)) ||
+    return disabled.contains(name) || (index >= 0 && plugin::program_has_layer(net, index)) ||
            net.register_custom_layer(name, creator, nullptr, &net) == 0;
   };
   return add("LayerNorm", create_norm<type::LayerNorm, kProbe>) &&
@@ -65,14 +64,154 @@ std::vector<Fusion> fuse_nothing(const std::string& cause) {
   return {};
 }
 
+bool can_be_disabled(const std::string& name) {
+  return name == "ExpandDims" || name == "Squeeze" || plugin::is_norm_layer_name(name) ||
+         std::ranges::count(plugin::kChainNames, name) != 0 ||
+         std::ranges::count(plugin::patterns(), name, plugin::label_of) != 0;
+}
+
+/// On the CPU a fusion would save nothing. In older releases, an int8 layer moves the whole net there.
+bool is_on_gpu(const ncnn::Net& net) {
+  return net.opt.use_vulkan_compute && net.vulkan_device() != nullptr;
+}
+
+Status fuse_loaded(ncnn::Net& net, const plugin::Transcript& transcript, const LoadOptions& options,
+                   const plugin::Disabled& disabled) {
+  std::vector<int> keep = options.keep_indices;
+  for (const int blob : keep) {
+    if (blob < 0 || blob >= std::ssize(net.blobs())) return invalid("the net has no blob ", blob, " to keep");
+  }
+  for (const std::string& name : options.keep) {
+    const auto blob = std::ranges::find(net.blobs(), name, &ncnn::Blob::name);
+    if (name.empty() || blob == net.blobs().end())
+      return invalid("the net has no blob ", name, " to keep; for a binary .param, use keep_indices");
+    keep.push_back(static_cast<int>(blob - net.blobs().begin()));
+  }
+  if (!is_on_gpu(net)) return {};
+  std::shared_ptr<const Tuning> tuning;
+  if (!options.tuning_file.empty()) {
+    VKNORM_LET(loaded,
+               load_tuning_file(options.tuning_file, plugin::profile_of(net.vulkan_device()->info, {})));
+    tuning = std::make_shared<const Tuning>(loaded);
+  }
+
+  std::vector<std::optional<plugin::Attributes>> attributes = transcript.attributes(net);
+  const auto source = [&](const ncnn::Layer& /*layer*/, size_t index) {
+    return std::move(attributes[index]);
+  };
+  plugin::fuse(net, plugin::lift(net, source, keep, disabled), disabled, {&net, options.probe}, false);
+  for (ncnn::Layer* layer : net.layers()) {
+    if (plugin::GpuLayer* ours = plugin::GpuLayer::from(layer)) ours->use_tuning(tuning);
+  }
+  return {};
+}
+
+int refuse_to_load(ncnn::Net& net, const std::string& cause) {
+  plugin::log_error("load_param failed: " + cause);
+  net.clear();
+  return -1;
+}
+
+enum class Encoding { text, binary };
+
+int load(ncnn::Net& net, const ncnn::DataReader& reader, Encoding encoding, const LoadOptions& options) {
+  for (const std::string& name : options.disable) {
+    if (!can_be_disabled(name))
+      return refuse_to_load(net, "there is no pattern or layer '" + name + "' to disable");
+  }
+  if (!net.layers().empty()) net.clear();
+  const plugin::Disabled disabled(options.disable.begin(), options.disable.end());
+  if (!(options.probe ? add_creators<true>(net, disabled) : add_creators<false>(net, disabled))) return -1;
+  const plugin::Transcript transcript(reader);
+  const int code = encoding == Encoding::text ? net.load_param(transcript) : net.load_param_bin(transcript);
+  // Older releases carry on after a layer has refused its parameters, and fail in load_model.
+  if (code != 0 || std::ranges::count(net.layers(), nullptr) != 0) return code;
+  const Status status = fuse_loaded(net, transcript, options, disabled);
+  return status.ok() ? 0 : refuse_to_load(net, status.message());
+}
+
+#if NCNN_STDIO
+int load_file(ncnn::Net& net, const char* path, Encoding encoding, const LoadOptions& options) {
+  std::FILE* file = std::fopen(path, "rb");
+  if (file == nullptr) {
+    plugin::log_error(concat("cannot open ", path, ": ", std::strerror(errno)));
+    return -1;
+  }
+  const int code = load(net, ncnn::DataReaderFromStdio(file), encoding, options);
+  std::fclose(file);
+  return code;
+}
+#endif
+
 }  // namespace
+
+int load_param(ncnn::Net& net, const ncnn::DataReader& reader, const LoadOptions& options) {
+  return load(net, reader, Encoding::text, options);
+}
+
+int load_param_bin(ncnn::Net& net, const ncnn::DataReader& reader, const LoadOptions& options) {
+  return load(net, reader, Encoding::binary, options);
+}
+
+int load_param_mem(ncnn::Net& net, const char* text, const LoadOptions& options) {
+  const auto* next = reinterpret_cast<const unsigned char*>(text);
+  return load_param(net, ncnn::DataReaderFromMemory(next), options);
+}
+
+size_t load_param(ncnn::Net& net, const unsigned char* bytes, const LoadOptions& options) {
+  const unsigned char* next = bytes;
+  load_param_bin(net, ncnn::DataReaderFromMemory(next), options);
+  return static_cast<size_t>(next - bytes);
+}
+
+#if NCNN_STDIO
+int load_param(ncnn::Net& net, const char* path, const LoadOptions& options) {
+  return load_file(net, path, Encoding::text, options);
+}
+
+int load_param_bin(ncnn::Net& net, const char* path, const LoadOptions& options) {
+  return load_file(net, path, Encoding::binary, options);
+}
+
+int load_param(ncnn::Net& net, std::FILE* file, const LoadOptions& options) {
+  return load_param(net, ncnn::DataReaderFromStdio(file), options);
+}
+
+int load_param_bin(ncnn::Net& net, std::FILE* file, const LoadOptions& options) {
+  return load_param_bin(net, ncnn::DataReaderFromStdio(file), options);
+}
+#endif
+
+Report report_fusions(const ncnn::Net& net) {
+  return plugin::report_on(net);
+}
+
+std::string describe_fusions(const ncnn::Net& net) {
+  const Report report = report_fusions(net);
+  std::map<std::string, int> fusions;
+  for (const FusionReport& fusion : report.fusions) {
+    const std::string ran_as = fusion.ran_as.empty() ? "ncnn's layers" : fusion.ran_as;
+    ++fusions[fusion.reason.empty() ? fusion.pattern
+                                    : concat(ran_as, ", not ", fusion.pattern, ": ", fusion.reason)];
+  }
+  std::string text;
+  for (const auto& [fusion, count] : fusions) text += concat(count, " ", fusion, "\n");
+  if (!report.moved_to_gpu.empty())
+    text += concat(report.moved_to_gpu.size(), " ExpandDims or Squeeze on the GPU\n");
+  for (const LeftNorm& norm : report.left) {
+    const std::string& name = net.layers()[norm.layer]->name;
+    text += concat("left ", norm.kind, " ", name.empty() ? std::to_string(norm.layer) : name, ": ",
+                   norm.reason, "\n");
+  }
+  return text;
+}
 
 int register_layers(ncnn::Net& net, const NcnnOptions& options) {
   if (!net.layers().empty()) {
     plugin::log_error("register_layers did nothing: call it before load_param");
     return -1;
   }
-  const bool added = options.probe ? add_creators<true>(net) : add_creators<false>(net);
+  const bool added = options.probe ? add_creators<true>(net, {}) : add_creators<false>(net, {});
   return added ? 0 : -1;
 }
 
@@ -84,7 +223,12 @@ int use_tuning_file(const std::string& path) {
 
 std::vector<Fusion> fuse_layers_by_index(ncnn::Net& net, const std::vector<int>& keep) {
   if (const std::string cause = obstacle(net, keep); !cause.empty()) return fuse_nothing(cause);
-  return plugin::fuse(net, plugin::lift(net, plugin::probe_attributes, keep));
+  const auto ours = std::ranges::find_if(net.layers(), plugin::GpuLayer::from);
+  if (ours == net.layers().end() || !is_on_gpu(net)) return {};
+  const plugin::Registration registration = plugin::GpuLayer::from(*ours)->registration();
+  plugin::fuse(net, plugin::lift(net, plugin::probe_attributes, keep, {}), {}, registration, true);
+  const Report report = report_fusions(net);
+  return {report.fusions.begin(), report.fusions.end()};
 }
 
 std::vector<Fusion> fuse_layers(ncnn::Net& net, const std::vector<std::string>& keep) {
@@ -100,45 +244,3 @@ std::vector<Fusion> fuse_layers(ncnn::Net& net, const std::vector<std::string>& 
 }
 
 }  // namespace vknorm
-
-#if NCNN_C_API
-namespace {
-
-/// `call` on the Net in `net`, or a message and `failure` if there is none.
-int with_net(ncnn_net_t net, int failure, const auto& call) {
-  if (net != nullptr) return static_cast<int>(call(*static_cast<ncnn::Net*>(net->pthis)));
-  vknorm::plugin::log_error("the net is NULL");
-  return failure;
-}
-
-}  // namespace
-
-int vknorm_ncnn_register_layers(ncnn_net_t net) {
-  return with_net(net, -1, [](ncnn::Net& self) { return vknorm::register_layers(self); });
-}
-
-int vknorm_ncnn_register_layers_without_probe(ncnn_net_t net) {
-  return with_net(net, -1, [](ncnn::Net& self) { return vknorm::register_layers(self, {.probe = false}); });
-}
-
-int vknorm_ncnn_use_tuning_file(const char* path) {
-  return vknorm::use_tuning_file(path != nullptr ? path : "");
-}
-
-int vknorm_ncnn_fuse_layers(ncnn_net_t net, const char* const* keep, int keep_count) {
-  return with_net(net, 0, [&](ncnn::Net& self) {
-    if (keep_count < 0 ||
-        (keep_count > 0 && (keep == nullptr || std::count(keep, keep + keep_count, nullptr) > 0)))
-      return vknorm::fuse_nothing("keep must hold keep_count names").size();
-    return vknorm::fuse_layers(self, std::vector<std::string>(keep, keep + keep_count)).size();
-  });
-}
-
-int vknorm_ncnn_fuse_layers_by_index(ncnn_net_t net, const int* keep, int keep_count) {
-  return with_net(net, 0, [&](ncnn::Net& self) {
-    if (keep_count < 0 || (keep_count > 0 && keep == nullptr))
-      return vknorm::fuse_nothing("keep must hold keep_count indices").size();
-    return vknorm::fuse_layers_by_index(self, std::vector(keep, keep + keep_count)).size();
-  });
-}
-#endif

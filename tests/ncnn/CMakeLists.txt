@@ -1,6 +1,7 @@
 add_executable(vknorm_ncnn_tests
-               blobs_test.cpp case_table_test.cpp errors_test.cpp fusion_test.cpp params_test.cpp
-               programs_test.cpp random_graph.cpp random_graphs_test.cpp subgroups_test.cpp test_net.cpp)
+               blobs_test.cpp case_table_test.cpp errors_test.cpp fusion_test.cpp load_test.cpp params_test.cpp
+               programs_test.cpp random_graph.cpp random_graphs_test.cpp random_script.cpp recognition_test.cpp
+               script.cpp subgroups_test.cpp test_net.cpp)
 target_link_libraries(vknorm_ncnn_tests PRIVATE vknorm_ncnn_support vknorm_test_support GTest::gmock
                                                 GTest::gtest_main)
 vknorm_warnings(vknorm_ncnn_tests)
@@ -13,17 +14,19 @@ set(validation VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize")
   set(validation "")  # The layer leaks.
 endif()
-add_test(NAME ncnn COMMAND vknorm_ncnn_tests --gtest_brief=1 --gtest_filter=-*CaseTable*:*RandomGraphs*)
+set(spellings *NcnnRecognition*:NcnnLoadedNets*)
+add_test(NAME ncnn COMMAND vknorm_ncnn_tests --gtest_brief=1 --gtest_filter=-*CaseTable*:*RandomGraphs*:${spellings})
+add_test(NAME ncnn_spellings COMMAND vknorm_ncnn_tests --gtest_brief=1 --gtest_filter=${spellings})
 add_test(NAME ncnn_graphs COMMAND vknorm_ncnn_tests --gtest_brief=1 --gtest_filter=*RandomGraphs*)
 add_test(NAME ncnn_graphs_long CONFIGURATIONS long COMMAND vknorm_ncnn_tests --gtest_brief=1 --gtest_filter=*RandomGraphs*)
 # The whole table takes a software driver minutes to compile.
 add_test(NAME ncnn_table COMMAND vknorm_ncnn_tests --gtest_brief=1 --gtest_filter=*CaseTable*)
 add_test(NAME ncnn_table_long CONFIGURATIONS long COMMAND vknorm_ncnn_tests --gtest_brief=1 --gtest_filter=*CaseTable*)
-set_tests_properties(ncnn ncnn_graphs ncnn_graphs_long ncnn_table ncnn_table_long PROPERTIES COST 50
-                     FAIL_REGULAR_EXPRESSION "Validation Error" ENVIRONMENT "${validation}")
+set_tests_properties(ncnn ncnn_spellings ncnn_graphs ncnn_graphs_long ncnn_table ncnn_table_long PROPERTIES
+                     COST 50 FAIL_REGULAR_EXPRESSION "Validation Error" ENVIRONMENT "${validation}")
 # Stock ncnn fails the synchronization checks on such graphs, where Net copies a shared blob or a batch's items.
 list(FILTER validation EXCLUDE REGEX "^VK_LAYER_ENABLES")
-set_tests_properties(ncnn_graphs ncnn_graphs_long PROPERTIES ENVIRONMENT "${validation}")
+set_tests_properties(ncnn_spellings ncnn_graphs ncnn_graphs_long PROPERTIES ENVIRONMENT "${validation}")
 set_property(TEST ncnn_graphs_long APPEND PROPERTY ENVIRONMENT VKNORM_GRAPHS=1000)
 set_property(TEST ncnn_table APPEND PROPERTY ENVIRONMENT GTEST_TOTAL_SHARDS=10 GTEST_SHARD_INDEX=0)
 

@@ -1,6 +1,7 @@
 /* The plugin from C. Only the plugin knows FWHT, and only its norms fuse. */
 #include <math.h>
 #include <stdio.h>
+#include <string.h>
 
 #include <vknorm/ncnn_c_api.h>
 
@@ -16,9 +17,7 @@ static int fail(const char* step) {
   return 1;
 }
 
-static int run(ncnn_net_t net) {
-  static const float kNoWeights[1] = {0};
-  ncnn_option_set_use_vulkan_compute(ncnn_net_get_option(net), 1);
+static int load_and_fuse(ncnn_net_t net) {
   if (vknorm_ncnn_register_layers(net) != 0) return fail("registering");
   if (ncnn_net_load_param_memory(net, kParam) != 0) return fail("load_param");
   const char* const keep[] = {"b"};
@@ -30,6 +29,32 @@ static int run(ncnn_net_t net) {
     if (vknorm_ncnn_fuse_layers_by_index(net, NULL, count) != 0) return fail("refusing a wrong count");
   }
   if (vknorm_ncnn_fuse_layers(net, NULL, 0) != 1) return fail("fusing");
+  return 0;
+}
+
+static int load_in_one_line(ncnn_net_t net) {
+  char report[64];
+  const char* const names[] = {"+ReLU"};
+  vknorm_ncnn_options options = {.disable = names, .disable_count = 1};
+  if (vknorm_ncnn_load_param_memory(net, kParam, &options) != 0 || vknorm_ncnn_report(net, NULL, 0) != 0)
+    return fail("disabling");
+  options.keep_count = 1;
+  if (vknorm_ncnn_load_param_memory(net, kParam, &options) != -1) return fail("refusing a wrong count");
+  if (vknorm_ncnn_load_param(net, "absent", NULL) != -1 ||
+      vknorm_ncnn_load_param_bin(net, NULL, NULL) != -1 ||
+      vknorm_ncnn_load_param_memory(NULL, kParam, NULL) != -1) {
+    return fail("refusing what is not there");
+  }
+  const unsigned char* next = (const unsigned char*)kParam;
+  ncnn_datareader_t reader = ncnn_datareader_create_from_memory(&next);
+  const int code = vknorm_ncnn_load_param_datareader(net, reader, NULL);
+  ncnn_datareader_destroy(reader);
+  vknorm_ncnn_report(net, report, sizeof report);
+  return code == 0 && strcmp(report, "1 RMSNorm+ReLU\n") == 0 ? 0 : fail("load_param from a reader");
+}
+
+static int infer(ncnn_net_t net) {
+  static const float kNoWeights[1] = {0};
   ncnn_net_load_model_memory(net, (const unsigned char*)kNoWeights);
 
   /* (3, 4) becomes (7, -1), whose root mean square is 5. */
@@ -52,8 +77,12 @@ int main(void) {
       vknorm_ncnn_fuse_layers(NULL, NULL, 0) != 0 || vknorm_ncnn_fuse_layers_by_index(NULL, NULL, 0) != 0) {
     return fail("refusing a NULL net");
   }
-  ncnn_net_t net = ncnn_net_create();
-  const int status = run(net);
-  ncnn_net_destroy(net);
+  int status = 0;
+  for (int in_one_line = 0; in_one_line < 2 && status == 0; ++in_one_line) {
+    ncnn_net_t net = ncnn_net_create();
+    ncnn_option_set_use_vulkan_compute(ncnn_net_get_option(net), 1);
+    status = (in_one_line ? load_in_one_line(net) : load_and_fuse(net)) || infer(net);
+    ncnn_net_destroy(net);
+  }
   return status;
 }

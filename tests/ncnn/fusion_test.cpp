@@ -51,14 +51,17 @@ const std::vector<Graph> kGraphs = {
     {"everything", {kAdd, "Permute b 1 1 s p 0=3", kNormOfPermuted, "Permute a 1 1 q t 0=4", "Swish e 1 1 t y"},
      {"Add+Permute+LayerNorm+Permute+Swish"}, {8, 3, 5}, {8, 3, 5}},
 
-    // Only the blobs show that these are something else.
     {"broadcast", {kAdd, "Split d 1 2 s a b", "LayerNorm n 1 1 b c 0=8", "ReLU e 1 1 c y"},
-     {"Add+Split+LayerNorm+ReLU"}, {4, 8}, {1, 8}, {"y", "a"}, false},
-    {"broadcast_of_the_first", {kAdd, kNormOfSum}, {"Add+LayerNorm"}, {8}, {4, 8}, {"y"}, false},
+     {"Add+Split+LayerNorm+ReLU"}, {4, 8}, {1, 8}, {"y", "a"}},
+    {"broadcast_of_the_first", {kAdd, kNormOfSum}, {"Add+LayerNorm"}, {8}, {4, 8}},
     {"transposes_of_3_dims", {"Permute b 1 1 x p 0=1", kNormOfPermuted, "Permute a 1 1 q y 0=1"},
-     {"Permute+LayerNorm+Permute"}, {8, 8, 5}, {}, {"y"}, false},
+     {"Permute+LayerNorm+Permute"}, {8, 8, 5}},
     {"norm_of_two_axes", {"Permute b 1 1 x p 0=3", kNormOfPermuted, "Permute a 1 1 q y 0=4"},
-     {"Permute+LayerNorm+Permute"}, {4, 3, 2}, {}, {"y"}, false},
+     {"Permute+LayerNorm+Permute"}, {4, 3, 2}},
+
+    // Only the blobs show that no call can do this.
+    {"broadcast_of_both", {kAdd, "Split d 1 2 s a b", "LayerNorm n 1 1 b c 0=8", "ReLU e 1 1 c y"},
+     {"Add+Split+LayerNorm+ReLU"}, {4, 1}, {1, 8}, {"y", "a"}, false},
 
     // These are left alone.
     {"hinted_broadcast", {"Input x 0 1 x -23330=4,2,8,4,1", "Input r 0 1 r -23330=4,2,8,1,1", kAdd, kNormOfSum}, {},
@@ -167,7 +170,7 @@ TEST(NcnnFusions, TakeBatches) {
     const std::vector<Feed> feeds = feeds_of(graph, 3, r_batch);
     FusedNet net(graph, gpu_options());
     expect_stock_result(graph, feeds, net.run(feeds, graph.outputs));
-    EXPECT_EQ(net.fused_dispatches(), r_batch == 3 ? 1 : 0);
+    EXPECT_EQ(net.fused_dispatches(), 1);
     net.net().opt.use_vulkan_compute = false;
     expect_stock_result(graph, feeds, net.run(feeds, graph.outputs));
   }
@@ -175,16 +178,12 @@ TEST(NcnnFusions, TakeBatches) {
               ::testing::HasSubstr("batches of 2 and 3"));
 }
 
-TEST(NcnnFusions, RefuseToExtractAnInnerBlobByName) {
-  const Graph& graph = graph_named("everything");
+TEST(NcnnFusions, ComputeAnInnerBlobThatIsExtractedAndStillRun) {
+  Graph graph = graph_named("everything");
+  graph.outputs = {"s", "p", "q", "t", "y"};
   const FusedNet net(graph, gpu_options());
-  for (const char* inner : {"s", "p", "q", "t"}) {
-    EXPECT_THAT(log_of([&] {
-                  EXPECT_NE(net.run(feeds_of(graph), {inner, "y"}).code, 0);
-                }),
-                ::testing::HasSubstr(std::string("blob ") + inner + " is inside a fusion"));
-  }
-  expect_stock_result(graph, feeds_of(graph), net.run(feeds_of(graph)));
+  expect_stock_result(graph, feeds_of(graph), net.run(feeds_of(graph), graph.outputs));
+  EXPECT_EQ(net.fused_dispatches(), 1);
 }
 
 const Graph kResidualBlock = {.name = "",
@@ -223,8 +222,9 @@ TEST(NcnnFusions, LeaveTheNamesOfInputsAndOutputsValid) {
 }
 
 TEST(NcnnFusions, GoAsFarAsFourBindingsAllow) {
-  for (const auto& [name, whole, norm_alone] :
-       {std::tuple{"add", 1, 0}, {"sum_asked_for_first", 0, 1}, {"diffusion_block", 0, 0}}) {
+  for (const auto& [name, ran_as] : {std::pair{"add", "Add+LayerNorm"},
+                                     {"sum_asked_for_first", "LayerNorm"},
+                                     {"diffusion_block", "GroupNorm+Swish"}}) {
     const Graph& graph = graph_named(name);
     TestNet net(model_of(graph), {.fuse = true, .narrowing = conformance::Narrowing{.max_bindings = 4}});
     for (int run = 0; run < 2; ++run) {
@@ -233,8 +233,7 @@ TEST(NcnnFusions, GoAsFarAsFourBindingsAllow) {
       expect_stock_result(graph, feeds_of(graph), outcome);
       EXPECT_EQ(outcome.dispatches, 1);
     }
-    EXPECT_EQ(net.fused_dispatches(), 2 * whole) << name;
-    EXPECT_EQ(net.backend()->dispatch_count(), 2 * norm_alone) << name;
+    EXPECT_EQ(report_fusions(net.net()).fusions.at(0).ran_as, ran_as);
   }
 }
 
@@ -270,9 +269,6 @@ TEST(NcnnFusions, KeepTheBlobsOfABinaryFileByIndex) {
   }
   EXPECT_THAT(fuse_layers_by_index(net, {2}),
               ::testing::ElementsAre(::testing::Field(&Fusion::pattern, "LayerNorm+ReLU")));
-  ncnn::Mat inner;
-  EXPECT_THAT(log_of([&] { net.create_extractor().extract(3, inner); }),
-              ::testing::HasSubstr("blob 3 is inside a fusion"));
 }
 
 // Of the 576 pairs, one moves the channels of a matrix last and back, two those of an image, and six those of

@@ -30,6 +30,7 @@ class Builder {
     }
     for (const auto& [name, shape] : graph_.shapes) {
       if (!hidden_.contains(name)) graph_.outside.push_back(name);
+      if (!not_floats_.contains(name)) graph_.extractable.push_back(name);
     }
     return graph_;
   }
@@ -83,6 +84,7 @@ class Builder {
     const auto size = static_cast<size_t>(is_image ? shape_[0] : shape_[1]);
     if (is_image && dice_.one_in(2)) {
       hidden_.insert(blob = add_layer("Quantize", {blob}, ""));
+      not_floats_.insert(blob);
       add_weights({16});
     }
     Values matrix(size * size);
@@ -213,12 +215,9 @@ class Builder {
       expected.pattern += "+" + activation_type;
       hide_input(activation);
     }
-    expected.shapes_suit = !transposes;
-    expected.part_suits = !transposes && expected.pattern != type;
     expected.bindings += affine ? 1 : 0;
     if (reaches_out && add.is_free && split.is_free) {
       expected.pattern.insert(0, split_tops > 0 ? "Add+Split+" : "Add+");
-      expected.shapes_suit &= !broadcasts;
       expected.bindings += split_tops > 1 ? 2 : 1;
       hide_output(add);
       if (split_tops > 0) hide_output(split);
@@ -237,6 +236,7 @@ class Builder {
   Names unread_;
   std::string current_;  ///< The end of the chain so far.
   std::set<std::string> hidden_;
+  std::set<std::string> not_floats_;
   std::set<std::string>
       unclaimed_;  ///< From layers that no fusion took, and that a later norm must not find.
 };
@@ -274,7 +274,7 @@ Use random_use(const RandomGraph& graph, bool light, Dice& dice) {
   present.insert(use.fed.begin(), use.fed.end());
   std::set<std::string> used_up;
   for (int attempt = 0; attempt < 6; ++attempt) {
-    const std::string& blob = graph.outside[dice.below(graph.outside.size())];
+    const std::string& blob = graph.extractable[dice.below(graph.extractable.size())];
     std::set<std::string> then_present = present;
     std::set<std::string> then_used_up = used_up;
     if (!compute(graph, blob, light, then_present, then_used_up)) continue;

@@ -35,11 +35,9 @@ struct GraphLayer {
 
 /// A norm, and its fusion by the rules of docs/ncnn.md.
 struct Expectation {
-  size_t norm = 0;          ///< Into RandomGraph::layers.
-  std::string pattern;      ///< Empty if nothing fuses.
-  bool shapes_suit = true;  ///< They meet every condition.
-  bool part_suits = false;  ///< They meet those of a smaller fusion, without the add.
-  uint32_t bindings = 2;    ///< That one call takes, with weight and bias in one.
+  size_t norm = 0;        ///< Into RandomGraph::layers.
+  std::string pattern;    ///< Empty if nothing fuses.
+  uint32_t bindings = 2;  ///< That one call takes, with weight and bias in one.
 };
 
 struct RandomGraph {
@@ -48,8 +46,10 @@ struct RandomGraph {
   std::map<std::string, Dims> shapes;
   std::vector<std::string> inputs;
   std::vector<std::string> keep;
-  std::vector<std::string> outside;  ///< The float blobs that are neither inputs nor inside a fusion.
+  std::vector<std::string> outside;      ///< The float blobs that are neither inputs nor inside a fusion.
+  std::vector<std::string> extractable;  ///< Those, and the ones inside.
   std::vector<Expectation> expectations;
+  double fed_mean = 0;
   bool has_cpu_layer = false;
   bool has_int8 = false;
   bool has_exact_gelu = false;

@@ -52,13 +52,6 @@ void append(const ncnn::Mat& blob, DType type, Outcome& outcome) {
   outcome.shapes.push_back(blobs::shape_of(blob));
 }
 
-/// The layer that runs all of `fusion`. One with a sum hands its result over through another.
-const plugin::GpuLayer* whole_layer(const ncnn::Net& net, const Fusion& fusion) {
-  ncnn::Layer* producer = net.layers()[net.blobs()[net.layers()[fusion.layers.back()]->tops[0]].producer];
-  if (producer->type != fusion.pattern) producer = net.layers()[net.blobs()[producer->bottoms[0]].producer];
-  return plugin::GpuLayer::from(producer);
-}
-
 }  // namespace
 
 std::shared_ptr<plugin::DeviceState> narrowed_state(const ncnn::Option& opt,
@@ -134,6 +127,12 @@ std::vector<int> param_words(const std::vector<std::string>& layers) {
       words.push_back(blobs.try_emplace(field, blobs.size()).first->second);
     }
     for (int id = 0; fields >> id && fields.ignore() >> field;) {
+      if (id <= -23300) {
+        words.push_back(id);
+        std::istringstream list(field);
+        for (std::string item; std::getline(list, item, ',');) words.push_back(std::stoi(item));
+        continue;
+      }
       const bool is_float = field.find_first_not_of("-0123456789") != std::string::npos;
       words.insert(words.end(), {id, is_float ? std::bit_cast<int>(std::stof(field)) : std::stoi(field)});
     }
@@ -145,10 +144,12 @@ TestNet::TestNet(const Model& model, const NetSetup& setup) {
   net_.opt = setup.opt;
   if (setup.device != nullptr) net_.set_vulkan_device(setup.device);
   if (setup.before_registering) setup.before_registering(net_);
-  if (setup.plugin) load_code_ = register_layers(net_, setup.options);
+  if (setup.plugin && !setup.load) load_code_ = register_layers(net_, setup.options);
   if (setup.after_registering) setup.after_registering(net_);
   if (load_code_ != 0) return;
-  if (setup.binary) {
+  if (setup.load) {
+    load_code_ = load_param_mem(net_, param_text(model.layers).c_str(), *setup.load);
+  } else if (setup.binary) {
     const std::vector<int> words = param_words(model.layers);
     const auto* bytes = reinterpret_cast<const unsigned char*>(words.data());
     load_code_ = net_.load_param_bin(ncnn::DataReaderFromMemory(bytes));
@@ -162,10 +163,10 @@ TestNet::TestNet(const Model& model, const NetSetup& setup) {
   if (setup.binary) net_.mutable_blobs().front().name = "x";
   if (setup.binary) net_.mutable_blobs().back().name = "y";
   if (setup.fuse) fusions_ = fuse_layers(net_, setup.keep);
-  for (const Fusion& fusion : fusions_) whole_.push_back(whole_layer(net_, fusion));
   const auto state = setup.narrowing ? narrowed_state(net_.opt, *setup.narrowing) : setup.state;
   for (ncnn::Layer* layer : net_.layers()) {
     plugin::GpuLayer* ours = plugin::GpuLayer::from(layer);
+    if (const plugin::FusedLayer* fused = plugin::FusedLayer::from(layer)) whole_.push_back(fused);
     if (state && ours != nullptr && ours->vkdev != nullptr) {
       ours->use_backend(std::make_shared<plugin::NcnnBackend>(ours->vkdev, state, net_.opt.pipeline_cache));
     }
@@ -192,7 +193,8 @@ uint64_t TestNet::dispatch_count() const {
 
 std::vector<uint64_t> TestNet::dispatches_by_fusion() const {
   std::vector<uint64_t> counts;
-  for (const plugin::GpuLayer* layer : whole_) counts.push_back(layer->backend()->dispatch_count());
+  for (const plugin::FusedLayer* layer : whole_)
+    counts.push_back(layer->outcome().reason.empty() ? layer->backend()->dispatch_count() : 0);
   return counts;
 }
 

@@ -11,7 +11,7 @@
 
 #include "blobs.h"
 #include "conformance/case.h"
-#include "ncnn/layers/gpu_layer.h"
+#include "ncnn/fusion/fused_layer.h"
 #include "vknorm/ncnn.h"
 
 namespace vknorm::test {
@@ -54,6 +54,7 @@ struct NetSetup {
   NcnnOptions options = {};
   bool fuse = false;
   std::vector<std::string> keep = {};
+  std::optional<LoadOptions> load = std::nullopt;  ///< With vknorm::load_param, instead of the four above.
   std::optional<conformance::Narrowing> narrowing = std::nullopt;
   const ncnn::VulkanDevice* device = nullptr;            ///< Instead of the default one.
   std::shared_ptr<plugin::DeviceState> state = nullptr;  ///< Instead of the device's shared one.
@@ -91,7 +92,7 @@ class TestNet {
   /// Recorded so far by all the plugin's layers.
   uint64_t dispatch_count() const;
 
-  /// Recorded so far by each fusion as a whole, and not by the norm or a smaller fusion inside it.
+  /// Recorded so far by each fusion, if it last ran as a whole, and otherwise 0.
   std::vector<uint64_t> dispatches_by_fusion() const;
   uint64_t fused_dispatches() const;
 
@@ -110,7 +111,7 @@ class TestNet {
  private:
   ncnn::Net net_;
   std::vector<Fusion> fusions_;
-  std::vector<const plugin::GpuLayer*> whole_;  ///< The layer of each fusion.
+  std::vector<const plugin::FusedLayer*> whole_;  ///< The layer of each fusion.
   int load_code_ = 0;
 };
 

@@ -136,7 +136,8 @@ Status set_tuning_file(const std::string& path) {
 }
 
 Result<std::shared_ptr<NcnnBackend>> NcnnBackend::create(const ncnn::VulkanDevice* device,
-                                                         const ncnn::Option& opt, bool probe) {
+                                                         const ncnn::Option& opt, bool probe,
+                                                         const Tuning* tuning) {
   // Keyed by what was asked for, since a profile may lose its subgroups. Never destroyed, since the
   // destructor of a static object may load a net.
   using Key = std::tuple<const ncnn::VulkanDevice*, bool, bool, bool, std::string>;
@@ -144,6 +145,7 @@ Result<std::shared_ptr<NcnnBackend>> NcnnBackend::create(const ncnn::VulkanDevic
   static auto& states = *new std::map<Key, std::weak_ptr<DeviceState>>;
 
   DeviceProfile profile = profile_of(device->info, opt);
+  if (tuning != nullptr) profile.tuning = *tuning;
   const std::lock_guard lock(mutex);
   std::erase_if(states, [](const auto& entry) { return entry.second.expired(); });
   std::weak_ptr<DeviceState>& entry =

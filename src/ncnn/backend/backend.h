@@ -47,7 +47,8 @@ class NcnnBackend final : public Backend {
  public:
   /// With the cache of `opt`. The first of those that share a DeviceState vets the subgroups.
   static Result<std::shared_ptr<NcnnBackend>> create(const ncnn::VulkanDevice* device,
-                                                     const ncnn::Option& opt, bool probe);
+                                                     const ncnn::Option& opt, bool probe,
+                                                     const Tuning* tuning = nullptr);
 
   /// A null `cache` is the device's own.
   NcnnBackend(const ncnn::VulkanDevice* device, std::shared_ptr<DeviceState> state,

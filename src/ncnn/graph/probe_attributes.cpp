@@ -2,7 +2,8 @@
 // parameters by running it on a few numbers.
 #include <cmath>
 
-#include "ncnn/graph/graph.h"
+#include "ncnn/graph/attributes.h"
+#include "ncnn/layers/gpu_layer.h"
 
 namespace vknorm::plugin {
 namespace {
@@ -26,14 +27,14 @@ float evaluate(const ncnn::Layer& activation, float x) {
   return activation.forward_inplace(blob, plain_fp32()) == 0 ? blob[0] : std::nanf("");
 }
 
-Attributes with_first(auto value) {
+std::optional<Attributes> with_first(int value) {
   ncnn::ParamDict attributes;
   attributes.set(0, value);
-  return attributes;
+  return Attributes(attributes);
 }
 
 /// Knows only the sum of two blobs. None of the other operations makes 8 of 3 and 5.
-Attributes binary_op(const ncnn::Layer& layer) {
+std::optional<Attributes> binary_op(const ncnn::Layer& layer) {
   std::vector<ncnn::Mat> result(1);
   const bool adds = layer.bottoms.size() == 2 &&
                     layer.forward({scalar(3), scalar(5)}, result, plain_fp32()) == 0 && result[0][0] == 8;
@@ -41,14 +42,14 @@ Attributes binary_op(const ncnn::Layer& layer) {
 }
 
 /// The exact form and the fast one differ by 4e-4 at -3.
-Attributes gelu(const ncnn::Layer& layer) {
+std::optional<Attributes> gelu(const ncnn::Layer& layer) {
   const float y = evaluate(layer, -3);
   if (std::abs(y + 0.0040497F) < 1e-4F) return with_first(0);
   return std::abs(y + 0.0036374F) < 1e-4F ? with_first(1) : std::nullopt;
 }
 
 /// Every axis has its own size, so the result's shape tells where each went.
-Attributes permute(const ncnn::Layer& layer) {
+std::optional<Attributes> permute(const ncnn::Layer& layer) {
   ncnn::Mat start(5, 4, 3, 2);
   start.fill(0.0F);
   ncnn::Mat moved;
@@ -61,13 +62,12 @@ Attributes permute(const ncnn::Layer& layer) {
 
 }  // namespace
 
-Attributes probe_attributes(const ncnn::Layer& layer) {
-  namespace type = ncnn::LayerType;
-  if (layer.typeindex == type::Split || layer.typeindex == type::Swish) return ncnn::ParamDict();
+std::optional<Attributes> probe_attributes(const ncnn::Layer& layer, size_t /*index*/) {
+  if (layer.typeindex == type::Split || layer.typeindex == type::Swish) return Attributes();
   if (layer.typeindex == type::BinaryOp) return binary_op(layer);
   if (layer.typeindex == type::GELU) return gelu(layer);
   if (layer.typeindex == type::Permute) return permute(layer);
-  if (layer.typeindex == type::ReLU) return with_first(-evaluate(layer, -1));
+  if (layer.typeindex == type::ReLU && evaluate(layer, -1) == 0) return Attributes();
   return std::nullopt;
 }
 

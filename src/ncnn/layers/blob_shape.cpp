@@ -13,14 +13,60 @@ Tensor tensor(DType type, const Dims& shape, const Dims& strides, bool packed) {
 
 }  // namespace
 
-BlobShape BlobShape::on_gpu(const ncnn::Mat& hint, DType net_type) {
-  BlobShape shape(hint);
-  shape.type = net_type;
-  shape.bits = 8 * element_bytes(net_type);
-  shape.pack = shape.outermost() % 4 == 0 ? 4 : 1;
-  // Channels begin on 16 bytes.
-  shape.channel_stride = round_up(shape.d * shape.h * shape.w * shape.pack, 128 / shape.bits);
+BlobShape BlobShape::on_gpu(const Dims& sizes, DType type, int64_t batch, int64_t pack) {
+  BlobShape shape(ncnn::Mat{});
+  const int rank = shape.dims = sizes.rank();
+  shape.type = type;
+  shape.bits = 8 * element_bytes(type);
+  shape.pack = pack != 0 ? pack : (sizes[0] % 4 == 0 ? 4 : 1);
+  shape.n = batch;
+  shape.c = rank >= 3 ? sizes[0] : 1;
+  shape.d = rank == 4 ? sizes[1] : 1;
+  shape.h = rank >= 2 ? sizes[rank - 2] : 1;
+  shape.w = sizes[rank - 1];
+  // Channels begin on 16 bytes, and the items of a batch on 4096.
+  const int64_t lanes = rank >= 3 ? shape.pack : 1;
+  shape.channel_stride = round_up(shape.d * shape.h * shape.w * lanes, 128 / shape.bits);
+  shape.batch_stride = round_up(shape.channel_stride * shape.c / lanes, batch > 1 ? 32768 / shape.bits : 1);
   return shape;
+}
+
+Dims BlobShape::sizes() const {
+  if (dims <= 2) return dims == 2 ? Dims{h, w} : (dims == 1 ? Dims{w} : Dims{});
+  return dims == 3 ? Dims{c, h, w} : Dims{c, d, h, w};
+}
+
+Layout BlobShape::layout() const {
+  const Tensor channels = as_channels();
+  const Layout slices = {channels.shape[1], channels.shape[2], channels.strides[1], dims == 1 ? 1 : pack};
+  const bool has_gaps = slices.outer > slices.pack && slices.stride != slices.inner * slices.pack;
+  const bool interleaves = slices.pack > 1 && slices.inner > 1;
+  return has_gaps || interleaves ? slices : Layout{1, slices.outer * slices.inner};
+}
+
+void BlobShape::assign_to(ncnn::VkMat& blob) const {
+  blob.dims = dims;
+  blob.elempack = static_cast<int>(pack);
+  blob.elemsize = static_cast<size_t>(bits / 8 * pack);
+  blob.w = static_cast<int>(dims == 1 ? w / pack : w);
+  blob.h = static_cast<int>(dims == 2 ? h / pack : h);
+  blob.d = static_cast<int>(d);
+  blob.c = static_cast<int>(dims >= 3 ? c / pack : c);
+  blob.cstep = static_cast<size_t>(channel_stride / pack);
+#if NCNN_BATCH
+  if (blob.n <= 1) blob.nstep = blob.total();
+#endif
+}
+
+ncnn::VkMat BlobShape::allocate(ncnn::VkAllocator* allocator) const {
+  ncnn::VkMat model;
+  assign_to(model);
+#if NCNN_BATCH
+  model.n = static_cast<int>(n);
+#endif
+  ncnn::VkMat blob;
+  blob.create_like(model, allocator);
+  return blob;
 }
 
 uint64_t BlobShape::hash() const {

@@ -28,6 +28,17 @@ Blob batch_item(const Blob& blob, [[maybe_unused]] int index) {
   return blob;
 }
 
+/// Where the elements of a batch item lie, when they are counted as `outer` slices of `inner`. Two blobs hold
+/// them in the same places exactly if their layouts are equal.
+struct Layout {
+  int64_t outer;
+  int64_t inner;
+  int64_t stride = 0;  ///< From one slice, or one pack of slices, to the next.
+  int64_t pack = 1;
+
+  bool operator==(const Layout& other) const = default;
+};
+
 /// The geometry of a Mat or a VkMat, counted in scalars where ncnn counts packs.
 struct BlobShape {
   /// `net_type` tells which of the 16-bit types a blob of 16 bits has.
@@ -49,15 +60,22 @@ struct BlobShape {
 #endif
   }
 
-  /// Of the blob that Net will make for a shape hint. Only newer versions of ncnn pack the hint itself.
-  static BlobShape on_gpu(const ncnn::Mat& hint, DType net_type);
+  /// Of the blob that ncnn allocates for these sizes. Without a `pack`, it is the one that Net prefers.
+  static BlobShape on_gpu(const Dims& sizes, DType type, int64_t batch = 1, int64_t pack = 0);
 
   bool operator==(const BlobShape& other) const = default;
   uint64_t hash() const;
 
-  bool same_sizes(const BlobShape& other) const {
-    return dims == other.dims && n == other.n && c == other.c && d == other.d && h == other.h && w == other.w;
-  }
+  /// Of one batch item, slowest first.
+  Dims sizes() const;
+
+  Layout layout() const;
+
+  /// Gives `blob` this shape, and leaves its memory and its batch alone.
+  void assign_to(ncnn::VkMat& blob) const;
+
+  /// Empty if there is not enough memory.
+  ncnn::VkMat allocate(ncnn::VkAllocator* allocator) const;
 
   /// The size of the slowest axis within a batch item, which is the one that ncnn packs.
   int64_t outermost() const;

@@ -1,18 +1,18 @@
 #pragma once
 
-#include "ncnn/layers/gpu_layer.h"
+#include "ncnn/layers/single_layer.h"
 
 namespace vknorm::plugin {
 
 /// The layer type FWHT, along w. docs/ncnn.md lists its parameters.
-class FwhtLayer final : public GpuLayer {
+class FwhtLayer final : public SingleLayer {
  public:
-  using GpuLayer::GpuLayer;
+  using SingleLayer::SingleLayer;
 
   int load_param(const ncnn::ParamDict& params) override;
   int load_model(const ncnn::ModelBin& model) override;
 
-  using GpuLayer::forward_inplace;
+  using SingleLayer::forward_inplace;
   int forward_inplace(ncnn::Mat& blob, const ncnn::Option& opt) const override;
 
  private:

@@ -4,10 +4,8 @@
 
 namespace vknorm::plugin {
 
-namespace type = ncnn::LayerType;
-
 NormLayer::NormLayer(int kind, const Registration& registration)
-    : GpuLayer(registration), kind_(kind), stock_cpu_(ncnn::create_layer_cpu(kind)) {}
+    : SingleLayer(registration), kind_(kind), stock_cpu_(ncnn::create_layer_cpu(kind)) {}
 
 bool NormLayer::is_norm_type(int type_index) {
   return type_index == type::LayerNorm || type_index == type::RMSNorm || type_index == type::GroupNorm ||
@@ -16,11 +14,6 @@ bool NormLayer::is_norm_type(int type_index) {
 
 NormLayer* NormLayer::from(ncnn::Layer* layer) {
   return is_norm_type(layer->typeindex) ? static_cast<NormLayer*>(GpuLayer::from(layer)) : nullptr;
-}
-
-const char* NormLayer::kind_name() const {
-  if (normalizes_rows()) return kind_ == type::LayerNorm ? "LayerNorm" : "RMSNorm";
-  return kind_ == type::GroupNorm ? "GroupNorm" : "InstanceNorm";
 }
 
 int NormLayer::load_param(const ncnn::ParamDict& dictionary) {
@@ -44,14 +37,12 @@ int NormLayer::load_param(const ncnn::ParamDict& dictionary) {
 }
 
 int NormLayer::load_model(const ncnn::ModelBin& model) {
-  const int vectors = kind_ == type::RMSNorm ? 1 : 2;
-  if (const int code = report(*this, weights_.load(model, affine_ ? vectors : 0, size_, "weights")))
-    return code;
+  if (const int code = report(*this, weights_.load(model, weight_vectors(), size_, "weights"))) return code;
   return stock_cpu_ ? stock_cpu_->load_model(ncnn::ModelBinFromMatArray(weights_.host().data())) : 0;
 }
 
 int NormLayer::create_pipeline(const ncnn::Option& opt) {
-  if (const int code = GpuLayer::create_pipeline(opt); code != 0) return code;
+  if (const int code = SingleLayer::create_pipeline(opt); code != 0) return code;
   if (!stock_cpu_) return 0;
   const int code = stock_cpu_->create_pipeline(opt);
   if (!support_vulkan) {
@@ -65,23 +56,24 @@ int NormLayer::create_pipeline(const ncnn::Option& opt) {
 
 int NormLayer::destroy_pipeline(const ncnn::Option& opt) {
   if (stock_cpu_) stock_cpu_->destroy_pipeline(opt);
-  return GpuLayer::destroy_pipeline(opt);
+  return SingleLayer::destroy_pipeline(opt);
 }
 
-vknorm::Layer NormLayer::make_core(RowNormParams params) const {
-  params.eps = eps_;
-  const NormParams& common = params;
-  if (kind_ == type::InstanceNorm) return InstanceNorm({common});
-  if (kind_ == type::GroupNorm) return GroupNorm({{common}, groups_});
-  if (kind_ == type::RMSNorm) return RMSNorm(params);
-  return LayerNorm(params);
+Operation NormLayer::operation() const {
+  if (normalizes_rows()) return {.op = kind_ == type::RMSNorm ? Op::rmsnorm : Op::layernorm, .eps = eps_};
+  return {.op = kind_ == type::GroupNorm ? Op::groupnorm : Op::instancenorm, .eps = eps_, .groups = groups_};
 }
 
 // The rule of ncnn's CPU layers: the fewest trailing axes that hold affine_size elements, else a whole
 // channel.
+int NormLayer::row_axes(const BlobShape& shape) const {
+  if (shape.dims <= 2 || size_ == shape.w) return 1;
+  return size_ == shape.w * shape.h ? 2 : shape.dims - 1;
+}
+
 int64_t NormLayer::row_width(const BlobShape& shape) const {
-  if (shape.dims <= 2 || size_ == shape.w) return shape.w;
-  return size_ == shape.w * shape.h ? size_ : shape.w * shape.h * shape.d;
+  const int axes = row_axes(shape);
+  return shape.w * (axes >= 2 ? shape.h : 1) * (axes == 3 ? shape.d : 1);
 }
 
 Status NormLayer::describe(const BlobShape& shape, Operands& operands) const {
@@ -104,13 +96,9 @@ Status NormLayer::describe(const BlobShape& shape, Operands& operands) const {
       return invalid("it is for ", size_, " channels, but the blob has ", channels);
     }
   }
-  add_weights(operands);
-  return {};
-}
-
-void NormLayer::add_weights(Operands& operands) const {
   operands.weight = weights_.tensor(0);
   operands.bias = weights_.tensor(1);
+  return {};
 }
 
 ncnn::Mat NormLayer::stock_view(ncnn::Mat item) const {

@@ -1,11 +1,12 @@
 #pragma once
 
-#include "ncnn/layers/gpu_layer.h"
+#include "layer/operators.h"
+#include "ncnn/layers/single_layer.h"
 
 namespace vknorm::plugin {
 
 /// One of ncnn's four norms, with its parameters, weights and choice of axes. On the CPU, ncnn's own runs.
-class NormLayer final : public GpuLayer {
+class NormLayer final : public SingleLayer {
  public:
   /// `kind` is ncnn::LayerType::LayerNorm, RMSNorm, GroupNorm or InstanceNorm.
   NormLayer(int kind, const Registration& registration);
@@ -20,30 +21,29 @@ class NormLayer final : public GpuLayer {
   int create_pipeline(const ncnn::Option& opt) override;
   int destroy_pipeline(const ncnn::Option& opt) override;
 
-  using GpuLayer::forward_inplace;
+  using SingleLayer::forward_inplace;
   int forward_inplace(ncnn::Mat& blob, const ncnn::Option& opt) const override;
 
   bool normalizes_rows() const {
     return kind_ == ncnn::LayerType::LayerNorm || kind_ == ncnn::LayerType::RMSNorm;
   }
 
-  /// Parameter affine_size of a row norm, or channels of the others.
-  int size() const { return size_; }
+  /// 1 with a weight, and 2 with a bias as well.
+  int weight_vectors() const { return affine_ ? (kind_ == type::RMSNorm ? 1 : 2) : 0; }
 
-  /// "LayerNorm" and so on; a binary .param file leaves Layer::type empty.
-  const char* kind_name() const;
-
-  /// This norm, with the further steps of `params`.
-  vknorm::Layer make_core(RowNormParams params) const;
+  Operation operation() const;
   Status describe(const BlobShape& shape, Operands& operands) const override;
-  void add_weights(Operands& operands) const;
 
- private:
-  vknorm::Layer make_core() const override { return make_core({}); }
-  int64_t row_width(const BlobShape& shape) const;
+  /// How many of the last axes a row norm normalizes.
+  int row_axes(const BlobShape& shape) const;
+
   bool is_one_channel(const BlobShape& shape) const {
     return kind_ == ncnn::LayerType::InstanceNorm && shape.dims <= 2;
   }
+
+ private:
+  vknorm::Layer make_core() const override { return make_layer(operation()); }
+  int64_t row_width(const BlobShape& shape) const;
 
   /// The same elements, in a shape that ncnn's CPU layer gets right in every version.
   ncnn::Mat stock_view(ncnn::Mat item) const;

@@ -27,6 +27,9 @@ class Weights {
     return {};
   }
 
+  /// Takes vectors of one length that were read elsewhere.
+  void keep(std::vector<ncnn::Mat> vectors) { host_ = std::move(vectors); }
+
   Status upload(ncnn::VkTransfer& cmd, ncnn::Option opt) {
     if (host_.empty()) return {};
     ncnn::Mat all(stride(), static_cast<int>(host_.size()));

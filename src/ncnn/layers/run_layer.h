@@ -1,17 +1,33 @@
-// Runs some layers of a net without it, just as they would run in it. `cmd` is a VkCompute for VkMats, and
-// nothing for Mats, which are plain floats. Results are ncnn's codes.
+// Runs a layer without its net, just as it would run there. `cmd` is a VkCompute for VkMats, and nothing for
+// Mats, which are plain floats. Results are ncnn's codes.
 #pragma once
-
-#include <map>
 
 #include "ncnn/layers/gpu_layer.h"
 
 namespace vknorm::plugin {
 
+/// For a layer of one blob that has no Vulkan version. It waits for all that has been recorded.
+inline int run_on_cpu(const ncnn::Layer& layer, const ncnn::VkMat& input, ncnn::VkMat& output,
+                      const ncnn::Option& opt, ncnn::VkCompute& cmd) {
+  ncnn::Option unpacked = opt;
+  unpacked.use_packing_layout = false;
+  ncnn::Mat argument;
+  cmd.record_download(input, argument, unpacked);
+  if (const int code = cmd.submit_and_wait(); code != 0) return code;
+  cmd.reset();
+  ncnn::Mat result;
+  if (const int code = layer.forward(argument, result, unpacked); code != 0) return code;
+  cmd.record_upload(result, output, opt);
+  return output.empty() ? report(layer, out_of_memory()) : 0;
+}
+
 template <typename Blob, typename... Command>
 int run_item(const ncnn::Layer& layer, const std::vector<Blob>& inputs, std::vector<Blob>& outputs,
              const ncnn::Option& opt, Command&... cmd) {
   if (!layer.one_blob_only) return layer.forward(inputs, outputs, cmd..., opt);
+  if constexpr (sizeof...(cmd) > 0) {
+    if (!layer.support_vulkan) return run_on_cpu(layer, inputs[0], outputs[0], opt, cmd...);
+  }
   if (!layer.support_inplace || !is_last_use(inputs[0], opt))
     return layer.forward(inputs[0], outputs[0], cmd..., opt);
   outputs[0] = inputs[0];
@@ -33,7 +49,8 @@ template <typename Blob, typename... Command>
 int run_batch(const ncnn::Layer& layer, const std::vector<Blob>& inputs, std::vector<Blob>& outputs,
               const ncnn::Option& opt, Command&... cmd) {
 #if NCNN_BATCH
-  if (const int count = std::ranges::max(inputs, {}, batch_size<Blob>).n; count > 1 && !layer.support_batch) {
+  const int count = inputs.empty() ? 1 : std::ranges::max(inputs, {}, batch_size<Blob>).n;
+  if (count > 1 && !layer.support_batch) {
     std::vector results(count, outputs);
     for (int index = 0; index < count; ++index) {
       std::vector<Blob> items;
@@ -61,36 +78,9 @@ int run_batch(const ncnn::Layer& layer, const std::vector<Blob>& inputs, std::ve
 inline void repack(const ncnn::Layer& layer, ncnn::VkMat& blob, const ncnn::Option& opt,
                    ncnn::VkCompute& cmd) {
   const int pack = layer.support_vulkan_packing && BlobShape(blob).outermost() % 4 == 0 ? 4 : 1;
-  if (blob.empty() || blob.elempack == pack || layer.support_vulkan_any_packing) return;
+  if (blob.empty() || blob.elempack == pack || !layer.support_vulkan || layer.support_vulkan_any_packing)
+    return;
   layer.vkdev->convert_packing(std::exchange(blob, {}), blob, pack, cmd, opt);
 }
-
-struct Subgraph {
-  std::vector<const ncnn::Layer*> layers;  ///< In the order in which they run.
-  std::vector<int> bottoms;                ///< The blobs that enter,
-  std::vector<int> tops;                   ///< and those that leave.
-
-  template <typename Blob, typename... Command>
-  int replay(const std::vector<Blob>& inputs, std::vector<Blob>& outputs, const ncnn::Option& opt,
-             Command&... cmd) const {
-    std::map<int, Blob> blobs;
-    for (size_t index = 0; index < bottoms.size(); ++index) blobs[bottoms[index]] = inputs[index];
-    for (const ncnn::Layer* layer : layers) {
-      std::vector<Blob> arguments;
-      for (const int bottom : layer->bottoms) {
-        arguments.push_back(blobs[bottom]);
-        if constexpr (sizeof...(cmd) > 0) repack(*layer, arguments.back(), opt, cmd...);
-        if (arguments.back().empty()) return report(*layer, invalid("an input blob is empty"));
-      }
-      std::vector<Blob> results(layer->tops.size());
-      if (const int code = run_batch(*layer, arguments, results, opt, cmd...); code != 0) return code;
-      for (size_t index = 0; index < results.size(); ++index) blobs[layer->tops[index]] = results[index];
-      for (size_t index = 0; opt.lightmode && index < arguments.size(); ++index)
-        blobs.erase(layer->bottoms[index]);
-    }
-    std::ranges::transform(tops, outputs.begin(), [&](int top) { return blobs[top]; });
-    return 0;
-  }
-};
 
 }  // namespace vknorm::plugin

@@ -1,0 +1,191 @@
+#include "ncnn/graph/evaluator.h"
+
+#include <cfloat>
+
+namespace vknorm::plugin {
+namespace {
+
+/// A trial's value for any other number that is still to be loaded.
+constexpr double kGuessedNumber = 0.0137;
+
+}  // namespace
+
+void Evaluator::enter(int blob) {
+  values_[blob] = {Algebra::x(), algebra_[0].varies, algebra_.sizes()};
+}
+
+bool Evaluator::run(const Node& node) {
+  const std::optional<Value> result = result_of(node);
+  for (size_t top = 0; result && top < node.layer->tops.size(); ++top)
+    values_[node.layer->tops[top]] = *result;
+  return result.has_value();
+}
+
+std::optional<Form> Evaluator::form(int blob) const {
+  if (!is_aligned(value(blob).sizes, algebra_[0].varies)) return std::nullopt;
+  return norm_form(algebra_, value(blob).formula, exact_);
+}
+
+std::optional<Evaluator::Value> Evaluator::result_of(const Node& node) {
+  if (binary_op_of(node) != BinaryOp::other) return binary(node);
+  if (node.type == kOpaque || node.layer->bottoms.size() != 1 || !values_.contains(node.bottom()))
+    return std::nullopt;
+  Value operand = value(node.bottom());
+  if (node.type == type::Split) return operand;
+  if (node.type == type::Reduction) return reduce(node, operand);
+  // It may put back the axes that a Reduction has dropped.
+  if (is_reshape(node) && operand.varies != algebra_[0].varies) {
+    const Result<Dims> sizes = guess_ ? Dims() : reshaped(node, operand.sizes);
+    if (!sizes.ok()) return std::nullopt;
+    operand.sizes = *sizes;
+    return operand;
+  }
+  const Formula formula = unary(node, operand.formula);
+  return formula ? std::optional(Value{*formula, operand.varies, operand.sizes}) : std::nullopt;
+}
+
+Formula Evaluator::unary(const Node& node, const Polynomial& operand) {
+  const Attributes& given = node.attributes;
+  if (node.type == type::AbsVal) return algebra_.absolute(operand);
+  if (node.type == type::ReLU && given.real(0) == 0) return at_least(operand, 0);
+  if (node.type == type::Clip && given.real(1, FLT_MAX) >= FLT_MAX / 2)
+    return at_least(operand, given.real(0, -FLT_MAX));
+  if (node.type == type::Power) {
+    const Formula scaled = algebra_.multiply(operand, Algebra::number(given.real(1, 1)));
+    return algebra_.power(Algebra::add(scaled, Algebra::number(given.real(2))), given.real(0, 1));
+  }
+  enum { kAbs, kNegate, kSquare = 4, kRoot, kReciprocalRoot, kReciprocal = 15 };
+  switch (node.type == type::UnaryOp ? given.whole(0) : -1) {
+    case kAbs:
+      return algebra_.absolute(operand);
+    case kNegate:
+      return algebra_.multiply(operand, Algebra::number(-1));
+    case kSquare:
+      return algebra_.power(operand, 2);
+    case kRoot:
+      return algebra_.power(operand, 0.5);
+    case kReciprocalRoot:
+      return algebra_.power(operand, -0.5);
+    case kReciprocal:
+      return algebra_.power(operand, -1);
+    default:
+      return std::nullopt;
+  }
+}
+
+// A variance that is taken as a difference is often floored at 0, against its rounding errors.
+Formula Evaluator::at_least(const Polynomial& operand, double floor) {
+  return floor <= 0 && is_spread(algebra_, operand, exact_) ? operand : algebra_.floored(operand, floor);
+}
+
+std::optional<Evaluator::Value> Evaluator::reduce(const Node& node, const Value& operand) {
+  const int rank = algebra_.sizes().rank();
+  AxisSet named = node.attributes.whole(1, 1) != 0 || rank == 1 ? all_axes(rank) : 0;
+  for (const int axis : node.attributes.list(3)) {
+    if (axis < -rank || axis >= rank) return std::nullopt;
+    named |= 1U << (axis + rank) % rank;
+  }
+  const AxisSet axes = named & operand.varies;
+  if (!is_aligned(operand.sizes, operand.varies)) return std::nullopt;
+
+  enum { kSum, kSumOfSquares = 2, kMean, kLength = 8 };
+  const int op = node.attributes.whole(0);
+  if (op != kSum && op != kSumOfSquares && op != kMean && op != kLength) return std::nullopt;
+  // A sum's factor may be meant for the true count.
+  exact_ &= !guess_ || op != kSum;
+  Formula formula = algebra_.sum(algebra_.power(operand.formula, op == kSum || op == kMean ? 1 : 2), axes);
+  if (op == kLength) formula = algebra_.power(formula, 0.5);
+  const double factor = node.attributes.real(2, 1) / (op == kMean ? algebra_.count(axes) : 1);
+  formula = algebra_.multiply(formula, Algebra::number(factor));
+  if (!formula) return std::nullopt;
+
+  Value result = {*formula, operand.varies & ~axes};
+  for (int axis = 0; axis < rank; ++axis) {
+    if (has_axis(named, axis) && node.attributes.whole(4) == 0) continue;
+    result.sizes.push_back(has_axis(result.varies, axis) ? algebra_.sizes()[axis] : 1);
+  }
+  if (result.sizes.rank() == 0) result.sizes = {1};
+  return result;
+}
+
+std::optional<Evaluator::Value> Evaluator::constant(int blob, const Value& partner, bool is_exponent) {
+  if (!graph_.is_constant(blob)) return std::nullopt;
+  const Dims sizes = expanded(graph_.edges[blob].sizes, partner.sizes);
+  const AxisSet all = algebra_[0].varies;
+  if (graph_.is_number(blob)) {
+    std::optional<double> number = kGuessedNumber;
+    if (!guess_) {
+      number = graph_.number_of(blob);
+    } else if (is_exponent) {
+      // What has not been summed yet is squared.
+      has_guessed_root_ |= partner.varies != all;
+      number = partner.varies == all ? 2 : *guess_;
+    } else {
+      exact_ = false;
+    }
+    return number ? std::optional(Value{Algebra::number(*number), 0, sizes}) : std::nullopt;
+  }
+  AxisSet varies = guess_ ? all : 0;
+  for (int axis = 0; axis < sizes.rank() && !guess_; ++axis) varies |= sizes[axis] > 1 ? 1U << axis : 0;
+  const Formula formula =
+      algebra_.atom({.kind = Atom::constant, .varies = varies, .blob = blob, .sizes = sizes});
+  if (!formula || !is_aligned(sizes, varies)) return std::nullopt;
+  return Value{*formula, varies, sizes};
+}
+
+std::optional<Evaluator::Value> Evaluator::binary(const Node& node) {
+  const BinaryOp op = binary_op_of(node);
+  const std::optional<float> scalar = scalar_of(node);
+  const size_t known = scalar || values_.contains(node.bottom()) ? 0 : 1;
+  if (!values_.contains(node.bottom(known))) return std::nullopt;
+  const Value& own = value(node.bottom(known));
+  std::optional<Value> other;
+  if (scalar) {
+    other = {Algebra::number(*scalar), 0, {1}};
+  } else if (const int blob = node.bottom(1 - known); values_.contains(blob)) {
+    other = value(blob);
+  } else {
+    other = constant(blob, own, op == BinaryOp::power || op == BinaryOp::raise_to);
+  }
+  if (!other) return std::nullopt;
+
+  const Result<Dims> sizes = guess_ ? Dims() : broadcast(own.sizes, other->sizes);
+  if (!sizes.ok()) return std::nullopt;
+  const bool meet_one_to_one = own.varies == other->varies && own.sizes == other->sizes;
+  if (!guess_ && own.varies != 0 && other->varies != 0 && !meet_one_to_one &&
+      !(is_aligned(expanded(own.sizes, other->sizes), own.varies) &&
+        is_aligned(expanded(other->sizes, own.sizes), other->varies)))
+    return std::nullopt;
+  const Formula formula =
+      known == 0 ? combine(op, own.formula, other->formula) : combine(op, other->formula, own.formula);
+  return formula ? std::optional(Value{*formula, own.varies | other->varies, *sizes}) : std::nullopt;
+}
+
+Formula Evaluator::combine(BinaryOp op, const Polynomial& first, const Polynomial& second) {
+  const std::optional<double> number = Algebra::number_in(second);
+  switch (op) {
+    case BinaryOp::add:
+      return Algebra::add(first, second);
+    case BinaryOp::subtract:
+      return Algebra::add(first, algebra_.multiply(second, Algebra::number(-1)));
+    case BinaryOp::multiply:
+      return algebra_.multiply(first, second);
+    case BinaryOp::divide:
+      return algebra_.multiply(first, algebra_.power(second, -1));
+    case BinaryOp::power:
+      return number ? algebra_.power(first, *number) : std::nullopt;
+    case BinaryOp::max:
+      if (number) return at_least(first, *number);
+      return Algebra::number_in(first) ? combine(op, second, first) : std::nullopt;
+    case BinaryOp::subtract_from:
+      return combine(BinaryOp::subtract, second, first);
+    case BinaryOp::divide_into:
+      return combine(BinaryOp::divide, second, first);
+    case BinaryOp::raise_to:
+      return combine(BinaryOp::power, second, first);
+    default:
+      return std::nullopt;
+  }
+}
+
+}  // namespace vknorm::plugin

@@ -1,0 +1,162 @@
+#include "ncnn/graph/meanings.h"
+
+#include <numeric>
+
+#include <expression.h>
+
+namespace vknorm::plugin {
+namespace {
+
+constexpr int kMaxBlobRank = 4;
+
+/// The ids under which Reshape, Squeeze and MemoryData have something for each axis of a blob of this rank.
+std::vector<int> axis_ids(int rank) {
+  std::vector<int> ids = {2, 11, 1, 0};
+  if (rank < kMaxBlobRank) ids.erase(ids.begin() + 1);
+  return {ids.end() - rank, ids.end()};
+}
+
+Result<Dims> apply_reshape(const Attributes& attributes, const Dims& sizes) {
+  const BlobShape from = BlobShape::on_gpu(sizes, DType::f32, 1, 1);
+  std::vector<int> wanted;
+  if (const std::string& expression = attributes.text(6); !expression.empty()) {
+    ncnn::Mat blob;
+    std::tie(blob.dims, blob.c, blob.d, blob.h, blob.w) =
+        std::tuple(from.dims, from.c, from.d, from.h, from.w);
+    blob.elempack = 1;
+    if (ncnn::eval_list_expression(expression, {blob}, wanted) != 0 || wanted.size() > kMaxBlobRank)
+      wanted = {};
+    std::ranges::reverse(wanted);
+  } else {
+    constexpr int kUnset = -233;
+    int rank = 0;
+    for (const int id : {0, 1, 2, 11}) {
+      if (attributes.whole(id, kUnset) == kUnset) break;
+      ++rank;
+    }
+    for (const int id : axis_ids(rank)) wanted.push_back(attributes.whole(id));
+  }
+
+  // 0 keeps the size of that name, and -1 takes what remains.
+  Dims result;
+  for (const int id : axis_ids(static_cast<int>(wanted.size()))) {
+    const int size = wanted[static_cast<size_t>(result.rank())];
+    const int64_t former = id == 0 ? from.w : (id == 1 ? from.h : (id == 2 ? from.c : from.d));
+    result.push_back(size == 0 ? former : (size == -1 ? 1 : std::max(size, 0)));
+  }
+  const auto open = std::ranges::find(wanted, -1);
+  if (open != wanted.end() && element_count(result) > 0)
+    result[static_cast<int>(open - wanted.begin())] = element_count(sizes) / element_count(result);
+  if (result.rank() > 0 && element_count(result) == element_count(sizes)) return result;
+  return unsupported("a Reshape does not fit a blob of ", to_string(sizes));
+}
+
+Result<Dims> apply_expand_dims(const Attributes& attributes, const Dims& sizes) {
+  const std::vector<int>& axes = attributes.list(3);
+  const int rank = sizes.rank() + static_cast<int>(axes.size());
+  Dims result;
+  int taken = 0;
+  for (int axis = 0; axis < rank && rank <= kMaxBlobRank; ++axis) {
+    const bool is_new = std::ranges::count(axes, axis) + std::ranges::count(axes, axis - rank) > 0;
+    result.push_back(is_new ? 1 : sizes[taken++]);
+  }
+  if (taken == sizes.rank()) return result;
+  return unsupported("an ExpandDims does not fit a blob of ", to_string(sizes));
+}
+
+Dims apply_squeeze(const Attributes& attributes, const Dims& sizes) {
+  const std::vector<int>& axes = attributes.list(3);
+  const int rank = sizes.rank();
+  Dims result;
+  for (int axis = 0; const int id : axis_ids(rank)) {
+    const bool is_named = axes.empty()
+                              ? attributes.whole(id) != 0
+                              : std::ranges::count(axes, axis) + std::ranges::count(axes, axis - rank) > 0;
+    if (!is_named || sizes[axis] != 1) result.push_back(sizes[axis]);
+    ++axis;
+  }
+  return result.rank() == 0 ? Dims{1} : result;
+}
+
+}  // namespace
+
+BinaryOp binary_op_of(const Node& node) {
+  const int op = node.type == kOpaque ? -1 : node.attributes.whole(0);
+  if (node.type == type::Eltwise && op == 0) return BinaryOp::multiply;
+  if (node.type == type::Eltwise && op == 1 && node.attributes.list(1).empty()) return BinaryOp::add;
+  const bool is_known = node.type == type::BinaryOp && op >= 0 && op < static_cast<int>(BinaryOp::other);
+  return is_known ? static_cast<BinaryOp>(op) : BinaryOp::other;
+}
+
+std::optional<float> scalar_of(const Node& node) {
+  if (node.type != type::BinaryOp || node.attributes.whole(1) == 0) return std::nullopt;
+  return node.attributes.real(2);
+}
+
+bool is_reshape(const Node& node) {
+#if NCNN_BATCH
+  if (node.layer->support_batch) return false;  // It moves elements between the items of a batch.
+#endif
+  return node.type == type::Reshape || node.type == type::Squeeze ||
+         (node.type == type::ExpandDims && !node.attributes.list(3).empty());
+}
+
+Result<Dims> reshaped(const Node& view, const Dims& sizes) {
+  if (view.type == type::Reshape) return apply_reshape(view.attributes, sizes);
+  if (view.type == type::ExpandDims) return apply_expand_dims(view.attributes, sizes);
+  if (view.type == type::Squeeze) return apply_squeeze(view.attributes, sizes);
+  Dims result;
+  for (const int axis : permuted_axes(view, sizes.rank())) result.push_back(sizes[axis]);
+  if (result.rank() > 0) return result;
+  return unsupported("a Permute does not fit a blob of ", to_string(sizes));
+}
+
+// Its parameter counts the permutations in lexicographic order.
+std::vector<int> permuted_axes(const Node& permute, int rank) {
+  std::vector<int> axes(static_cast<size_t>(rank));
+  std::iota(axes.begin(), axes.end(), 0);
+  for (int order_type = permute.attributes.whole(0); order_type != 0; --order_type) {
+    if (!std::ranges::next_permutation(axes).found) return {};
+  }
+  return axes;
+}
+
+Dims sizes_of_memory_data(const Node& node) {
+  int rank = 0;
+  for (int axes = 1; const int id : {0, 1, 2, 11}) {
+    if (node.attributes.whole(id) != 0) rank = axes;
+    ++axes;
+  }
+  Dims sizes;
+  for (const int id : axis_ids(rank)) sizes.push_back(std::max(node.attributes.whole(id), 0));
+  return element_count(sizes) > 0 && element_count(sizes) <= INT32_MAX ? sizes : Dims();
+}
+
+// Unlike NumPy, ncnn adds the axes at the end, except to a vector that is not as long as the first axis.
+Dims expanded(const Dims& sizes, const Dims& other) {
+  Dims result = sizes;
+  while (result.rank() < other.rank()) result.push_back(1);
+  if (sizes.rank() == 1 && sizes[0] != other[0]) std::swap(result[0], result[result.rank() - 1]);
+  return result;
+}
+
+Result<Dims> broadcast(const Dims& first, const Dims& second) {
+  Dims result = expanded(first, second);
+  const Dims other = expanded(second, first);
+  for (int axis = 0; axis < result.rank(); ++axis) {
+    if (result[axis] == 1) result[axis] = other[axis];
+    if (other[axis] != 1 && other[axis] != result[axis])
+      return unsupported("blobs of ", to_string(first), " and ", to_string(second), " do not broadcast");
+  }
+  return result;
+}
+
+Dims sizes_along(const Dims& sizes, AxisSet axes) {
+  Dims result = sizes;
+  for (int axis = 0; axis < sizes.rank(); ++axis) {
+    if (!has_axis(axes, axis)) result[axis] = 1;
+  }
+  return result;
+}
+
+}  // namespace vknorm::plugin

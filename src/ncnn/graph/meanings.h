@@ -1,0 +1,65 @@
+// What ncnn's light layers do, by their CPU versions. Sizes are those of one batch item, slowest first.
+#pragma once
+
+#include "ncnn/graph/graph.h"
+
+namespace vknorm::plugin {
+
+/// In the order of BinaryOp's parameter. The last three swap their operands.
+enum class BinaryOp {
+  add,
+  subtract,
+  multiply,
+  divide,
+  max,
+  min,
+  power,
+  subtract_from,
+  divide_into,
+  raise_to,
+  other
+};
+
+/// Of a BinaryOp or an Eltwise of two blobs; `other` for any other node.
+BinaryOp binary_op_of(const Node& node);
+
+/// The second operand of a BinaryOp that has it as a parameter.
+std::optional<float> scalar_of(const Node& node);
+
+/// Whether the node only gives its elements other sizes, in the same order.
+bool is_reshape(const Node& node);
+
+inline bool is_view(const Node& node) {
+  return node.type == type::Permute || is_reshape(node);
+}
+
+/// The sizes of a view's result.
+Result<Dims> reshaped(const Node& view, const Dims& sizes);
+
+/// Where each axis of a Permute's result comes from; empty if it has no meaning for this rank.
+std::vector<int> permuted_axes(const Node& permute, int rank);
+
+/// Empty if it loads no values.
+Dims sizes_of_memory_data(const Node& node);
+
+/// `sizes` with the axes of 1 that a BinaryOp adds to reach the rank of `other`.
+Dims expanded(const Dims& sizes, const Dims& other);
+
+/// The sizes of a BinaryOp's result.
+Result<Dims> broadcast(const Dims& first, const Dims& second);
+
+/// Axes as bits, where bit 0 is the slowest.
+using AxisSet = unsigned;
+
+constexpr AxisSet all_axes(int rank) {
+  return (1U << rank) - 1;
+}
+
+constexpr bool has_axis(AxisSet axes, int axis) {
+  return ((axes >> axis) & 1U) != 0;
+}
+
+/// `sizes`, but 1 outside `axes`.
+Dims sizes_along(const Dims& sizes, AxisSet axes);
+
+}  // namespace vknorm::plugin

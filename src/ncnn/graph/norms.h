@@ -1,0 +1,52 @@
+// The norms in a graph: layers that are one, and chains of arithmetic that compute one.
+#pragma once
+
+#include "layer/operation.h"
+#include "ncnn/graph/meanings.h"
+#include "vknorm/ncnn.h"
+
+namespace vknorm::plugin {
+
+/// fp32 values that were loaded with the model.
+struct Constant {
+  const Weights* weights;
+  size_t index;
+  Dims sizes;  ///< With an axis for each of the blob's that they meet.
+};
+
+/// What a norm computes from a blob of known sizes: operation * gain * weight + bias.
+struct Norm {
+  Operation operation;
+  AxisSet reduced;
+  AxisSet channels = 0;  ///< For an operator of [N, C, ...].
+  double gain = 1;
+  std::optional<Constant> weight = std::nullopt;
+  std::optional<Constant> bias = std::nullopt;
+  std::optional<Dims> result = std::nullopt;  ///< Its sizes, if they are not the input's.
+};
+
+/// The layers of a norm. Sizes and loaded values are not known yet, so it may still turn out to be none.
+struct Core {
+  std::string name;
+  Op op;
+  int affine_steps = 0;  ///< 1 with a weight of its own, and 2 with a bias.
+  Result<Norm> (*describe)(const Graph& graph, const Core& core, const Dims& sizes);
+  std::vector<int> nodes = {};  ///< In their order, without those that make constants.
+  std::vector<int> entries =
+      {};  ///< The blobs through which its input enters; a Split may have made several.
+};
+
+/// A mean and variance over all axes but the first are an InstanceNorm's, whose kernels suit any image size.
+void prefer_channels(Norm& norm, int rank);
+
+/// The layers that are norms. It claims their nodes, and adds those that it cannot take to `left`.
+std::vector<Core> find_norm_layers(Graph& graph, const Disabled& disabled, std::vector<LeftNorm>& left);
+
+/// The same for chains, whose names are these.
+std::vector<Core> find_chains(Graph& graph, const Disabled& disabled, std::vector<LeftNorm>& left);
+inline constexpr std::array kChainNames = {"[LayerNorm]", "[RMSNorm]", "[InstanceNorm]", "[L2Norm]", "[GRN]"};
+
+/// Whether `name` is that of a type that find_norm_layers knows.
+bool is_norm_layer_name(std::string_view name);
+
+}  // namespace vknorm::plugin

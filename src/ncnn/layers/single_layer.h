@@ -1,0 +1,44 @@
+#pragma once
+
+#include "ncnn/layers/gpu_layer.h"
+
+namespace vknorm::plugin {
+
+/// A layer of the .param file that is one of vknorm's. Subclasses say which, and how it sees a blob.
+class SingleLayer : public GpuLayer {
+ public:
+  using GpuLayer::GpuLayer;
+
+  int create_pipeline(const ncnn::Option& opt) override;
+  int destroy_pipeline(const ncnn::Option& opt) override;
+
+  using ncnn::Layer::forward;
+  int forward(const ncnn::VkMat& input, ncnn::VkMat& output, ncnn::VkCompute& cmd,
+              const ncnn::Option& opt) const override;
+
+  /// Copies, then calls the subclass's forward_inplace. ncnn's default does that only with support_inplace.
+  int forward(const ncnn::Mat& input, ncnn::Mat& output, const ncnn::Option& opt) const override;
+
+  /// A fusion runs in its place, so its pipelines are compiled only if they are needed.
+  void supersede() { superseded_ = true; }
+
+ protected:
+  virtual vknorm::Layer make_core() const = 0;
+
+  /// The operands for a blob of this shape: the layout of `input`, and the weights. An error if they do not
+  /// fit the blob.
+  virtual Status describe(const BlobShape& shape, Operands& operands) const = 0;
+
+ private:
+  /// `describe`, with an output like the input.
+  Status lay_out(const BlobShape& shape, Operands& operands) const;
+
+  Status run(const ncnn::VkMat& input, ncnn::VkMat& output, ncnn::VkCompute& cmd,
+             const ncnn::Option& opt) const;
+
+  std::optional<vknorm::Layer> core_;
+  bool superseded_ = false;
+  mutable ShapeMemo scratch_units_;  ///< Plus one.
+};
+
+}  // namespace vknorm::plugin

@@ -1,0 +1,168 @@
+// The forms and options of load_param, and files that are deep or damaged.
+#include <filesystem>
+#include <fstream>
+
+#include <gmock/gmock.h>
+
+#include "random_graph.h"
+#include "script.h"
+
+namespace vknorm::test {
+namespace {
+
+using ::testing::HasSubstr;
+
+const Model kBlock = model_of_script(
+    "a = add x r; q = square a; v = mean q -1; e = add v 0.1; t = rsqrt e; n = mul a t; b = ReLU n 0=0.1; "
+    "c = LayerNorm b 0=8 2=0; d = Permute c 0=1; f = Softmax d; g = neg f; y = ExpandDims g -23303=1,0");
+const std::string kBlockText = param_text(kBlock.layers);
+constexpr const char* kBlockReport =
+    "1 Add+[RMSNorm]+ReLU\n1 LayerNorm+Permute\n1 Softmax\n1 ExpandDims or Squeeze on the GPU\n";
+
+/// What describe_fusions says, or else the log.
+std::string outcome_of(const std::function<int(ncnn::Net&)>& load) {
+  ncnn::Net net;
+  net.opt = gpu_options();
+  int code = 0;
+  const std::string log = log_of([&] { code = load(net); });
+  EXPECT_TRUE(code == 0 || (code == -1 && net.layers().empty()));
+  return code == 0 ? describe_fusions(net) : log;
+}
+
+std::string outcome_with(const LoadOptions& options, const std::string& text = kBlockText) {
+  return outcome_of([&](ncnn::Net& net) { return load_param_mem(net, text.c_str(), options); });
+}
+
+TEST(NcnnLoad, HasEveryFormOfNcnnsOwn) {
+  const std::vector<int> words = param_words(kBlock.layers);
+  const std::string binary(reinterpret_cast<const char*>(words.data()), words.size() * sizeof(int));
+  const std::string path = ::testing::TempDir() + "vknorm_forms.param";
+  for (const bool is_text : {true, false}) {
+    const std::string& contents = is_text ? kBlockText : binary;
+    std::ofstream(path, std::ios::binary) << contents;
+    const auto from = [&](auto&& source) {
+      return outcome_of(
+          [&](ncnn::Net& net) { return is_text ? load_param(net, source) : load_param_bin(net, source); });
+    };
+    EXPECT_EQ(from(path.c_str()), kBlockReport);
+    std::FILE* file = std::fopen(path.c_str(), "rb");
+    EXPECT_EQ(from(file), kBlockReport);
+    std::fclose(file);
+    const auto* next = reinterpret_cast<const unsigned char*>(contents.c_str());
+    EXPECT_EQ(from(ncnn::DataReaderFromMemory(next)), kBlockReport);
+    EXPECT_THAT(from("absent.param"), HasSubstr("cannot open absent.param"));
+  }
+  std::filesystem::remove(path);
+  EXPECT_EQ(outcome_of([&](ncnn::Net& net) {
+              EXPECT_EQ(load_param(net, reinterpret_cast<const unsigned char*>(words.data())), binary.size());
+              return load_param_mem(net, kBlockText.c_str());
+            }),
+            kBlockReport);
+}
+
+TEST(NcnnLoad, TurnsAnyOnePartOff) {
+  for (const auto& [name, line] : {std::pair{"Add+", "1 [RMSNorm]+ReLU\n"},
+                                   {"+ReLU", "1 Add+[RMSNorm]\n"},
+                                   {"+Permute", "1 Permute+Softmax\n"},
+                                   {"[RMSNorm]", "left [RMSNorm] to_n: it is turned off\n"},
+                                   {"LayerNorm", "left LayerNorm to_c: it is turned off\n"},
+                                   {"Softmax", "left Softmax to_f: it is turned off\n"}}) {
+    EXPECT_THAT(outcome_with({.disable = {name}}), HasSubstr(line));
+  }
+  EXPECT_THAT(outcome_with({.disable = {"ExpandDims"}}), ::testing::EndsWith("1 Softmax\n"));
+  EXPECT_THAT(outcome_with({.disable = {"ReLU"}}), HasSubstr("no pattern or layer 'ReLU' to disable"));
+}
+
+TEST(NcnnLoad, FusesNothingAcrossAKeptBlob) {
+  EXPECT_THAT(outcome_with({.keep = {"n"}}), HasSubstr("1 Add+[RMSNorm]\n"));
+  EXPECT_THAT(outcome_with({.keep_indices = {2}}), HasSubstr("1 [RMSNorm]+ReLU\n"));
+  EXPECT_THAT(outcome_with({.keep = {"v"}}), HasSubstr("left [RMSNorm] to_n: blob v is kept"));
+  EXPECT_THAT(outcome_with({.keep = {"typo"}}), HasSubstr("no blob typo to keep"));
+  EXPECT_THAT(outcome_with({.keep_indices = {99}}), HasSubstr("no blob 99 to keep"));
+
+  const Model weighted = model_of_script("n = RMSNorm x 0=4 1=0.0 2=0; w = const 4; y = mul n w");
+  const TestNet net(weighted, {.load = LoadOptions{.keep = {"w"}}});
+  const Outcome outcome = net.run({{"x", {.shape = {4}}, {2, 2, 2, 2}}, {"w", {.shape = {4}}, {1, 2, 3, 4}}});
+  EXPECT_TRUE(near(outcome.blobs[0], {1, 2, 3, 4}, 1e-6));
+  EXPECT_EQ(net.fused_dispatches(), 1);
+}
+
+TEST(NcnnLoad, GivesATuningFileToItsOwnNetAlone) {
+  const Model model = model_of_script("y = Softmax x");
+  DeviceProfile profile = plugin::profile_of(ncnn::get_gpu_info(), gpu_options());
+  profile.tuning = *parse_tuning("max_team_threads=64,max_loads=1,looped_quads=0", {});
+  const std::string path = ::testing::TempDir() + "vknorm_load.tuning";
+  std::ofstream(path) << tuning_file_text(profile);
+  const TestNet tuned(model, {.load = LoadOptions{.tuning_file = path}});
+  const TestNet usual(model, {.load = LoadOptions{}});
+  EXPECT_EQ(to_string(tuned.backend()->profile().tuning), to_string(profile.tuning));
+  EXPECT_NE(to_string(usual.backend()->profile().tuning), to_string(profile.tuning));
+  std::filesystem::remove(path);
+  EXPECT_THAT(outcome_with({.tuning_file = path}), HasSubstr("it cannot be read"));
+}
+
+TEST(NcnnLoad, LeavesAProgramsOwnLayersAndANetOnTheCpuAlone) {
+  struct OwnLayer : ncnn::Layer {
+    OwnLayer() { support_vulkan = one_blob_only = true; }
+  };
+  EXPECT_EQ(outcome_of([](ncnn::Net& net) {
+              for (const char* type : {"Reduction", "LayerNorm", "Softmax", "ExpandDims"})
+                net.register_custom_layer(type, [](void*) -> ncnn::Layer* { return new OwnLayer; });
+              return load_param_mem(net, kBlockText.c_str());
+            }),
+            "left LayerNorm to_c: it is the program's own layer\nleft Softmax to_f: it is the program's own "
+            "layer\n");
+  TestNet on_cpu(kBlock, {.opt = cpu_options(), .load = LoadOptions{}});
+  EXPECT_EQ(on_cpu.net().layers().size(), kBlock.layers.size() + 2);
+}
+
+/// As a binary file, which ncnn itself reads in linear time.
+std::string outcome_of_long(const std::string& script) {
+  const std::vector<int> words = param_words(model_of_script(script).layers);
+  const auto* next = reinterpret_cast<const unsigned char*>(words.data());
+  return outcome_of([&](ncnn::Net& net) { return load_param_bin(net, ncnn::DataReaderFromMemory(next)); });
+}
+
+TEST(NcnnLoad, TakesDeepAndWideGraphs) {
+  const auto repeated = [](int count, const std::string& statements) {
+    std::string script;
+    for (int index = 0; index < count; ++index) {
+      for (const char letter : statements + ";")
+        script +=
+            letter == '#' || letter == '@' ? std::to_string(index + (letter == '@')) : std::string(1, letter);
+    }
+    return script;
+  };
+  EXPECT_EQ(outcome_of_long(repeated(1000, "t# = l2 x# -1; n# = div x# t#; x@ = ReLU n#")),
+            "1000 [L2Norm]+ReLU\n");
+  EXPECT_EQ(outcome_of_long(repeated(1000, "t# = l2 x -1; n# = div x t#")), "1000 [L2Norm]\n");
+  EXPECT_EQ(outcome_of_long(repeated(2000, "x@ = add x# x#")), "");
+  EXPECT_THAT(outcome_of_long("w0 = const 8;" + repeated(5000, "w@ = Reshape w# 0=8") +
+                              "n = RMSNorm x 2=0; y = mul n w5000"),
+              ::testing::StartsWith("1 RMSNorm+Mul\n"));
+}
+
+// ncnn itself refuses most of these, and loads the rest with cycles, shared tops or nonsense for parameters.
+TEST(NcnnLoad, SurvivesDamagedFiles) {
+#if NCNN_VALIDATION
+  const std::vector<int> whole = param_words(kBlock.layers);
+  Dice dice(1);
+  int loaded = 0;
+  for (int trial = 0; trial < 400; ++trial) {
+    std::vector<int> words = whole;
+    words[3 + dice.below(words.size() - 3)] = static_cast<int>(dice.below(20)) - 2;
+    words.resize(words.size() + 4096, -233);
+    const auto* next = reinterpret_cast<const unsigned char*>(words.data());
+    outcome_of([&](ncnn::Net& net) {
+      const int code = load_param_bin(net, ncnn::DataReaderFromMemory(next, words.size() * sizeof(int)));
+      loaded += code == 0 ? 1 : 0;
+      return code;
+    });
+  }
+  EXPECT_GT(loaded, 100);
+#endif
+  EXPECT_THAT(outcome_with({}, "7767517\n3 3\nInput x 0 1 x\nSoftmax"), HasSubstr("failed"));
+}
+
+}  // namespace
+}  // namespace vknorm::test

@@ -1,0 +1,279 @@
+// load_param on many spellings, neighbours and near misses, against what stock ncnn computes on the CPU.
+#include <cmath>
+#include <sstream>
+
+#include <gmock/gmock.h>
+#include <pipelinecache.h>
+
+#include "script.h"
+
+namespace vknorm::test {
+namespace {
+
+using ::testing::HasSubstr;
+
+struct Spelling {
+  const char* name;
+  std::string inputs;  ///< The sizes of x, and then those of r and of s.
+  std::string script;  ///< Its results are y and perhaps z.
+  std::string report;  ///< What describe_fusions says afterwards; up to any "...".
+};
+
+const std::string kCentred = "m = mean x -1; d = sub x m; ";
+const std::string kVariance = kCentred + "q = square d; v = mean q -1; ";
+const std::string kByRoot = "e = add v 0.1; t = sqrt e; y = div d t";
+const std::string kMeanSquare = "q = square x; v = mean q -1; ";
+const std::string kResponse = "g = l2 x 0,1; m = mean g 2; e = add m 0.1; n = div g e; ";
+const std::string kRms = "n = RMSNorm x 0=8 1=0.1 2=0; ";
+const std::string kUnlike = "left chain to_y: its axes, exponents or factors are not a norm's";
+
+// clang-format off
+const std::vector<Spelling> kChains = {
+    {"plain", "4x8", kVariance + kByRoot, "1 [LayerNorm]"},
+    {"product_and_rsqrt", "4x8", kCentred + "q = mul d d; v = mean q 1; e = add v 0.1; t = rsqrt e; y = mul t d", "1 [LayerNorm]"},
+    {"powers", "4x8", kCentred + "a = abs d; q = pow a 2.0; v = mean q -1; e = add v 0.1; t = pow e -0.5; y = mul d t", "1 [LayerNorm]"},
+    {"centred_twice", "4x8", kVariance + "e = add v 0.1; t = sqrt e; i = rdiv t 1.0; c = rsub m x; y = mul c i", "1 [LayerNorm]"},
+    {"scaled_sums", "4x8", "m = sum x 1 2=0.125; d = sub x m; a = sumsq d 1; v = div a 8.0; " + kByRoot, "1 [LayerNorm]"},
+    {"difference_of_squares", "4x8", kCentred + "q = square x; a = mean q -1; b = square m; c = sub a b; v = max c 0.0; " + kByRoot, "1 [LayerNorm]"},
+    {"variance_of_the_centred", "4x8", kCentred + "k = mean d -1; c = sub d k; q = square c; v = mean q -1; " + kByRoot, "1 [LayerNorm]"},
+    {"loaded_numbers", "4x8", kCentred + "two = const 1 2; a = abs d; q = pow a two; v = mean q -1; eps = const 1x1 0.1; e = add eps v; "
+                              "half = const 1 -0.5; t = pow e half; y = mul d t", "1 [LayerNorm]"},
+    {"caffe_powers", "4x8", kCentred + "q = Power d 0=2.0; v = mean q -1; t = Power v 0=-0.5 2=0.1; y = mul d t", "1 [LayerNorm]"},
+    {"dropped_axes", "4x8", "m = mean x 1 4=0; d = sub x m; q = square d; a = mean q 1 4=0; v = ExpandDims a -23303=1,1; " + kByRoot, "1 [LayerNorm]..."},
+    {"keras", "4x8", kVariance + "e = add v 0.1; t = rsqrt e; w = const 8; i = mul t w; a = mul x i; k = mul m i; b = const 1x8; c = sub b k; y = add a c", "1 [LayerNorm]"},
+    {"weight_first_and_bessel", "4x8", kCentred + "w = const 8; a = mul w d; q = square d; u = sum q 1; v = div u 7.0; t = sqrt v; e = add t 0.1; y = div a e", "1 [LayerNorm]"},
+    {"mean_kept", "4x8", kVariance + "e = add v 0.1; t = sqrt e; y = div x t", "1 [LayerNorm]"},
+    {"another_factor", "4x8", kCentred + "v = sumsq d 1; " + kByRoot, "1 [LayerNorm]"},
+    {"over_channels", "8x3x5", "m = mean x 0; d = sub x m; q = square d; v = mean q -3; " + kByRoot, "1 [LayerNorm]"},
+    {"over_axes_apart", "4x3x2x5", "m = mean x 0,2; d = sub x m; q = square d; v = mean q 0,2; " + kByRoot, "1 [LayerNorm]"},
+    {"instances", "8x3x5", "a = mean x 2; m = mean a 1; d = sub x m; q = square d; v = mean q 1,2; " + kByRoot, "1 [InstanceNorm]"},
+    {"input_read_elsewhere", "4x8", kVariance + kByRoot + "; z = neg x", "1 [LayerNorm]"},
+    {"two_of_one_input", "4x8", kVariance + kByRoot + "; a = square x; b = mean a 1; c = add b 0.1; f = rsqrt c; z = mul x f", "1 [LayerNorm]\n1 [RMSNorm]"},
+    {"rms", "4x8", kMeanSquare + "e = add v 0.1; t = sqrt e; i = recip t; y = mul x i", "1 [RMSNorm]"},
+    {"rms_from_a_length", "4x8", "a = l2 x -1; t = mul a 0.35355339; e = add t 0.1; y = div x e", "1 [RMSNorm]"},
+    {"clipped_length", "4x8", "a = abs x; q = pow a 2.0; v = sum q 1; t = pow v 0.5; e = Clip t 0=3.0; y = div x e", "1 [L2Norm]"},
+    {"floored_squares", "4x8", "v = sumsq x 1; e = max v 9.0; t = rsqrt e; y = mul x t", "1 [L2Norm]"},
+    {"response", "3x5x8", kResponse + "a = mul x n; w = const 1x1x8; c = mul w a; b = const 1x1x8; f = add c b; y = add f x", "1 [GRN]"},
+    {"response_factored", "8x3x5", "g = l2 x 1,2; m = mean g 0; e = add m 0.1; n = div g e; w = const 8; a = mul n w; c = add a 1.0; f = mul x c; "
+                                   "b = const 8x1x1; y = add f b", "1 [GRN]+Add"},
+};
+
+const std::vector<Spelling> kNearMisses = {
+    {"axes_differ", "8x8", "m = mean x 0; d = sub x m; q = square d; v = mean q 1; " + kByRoot, "1 [RMSNorm]"},
+    {"mean_of_other_axes", "8x8", kVariance + "e = add v 0.1; t = sqrt e; k = mean x 0; c = sub x k; y = div c t", kUnlike},
+    {"fourth_power", "4x8", "a = square x; q = square a; v = mean q -1; e = add v 0.1; t = sqrt e; y = div x t", kUnlike},
+    {"absolute_values", "4x8", "q = abs x; v = mean q -1; e = add v 0.1; t = sqrt e; y = div x t", kUnlike},
+    {"cube_root", "4x8", kMeanSquare + "e = add v 0.1; t = pow e 0.33; y = div x t", kUnlike},
+    {"no_root", "4x8", kMeanSquare + "e = add v 0.1; y = div x e", kUnlike},
+    {"two_eps", "4x8", kMeanSquare + "e = add v 0.1; t = sqrt e; u = add t 0.1; y = div x u", kUnlike},
+    {"negative_eps", "4x8", kMeanSquare + "e = sub v 0.01; t = sqrt e; y = div x t", kUnlike},
+    {"uncentred_divisor", "4x8", kCentred + kMeanSquare + kByRoot, kUnlike},
+    {"times_the_root", "4x8", kMeanSquare + "t = sqrt v; y = mul x t", ""},
+    {"ceiling", "4x8", "t = l2 x 1; e = Clip t 0=0.1 1=3.0; y = div x e", ""},
+    {"magnitude_divided", "4x8", "q = square x; a = sqrt q; t = l2 x 1; y = div a t", ""},
+    {"another_blob_divided", "4x8 4x8", kMeanSquare + "t = sqrt v; y = div r t", ""},
+    {"response_without_x", "3x5x8", kResponse + "y = mul x n", kUnlike},
+    {"twice_the_mean", "4x8", "m = mean x -1 2=2.0; d = sub x m; q = square d; v = mean q -1; " + kByRoot, "1 [RMSNorm]"},
+    {"mean_read_elsewhere", "4x8", kVariance + kByRoot + "; z = neg m", "1 [RMSNorm]"},
+    {"root_read_elsewhere", "4x8", kMeanSquare + "t = sqrt v; y = div x t; z = neg t", "left [RMSNorm] to_y: blob t_1 is kept, or has another reader"},
+
+    // Only the loaded values or the blobs show these.
+    {"sum_of_another_count", "4x8", "m = sum x 1 2=0.1; d = sub x m; q = square d; v = mean q 1; " + kByRoot, "1 ncnn's layers, not [LayerNorm]: with its constants..."},
+    {"loaded_exponent", "4x8", "a = abs x; p = const 1 3; q = pow a p; v = mean q 1; t = sqrt v; y = div x t", "1 ncnn's layers, not [RMSNorm]..."},
+    {"axes_alike_in_another_rank", "4x3x8", "m = mean x 1; d = sub x m; q = square d; v = mean q -1; " + kByRoot, "1 ..."},
+    {"statistic_meets_other_axis", "8x8", "q = square x; v = mean q 0 4=0; t = sqrt v; y = div x t", "1 ncnn's layers, not [RMSNorm]..."},
+};
+
+const std::vector<Spelling> kTakeovers = {
+    {"normalize_channels", "8x3x5", "y = Normalize x 2=9.0 3=8 +8", "1 Normalize"},
+    {"normalize_each_channel", "8x3x5", "y = Normalize x 0=1 4=0 1=1 2=4.5 3=1 9=1 +1", "1 Normalize"},
+    {"normalize_all", "6x2x3x5", "y = Normalize x 0=1 2=400.0 3=6 9=2 +6", "1 Normalize"},
+    {"normalize_matrix", "4x8", "y = Normalize x 0=1 4=0 3=1 +1", "1 Normalize"},
+    {"normalize_each_element", "8", "y = Normalize x 2=0.5 3=1 +1", "1 Normalize"},
+    {"normalize_nothing", "3x3x5", "y = Normalize x 4=0 3=3 31=16 +3", "left Normalize to_y: it runs on the CPU"},
+    {"softmax_channels", "8x3x5", "y = Softmax x", "1 Softmax"},
+    {"softmax_middle", "8x3x5", "y = Softmax x 0=-2 1=1", "1 Softmax"},
+    {"mvn_each_channel", "8x3x5", "y = MVN x 0=1 2=0.1", "1 MVN"},
+    {"mvn_matrix", "4x8", "y = MVN x 0=1 1=1", "1 MVN"},
+    {"mvn_mean", "4x8", "y = MVN x", "left MVN to_y: it only removes the mean"},
+};
+
+const std::vector<Spelling> kNeighbours = {
+    {"layer_scale", "4x8 4x8", "g = const 8; h = Reshape g 0=8 1=1; a = mul h x; b = add r a; y = LayerNorm b 0=8 +16; z = neg b", "1 Mul+Add+Split+LayerNorm"},
+    {"gate_and_modulation", "4x8 4x8 8", "g = ExpandDims s -23303=1,0; a = mul x g; b = add a r; n = LayerNorm b 0=8 2=0; "
+                                         "h = Reshape s 0=8 1=1; i = add h 1.0; c = mul n i; y = add c s; z = neg b", "1 Mul+Add+Split+LayerNorm+Mul+Add..."},
+    {"time_embedding", "8x3x5 8", "t = Reshape r 0=1 1=1 2=8; a = add t x; n = GroupNorm a 0=2 1=8 +16; y = Swish n", "1 Reshape+Add+GroupNorm+Swish"},
+    {"adain", "8x3x5 8x1x1 8x3x5", "n = InstanceNorm x 0=8 2=0; a = mul r n; b = sub a 0.5; c = ReLU b 0=0.2; y = add s c", "1 InstanceNorm+Mul+Add+ReLU+Add"},
+    {"three_factors", "8x3x5", "n = Normalize x 1=1 3=1 9=1 +1; a = mul n 1e-3; b = div a 1e-4; w = const 8x1x1; c = mul b w; y = GELU c", "1 Normalize+Mul+Mul+Mul+GELU"},
+    {"factor_after_weights", "4x8", "n = LayerNorm x 0=8 +16; k = const 1 4; y = div n k", "1 LayerNorm+Mul"},
+    {"weights_plus_one", "4x8", kRms + "w = const 8; a = add w 1.0; y = mul n a", "1 RMSNorm+Mul"},
+    {"vector_meets_rows", "8x8", kRms + "w = const 8; y = mul n w", "1 RMSNorm+Mul"},
+    {"caffe_scale", "8x3x5 8x3x5", "a = Eltwise x r 0=1; n = MVN a 0=1; y = Scale n 0=8 1=1 +16", "1 Add+MVN+Scale"},
+    {"masked_softmax", "4x3x8 1x3x8", "a = div x 0.5; b = add a r; y = Softmax b 0=2 1=1", "1 Mul+Add+Softmax"},
+    {"rotary_halves", "12x32 12x4 12x4", "a = Reshape x 0=8 1=4 2=-1; n = RMSNorm a 0=8 +8; b = Permute n 0=2; y = RotaryEmbed b r s", "1 Reshape+RMSNorm+Permute+RotaryEmbed"},
+    {"rotary_whole_table", "3x2x8 1x5x8 1x5x8", "a = Permute x 0=2; n = RMSNorm a 0=8 +8; y = RotaryEmbed n r s", "1 Permute+RMSNorm+RotaryEmbed"},
+    {"rotary_interleaved", "2x4x8 4x8 4x8", kRms + "y = RotaryEmbed n r s 0=1", "1 RMSNorm+RotaryEmbed"},
+    {"tokens_of_an_image", "8x3x4", "a = Permute x 0=3; b = Reshape a 6=\"0w,-1\"; n = LayerNorm b 0=8 +16; c = Reshape n 0=8 1=4 2=3; y = Permute c 0=4",
+     "1 Permute+Reshape+LayerNorm+Reshape+Permute"},
+    {"groups_as_instances", "8x3x5", "a = Reshape x 0=-1 1=1 2=2; n = InstanceNorm a 0=2 2=0; b = Reshape n 0=5 1=3 2=8; w = const 8; y = mul b w",
+     "1 Reshape+InstanceNorm+Reshape+Mul"},
+
+    // One step gives way, and the others stay.
+    {"both_broadcast", "8x1x5 1x3x5", "a = add x r; n = GroupNorm a 0=2 1=8 +16; y = Swish n", "1 GroupNorm+Swish, not Add+GroupNorm+Swish..."},
+    {"factor_is_larger", "1x8 1x8 4x8", "a = add x r; n = RMSNorm a 0=8 2=0; y = mul n s", "1 Add+RMSNorm, not Add+RMSNorm+Mul..."},
+    {"rotary_across_rows", "2x8x8 8x4 8x4", kRms + "a = Permute n 0=1; y = RotaryEmbed a r s", "1 RMSNorm+Permute, not RMSNorm+Permute+RotaryEmbed..."},
+
+    // These are no steps of a call.
+    {"blob_subtracted", "4x8 4x8", kRms + "y = sub n r", ""},
+    {"number_divided", "4x8", "n = Softmax x 0=1 1=1; y = rdiv n 2.0", "1 Softmax"},
+    {"own_sum_added", "4x8 4x8", "a = add x r; n = RMSNorm a 0=8 2=0; y = add n a", "1 Add+Split+RMSNorm"},
+    {"sums_crossed", "4x8 4x8 4x8", "a = add x r; b = add s 1.0; n = RMSNorm a 0=8 2=0; m = RMSNorm b 0=8 2=0; y = add n b; z = add m a",
+     "1 Add+Split+RMSNorm\n1 Add+Split+RMSNorm+Add"},
+};
+// clang-format on
+
+std::vector<Feed> feeds_of(const std::string& inputs, int batch = 1) {
+  constexpr std::array kNames = {"x", "r", "s"};
+  std::vector<Feed> feeds;
+  std::istringstream words(inputs);
+  for (std::string word; words >> word;) {
+    const Dims sizes = sizes_of_text(word);
+    const int count = feeds.size() < 2 ? batch : 1;
+    feeds.push_back({kNames[feeds.size()],
+                     {.shape = sizes, .batch = count},
+                     noise(element_count(sizes) * count, feeds.size(), 0.25)});
+  }
+  return feeds;
+}
+
+class NcnnRecognition : public ::testing::TestWithParam<Spelling> {
+ protected:
+  static void SetUpTestSuite() { pipelines = new ncnn::PipelineCache(ncnn::get_gpu_device()); }
+  static void TearDownTestSuite() { delete pipelines; }
+
+  static NetSetup loading(DType type = DType::f32) {
+    NetSetup setup = {.opt = gpu_options(type), .load = LoadOptions{.probe = false}};
+    setup.opt.pipeline_cache = pipelines;
+    return setup;
+  }
+
+  static void expect_stock_result(const Spelling& spelling, TestNet& net, const std::vector<Feed>& feeds,
+                                  double tolerance = 2e-5) {
+    std::vector outputs = {"y"};
+    if (spelling.script.find("z =") != std::string::npos) outputs.insert(outputs.begin(), "z");
+    const Outcome expected =
+        TestNet(model_of_script(spelling.script), {.opt = cpu_options(), .plugin = false})
+            .run(feeds, outputs);
+    const Outcome got = net.run(feeds, outputs);
+    ASSERT_EQ(expected.code, 0);
+    ASSERT_EQ(got.code, 0);
+    EXPECT_EQ(got.shapes, expected.shapes);
+    for (size_t index = 0; index < outputs.size(); ++index)
+      EXPECT_TRUE(near(got.blobs[index], expected.blobs[index], tolerance)) << outputs[index];
+
+    const std::string report = describe_fusions(net.net());
+    const size_t end = spelling.report.find("...");
+    EXPECT_EQ(report.substr(0, end == std::string::npos ? report.size() - 1 : end),
+              spelling.report.substr(0, end))
+        << report;
+    const std::vector<FusionReport> fusions = report_fusions(net.net()).fusions;
+    EXPECT_GE(got.dispatches,
+              std::ranges::count_if(fusions, [](const auto& fusion) { return !fusion.ran_as.empty(); }));
+  }
+
+  static const Spelling& named(const std::vector<Spelling>& table, std::string_view name) {
+    return *std::ranges::find(table, name, &Spelling::name);
+  }
+
+  static inline ncnn::PipelineCache* pipelines = nullptr;
+};
+
+const auto kSpellingName = [](const auto& test) { return test.param.name; };
+INSTANTIATE_TEST_SUITE_P(Chain, NcnnRecognition, ::testing::ValuesIn(kChains), kSpellingName);
+INSTANTIATE_TEST_SUITE_P(NearMiss, NcnnRecognition, ::testing::ValuesIn(kNearMisses), kSpellingName);
+INSTANTIATE_TEST_SUITE_P(Takeover, NcnnRecognition, ::testing::ValuesIn(kTakeovers), kSpellingName);
+INSTANTIATE_TEST_SUITE_P(Neighbour, NcnnRecognition, ::testing::ValuesIn(kNeighbours), kSpellingName);
+
+TEST_P(NcnnRecognition, GivesTheStockResultAndSaysHow) {
+  TestNet net(model_of_script(GetParam().script), loading());
+  expect_stock_result(GetParam(), net, feeds_of(GetParam().inputs));
+}
+
+class NcnnLoadedNets : public NcnnRecognition {};
+
+TEST_F(NcnnLoadedNets, FollowShapesAndBatchesThatChange) {
+  const Spelling& rotary = named(kNeighbours, "rotary_halves");
+  TestNet attention(model_of_script(rotary.script), loading());
+  for (const char* inputs : {"12x32 12x4 12x4", "1x32 1x4 1x4", "12x32 12x4 12x4"})
+    expect_stock_result(rotary, attention, feeds_of(inputs));
+
+  Spelling sums = named(kChains, "scaled_sums");
+  TestNet net(model_of_script(sums.script), loading());
+  expect_stock_result(sums, net, feeds_of("4x8"));
+  sums.report = "1 ncnn's layers, not [LayerNorm]...";
+  expect_stock_result(sums, net, feeds_of("4x9"));
+
+  if (!kHasBatches) return;
+  for (const Spelling* spelling :
+       {&named(kNeighbours, "gate_and_modulation"), &named(kChains, "input_read_elsewhere")}) {
+    TestNet batched(model_of_script(spelling->script), loading());
+    expect_stock_result(*spelling, batched, feeds_of(spelling->inputs, 3));
+  }
+}
+
+// ncnn's own pow takes no negative base, so the right result comes from another spelling.
+TEST_F(NcnnLoadedNets, SquareNegativeValuesWithPow) {
+  TestNet net(model_of_script(kCentred + "q = pow d 2.0; v = mean q -1; " + kByRoot), loading());
+  expect_stock_result(named(kChains, "plain"), net, feeds_of("4x8"));
+}
+
+// Stock ncnn gives zeros for the first four of these, and NaN for the last.
+TEST_F(NcnnLoadedNets, TakeValuesWhoseSquaresLeaveFp16) {
+  const auto check = [](const Spelling& spelling, const auto& change) {
+    std::vector<Feed> feeds = feeds_of(spelling.inputs);
+    for (size_t index = 0; double& value : feeds[0].values) value = change(value, index++);
+    TestNet net(model_of_script(spelling.script), loading(DType::f16));
+    expect_stock_result(spelling, net, feeds, 1e-3);
+  };
+  check(named(kChains, "over_channels"), [](double value, size_t index) { return index < 15 ? 400 : value; });
+  check({"", "8x64x64",
+         "m = mean x 1,2; d = sub x m; q = square d; u = sum q 1,2; v = div u 4095.0; " + kByRoot,
+         "1 [InstanceNorm]"},
+        [](double value, size_t) { return value * 4; });
+  check(named(kChains, "instances"), [](double value, size_t) { return value * 256; });
+  check({"", "512", "y = Normalize x 0=1 1=1 2=1e-12 3=1 9=1 +1", "1 Normalize"},
+        [](double value, size_t) { return value * 16; });
+  check({"", "8x3x5", "y = Normalize x 1=1 2=1e-12 3=1 9=1 +1", "1 Normalize"},
+        [](double value, size_t index) { return index % 15 == 0 ? 0 : value; });
+}
+
+TEST_F(NcnnLoadedNets, KeepConstantsInFp32) {
+  const Spelling cancelling = {"", "4x8", kRms + "a = const 1 3000.7; b = add n a; y = sub b 3000.0",
+                               "1 RMSNorm+Add+Add"};
+  TestNet net(model_of_script(cancelling.script), loading(DType::f16));
+  expect_stock_result(cancelling, net, feeds_of(cancelling.inputs), 1e-3);
+}
+
+TEST_F(NcnnLoadedNets, KeepUnitAxesOnTheGpu) {
+  for (const auto& [sizes, there, back] : {std::tuple{"8", "2,1,2", "-23303=2,-1,1"},
+                                           {"8x6", "1,0", "2=1"},
+                                           {"8x3", "1,-2", "1=1"},
+                                           {"3x2x5", "1,0", "-23303=2,0,1"}}) {
+    const Spelling spelling = {
+        "", sizes,
+        std::string("a = neg x; b = ExpandDims a -23303=") + there + "; z = neg b; y = Squeeze b " + back,
+        "2 ExpandDims or Squeeze on the GPU"};
+    for (const DType type : {DType::f32, DType::f16}) {
+      TestNet net(model_of_script(spelling.script), loading(type));
+      expect_stock_result(spelling, net, feeds_of(sizes, kHasBatches && type == DType::f32 ? 2 : 1), 0);
+      EXPECT_THAT(net.net().layers(),
+                  ::testing::Each(::testing::AnyOf(::testing::Field(&ncnn::Layer::support_vulkan, true),
+                                                   ::testing::Field(&ncnn::Layer::type, ""))));
+    }
+  }
+  TestNet beside_cpu(model_of_script("a = ExpandDims x -23303=1,0; y = MVN a"), loading(DType::f16));
+  EXPECT_THAT(report_fusions(beside_cpu.net()).moved_to_gpu, ::testing::IsEmpty());
+}
+
+}  // namespace
+}  // namespace vknorm::test

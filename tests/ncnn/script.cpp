@@ -1,0 +1,105 @@
+#include "script.h"
+
+#include <iterator>
+#include <map>
+#include <sstream>
+
+namespace vknorm::test {
+namespace {
+
+struct Statement {
+  std::string top;
+  std::string type;
+  std::vector<std::string> bottoms = {};
+  std::string params = {};
+};
+
+void add_weights(int64_t count, Values& weights) {
+  // No 16-bit type holds these.
+  for (const double value : noise(count, static_cast<unsigned>(weights.size())))
+    weights.push_back(0.7 + value / 3);
+}
+
+Statement parse(const std::string& text, Values& weights) {
+  static const std::map<std::string, int> kBinaryOps = {{"add", 0}, {"sub", 1},  {"mul", 2},
+                                                        {"div", 3}, {"max", 4},  {"min", 5},
+                                                        {"pow", 6}, {"rsub", 7}, {"rdiv", 8}};
+  static const std::map<std::string, int> kUnaryOps = {{"abs", 0},  {"neg", 1},   {"square", 4},
+                                                       {"sqrt", 5}, {"rsqrt", 6}, {"recip", 15}};
+  static const std::map<std::string, int> kReductions = {{"sum", 0}, {"sumsq", 2}, {"mean", 3}, {"l2", 8}};
+  Statement statement;
+  std::istringstream words(text);
+  std::string op;
+  words >> statement.top >> op >> op;
+  std::vector<std::string> rest;
+  for (std::string word; words >> word;)
+    (std::isalpha(word[0]) != 0 ? statement.bottoms : rest).push_back(word);
+  std::ostringstream params;
+  if (kBinaryOps.contains(op)) {
+    statement.type = "BinaryOp";
+    params << "0=" << kBinaryOps.at(op);
+    if (statement.bottoms.size() == 1) params << " 1=1 2=" << std::exchange(rest[0], "");
+  } else if (kUnaryOps.contains(op)) {
+    statement.type = "UnaryOp";
+    params << "0=" << kUnaryOps.at(op);
+  } else if (kReductions.contains(op)) {
+    statement.type = "Reduction";
+    params << "0=" << kReductions.at(op) << " 1=0 5=1 -23303=" << std::ranges::count(rest[0], ',') + 1 << ','
+           << rest[0];
+    rest[0] = std::ranges::count(rest, "4=0") == 0 ? "4=1" : "";
+  } else if (op == "const") {
+    statement.type = "MemoryData";
+    const Dims sizes = sizes_of_text(rest[0]);
+    const int rank = sizes.rank();
+    params << "0=" << sizes[rank - 1] << " 1=" << (rank > 1 ? sizes[rank - 2] : 0)
+           << " 2=" << (rank > 2 ? sizes[0] : 0) << " 11=" << (rank > 3 ? sizes[1] : 0);
+    rest.size() > 1 ? weights.push_back(std::stod(rest[1])) : add_weights(element_count(sizes), weights);
+    rest.clear();
+  } else {
+    statement.type = op;
+  }
+  for (const std::string& word : rest) {
+    word.starts_with('+') ? add_weights(std::stoi(word), weights) : void(params << ' ' << word);
+  }
+  statement.params = params.str();
+  return statement;
+}
+
+}  // namespace
+
+Dims sizes_of_text(const std::string& text) {
+  Dims sizes;
+  std::istringstream words(text);
+  for (std::string size; std::getline(words, size, 'x');) sizes.push_back(std::stoi(size));
+  return sizes;
+}
+
+Model model_of_script(const std::string& script) {
+  Model model;
+  std::vector<Statement> statements;
+  std::map<std::string, int> readers;
+  std::istringstream texts(script);
+  for (std::string text; std::getline(texts, text, ';');) {
+    for (const std::string& bottom : statements.emplace_back(parse(text, model.weights)).bottoms)
+      ++readers[bottom];
+  }
+  std::map<std::string, int> copies_taken;
+  for (const Statement& statement : statements) {
+    std::string blobs;
+    for (const std::string& bottom : statement.bottoms) {
+      const int count = readers[bottom];
+      const int copy = copies_taken[bottom]++;
+      if (count > 1 && copy == 0) {
+        model.layers.push_back("Split split_" + bottom + " 1 " + std::to_string(count) + " " + bottom);
+        for (int top = 0; top < count; ++top) model.layers.back() += " " + bottom + "_" + std::to_string(top);
+      }
+      blobs += count > 1 ? bottom + "_" + std::to_string(copy) + " " : bottom + " ";
+    }
+    model.layers.push_back(statement.type + " to_" + statement.top + " " +
+                           std::to_string(statement.bottoms.size()) + " 1 " + blobs + statement.top + " " +
+                           statement.params);
+  }
+  return model;
+}
+
+}  // namespace vknorm::test

@@ -1,0 +1,21 @@
+// Models in a line or two. A script is statements such as "d = sub x m", with semicolons between them.
+//
+//   add sub mul div max min pow A B     where B may be a number; also rsub and rdiv
+//   square sqrt rsqrt recip abs neg A
+//   mean sum sumsq l2 A AXES [PARAMS]   AXES is such as 1,2; the axes are kept unless PARAMS has 4=0
+//   const SIZES [VALUE]                 a MemoryData, such as 8x1x1, of that value or of noise
+//   Type BLOBS PARAMS [+COUNT]          any layer of ncnn, with that many weights
+//
+// A blob that is read twice gets a Split, as it would from a converter.
+#pragma once
+
+#include "test_net.h"
+
+namespace vknorm::test {
+
+Model model_of_script(const std::string& script);
+
+/// Such as "8x3x5".
+Dims sizes_of_text(const std::string& text);
+
+}  // namespace vknorm::test
