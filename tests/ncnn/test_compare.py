@@ -56,6 +56,39 @@ def test_three_columns_are_measured_against_the_cpu_and_the_expected_output():
         assert float(row["max_error_expected"]) < 1e-5
 
 
+def test_dispatches_and_layers_on_the_cpu_are_counted_and_what_was_left_is_explained():
+    Path("m.param").write_text(
+        "7767517\n6 6\nInput x 0 1 x\nSoftmax s 1 1 x a 0=1 1=1\nExpandDims e 1 1 a b -23303=1,1\n"
+        "MVN n 1 1 b c 0=1\nReLU r 1 1 c d\nMVN centre 1 1 d y\n"
+    )
+    report, rows = figures("m.param --shape 4x8 --dtype f32")
+    assert "left MVN centre: it only removes the mean" in report
+    assert "On the CPU, stock: 1 ExpandDims, 2 MVN" in report
+    assert [int(row["cpu_layers"]) for row in rows.values()] == [3, 3, 1]
+    assert int(rows["fused"]["dispatches"]) == 3  # Two calls, and the unpacking for the CPU.
+    assert int(rows["stock"]["dispatches"]) > 5
+    assert float(rows["fused"]["gpu_ms"]) > 0
+    assert "left Softmax s: it is turned off" in compare("m.param --shape 4x8 --disable Softmax").stdout
+    assert "Fusions:  none" in compare("m.param --shape 4x8 --fuse-layers").stdout
+
+
+def test_token_ids_are_integers_whatever_their_file_holds():
+    Path("m.param").write_text(
+        "7767517\n3 3\nInput x 0 1 x\nEmbed e 1 1 x a 0=4 1=300 3=1200\nRMSNorm n 1 1 a y 1=0.0 2=0\n"
+    )
+    table = np.random.default_rng(2).standard_normal((300, 4))
+    np.append(0, table).astype("<f4").tofile("m.bin")
+    ids = np.array([299, 0, 7])
+    np.save("y.npy", table[ids] / np.sqrt(np.mean(table[ids] ** 2, -1, keepdims=True)))
+    for dtype in ("<i8", ">u2", "<f4"):
+        np.save("ids.npy", ids.astype(dtype))
+        _, rows = figures("m.param m.bin --input ids.npy --expect y.npy --dtype f32")
+        assert float(rows["fused"]["max_error_expected"]) < 1e-5
+    for wrong in (ids + 0.5, -ids):
+        np.save("ids.npy", wrong)
+        assert "takes this input as token ids" in compare("m.param --input ids.npy", status=2).stderr
+
+
 def test_fp16_is_the_default_and_takes_values_whose_squares_overflow():
     np.save("large.npy", np.full((3, 8), 300.0))
     _, rows = figures("m.param --input large.npy --shape 3x8")
@@ -81,6 +114,7 @@ def test_random_weights_follow_the_seed():
         ("m.param m.bin --shape 3x16 --shape 3x16", "8 weights, but the blob's rows have 16"),
         ("m.param m.bin --shape 4x8 --shape 4x8 --expect y.npy", "y.npy has 24 values"),
         ("m.param x.npy --shape 3x8 --shape 3x8", "bytes more than m.param uses"),
+        ("m.param --shape 3x8 --shape 3x8 --disable Typo", "'Typo' to disable"),
         ("m.bin --shape 3x8", "cannot load m.bin"),
         ("m.param --shape 3x8 --shape 3x8 --device 99", "no device 99"),
     ],

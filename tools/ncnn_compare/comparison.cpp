@@ -92,12 +92,16 @@ class Comparison {
         return new plugin::FwhtLayer({static_cast<const ncnn::Net*>(owner)});
       };
       net.register_custom_layer("FWHT", create_fwht, nullptr, &net);
-    } else {
-      register_layers(net);
     }
-    if (net.load_param(request_.param_path.c_str()) != 0 || std::ranges::count(net.layers(), nullptr) != 0) {
+    const bool loads_fused = variant == Variant::fused && !request_.fuse_layers;
+    if (variant != Variant::stock && !loads_fused) register_layers(net);
+    const char* path = request_.param_path.c_str();
+    const int code =
+        loads_fused ? vknorm::load_param(net, path, {.disable = request_.disable}) : net.load_param(path);
+    if (code != 0 || std::ranges::count(net.layers(), nullptr) != 0) {
       return invalid("ncnn cannot load ", request_.param_path);
     }
+    if (variant == Variant::fused && !loads_fused) fuse_layers(net);
     return {};
   }
 
@@ -110,10 +114,13 @@ class Comparison {
   }
 
   Status read_model() {
+    // So that a wrong name among those to disable is refused before anything runs.
+    if (ncnn::Net trial; !request_.disable.empty()) VKNORM_TRY(load_param(trial, Variant::fused));
     ncnn::Net net;
     VKNORM_TRY(load_param(net, Variant::stock));
     for (const ncnn::Layer* layer : net.layers()) {
-      for (const char* type : {"LayerNorm", "RMSNorm", "GroupNorm", "InstanceNorm", "FWHT"}) {
+      for (const char* type :
+           {"LayerNorm", "RMSNorm", "GroupNorm", "InstanceNorm", "Normalize", "Softmax", "MVN", "FWHT"}) {
         if (layer->type == type) ++findings_.norms[type];
       }
     }
@@ -194,7 +201,7 @@ class Comparison {
   }
 
   Status fill(Column& column, Variant variant, int runs) {
-    const ncnn::VulkanDevice device(device_index_);
+    ncnn::VulkanDevice device(device_index_);
     ncnn::Net net;
     net.opt = ncnn_setup::options_for(request_.storage);
     net.opt.use_fp16_arithmetic &= request_.fp16_arithmetic;
@@ -208,10 +215,6 @@ class Comparison {
     };
 
     VKNORM_TRY(load_param(net, variant));
-    if (variant == Variant::fused) {
-      findings_.fusions.clear();
-      for (const Fusion& fusion : fuse_layers(net)) ++findings_.fusions[fusion.pattern];
-    }
     VKNORM_TRY(load_weights(net));
     column.load_ms = lap();
     std::vector<ncnn::Mat> outputs;
@@ -224,13 +227,21 @@ class Comparison {
     // A driver slows a GPU that idles while the host loads, and takes a while to speed it up.
     for (double spent = 0; spent < kWarmUpMs && !software_; spent += lap()) VKNORM_TRY(infer(net, outputs));
 
-    std::vector<double> times;
-    for (int run = 0; run < runs; ++run) {
-      VKNORM_TRY(infer(net, outputs));
-      times.push_back(lap());
-    }
-    std::ranges::sort(times);
-    column.run_ms = times[times.size() / 2];
+    const auto median_of = [&](const auto& once) -> Result<double> {
+      std::vector<double> times;
+      for (lap(); std::ssize(times) < runs; times.push_back(lap())) VKNORM_TRY(once());
+      std::ranges::sort(times);
+      return times[times.size() / 2];
+    };
+    VKNORM_LET(run_ms, median_of([&] { return infer(net, outputs); }));
+    GpuRun on_gpu(net, device, inputs_);
+    VKNORM_LET(dispatches, on_gpu.count_dispatches());
+    VKNORM_LET(gpu_ms, median_of([&] { return on_gpu.infer(); }));
+    column.run_ms = run_ms;
+    column.gpu_ms = gpu_ms;
+    column.dispatches = dispatches;
+    column.on_cpu = layers_on_cpu(net);
+    if (variant == Variant::fused) findings_.fusions = describe_fusions(net);
     const Outputs values = values_of(outputs);
     column.from_cpu = distance(values, cpu_);
     if (!expected_.empty()) column.from_expected = distance(values, expected_);

@@ -1,11 +1,11 @@
 // Runs one model stock, with the plugin, and fused, and measures each against ncnn's fp32 CPU result.
 #pragma once
 
-#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "gpu_run.h"
 #include "vknorm/status.h"
 #include "vknorm/tensor.h"
 
@@ -16,6 +16,8 @@ struct Request {
   std::string bin_path;               ///< Empty for random weights.
   std::vector<std::string> inputs;    ///< For each of the model's, "[NAME=]80x3000" or "[NAME=]FILE.npy".
   std::vector<std::string> expected;  ///< A .npy file for each output, or none.
+  std::vector<std::string> disable;   ///< As in LoadOptions, for the fused net.
+  bool fuse_layers = false;           ///< The fused net comes from that function, and not from load_param.
   DType storage = DType::f16;
   bool fp16_arithmetic = true;  ///< With f16 storage.
   std::optional<int> device;
@@ -34,16 +36,17 @@ struct Column {
   double load_ms = 0;
   double first_run_ms = 0;
   double run_ms = 0;  ///< The median.
+  double gpu_ms = 0;  ///< The same, with inputs and outputs on the GPU.
+  std::optional<int> dispatches = std::nullopt;
+  Census on_cpu = {};
   Distance from_cpu = {};
   std::optional<Distance> from_expected = std::nullopt;
 };
 
-using Census = std::map<std::string, int>;
-
 struct Findings {
   std::string device;
-  Census norms;    ///< By layer type.
-  Census fusions;  ///< By pattern.
+  Census norms;         ///< By layer type.
+  std::string fusions;  ///< The lines of describe_fusions, after an inference.
   std::optional<Distance> cpu_from_expected;
   std::vector<Column> columns;
 };

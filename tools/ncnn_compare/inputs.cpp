@@ -3,10 +3,13 @@
 #include <algorithm>
 #include <charconv>
 #include <climits>
+#include <cmath>
 #include <sstream>
 
 #include "base/errors.h"
 #include "blobs.h"
+#include "gpu_run.h"
+#include "integer_npy.h"
 #include "npy/npy.h"
 #include "random_weights.h"
 
@@ -22,16 +25,38 @@ Status check_blob_shape(const std::string& source, const Dims& shape) {
   return {};
 }
 
-Result<ncnn::Mat> blob_from_file(const std::string& path) {
-  Result<npy::Reader> reader = npy::Reader::open(path);
-  if (!reader.ok()) return reader.status();
-  VKNORM_TRY(check_blob_shape(path, reader->shape()));
-  const Result<HostTensor> tensor = reader->read(DType::f32);
-  if (!tensor.ok()) return tensor.status();
-  return blobs::make_blob({.shape = tensor->shape}, decode(*tensor), 0);
+/// Random token ids are below this, which any vocabulary has.
+constexpr float kRandomTokens = 100;
+
+Result<Array> read_array(const std::string& path) {
+  if (const std::optional<Result<Array>> integers = load_integers(path)) {
+    if (integers->ok()) VKNORM_TRY(check_blob_shape(path, (*integers)->shape));
+    return *integers;
+  }
+  VKNORM_LET(reader, npy::Reader::open(path));
+  VKNORM_TRY(check_blob_shape(path, reader.shape()));
+  VKNORM_LET(tensor, reader.read(DType::f32));
+  const std::vector<float> values = decode(tensor);
+  return Array{tensor.shape, {values.begin(), values.end()}};
 }
 
-Result<ncnn::Mat> random_blob(const std::string& text, std::mt19937& random) {
+/// Whatever type a file has, token ids reach ncnn as integers, and all else as floats.
+Result<ncnn::Mat> blob_of(const Array& array, bool is_token_ids) {
+  std::vector<float> values(array.values.begin(), array.values.end());
+  for (size_t index = 0; is_token_ids && index < values.size(); ++index) {
+    const double id = array.values[index];
+    if (!(id >= 0 && id <= INT_MAX && id == std::trunc(id)))
+      return invalid("an Embed layer takes this input as token ids, but it holds ", id);
+  }
+  ncnn::Mat blob = blobs::make_blob({.shape = array.shape}, values, 0);
+  const size_t channel = static_cast<size_t>(blob.w) * blob.h * blob.d;
+  for (size_t index = 0; is_token_ids && index < values.size(); ++index)
+    static_cast<int*>(blob)[index / channel * blob.cstep + index % channel] =
+        static_cast<int>(array.values[index]);
+  return blob;
+}
+
+Result<Array> random_array(const std::string& text, bool is_token_ids, std::mt19937& random) {
   Dims shape;
   std::istringstream sizes(text + "x");
   for (std::string word; std::getline(sizes, word, 'x');) {
@@ -44,8 +69,9 @@ Result<ncnn::Mat> random_blob(const std::string& text, std::mt19937& random) {
   }
   VKNORM_TRY(check_blob_shape("the shape " + text, shape));
   std::vector<float> values(static_cast<size_t>(element_count(shape)));
-  fill_random(values, -1, 1, random);
-  return blobs::make_blob({.shape = shape}, values, 0);
+  fill_random(values, is_token_ids ? 0 : -1, is_token_ids ? kRandomTokens : 1, random);
+  for (float& value : values) value = is_token_ids ? std::floor(value) : value;
+  return Array{shape, {values.begin(), values.end()}};
 }
 
 }  // namespace
@@ -70,8 +96,10 @@ Result<std::vector<ncnn::Mat>> make_inputs(const ncnn::Net& net, const std::vect
     if (!inputs[index].empty())
       return invalid("input ", names[index], " is given twice; the inputs are:", listed);
     const std::string source = named == names.end() ? argument : argument.substr(named->size() + 1);
-    const Result<ncnn::Mat> blob =
-        source.ends_with(".npy") ? blob_from_file(source) : random_blob(source, random);
+    const bool is_token_ids = holds_token_ids(net, net.input_indexes()[index]);
+    const Result<Array> array =
+        source.ends_with(".npy") ? read_array(source) : random_array(source, is_token_ids, random);
+    const Result<ncnn::Mat> blob = array.ok() ? blob_of(*array, is_token_ids) : array.status();
     if (!blob.ok()) return invalid(blob.status().message(), " (the inputs are:", listed, ")");
     inputs[index] = *blob;
   }

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <iomanip>
+#include <sstream>
 
 namespace vknorm::compare {
 namespace {
@@ -16,6 +17,16 @@ std::string listed(const Census& census) {
   return text.empty() ? "none" : text;
 }
 
+int total(const Census& census) {
+  int sum = 0;
+  for (const auto& entry : census) sum += entry.second;
+  return sum;
+}
+
+std::string dispatches(const Column& column, const char* unknown) {
+  return column.dispatches ? std::to_string(*column.dispatches) : unknown;
+}
+
 const char* arithmetic(const Request& request) {
   return request.storage == DType::f16 && request.fp16_arithmetic ? "f16" : "f32";
 }
@@ -26,7 +37,11 @@ void print_table(const Request& request, const Findings& findings, std::ostream&
   out << "Device:   " << findings.device << "\nStorage:  " << to_string(request.storage) << ", with "
       << arithmetic(request) << " arithmetic in ncnn's layers\nWeights:  "
       << (request.bin_path.empty() ? "random, seed " + std::to_string(request.seed) : request.bin_path)
-      << "\nLayers:   " << listed(findings.norms) << "\nFusions:  " << listed(findings.fusions) << "\n\n";
+      << "\nLayers:   " << listed(findings.norms) << '\n';
+  std::istringstream fusions(findings.fusions.empty() ? "none" : findings.fusions);
+  const char* heading = "Fusions:  ";
+  for (std::string line; std::getline(fusions, line); heading = "          ") out << heading << line << '\n';
+  out << '\n';
 
   const auto row = [&](const std::string& label, const auto& figure) {
     out << std::left << std::setw(kLabelWidth) << label << std::right;
@@ -40,11 +55,14 @@ void print_table(const Request& request, const Findings& findings, std::ostream&
     out << '\n';
   };
   row("", [](const Column& column) { return column.name; });
+  row("dispatches", [](const Column& column) { return dispatches(column, "unknown"); });
+  row("layers on the CPU", [](const Column& column) { return total(column.on_cpu); });
   out << std::fixed << std::setprecision(2);
   row("load (ms)", [](const Column& column) { return column.load_ms; });
   row("first inference (ms)", [](const Column& column) { return column.first_run_ms; });
   row("inference (ms, median of " + std::to_string(request.runs) + ")",
       [](const Column& column) { return column.run_ms; });
+  row("the same, without transfers", [](const Column& column) { return column.gpu_ms; });
   out << std::scientific << std::setprecision(1);
   row("largest error against fp32 CPU", [](const Column& column) { return column.from_cpu.largest; });
   row("relative error against fp32 CPU", [](const Column& column) { return column.from_cpu.relative; });
@@ -57,12 +75,14 @@ void print_table(const Request& request, const Findings& findings, std::ostream&
   }
   for (const Column& column : findings.columns) {
     if (!column.failure.empty()) out << '\n' << column.name << " failed: " << column.failure << '\n';
+    if (!column.on_cpu.empty())
+      out << "\nOn the CPU, " << column.name << ": " << listed(column.on_cpu) << '\n';
   }
 }
 
 void print_csv(const Request& request, const Findings& findings, std::ostream& out) {
   out << "model,dtype,arithmetic,variant,load_ms,first_ms,ms,max_error,relative_error,max_error_expected,"
-         "relative_error_expected,device\n";
+         "relative_error_expected,device,gpu_ms,dispatches,cpu_layers\n";
   for (const Column& column : findings.columns) {
     if (!column.failure.empty()) continue;
     out << std::quoted(std::filesystem::path(request.param_path).stem().string(), '"', '"') << ','
@@ -74,7 +94,8 @@ void print_csv(const Request& request, const Findings& findings, std::ostream& o
     } else {
       out << ',';
     }
-    out << ',' << std::quoted(findings.device, '"', '"') << '\n';
+    out << ',' << std::quoted(findings.device, '"', '"') << ',' << column.gpu_ms << ','
+        << dispatches(column, "") << ',' << total(column.on_cpu) << '\n';
   }
 }
 
