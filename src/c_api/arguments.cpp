@@ -37,9 +37,10 @@ Status convert_shape(const char* role, const int64_t* sizes, int32_t rank, Dims&
 Status convert(const char* role, const vknorm_tensor* pointer, Tensor& tensor) {
   vknorm_tensor given;
   VKNORM_TRY(read_struct(role, pointer, kFirstTensorSize, given));
-  if (given.type < VKNORM_F32 || given.type > VKNORM_I8) {
+  if (given.type < VKNORM_F32 ||
+      given.type > (std::string_view(role) == "output" ? VKNORM_I8 : VKNORM_BF16)) {
     return invalid("the type of ", role, " is ", given.type,
-                   ", not VKNORM_F32, VKNORM_F16, VKNORM_BF16 or VKNORM_I8");
+                   ", not VKNORM_F32, VKNORM_F16, VKNORM_BF16 or, for an output, VKNORM_I8");
   }
   if (given.packed != 0 ? given.packed_axis < 0 : given.packed_axis != 0) {
     return invalid("the packed_axis of ", role, " is ", given.packed_axis, " while packed is ", given.packed);

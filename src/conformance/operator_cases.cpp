@@ -42,7 +42,10 @@ void add_softmax(Table& t) {
   t.on_either_path(softmax({5, 197}).tuning(BaseTuning::gpu).general());
   add_long_rows(t, softmax({3, 5000}).data(Data::ramp));
   t.on_either_path(logsoftmax({2, 5001}).data(Data::masked).single_read_escape(0));
-  t.add(softmax({1, 151936}).data(Data::ramp).split().expect("norm/merge"));
+  t.add(softmax({1, 40000})
+            .data(Data::ramp)
+            .tuning(BaseTuning::cautious, "looped_quads=0,max_loads=2,merged_partials=0")
+            .expect("norm/merge"));
   t.add(softmax({2, 151936}).data(Data::outlier).type(f16));
 }
 

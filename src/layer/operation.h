@@ -78,22 +78,16 @@ struct Parameter {
   bool required = false;  ///< The public APIs have no default, and refuse its zero.
 };
 
+/// The C API numbers them, so new ones go last.
 // clang-format off
 inline constexpr auto kParameters = std::to_array<Parameter>({
     {"eps", Trait::norm, &Operation::eps, "E", "Default: 1e-5; 1e-12 for l2norm, and 1e-6 for grn"},
-    {"eps_mode", Trait::statistics, &Operation::eps_mode, "",
-     "Divide by sqrt(v + eps), sqrt(v) + eps or max(sqrt(v), eps). Default: inside; floor for l2norm"},
-    {"correction", Trait::averages, &Operation::correction, "1", "The variance divides by N - 1"},
-    {"keep_mean", Trait::centred, &Operation::keep_mean, "", "Divide by the spread without removing the mean"},
     {"weight_offset", Trait::norm, &Operation::weight_offset, "V", "Added to the weight; Gemma uses 1"},
-    {"mod_offset", Trait::norm, &Operation::mod_offset, "V", "Added to the modulation's scale (default 1)"},
     {"activation", Trait::norm, &Operation::activation, "", "Applied to the result"},
-    {"slope", Trait::norm, &Operation::slope, "S", "Of a leaky ReLU (default 0.01)"},
     {"batch_invariant", Trait::reduces, &Operation::batch_invariant, "",
      "A row's bits do not depend on the row count; for fwht they never do"},
     {"axis", Trait::axis, &Operation::axis, "A", "The first normalized axis, or softmax's only one (default -1)"},
     {"over_channels", Trait::rows, &Operation::over_channels, "", "Normalize over C of [N, C, ...]"},
-    {"rope_interleaved", Trait::rows, &Operation::rope_interleaved, "", "The pairs are (2i, 2i + 1), not (i, i + D / 2)"},
     {"rotate", Trait::rows, &Operation::rotate, "B", "End with an orthonormal FWHT in blocks of B"},
     {"channels_last", Trait::channels, &Operation::channels_last, "", "The input is [N, ..., C], not [N, C, ...]"},
     {"groups", Trait::grouped, &Operation::groups, "G", "The number of groups (required)", true},
@@ -102,6 +96,13 @@ inline constexpr auto kParameters = std::to_array<Parameter>({
     {"order", Trait::transform, &Operation::order, "M", "n is M * 2^k, where M is 12, 20, 28 or 40"},
     {"block", Trait::transform, &Operation::block, "B", "Transform independent blocks of B"},
     {"inverse", Trait::transform, &Operation::inverse, "", "The transposed matrix, then the signs"},
+    {"eps_mode", Trait::statistics, &Operation::eps_mode, "",
+     "Divide by sqrt(v + eps), sqrt(v) + eps or max(sqrt(v), eps). Default: inside; floor for l2norm"},
+    {"correction", Trait::averages, &Operation::correction, "1", "The variance divides by N - 1"},
+    {"keep_mean", Trait::centred, &Operation::keep_mean, "", "Divide by the spread without removing the mean"},
+    {"mod_offset", Trait::norm, &Operation::mod_offset, "V", "Added to the modulation's scale (default 1)"},
+    {"slope", Trait::norm, &Operation::slope, "S", "Of a leaky ReLU (default 0.01)"},
+    {"rope_interleaved", Trait::rows, &Operation::rope_interleaved, "", "The pairs are (2i, 2i + 1), not (i, i + D / 2)"},
     {"quant_block", Trait::quantizes, &Operation::quant_block, "B", "An i8 output has a scale for each block of B"},
 });
 // clang-format on

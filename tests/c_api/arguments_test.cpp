@@ -33,11 +33,20 @@ TEST(Listing, GivesEveryTypeAndItsParameters) {
     listing += "\n";
   }
   EXPECT_EQ(listing,
-            "layernorm: eps weight_offset activation batch_invariant axis over_channels rotate\n"
-            "rmsnorm: eps weight_offset activation batch_invariant axis over_channels rotate\n"
-            "groupnorm: eps weight_offset activation batch_invariant channels_last groups uneven_groups\n"
-            "instancenorm: eps weight_offset activation batch_invariant channels_last\n"
-            "fwht: scale order block inverse\n");
+            "layernorm: eps weight_offset activation batch_invariant axis over_channels rotate eps_mode "
+            "correction keep_mean mod_offset slope rope_interleaved quant_block\n"
+            "rmsnorm: eps weight_offset activation batch_invariant axis over_channels rotate eps_mode "
+            "correction mod_offset slope rope_interleaved quant_block\n"
+            "groupnorm: eps weight_offset activation batch_invariant channels_last groups uneven_groups "
+            "eps_mode correction keep_mean mod_offset slope quant_block\n"
+            "instancenorm: eps weight_offset activation batch_invariant channels_last eps_mode correction "
+            "keep_mean mod_offset slope quant_block\n"
+            "fwht: scale order block inverse quant_block\n"
+            "l2norm: eps weight_offset activation batch_invariant axis over_channels rotate eps_mode "
+            "mod_offset slope rope_interleaved quant_block\n"
+            "softmax: batch_invariant axis scale\n"
+            "logsoftmax: batch_invariant axis scale\n"
+            "grn: eps weight_offset activation batch_invariant channels_last mod_offset slope quant_block\n");
   EXPECT_EQ(vknorm_layer_param_name("batchnorm", 0), nullptr);
   EXPECT_EQ(vknorm_layer_param_name(nullptr, 0), nullptr);
   EXPECT_STREQ(vknorm_version(), VKNORM_VERSION);

@@ -75,9 +75,9 @@ TEST(Errors, ShapesThatDiffer) {
   }
   expect_refusal(kRows.residual(),
                  [](Call& call) {
-                   reshape(*call.operands.residual, {1, 8});
+                   reshape(*call.operands.residual, {2, 8});
                  },
-                 {"residual", "1x8"});
+                 {"residual", "2x8"});
   expect_refusal(kRows.residual().sum(), [](Call& call) { reshape(*call.operands.sum, {32}); },
                  {"sum", "32"});
   expect_refusal(kRows.mean(), [](Call& call) { reshape(*call.operands.mean, {3}); }, {"mean", "3"});

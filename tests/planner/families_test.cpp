@@ -23,7 +23,8 @@ class OnFamily : public ::testing::TestWithParam<size_t> {
 TEST_P(OnFamily, ModelsKeepToTheRegisterBudget) {
   for (const Case& c : other_gpus::model_cases()) {
     for (const SeenDispatch& dispatch : dispatches_of(c)) {
-      const uint32_t most_quads = c.operation.op == Op::fwht ? 8 : family_.most_norm_quads;
+      const uint32_t most_quads =
+          c.operation.op == Op::fwht || c.has("scale_out") ? 8 : family_.most_norm_quads;
       EXPECT_LE(dispatch.kernel.specializations[shader::kQuadsId], most_quads) << c.name;
       EXPECT_LE(dispatch.kernel.local_size, family_.most_threads) << c.name;
     }

@@ -106,7 +106,10 @@ TEST_P(OnInventedDevice, GrnAndGivenStatisticsOfAnySizeTakeEightPipelines) {
       return grn({1, 96, length}).layout(in_ncnn(length, type, pack));
     });
     expect_few_pipelines(device_, [&](int64_t length, DType type) {
-      return groupnorm({1, 128, length}, 32).given_statistics().layout(in_ncnn(length, type, pack));
+      return groupnorm({1, 128, length}, 32)
+          .weights(false, false)
+          .given_statistics()
+          .layout(in_ncnn(length, type, pack));
     });
   }
 }

@@ -1,6 +1,6 @@
 """The operators and steps against PyTorch, on the activations and weights of pretrained models.
 
-CI does not run this, since it downloads about 800 MB. With torch, transformers and pytest installed:
+CI does not run this, since it downloads about a gigabyte. With torch, transformers and pytest installed:
 
     VKNORM=build/vknorm pytest tests/pretrained
 """
@@ -13,6 +13,7 @@ import pytest
 import torch
 from torch.nn import functional
 from transformers import AutoModel, AutoModelForCausalLM, AutoTokenizer
+from transformers.models.convnextv2.modeling_convnextv2 import ConvNextV2GRN
 from transformers.models.llama.modeling_llama import apply_rotary_pos_emb
 
 PROGRAM = os.path.abspath(os.environ["VKNORM"])
@@ -35,7 +36,9 @@ def inputs_of_modules(model, *arguments):
 def picture():
     axis = torch.linspace(-1, 1, 224)
     radius = axis[:, None] ** 2 + axis**2
-    return torch.stack([torch.sin(20 * radius), (radius < 0.4).float(), torch.cos(9 * axis[:, None] * axis)])[None]
+    return torch.stack([torch.sin(20 * radius), (radius < 0.4).float(), torch.cos(9 * axis[:, None] * axis)])[
+        None
+    ]
 
 
 @pytest.fixture(scope="module")
@@ -74,7 +77,9 @@ def test_attention_and_logits(run, language):
     queries, keys = (heads(of(f"model.layers.11.self_attn.{name}_proj", result=True)) for name in "qk")
     scores = torch.einsum("qhd,khd->hqk", queries, keys.repeat_interleave(3, 1)).float().double()
     mask = torch.full(scores.shape[1:], -torch.inf).triu(1)
-    assert_close(run("softmax", scores, "--scale 0.125", residual=mask), (scores / 8 + mask).softmax(-1), 1e-10)
+    assert_close(
+        run("softmax", scores, "--scale 0.125", residual=mask), (scores / 8 + mask).softmax(-1), 1e-10
+    )
     logits = of("lm_head", result=True)[0]
     assert_close(run("softmax", logits), logits.softmax(-1), 1e-10)
     assert_close(run("logsoftmax", logits, "--axis 0"), logits.log_softmax(0))
@@ -128,17 +133,23 @@ def test_layer_scale_and_further_steps(run):
     x, residual = of("encoder.layer.6.layer_scale1"), of("encoder.layer.6.norm1")
     files = {"gate": block.layer_scale1.lambda1, "residual": residual, "bias": block.norm2.bias}
     options = "--eps 1e-6 --mod-offset 0 --activation leaky-relu"
-    y = run("layernorm", x, options, mod_scale=residual[:, :1], add_after=x, weight=block.norm2.weight, **files)
-    assert_close(y, functional.leaky_relu(block.norm2(block.layer_scale1(x) + residual) * residual[:, :1]) + x)
+    y = run(
+        "layernorm", x, options, mod_scale=residual[:, :1], add_after=x, weight=block.norm2.weight, **files
+    )
+    assert_close(
+        y, functional.leaky_relu(block.norm2(block.layer_scale1(x) + residual) * residual[:, :1]) + x
+    )
 
 
 def test_grn(run):
-    model = AutoModel.from_pretrained("facebook/convnextv2-atto-1k-224")
+    """ConvNeXt V2's module, on the activations and with the weights of a ResNet."""
+    model = AutoModel.from_pretrained("microsoft/resnet-50")
     of = inputs_of_modules(model, picture())
     for stage in range(4):
-        name = f"encoder.stages.{stage}.layers.1.grn"
-        x, grn = of(name), model.get_submodule(name)
-        files = {"weight": grn.weight.flatten(), "bias": grn.bias.flatten()}
+        name = f"encoder.stages.{stage}.layers.1.layer.2"
+        x, norm = of(name, result=True).permute(0, 2, 3, 1), model.get_submodule(name).normalization
+        grn, files = ConvNextV2GRN(x.shape[-1]), {"weight": norm.weight, "bias": norm.bias}
+        grn.weight, grn.bias = norm.weight, norm.bias
         assert_close(run("grn", x, "--channels-last", **files), grn(x))
         assert_close(run("grn", x.permute(0, 3, 1, 2), **files), grn(x).permute(0, 3, 1, 2))
 
@@ -149,4 +160,6 @@ def test_statistics_alone_and_given(run):
     x, norm = inputs_of_modules(model, chirp)("conv_layers.0.layer_norm"), model.conv_layers[0].layer_norm
     run("groupnorm", x, "--groups 512 --mean-out mean.npy --rstd-out rstd.npy", output=False)
     given = "--groups 512 --mean-in mean.npy --rstd-in rstd.npy"
-    assert_close(run("groupnorm", x[..., :1000], given, weight=norm.weight, bias=norm.bias), norm(x)[..., :1000])
+    assert_close(
+        run("groupnorm", x[..., :1000], given, weight=norm.weight, bias=norm.bias), norm(x)[..., :1000]
+    )

@@ -30,6 +30,11 @@ uint32_t missed_stages(const Kernel& kernel) {
 }
 
 void check_kernel(const DeviceProfile& profile, const Kernel& kernel, Faults& faults) {
+#ifdef __SANITIZE_ADDRESS__
+  // Specializing them all would take minutes, and the plain build does.
+  static uint32_t count = 0;
+  if (++count % 32 != 0) return;
+#endif
   const auto require = [&](bool holds, const char* fault) {
     if (!holds) faults.push_back(std::string(kernel.module->name) + " " + fault);
   };

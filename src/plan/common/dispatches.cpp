@@ -137,9 +137,12 @@ const char* oversized(const DeviceProfile& profile, const Pass& pass, int64_t fi
     if (pass.space.has(slot) && !fits_binding(profile, binding_of(profile, pass, slot, region)))
       return pass.space.storage[slot].kind->name;
   }
-  return pass.partials.range.size == 0 || fits_binding(profile, partials_of(profile, pass.partials, region))
-             ? nullptr
-             : "scratch";
+  if (pass.partials.range.size == 0) return nullptr;
+  // Wherever it lies, since scratch_bytes answers before that is known.
+  Partials anywhere = pass.partials;
+  anywhere.range.offset = 0;
+  const uint64_t bytes = partials_of(profile, anywhere, region).size + profile.binding_alignment;
+  return fits_binding(profile, {.size = bytes}) ? nullptr : "scratch";
 }
 
 /// `first_item` itself if not even the least dispatch fits.

@@ -79,8 +79,8 @@ int64_t NormGeometries::team_for(int64_t units, int64_t wanted_units, int64_t ma
     if (layout_.peel != 0)
       coalescing = std::max(coalescing, layout_.peel);  // Or edges pile up on few threads.
     const int64_t more = ceil_power_of_two(wanted);
-    return std::min(std::max(units % more == 0 ? more : floor_power_of_two(wanted), coalescing),
-                    limits_.min_threads);
+    const bool fewer_do = units % more != 0 && units <= floor_power_of_two(wanted) * max_units;
+    return std::min(std::max(fewer_do ? floor_power_of_two(wanted) : more, coalescing), limits_.min_threads);
   }
   // One more unit each is cheaper than a second subgroup, and its barrier.
   if (units <= limits_.min_threads * std::min(wanted_units + 1, max_units)) return limits_.min_threads;
