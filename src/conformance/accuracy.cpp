@@ -11,9 +11,6 @@ namespace {
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr double kF16Overflow = 65520;  // The least value that rounds to infinity.
 
-/// Of a block whose largest magnitude is 1. The values of a smaller one are no more exact than its are.
-constexpr double kUnitScale = 1.0 / 127;
-
 double storage_allowance(DType type, double value) {
   if (element_bytes(type) != 2) return 0;
   const int least_exponent = type == DType::f16 ? -14 : -126;
@@ -87,26 +84,29 @@ Comparison compare_statistics(const Values& got, const Values& expected, const V
   });
 }
 
-Comparison compare_sum(DType type, const Values& got, const Values& expected, const Values& gated) {
-  return compare(type, gated.empty() ? 0 : 0x1p-23, got, expected,
-                 [&](size_t index) { return gated.empty() ? 0 : 0x1p-24 * std::abs(gated[index]); });
+Comparison compare_sum(DType type, const Values& got, const Values& expected) {
+  return compare(type, 0, got, expected, [](size_t) { return 0.0; });
 }
 
 Comparison compare_result(Op op, std::string_view name, const Tensor& tensor, const Values& got,
                           const Outputs& expected) {
+  // A block of values that have nearly cancelled has the errors of the larger ones around it, or of 1.
+  double least_scale = 0;
+  for (const double scale : expected.scale_out)
+    least_scale = std::fmax(least_scale, std::min(scale, 1.0 / 127));
   if (tensor.type == DType::i8) {
     const size_t block = got.size() / std::max<size_t>(expected.scale_out.size(), 1);
     return compare(tensor.type, 0, got, expected.output, [&](size_t index) {
-      return 0.5 + 0.002 * std::max(kUnitScale / expected.scale_out[index / block], 1.0);
+      return 0.5 + 0.002 * std::max(least_scale / expected.scale_out[index / block], 1.0);
     });
   }
   if (name == "scale_out") {
     return compare(tensor.type, 0, got, expected.scale_out, [&](size_t index) {
-      return kTolerance * std::max(expected.scale_out[index], kUnitScale);
+      return kTolerance * std::max(expected.scale_out[index], least_scale);
     });
   }
   if (name == "output") return compare_output(op, tensor.shape, tensor.type, got, expected.output);
-  if (name == "sum") return compare_sum(tensor.type, got, expected.sum, expected.gated);
+  if (name == "sum") return compare_sum(tensor.type, got, expected.sum);
   return compare_statistics(got, expected.*Outputs::field(name), name == "mean" ? expected.spread : Values());
 }
 

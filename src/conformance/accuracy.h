@@ -27,9 +27,8 @@ Comparison compare_output(Op op, const Dims& shape, DType type, const Values& go
 /// |ref|.
 Comparison compare_statistics(const Values& got, const Values& expected, const Values& spread = {});
 
-/// A stored sum is exact in f32, and within one unit in the last place in a 16-bit type. With a gate, the
-/// product may have been rounded first.
-Comparison compare_sum(DType type, const Values& got, const Values& expected, const Values& gated = {});
+/// A stored sum is exact in f32, and within one unit in the last place in a 16-bit type.
+Comparison compare_sum(DType type, const Values& got, const Values& expected);
 
 /// Whichever of these suits "output", or the written operand of this name. An i8 may be off by 0.502 steps.
 Comparison compare_result(Op op, std::string_view name, const Tensor& tensor, const Values& got,

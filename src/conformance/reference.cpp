@@ -100,10 +100,9 @@ const Values& add_residual(const Inputs& inputs, double scale, Outputs& outputs)
   const bool is_full = inputs.residual.size() == inputs.input.size();
   for (size_t element = 0; element < inputs.input.size(); ++element) {
     const size_t index = is_full ? element : broadcast_index(inputs.shape, inputs.residual_shape, element);
-    const double product = gate(element) * inputs.input[element];
+    const double product = static_cast<float>(gate(element) * inputs.input[element]);
     outputs.sum.push_back(
         static_cast<float>(product + (inputs.residual.empty() ? 0 : inputs.residual[index])));
-    if (gated) outputs.gated.push_back(product);
   }
   return outputs.sum;
 }

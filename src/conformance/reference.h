@@ -38,12 +38,11 @@ struct Inputs {
 
 struct Outputs {
   Values output = {};  ///< If quantized, in steps and not yet rounded.
-  Values sum = {};     ///< gate * input + residual, rounded to fp32; empty without either.
+  Values sum = {};     ///< gate * input + residual, each in fp32; empty without either.
   Values mean = {};
   Values rstd = {};
   Values count = {};   ///< Of each row or group. The statistics of an empty one are NaN, and never written.
   Values spread = {};  ///< Its standard deviation, by which its mean is judged.
-  Values gated = {};   ///< gate * input, which a device may round by itself.
   Values scale_out = {};
 
   /// For "output", or the name of a written operand.

@@ -13,6 +13,8 @@ void add_elementwise(Table& t) {
   const CaseBuilder tokens = layernorm({2, 5, 96});
   t.on_both_paths(alone(tokens.broadcast("gate", {2, 1, 96}).residual().sum().mod_scale({2, 1, 96})));
   t.on_either_path(alone(rmsnorm({8, 37}).layout(pack4(0)).type(f16).broadcast("gate", {37})));
+  t.on_either_path(
+      layernorm({3, 5000}).data(Data::large_mean).broadcast("gate", {1}).residual().sum().split());
   t.on_either_path(tokens.mod_scale({96}).set("mod_offset", 0));
 
   t.topic("broadcast_residual");
@@ -58,6 +60,8 @@ void add_quantization(Table& t) {
   t.on_either_path(alone(fwht({5, 384}).block(128).quantize(64)));
   t.on_either_path(rows.rotate(128).quantize().tuning(BaseTuning::phone));
   t.on_either_path(rmsnorm({2, 5120}).quantize(128).split());
+
+  t.add(alone(fwht({5, 256}).data(Data::tiny).quantize()));
 
   t.topic("quantize_apart");
   t.on_both_paths(fwht({5, 384}).order(12).quantize().expect_dispatches(2, 2));

@@ -33,7 +33,8 @@ VKNORM_INTERNAL_API Status lay_out(const Layer& layer, const DeviceProfile& prof
 /// `shape` in the order of `axes`, which lay_out has accepted.
 inline Dims transposed_shape(const Dims& shape, const Dims& axes) {
   Dims result = shape;
-  for (int place = 0; place < axes.rank(); ++place) result[place] = shape[static_cast<int>(axes[place])];
+  for (int place = 0; place < axes.rank(); ++place)
+    result[place] = shape[static_cast<int>(axes[place] + shape.rank()) % shape.rank()];
   return result;
 }
 

@@ -1,5 +1,7 @@
 #include "layer/call.h"
 
+#include <algorithm>
+
 #include "base/errors.h"
 #include "base/sizes.h"
 #include "layer/combinations.h"
@@ -103,7 +105,8 @@ Result<Dims> scales_shape(const Operation& operation, const Dims& input) {
   if (block > 0 && last_size(input) % block != 0)
     return invalid("quant_block, ", block, ", does not divide the last axis, ", last_size(input));
   Dims shape = input;
-  if (input.rank() > 0) shape[input.rank() - 1] = block > 0 ? last_size(input) / block : 1;
+  if (input.rank() > 0)
+    shape[input.rank() - 1] = block > 0 ? last_size(input) / block : std::min<int64_t>(last_size(input), 1);
   return shape;
 }
 

@@ -52,7 +52,7 @@ Status check_quantization(const Operation& operation, const Operands& operands) 
 }  // namespace
 
 Status check_combination(const Operation& operation, const Operands& operands) {
-  if (operands.sum && !operands.residual && !operands.gate) return invalid("sum needs a residual to add");
+  if (operands.sum && !operands.residual && !operands.gate) return invalid("sum needs a residual or a gate");
   if (operation.mod_offset != 1 && !operands.mod_scale) return invalid("mod_offset needs mod_scale");
   VKNORM_TRY(check_given(operation, operands));
   VKNORM_TRY(check_statistics_only(operation, operands));

@@ -36,14 +36,16 @@ Result<Tensor> transposed_tensor(DType type, const Dims& shape, const Dims& axes
   if (axes.rank() != shape.rank())
     return invalid("the axis order names ", axes.rank(), " axes, but the shape has ", shape.rank());
   Tensor tensor = dense_tensor(type, shape, memory);
+  const int rank = std::min(shape.rank(), kMaxRank);
   int64_t stride = 1;
-  for (int place = std::min(shape.rank(), kMaxRank) - 1; place >= 0; --place) {
-    if (axes[place] < 0 || axes[place] >= std::min(shape.rank(), kMaxRank) ||
-        std::ranges::count(axes, axes[place]) > 1)
-      return invalid("the axis order must name each of the axes 0 to ", shape.rank() - 1, " once");
-    const auto axis = static_cast<int>(axes[place]);
-    tensor.strides[axis] = stride;
-    stride = saturating_product(stride, std::max<int64_t>(shape[axis], 1));
+  uint32_t named = 0;
+  for (int place = rank - 1; place >= 0; --place) {
+    const int64_t axis = axes[place] < 0 ? axes[place] + rank : axes[place];
+    if (axis < 0 || axis >= rank || (named >> axis & 1) != 0)
+      return invalid("the axis order must name each of the axes 0 to ", rank - 1, " once");
+    named |= 1U << axis;
+    tensor.strides[static_cast<int>(axis)] = stride;
+    stride = saturating_product(stride, std::max<int64_t>(shape[static_cast<int>(axis)], 1));
   }
   return tensor;
 }

@@ -51,7 +51,7 @@ def test_softmax_treats_infinities_as_pytorch_does(vknorm, noise, options):
 
 def test_softmax_over_a_middle_axis_into_another_order(vknorm, noise):
     x = noise(2, 9, 5)
-    y = vknorm.run("softmax", x, "--axis 1 --out-axes 2,0,1 --verify")
+    y = vknorm.run("softmax", x, "--axis 1 --out-axes=-1,0,1 --verify")
     assert_accurate(y, np.exp(logsoftmax(x, 1)).transpose(2, 0, 1))
 
 
@@ -107,6 +107,11 @@ def test_add_norm_rotate_and_quantize_is_one_dispatch(vknorm, noise):
     assert " 1 dispatch: " in vknorm.report
     assert_quantized(y, np.load("s.npy"), in_blocks(rmsnorm(x + residual), sylvester(128)))
     assert np.load("s.npy").shape == (4, 1) and not y[2].any()
+
+
+def test_empty_rows_have_no_scales(vknorm, noise):
+    assert vknorm.run("rmsnorm", noise(3, 0), "--out-dtype i8 --scale-out s.npy --verify").shape == (3, 0)
+    assert np.load("s.npy").shape == (3, 0)
 
 
 def test_fwht_quantizes_in_blocks(vknorm, noise):

@@ -160,6 +160,24 @@ TEST(Choices, AbsentOptionsCostNoBinding) {
   EXPECT_EQ(bindings(fwht({5, 512})), 2U);
 }
 
+TEST(Choices, GrnPoolsApartWhereAQuadSpansTwoSamples) {
+  const Case c = grn({2, 6, 16}).weights(false, false).in_place().get();
+  Operands operands = place_operands(c);
+  operands.input.strides = operands.output.strides = {6, 1, 12};
+  const Result<Planned> planned = plan(desktop_gpu(), c, operands);
+  ASSERT_TRUE(succeeded(planned.status()));
+  EXPECT_EQ(planned->dispatches.at(1).strategy, "norm/pool");
+}
+
+TEST(Choices, PermutedRowsThatExceedABindingTakeAFewDispatchesAHead) {
+  const CaseBuilder norm = rmsnorm({16384, 32, 128});
+  Operands operands = place_operands(norm.get());
+  operands.output.strides = {128, int64_t{16384} * 128, 1};
+  const Result<Planned> planned = plan(minimum_device(), norm.get(), operands);
+  ASSERT_TRUE(succeeded(planned.status()));
+  EXPECT_LE(planned->dispatches.size(), 3U * 32);
+}
+
 TEST(Choices, TableReachesEveryStrategyOnBothPaths) {
   std::set<std::string> with_subgroups;
   std::set<std::string> without;

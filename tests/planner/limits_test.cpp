@@ -149,11 +149,11 @@ TEST(StatedLimits, AreRefusedByName) {
   EXPECT_TRUE(refused(refusal(fwht({1, 2 * kMaxHadamardSize})), kCode, {"too large"}));
 }
 
-// Neighbouring rows of the input are a binding apart in the output, so each would take a dispatch.
+// In either order, a few neighbouring rows span a binding of the input or of the output.
 TEST(StatedLimits, EndlessDispatchesAreRefused) {
-  const Case c = layernorm({1 << 25, 16, 4}).get();
+  const Case c = layernorm({1 << 15, 1 << 15, 4}).get();
   Operands operands = place_operands(c);
-  operands.output.strides = {4, 1 << 27, 1};
+  operands.output.strides = {4, 1 << 17, 1};
   EXPECT_TRUE(refused(plan(minimum_device(), c, operands).status(), StatusCode::unsupported,
                       {"too large", "dispatches"}));
 }

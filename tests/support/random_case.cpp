@@ -167,8 +167,7 @@ CaseBuilder with_statistics(const Chooser& pick, CaseBuilder norm) {
       });
   if (norm.get().has("rstd") && !needs_output && pick.one_in(2))
     norm = norm.weights(false, false).statistics_only();
-  // Rounding a gated value could move it by more than such a spread.
-  return !c.has("gate") && pick.one_in(6) ? norm.data(Data::large_mean) : norm;
+  return pick.one_in(6) ? norm.data(Data::large_mean) : norm;
 }
 
 CaseBuilder with_quantization(const Chooser& pick, const CaseBuilder& layer) {

@@ -5,7 +5,17 @@ import os
 import re
 import subprocess
 
-OPERATORS = ["layernorm", "rmsnorm", "groupnorm", "instancenorm", "fwht"]
+OPERATORS = [
+    "layernorm",
+    "rmsnorm",
+    "groupnorm",
+    "instancenorm",
+    "fwht",
+    "l2norm",
+    "softmax",
+    "logsoftmax",
+    "grn",
+]
 
 
 def check(*options, status, libraries=None):

@@ -90,13 +90,13 @@ CLI::Option* add_choice(CLI::App& app, const std::string& name, const Choices<Va
   });
 }
 
-/// Of numbers that are not negative.
-Dims parse_list(const std::string& name, const std::string& text, char separator, const char* expected) {
+Dims parse_list(const std::string& name, const std::string& text, char separator, const char* digits,
+                const char* expected) {
   Dims list;
   for (size_t start = 0; start <= text.size();) {
     const size_t end = std::min(text.find(separator, start), text.size());
     const std::string number = text.substr(start, end - start);
-    if (number.empty() || number.find_first_not_of("0123456789") != std::string::npos) {
+    if (number.empty() || number.find_first_not_of(digits) != std::string::npos) {
       throw CLI::ValidationError(name, "'" + text + "' is not " + expected);
     }
     list.push_back(parse_number<int64_t>(name, number));
@@ -181,7 +181,7 @@ void add_shared_options(CLI::App& app, Request& request) {
              "Default: as the input. bf16 is saved as float32, and i8 needs --scale-out");
   add(app, "--out-axes", "AXES", "The output's axis order, as for NumPy's transpose",
       [&request](const std::string& text) {
-        request.out_axes = parse_list("--out-axes", text, ',', "an axis order such as 1,0,2");
+        request.out_axes = parse_list("--out-axes", text, ',', "-0123456789", "an axis order such as 1,0,2");
       });
   add_device_options(app, request.device);
 
@@ -231,7 +231,7 @@ void add_run_arguments(CLI::App& app, Request& request) {
 void add_plan_arguments(CLI::App& app, Request& request) {
   add_operator(app, request.operation.op);
   add(app, "--shape", "SHAPE", "The input's, such as 1x320x64x64", [&request](const std::string& text) {
-    request.shape = parse_list("--shape", text, 'x', "a shape such as 1x320x64x64");
+    request.shape = parse_list("--shape", text, 'x', "0123456789", "a shape such as 1x320x64x64");
   })->required();
   add_shared_options(app, request);
 }

@@ -14,7 +14,8 @@ template <size_t kCapacity>
 Status copy_axes(const AxisList& list, const char* kind, Axes<kCapacity>& axes) {
   if (list.count() > kCapacity) {
     return unsupported("the strides and broadcasts leave ", list.count(), " separate ", kind,
-                       " axes, and at most ", kCapacity, " are supported; make the tensors more contiguous");
+                       " axes, and at most ", kCapacity,
+                       " are supported; use fewer broadcasts, gaps or permuted axes");
   }
   axes.count = std::max<size_t>(list.count(), 1);
   axes.size = 1;
@@ -59,6 +60,14 @@ void AxisList::sort_by_input(size_t first) {
       std::swap(axes_[at - 1], axes_[at]);
     }
   }
+}
+
+void AxisList::end_with_outputs_slowest() {
+  const auto slowest = std::max_element(
+      axes_.begin(), axes_.begin() + count_,
+      [](const Axis& a, const Axis& b) { return a.strides[shader::kOutput] < b.strides[shader::kOutput]; });
+  if (count_ > 0 && slowest->size < axes_[count_ - 1].size)
+    std::rotate(slowest, slowest + 1, axes_.begin() + count_);
 }
 
 void AxisList::simplify(size_t first) {

@@ -30,6 +30,10 @@ class AxisList {
   /// Puts the axes from `first` on in the order of the input's strides, so that it is read as it lies.
   void sort_by_input(size_t first = 0);
 
+  /// Moves the output's slowest axis to the end if it is the shorter. Where the two tensors differ in order
+  /// and exceed a binding, each step along the last axis takes dispatches of its own.
+  void end_with_outputs_slowest();
+
   /// From `first` on, drops axes of size 1 and joins neighbours that every operand steps through evenly.
   /// One axis always remains, so that a single row runs the same kernel as many.
   void simplify(size_t first = 0);

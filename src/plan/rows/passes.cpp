@@ -91,7 +91,8 @@ class NormPasses {
   Status refuse_blocks() const {
     if (program_.hadamard_block < 2 * program_.rope_distance || program_.hadamard_block == 0) {
       return unsupported("a rotary embedding of ", program_.last_axis, " elements in rows of ",
-                         space_.positions.size, " exceeds one workgroup of this device");
+                         space_.positions.size,
+                         " exceeds one workgroup of this device; normalize over the last axis alone");
     }
     return unsupported(
         "a rotation in blocks of ", program_.hadamard_block,
@@ -110,7 +111,9 @@ class NormPasses {
     VKNORM_TRY(writer_.add_tile_pass(kPartialPass, tiles));
     const bool is_small =
         is_cached() && channels_ <= kMaxPooledByEach * tiles.team && !program_.batch_invariant;
-    if (is_small && tiles.tiles == 1) return writer_.add_tile_pass(kApplyPass, tiles);
+    const bool items_keep_to_a_sample = channels_ % tiles.layout.rows_per_quad() == 0;
+    if (is_small && items_keep_to_a_sample && tiles.tiles == 1)
+      return writer_.add_tile_pass(kApplyPass, tiles);
     const NormGeometry workgroup = geometries_.over_partials(profile_.max_invocations);
     VKNORM_TRY(writer_.add_partials_pass(kPoolPass, workgroup, space_.rows.size / channels_));
     return add_streaming_pass(tiles);

@@ -1,6 +1,7 @@
 // Turns a row program's axes into index spaces: one for a row norm, and for a channel norm one or two.
 
 #include <algorithm>
+#include <utility>
 
 #include "base/errors.h"
 #include "base/sizes.h"
@@ -45,6 +46,10 @@ Status plan_row_norm(const DeviceProfile& profile, const Problem& problem, const
   AxisList positions(problem);
   add_whole_axes(problem, program, rows, positions);
   arrange(program, 0, rows, positions);
+  const Storage& output = problem.views[kOutput].storage;
+  if (std::cmp_greater((output.last - output.first) * element_bytes(output.type),
+                       std::min<uint64_t>(profile.max_binding_bytes, INT32_MAX)))
+    rows.end_with_outputs_slowest();
   IndexSpace space;
   VKNORM_TRY(make_index_space(problem, rows, positions, space));
   // The rows of attention grow with the sequence. Very short ones in a large tensor are classes, and do not.

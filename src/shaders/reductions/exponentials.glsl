@@ -7,9 +7,14 @@ const float kLowestFloat = -3.402823466e38;  // not -inf, from which -inf could 
 // the error of the earlier moves, which along a gentle slope would add up.
 const float kPeakSlack = 4.0;
 
+// Its exponential is 0 where a lane is not counted.
+vec4 excess_over(vec4 peak, vec4 value, bvec4 counted) {
+  return mix(vec4(-200), exact_difference(value, peak), counted);
+}
+
 // Each lane has its own peak, and one exponential serves either the value or the sum so far.
-Summary gather_across(Summary gathered, vec4 value) {
-  vec4 excess = exact_difference(value, gathered.first);
+Summary gather_across(Summary gathered, vec4 value, bvec4 counted) {
+  vec4 excess = excess_over(gathered.first, value, counted);
   bvec4 moves = greaterThan(excess, vec4(kPeakSlack));
   vec4 power = exp(mix(excess, -excess, moves));
   return Summary(gathered.shift, mix(gathered.first, value, moves),
@@ -17,20 +22,20 @@ Summary gather_across(Summary gathered, vec4 value) {
 }
 
 // The lanes share their peak, which seldom moves.
-Summary gather_along(Summary gathered, vec4 value) {
+Summary gather_along(Summary gathered, vec4 value, bvec4 counted) {
+  // An edge fills all lanes with its one element.
   float top = max(max(value.x, value.y), max(value.z, value.w));
   float peak = gathered.first.x;
   vec4 sum = gathered.second;
-  if (top > peak + kPeakSlack) {
+  if (all(bvec2(counted.x, top > peak + kPeakSlack))) {
     sum *= exp(peak - top);
     peak = top;
   }
-  return Summary(gathered.shift, vec4(peak), sum + exp(exact_difference(value, vec4(peak))));
+  return Summary(gathered.shift, vec4(peak), sum + exp(excess_over(vec4(peak), value, counted)));
 }
 
 Summary exponentials_gather(Summary gathered, vec4 value, bvec4 counted) {
-  value = mix(uintBitsToFloat(uvec4(0xff800000u)), value, counted);
-  return kLanes == kAcross ? gather_across(gathered, value) : gather_along(gathered, value);
+  return kLanes == kAcross ? gather_across(gathered, value, counted) : gather_along(gathered, value, counted);
 }
 
 vec2 exponentials_join(vec2 a, vec2 b) {

@@ -37,7 +37,10 @@ vec4 run_steps(uint first, uint count, vec4 value, vec4 reduced, Site site) {
     vec4 argument = step_kind(index) == kAddReducedStep ? reduced : step_argument(index, site);
     // A compiler may contract these two by itself, but need not.
     if (step_kind(index) == kMultiplyStep && index + 1 < first + count && step_kind(index + 1) == kAddStep) {
-      value = fma(value, argument, step_argument(++index, site));
+      vec4 addend = step_argument(++index, site);
+      // What is reduced must have the same bits on every driver and in every pass.
+      value =
+          index < kStepsBefore ? exact_difference(value * argument, -addend) : fma(value, argument, addend);
     } else {
       value = apply_step(step_kind(index), value, argument);
     }

@@ -10,6 +10,14 @@ struct Source {
 };
 
 Summary add_entries(Summary total, Tile tile, uvec4 held[kEntries], uint zero, uint first, uint end) {
+  // In these, a compiler would put loads off until their turn, to save registers, and they would not overlap.
+  const bool awaits_all =
+      kExponentiates || (kPass == kSingleReadPass && !HAS(kSealed) && held_type() != kF32);
+  if (awaits_all && first == 0 && end > 1) {
+    uint all_loaded = 0;
+    UNROLL for (uint k = 0; k < end; ++k) all_loaded |= held[k].x;
+    held[0].x |= opaque_zero(all_loaded);
+  }
   UNROLL for (uint k = first; k < end; ++k) {
     Site site = entry_site(tile, k);
     bvec4 counted = bvec4(site.real, bvec3(site.real && !site.single));
