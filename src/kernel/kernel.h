@@ -17,8 +17,10 @@ constexpr size_t kMaxPushConstants = 32;     ///< Words; all that Vulkan guarant
 /// A compiled compute shader with static storage duration, which keeps to the rules of specializer.h.
 struct ShaderModule {
   const char* name;
-  const uint32_t* words;
-  size_t word_count;
+  /// Most of its words are small, so they are kept in halves: one under 0x8000 is a word; one under 0x9000
+  /// has the upper 12 bits of a word whose lower 16 follow; and 0xffff comes before both halves of any other.
+  const uint16_t* halves;
+  size_t half_count;
 };
 
 /// Everything that a pipeline is made from. Equal kernels can share a pipeline.

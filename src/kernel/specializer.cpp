@@ -24,11 +24,24 @@ struct Exit {
 
 using Combine = std::function<Id(const Ids& values)>;
 
+std::vector<uint32_t> words_of(const ShaderModule& module) {
+  std::vector<uint32_t> words;
+  words.reserve(module.half_count);
+  for (const uint16_t* next = module.halves; next != module.halves + module.half_count; ++next) {
+    if (*next < 0x8000) {
+      words.push_back(*next);
+      continue;
+    }
+    const uint32_t upper = *next == 0xffff ? *++next : *next & 0xfffU;
+    words.push_back(upper << 16 | *++next);
+  }
+  return words;
+}
+
 class Specializer {
  public:
-  explicit Specializer(const Kernel& kernel)
-      : translator_(kernel, code_), places_(translator_.values.size()) {
-    const std::span words(kernel.module->words, kernel.module->word_count);
+  Specializer(const Kernel& kernel, std::span<const uint32_t> words)
+      : translator_(kernel, words[kBoundWord], code_), places_(translator_.values.size()) {
     for (size_t at = kHeaderWords; at < words.size(); at += words[at] >> 16) {
       const Opcode opcode = opcode_of(words[at]);
       const size_t results = result_words(opcode);
@@ -306,5 +319,6 @@ class Specializer {
 }  // namespace vknorm::spirv
 
 std::vector<uint32_t> vknorm::kernel_spirv(const Kernel& kernel, bool tagged) {
-  return spirv::Specializer(kernel).code().write(kernel.module->words[1], kernel.local_size, tagged);
+  const std::vector<uint32_t> words = spirv::words_of(*kernel.module);
+  return spirv::Specializer(kernel, words).code().write(words[1], kernel.local_size, tagged);
 }

@@ -28,8 +28,8 @@ void require(bool kept, const char* rule) {
   std::abort();
 }
 
-Translator::Translator(const Kernel& kernel, Code& code)
-    : values(kernel.module->words[kBoundWord]), kernel_(kernel), code_(code), precise_(values.size()) {}
+Translator::Translator(const Kernel& kernel, size_t id_bound, Code& code)
+    : values(id_bound), kernel_(kernel), code_(code), precise_(values.size()) {}
 
 Ids Translator::operands_of(const Instruction& instruction) const {
   Ids operands(instruction.operands.begin(), instruction.operands.end());

@@ -23,7 +23,7 @@ void require(bool kept, const char* rule);
 
 class Translator {
  public:
-  Translator(const Kernel& kernel, Code& code);
+  Translator(const Kernel& kernel, size_t id_bound, Code& code);
 
   /// For all that comes before the functions.
   void declare(const Instruction& instruction);
