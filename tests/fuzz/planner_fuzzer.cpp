@@ -5,11 +5,10 @@
 #include <bit>
 #include <cstdio>
 #include <cstdlib>
-#include <span>
 
 #include "conformance/placement.h"
+#include "fuzz/choices.h"
 #include "support/plan_faults.h"
-#include "support/random_case.h"
 
 namespace vknorm::testing {
 namespace {
@@ -24,7 +23,7 @@ int64_t edgy(const Choose& choose) {
 }
 
 void spoil(const Choose& choose, Operation& operation) {
-  const std::array wide = {&operation.groups, &operation.rotate, &operation.block};
+  const std::array wide = {&operation.groups, &operation.rotate, &operation.block, &operation.quant_block};
   const std::array narrow = {&operation.axis, &operation.order};
   const int64_t value = edgy(choose);
   if (choose(2) == 0) {
@@ -113,14 +112,6 @@ void try_call(const Choose& choose) {
 }  // namespace vknorm::testing
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  std::span<const uint8_t> rest(data, size);
-  vknorm::testing::try_call([&](int64_t bound) {
-    int64_t value = 0;
-    for (int64_t reach = 1; reach < bound && !rest.empty(); reach *= 256) {
-      value += reach * rest.front();
-      rest = rest.subspan(1);
-    }
-    return value % bound;
-  });
+  vknorm::testing::try_call(vknorm::testing::choices_of({data, size}));
   return 0;
 }
