@@ -5,15 +5,16 @@ string(REGEX MATCH "[0-9.]+" version ${version})
 project(vknorm VERSION ${version} LANGUAGES C CXX
         DESCRIPTION "Normalization and Hadamard layers for Vulkan compute")
 
-# Inside another project, or for another machine, only the libraries are built unless more is asked for.
+# Inside another project, for another machine or for a wheel, only the libraries are built unless more is asked for.
 set(everything OFF)
-if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_CROSSCOMPILING)
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_CROSSCOMPILING AND NOT SKBUILD)
   set(everything ON)
 endif()
 option(VKNORM_BUILD_TOOLS "Build the vknorm command" ${everything})
 option(VKNORM_BUILD_TESTS "Build the tests" ${everything})
 option(VKNORM_BUILD_BENCHMARKS "Build the benchmarks" ${everything})
 option(VKNORM_BUILD_EXAMPLES "Build the examples" ${everything})
+option(VKNORM_BUILD_PYTHON "Build the Python package, for which ncnn's source is downloaded" OFF)
 option(VKNORM_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
 option(VKNORM_WERROR "Treat compiler warnings as errors" OFF)
 
@@ -32,6 +33,9 @@ include(cmake/targets.cmake)
 include(cmake/shaders.cmake)
 include(cmake/volk.cmake)
 include(cmake/library.cmake)
+if(VKNORM_BUILD_PYTHON)
+  include(cmake/ncnn/source.cmake)
+endif()
 include(cmake/ncnn/find.cmake)
 
 if(VKNORM_BUILD_TESTS)
@@ -48,6 +52,14 @@ add_subdirectory(src/host)
 add_subdirectory(src/c_api)
 if(VKNORM_NCNN_SUITS)
   add_subdirectory(src/ncnn)
+endif()
+
+if(VKNORM_BUILD_PYTHON AND VKNORM_NCNN_SUITS AND NCNN_VERSION STREQUAL VKNORM_NCNN_RELEASE)
+  add_subdirectory(python)
+elseif(SKBUILD)
+  message(FATAL_ERROR "The Python package needs ncnn ${VKNORM_NCNN_RELEASE} with Vulkan. Unset ncnn_DIR to build that.")
+elseif(VKNORM_BUILD_PYTHON)
+  message(STATUS "vknorm: the Python package is left out, and so not tested: it needs ncnn ${VKNORM_NCNN_RELEASE}")
 endif()
 
 # The tests run the command, and all of these check results against the float64 reference.

@@ -59,6 +59,10 @@ foreach(folder c_api fuzz npy package released vulkan)
   add_subdirectory(${folder})
 endforeach()
 
+if(TARGET vknorm_python)
+  add_subdirectory(python)
+endif()
+
 # What the asan preset builds.
 add_custom_target(vknorm_sanitized_tests)
 add_dependencies(vknorm_sanitized_tests vknorm_planner_tests vknorm_npy_tests vknorm_c_api_tests vknorm_vulkan_tests)

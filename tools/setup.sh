@@ -12,7 +12,8 @@ packages=(
   libvulkan-dev libvulkan-volk-dev libvulkan1 mesa-vulkan-drivers
   libgtest-dev libgmock-dev librapidcheck-dev python3-pytest
 )
-test_packages=(vulkan-validationlayers python3-numpy python3-pip git pkg-config dpkg-dev file)
+test_packages=(vulkan-validationlayers python3-numpy python3-pip git pkg-config dpkg-dev file
+  python3-dev python3-setuptools python3-tqdm python3-requests python3-portalocker)
 
 # Where it cannot install, it names the packages and carries on: they may have come some other way.
 install_packages() {

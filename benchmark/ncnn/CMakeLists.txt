@@ -5,7 +5,7 @@ target_link_libraries(perf_ncnn PRIVATE vknorm_ncnn_support vknorm_suite vknorm_
 vknorm_cli_sources(main.cpp)
 vknorm_warnings(perf_ncnn)
 
-add_executable(perf_ncnn_operators EXCLUDE_FROM_ALL operators.cpp net_workload.cpp test_bed.cpp)
+add_executable(perf_ncnn_operators operators.cpp net_workload.cpp test_bed.cpp)
 target_link_libraries(perf_ncnn_operators PRIVATE vknorm_ncnn_support vknorm_suite)
 vknorm_warnings(perf_ncnn_operators)
 

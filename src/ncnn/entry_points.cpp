@@ -120,7 +120,9 @@ int load(ncnn::Net& net, const ncnn::DataReader& reader, Encoding encoding, cons
       return refuse_to_load(net, "there is no pattern or layer '" + name + "' to disable");
   }
   if (!net.layers().empty()) net.clear();
-  const plugin::Disabled disabled(options.disable.begin(), options.disable.end());
+  plugin::Disabled disabled(options.disable.begin(), options.disable.end());
+  // On the CPU they would only hand their work back, and make ncnn log four lines.
+  if (!net.opt.use_vulkan_compute) disabled.insert({"LayerNorm", "RMSNorm", "GroupNorm", "InstanceNorm"});
   if (!(options.probe ? add_creators<true>(net, disabled) : add_creators<false>(net, disabled))) return -1;
   const plugin::Transcript transcript(reader);
   const int code = encoding == Encoding::text ? net.load_param(transcript) : net.load_param_bin(transcript);

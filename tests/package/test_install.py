@@ -70,6 +70,15 @@ def test_pkg_config(library, tmp_path, static):
     assert ("libvknorm" in run("readelf", "--dynamic", tmp_path / "app")) != static
 
 
+@pytest.mark.skipif(not HAS_NCNN, reason="this build has no plugin")
+def test_pkg_config_of_the_plugin(library, tmp_path):
+    environment = os.environ | {"PKG_CONFIG_PATH": str(library.parent / "pkgconfig")}
+    flags = run("pkg-config", "--cflags", "--libs", "vknorm-ncnn", env=environment).split()
+    source = SOURCE / "examples/ncnn/one_line.cpp"
+    run(os.environ["CXX"], source, *flags, f"-Wl,-rpath,{library.parent}", "-o", tmp_path / "app")
+    assert "-1.34" in run(tmp_path / "app")
+
+
 def test_each_header_compiles_alone(prefix):
     headers = [path for path in (prefix / "include/vknorm").iterdir() if not path.name.startswith("ncnn")]
     flags = ["-fsyntax-only", "-Wall", "-Wextra", "-Wpedantic", "-Werror", f"-I{prefix}/include"]

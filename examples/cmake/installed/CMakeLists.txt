@@ -2,7 +2,7 @@
 cmake_minimum_required(VERSION 3.21)
 project(app CXX)
 
-find_package(vknorm 0.1 REQUIRED)
+find_package(vknorm 0.2 REQUIRED)
 add_executable(app ../../host_arrays.cpp)
 target_link_libraries(app PRIVATE vknorm::vknorm)
 

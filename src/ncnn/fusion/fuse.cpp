@@ -208,7 +208,7 @@ void fuse(ncnn::Net& net, Graph lifted, const Disabled& disabled, const Registra
     if (!runs_by_itself || !region.before.empty() || !region.after.empty())
       regions.push_back(std::move(region));
   }
-  if (released && regions.empty()) return;
+  if (regions.empty() && (released || (ledger->left.empty() && graph->moved.empty()))) return;
 
   ledger->graph = graph;
   ledger->former_blobs = std::exchange(net.mutable_blobs(), std::vector(net.blobs()));

@@ -1,0 +1,52 @@
+// vknorm.ncnn.ncnn: ncnn's own module, with the plugin's load_param in place of Net's.
+#include <pybind11/stl.h>
+
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "vknorm/ncnn.h"
+
+namespace py = pybind11;
+
+void bind_ncnn(py::module_& module);
+
+namespace {
+
+using Net = py::class_<ncnn::Net>;
+using Blobs = std::vector<std::variant<std::string, int>>;
+
+template <typename Source>
+void define_loader(Net& net, const char* name, const char* source_name,
+                   int (*load)(ncnn::Net&, Source, const vknorm::LoadOptions&)) {
+  const auto with_options = [load](ncnn::Net& self, Source source, const Blobs& keep,
+                                   const std::vector<std::string>& disable, const py::object& tuning_file,
+                                   bool probe) {
+    vknorm::LoadOptions options{.disable = disable, .probe = probe};
+    options.tuning_file = py::bytes(py::module_::import("os").attr("fsencode")(tuning_file));
+    for (const auto& blob : keep) {
+      if (const int* index = std::get_if<int>(&blob)) {
+        options.keep_indices.push_back(*index);
+      } else {
+        options.keep.push_back(std::get<std::string>(blob));
+      }
+    }
+    return load(self, source, options);
+  };
+  net.def(name, with_options, py::arg(source_name).none(false), py::kw_only(), py::arg("keep") = Blobs(),
+          py::arg("disable") = py::tuple(), py::arg("tuning_file") = "", py::arg("probe") = true);
+}
+
+}  // namespace
+
+PYBIND11_MODULE(ncnn, module) {
+  bind_ncnn(module);
+  auto net = py::reinterpret_borrow<Net>(module.attr("Net"));
+  for (const char* name : {"load_param", "load_param_mem", "load_param_bin"}) py::delattr(net, name);
+  define_loader<const ncnn::DataReader&>(net, "load_param", "dr", vknorm::load_param);
+  define_loader<const char*>(net, "load_param", "protopath", vknorm::load_param);
+  define_loader<const char*>(net, "load_param_mem", "mem", vknorm::load_param_mem);
+  define_loader<const ncnn::DataReader&>(net, "load_param_bin", "dr", vknorm::load_param_bin);
+  define_loader<const char*>(net, "load_param_bin", "protopath", vknorm::load_param_bin);
+  net.def("describe_fusions", vknorm::describe_fusions);
+}

@@ -1,0 +1,10 @@
+# The package is put together as a wheel has it. test_pip.py builds real ones, which takes minutes.
+set(site ${CMAKE_CURRENT_BINARY_DIR}/site)
+add_test(NAME python_package COMMAND ${CMAKE_COMMAND} --install ${PROJECT_BINARY_DIR} --component python --prefix ${site})
+set_tests_properties(python_package PROPERTIES FIXTURES_SETUP python)
+foreach(part functions ncnn)
+  vknorm_add_pytest(python_${part} test_${part}.py PYTHONPATH=${site} NCNN_SOURCE=${VKNORM_NCNN_SOURCE})
+  set_tests_properties(python_${part} PROPERTIES FIXTURES_REQUIRED python)
+endforeach()
+add_test(NAME python_pip CONFIGURATIONS long COMMAND ${VKNORM_PYTEST} -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/test_pip.py)
+set_tests_properties(python_pip PROPERTIES TIMEOUT 3600 ENVIRONMENT "PYTHONDONTWRITEBYTECODE=1;ncnn_DIR=${ncnn_DIR}")
