@@ -24,6 +24,8 @@ const std::string kVariance = kCentred + "q = square d; v = mean q -1; ";
 const std::string kByRoot = "e = add v 0.1; t = sqrt e; y = div d t";
 const std::string kMeanSquare = "q = square x; v = mean q -1; ";
 const std::string kResponse = "g = l2 x 0,1; m = mean g 2; e = add m 0.1; n = div g e; ";
+const std::string kFlatStatistics =
+    "f = Reshape x 0=-1 1=8; a = mean f 1 4=0; c = sub f a; q = square c; u = mean q 1 4=0; ";
 const std::string kRms = "n = RMSNorm x 0=8 1=0.1 2=0; ";
 const std::string kUnlike = "left chain to_y: its axes, exponents or factors are not a norm's";
 
@@ -47,6 +49,7 @@ const std::vector<Spelling> kChains = {
     {"over_channels", "8x3x5", "m = mean x 0; d = sub x m; q = square d; v = mean q -3; " + kByRoot, "1 [LayerNorm]"},
     {"over_axes_apart", "4x3x2x5", "m = mean x 0,2; d = sub x m; q = square d; v = mean q 0,2; " + kByRoot, "1 [LayerNorm]"},
     {"instances", "8x3x5", "a = mean x 2; m = mean a 1; d = sub x m; q = square d; v = mean q 1,2; " + kByRoot, "1 [InstanceNorm]"},
+    {"statistics_of_a_flat_view", "8x3x5", kFlatStatistics + "m = Reshape a 0=1 1=1 2=8; v = Reshape u 0=1 1=1 2=8; d = sub x m; " + kByRoot, "1 [InstanceNorm]"},
     {"input_read_elsewhere", "4x8", kVariance + kByRoot + "; z = neg x", "1 [LayerNorm]"},
     {"two_of_one_input", "4x8", kVariance + kByRoot + "; a = square x; b = mean a 1; c = add b 0.1; f = rsqrt c; z = mul x f", "1 [LayerNorm]\n1 [RMSNorm]"},
     {"rms", "4x8", kMeanSquare + "e = add v 0.1; t = sqrt e; i = recip t; y = mul x i", "1 [RMSNorm]"},
@@ -81,6 +84,8 @@ const std::vector<Spelling> kNearMisses = {
     {"sum_of_another_count", "4x8", "m = sum x 1 2=0.1; d = sub x m; q = square d; v = mean q 1; " + kByRoot, "1 ncnn's layers, not [LayerNorm]: with its constants..."},
     {"loaded_exponent", "4x8", "a = abs x; p = const 1 3; q = pow a p; v = mean q 1; t = sqrt v; y = div x t", "1 ncnn's layers, not [RMSNorm]..."},
     {"axes_alike_in_another_rank", "4x3x8", "m = mean x 1; d = sub x m; q = square d; v = mean q -1; " + kByRoot, "1 ..."},
+    {"flat_view_cuts_an_axis", "4x6x8", kFlatStatistics + "m = Reshape a 0=8 1=1 2=1; v = Reshape u 0=8 1=1 2=1; d = sub x m; " + kByRoot, "1 ncnn's layers, not [InstanceNorm]..."},
+    {"flat_statistics_misplaced", "8x3x8", kFlatStatistics + "m = Reshape a 0=8 1=1 2=1; v = Reshape u 0=8 1=1 2=1; d = sub x m; " + kByRoot, "1 ncnn's layers, not [InstanceNorm]..."},
     {"statistic_meets_other_axis", "8x8", "q = square x; v = mean q 0 4=0; t = sqrt v; y = div x t", "1 ncnn's layers, not [RMSNorm]..."},
 };
 

@@ -22,8 +22,31 @@ bool Evaluator::run(const Node& node) {
 }
 
 std::optional<Form> Evaluator::form(int blob) const {
-  if (!is_aligned(value(blob).sizes, algebra_[0].varies)) return std::nullopt;
+  if (value(blob).is_reshaped || !is_aligned(value(blob).sizes, algebra_[0].varies)) return std::nullopt;
   return norm_form(algebra_, value(blob).formula, exact_);
+}
+
+std::optional<Evaluator::Grouping> Evaluator::grouping(const Dims& sizes, AxisSet varies) const {
+  const Dims own = sizes_along(algebra_.sizes(), varies);
+  Grouping groups = {};
+  for (int axis = 0, next = 0; axis < sizes.rank(); ++axis) {
+    int64_t joined = 1;
+    for (; joined < sizes[axis] && next < own.rank(); joined *= own[next++])
+      groups[axis] |= own[next] > 1 ? 1U << next : 0;
+    if (joined != sizes[axis]) return std::nullopt;
+  }
+  return element_count(sizes) == element_count(own) ? std::optional(groups) : std::nullopt;
+}
+
+bool Evaluator::meet(const Value& first, const Value& second, const Dims& result) const {
+  const std::optional<Grouping> both = grouping(result, first.varies | second.varies);
+  const auto agrees = [&](const Value& value) {
+    const Dims sizes = expanded(value.sizes, (&value == &first ? second : first).sizes);
+    const std::optional<Grouping> own = grouping(sizes, value.varies);
+    return own && std::ranges::equal(*own, *both,
+                                     [](AxisSet part, AxisSet whole) { return part == 0 || part == whole; });
+  };
+  return both && agrees(first) && agrees(second);
 }
 
 std::optional<Evaluator::Value> Evaluator::result_of(const Node& node) {
@@ -33,15 +56,16 @@ std::optional<Evaluator::Value> Evaluator::result_of(const Node& node) {
   Value operand = value(node.bottom());
   if (node.type == type::Split) return operand;
   if (node.type == type::Reduction) return reduce(node, operand);
-  // It may put back the axes that a Reduction has dropped.
-  if (is_reshape(node) && operand.varies != algebra_[0].varies) {
+  if (is_reshape(node)) {
     const Result<Dims> sizes = guess_ ? Dims() : reshaped(node, operand.sizes);
     if (!sizes.ok()) return std::nullopt;
     operand.sizes = *sizes;
+    operand.is_reshaped = operand.varies == algebra_[0].varies;
     return operand;
   }
   const Formula formula = unary(node, operand.formula);
-  return formula ? std::optional(Value{*formula, operand.varies, operand.sizes}) : std::nullopt;
+  return formula ? std::optional(Value{*formula, operand.varies, operand.sizes, operand.is_reshaped})
+                 : std::nullopt;
 }
 
 Formula Evaluator::unary(const Node& node, const Polynomial& operand) {
@@ -79,14 +103,21 @@ Formula Evaluator::at_least(const Polynomial& operand, double floor) {
 }
 
 std::optional<Evaluator::Value> Evaluator::reduce(const Node& node, const Value& operand) {
-  const int rank = algebra_.sizes().rank();
+  const int rank = (guess_ ? algebra_.sizes() : operand.sizes).rank();
   AxisSet named = node.attributes.whole(1, 1) != 0 || rank == 1 ? all_axes(rank) : 0;
   for (const int axis : node.attributes.list(3)) {
     if (axis < -rank || axis >= rank) return std::nullopt;
     named |= 1U << (axis + rank) % rank;
   }
-  const AxisSet axes = named & operand.varies;
-  if (!is_aligned(operand.sizes, operand.varies)) return std::nullopt;
+  AxisSet axes = named & operand.varies;
+  if (!is_aligned(operand.sizes, operand.varies)) {
+    const std::optional<Grouping> groups = grouping(operand.sizes, operand.varies);
+    if (!groups) return std::nullopt;
+    axes = 0;
+    for (int axis = 0; axis < rank; ++axis) axes |= has_axis(named, axis) ? (*groups)[axis] : 0;
+  }
+  // What such a Reshape usually joins is an image's height and width.
+  if (guess_ && operand.is_reshaped) axes = operand.varies & ~1U;
 
   enum { kSum, kSumOfSquares = 2, kMean, kLength = 8 };
   const int op = node.attributes.whole(0);
@@ -100,9 +131,9 @@ std::optional<Evaluator::Value> Evaluator::reduce(const Node& node, const Value&
   if (!formula) return std::nullopt;
 
   Value result = {*formula, operand.varies & ~axes};
-  for (int axis = 0; axis < rank; ++axis) {
+  for (int axis = 0; axis < operand.sizes.rank(); ++axis) {
     if (has_axis(named, axis) && node.attributes.whole(4) == 0) continue;
-    result.sizes.push_back(has_axis(result.varies, axis) ? algebra_.sizes()[axis] : 1);
+    result.sizes.push_back(has_axis(named, axis) ? 1 : operand.sizes[axis]);
   }
   if (result.sizes.rank() == 0) result.sizes = {1};
   return result;
@@ -150,15 +181,12 @@ std::optional<Evaluator::Value> Evaluator::binary(const Node& node) {
   if (!other) return std::nullopt;
 
   const Result<Dims> sizes = guess_ ? Dims() : broadcast(own.sizes, other->sizes);
-  if (!sizes.ok()) return std::nullopt;
-  const bool meet_one_to_one = own.varies == other->varies && own.sizes == other->sizes;
-  if (!guess_ && own.varies != 0 && other->varies != 0 && !meet_one_to_one &&
-      !(is_aligned(expanded(own.sizes, other->sizes), own.varies) &&
-        is_aligned(expanded(other->sizes, own.sizes), other->varies)))
-    return std::nullopt;
+  if (!sizes.ok() || (!guess_ && !meet(own, *other, *sizes))) return std::nullopt;
   const Formula formula =
       known == 0 ? combine(op, own.formula, other->formula) : combine(op, other->formula, own.formula);
-  return formula ? std::optional(Value{*formula, own.varies | other->varies, *sizes}) : std::nullopt;
+  return formula ? std::optional(Value{*formula, own.varies | other->varies, *sizes,
+                                       own.is_reshaped || other->is_reshaped})
+                 : std::nullopt;
 }
 
 Formula Evaluator::combine(BinaryOp op, const Polynomial& first, const Polynomial& second) {

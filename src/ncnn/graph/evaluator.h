@@ -14,8 +14,9 @@ class Evaluator {
  public:
   struct Value {
     Polynomial formula;
-    AxisSet varies = 0;  ///< The axes of x that the blob has too.
-    Dims sizes = {};     ///< Unknown in a trial.
+    AxisSet varies = 0;        ///< The axes of x that the blob has too.
+    Dims sizes = {};           ///< Unknown in a trial.
+    bool is_reshaped = false;  ///< It has all of x's elements, but through a Reshape.
   };
 
   /// A trial has a `guess` for the exponent of a root that is still to be loaded.
@@ -42,6 +43,14 @@ class Evaluator {
   Formula combine(BinaryOp op, const Polynomial& first, const Polynomial& second);
   Formula unary(const Node& node, const Polynomial& operand);
   Formula at_least(const Polynomial& operand, double floor);
+
+  /// The axes of x that each axis of a blob holds, where a Reshape may have joined some. Those of size 1 are
+  /// left out. Absent if it has cut one.
+  using Grouping = std::array<AxisSet, 4>;
+  std::optional<Grouping> grouping(const Dims& sizes, AxisSet varies) const;
+
+  /// Whether a BinaryOp pairs those elements that belong to the same element of x.
+  bool meet(const Value& first, const Value& second, const Dims& result) const;
 
   /// Whether, in a blob of these sizes, each axis of x is in its own place.
   bool is_aligned(const Dims& sizes, AxisSet varies) const {
