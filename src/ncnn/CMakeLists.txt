@@ -5,8 +5,8 @@ add_library(vknorm_ncnn STATIC
   layers/single_layer.cpp layers/unit_axes_layer.cpp
   graph/algebra.cpp graph/attributes.cpp graph/chains.cpp graph/evaluator.cpp graph/forms.cpp graph/graph.cpp
   graph/meanings.cpp graph/norm_layers.cpp graph/probe_attributes.cpp
-  fusion/call_writer.cpp fusion/fuse.cpp fusion/fused_layer.cpp fusion/patterns.cpp fusion/region.cpp
-  fusion/space.cpp
+  fusion/call_axes.cpp fusion/call_writer.cpp fusion/fuse.cpp fusion/fused_layer.cpp fusion/patterns.cpp
+  fusion/region.cpp fusion/space.cpp
   c_api.cpp entry_points.cpp)
 add_library(vknorm::ncnn ALIAS vknorm_ncnn)
 # Exceptions and RTTI are as ncnn has them, since a host may use dynamic_cast on a net's layers.

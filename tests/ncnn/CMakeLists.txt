@@ -5,6 +5,10 @@ add_executable(vknorm_ncnn_tests
 target_link_libraries(vknorm_ncnn_tests PRIVATE vknorm_ncnn_support vknorm_test_support GTest::gmock
                                                 GTest::gtest_main)
 vknorm_warnings(vknorm_ncnn_tests)
+# Their time goes to the driver, and optimizing them fully would double that of their build.
+if(NOT MSVC)
+  target_compile_options(vknorm_ncnn_tests PRIVATE $<$<CONFIG:Release>:-O1>)
+endif()
 
 # Under the validation layer, with synchronization checks. ncnn's own bf16 shaders declare a capability that it
 # does not enable, so that message is filtered out, under its old id and its new one.

@@ -2,7 +2,6 @@
 
 #include <bit>
 #include <cmath>
-#include <numeric>
 
 #include "layer/operators.h"
 
@@ -54,7 +53,7 @@ Result<FusedCall> CallWriter::write(size_t steps_before, size_t steps_after) {
     VKNORM_TRY(step.pattern->absorb(*this, step));
   VKNORM_TRY(end_before(region_.input(steps_before)));
   at_ = {Space::kFirst, sizes};
-  VKNORM_TRY(begin(norm));
+  VKNORM_TRY(start_after(norm));
   for (const Neighbour& step : std::span(region_.after).first(steps_after))
     VKNORM_TRY(step.pattern->absorb(*this, step));
   VKNORM_TRY(end_after());
@@ -174,7 +173,7 @@ Status CallWriter::end_before(int blob) {
   return place(sum, sum_at_->order, call_.sum->layout(), call_.sum->batch_stride);
 }
 
-Status CallWriter::begin(const Norm& norm) {
+Status CallWriter::start_after(const Norm& norm) {
   factor_ = static_cast<float>(norm.gain);
   if (norm.weight) {
     VKNORM_LET(weight, constant(*norm.weight));
@@ -215,7 +214,7 @@ Result<unsigned> CallWriter::advance(unsigned stages) {
 bool CallWriter::suits_weights(const Reading& reading) const {
   const AxisRole followed = operator_of(call_.operation.op).has(Trait::channels) ? kChannel : kReduced;
   for (size_t axis = 1; axis < space_.axis_count(); ++axis) {
-    if (space_.stride(reading.order, axis) != 0 && role_of(axis) != followed) return false;
+    if (space_.stride(reading.order, axis) != 0 && role_of(space_, roles_, axis) != followed) return false;
   }
   return reading.blob < 0 || shape_of(reading.blob)->n == 1;
 }
@@ -262,7 +261,7 @@ Status CallWriter::read_table(Slot slot, int blob, int64_t columns) {
   VKNORM_LET(nowhere, spread_over(sizes_along(at_.sizes, 0)));
   VKNORM_LET(source, reading(blob, nowhere));
   VKNORM_TRY(read(slot, source));
-  Placed& placed = placed_.back();
+  PlacedTensor& placed = placed_.back();
   if (placed.layout.outer == 1) placed.layout = {height, width, width};
   placed.slice = row;
   placed.within = column;
@@ -308,82 +307,23 @@ Status CallWriter::end_after() {
   operands.output.type = call_.output->type;
   VKNORM_TRY(place(operands.output, at_.order, call_.output->layout(), call_.output->batch_stride));
 
-  VKNORM_LET(axes, call_axes());
   const bool has_channels = operator_of(call_.operation.op).has(Trait::channels);
+  const std::vector<CallAxis> axes = call_axes(space_, roles_, placed_, has_channels);
   const std::span reduced(std::ranges::find(axes, kReduced, &CallAxis::role), axes.end());
+  const bool reduces_one_axis = call_.operation.op == Op::softmax || table_columns_ != 0;
+  if ((has_channels && axes.size() - reduced.size() > 2) || (reduces_one_axis && reduced.size() > 1))
+    return unsupported("its blobs cut an axis that the operator needs whole");
   if (!has_channels) call_.operation.axis = -static_cast<int>(reduced.size());
-  for (const Placed& placed : placed_) {
+  for (const PlacedTensor& placed : placed_) {
     const auto is_in = [&](Slot slot) { return operands.*slot && &*(operands.*slot) == placed.tensor; };
     const bool is_weight = is_in(&Operands::weight) || is_in(&Operands::bias);
-    VKNORM_TRY(
-        take_strides(placed, is_weight ? (has_channels ? std::span(axes).subspan(1, 1) : reduced) : axes));
+    VKNORM_TRY(take_strides(space_, placed,
+                            is_weight ? (has_channels ? std::span(axes).subspan(1, 1) : reduced) : axes));
     if (is_in(&Operands::rope_cos) || is_in(&Operands::rope_sin))
       placed.tensor->shape[placed.tensor->shape.rank() - 1] = table_columns_;
   }
   call_.under_output = blob_under(operands.output, *call_.output, nullptr);
   if (call_.sum) call_.under_sum = blob_under(*operands.sum, *call_.sum, &Operands::residual);
-  return {};
-}
-
-CallWriter::AxisRole CallWriter::role_of(size_t axis) const {
-  if (space_.stride(roles_[kReduced], axis) != 0) return kReduced;
-  return space_.stride(roles_[kChannel], axis) != 0 ? kChannel : kRow;
-}
-
-Result<std::vector<CallWriter::CallAxis>> CallWriter::call_axes() const {
-  std::vector<size_t> order(space_.axis_count() - 1);
-  std::iota(order.begin(), order.end(), 1);
-  std::ranges::sort(order, {}, [&](size_t axis) {
-    return std::pair(role_of(axis), -space_.stride(roles_[role_of(axis)], axis));
-  });
-  const auto continues = [&](size_t slower, size_t faster) {
-    const auto is_even = [&](Space::Numbering numbering) {
-      return space_.stride(numbering, slower) == space_.stride(numbering, faster) * space_.size(faster);
-    };
-    return std::ranges::all_of(
-        placed_, [&](const Placed& placed) { return is_even(placed.slice) && is_even(placed.within); });
-  };
-  std::array<std::vector<CallAxis>, 3> by_role;
-  for (const size_t axis : order) {
-    if (space_.size(axis) == 1) continue;
-    std::vector<CallAxis>& axes = by_role[role_of(axis)];
-    if (axes.empty() || !continues(axes.back().fastest, axis)) axes.push_back({axis, 1, role_of(axis)});
-    axes.back().fastest = axis;
-    axes.back().size *= space_.size(axis);
-  }
-  auto& [rows, channels, reduced] = by_role;
-  const bool has_channels = operator_of(call_.operation.op).has(Trait::channels);
-  if (batch_ > 1 || rows.empty()) rows.insert(rows.begin(), {0, batch_, kRow});
-  if (has_channels && channels.empty()) channels.push_back({0, 1, kChannel});
-  if (reduced.empty()) reduced.push_back({0, 1, kReduced});
-  const bool needs_one_reduced = call_.operation.op == Op::softmax || table_columns_ != 0;
-  if ((has_channels && rows.size() + channels.size() > 2) || (needs_one_reduced && reduced.size() > 1))
-    return unsupported("its blobs cut an axis that the operator needs whole");
-  rows.insert(rows.end(), channels.begin(), channels.end());
-  rows.insert(rows.end(), reduced.begin(), reduced.end());
-  return rows;
-}
-
-Status CallWriter::take_strides(const Placed& placed, std::span<const CallAxis> axes) const {
-  Tensor& tensor = *placed.tensor;
-  const Layout& layout = placed.layout;
-  tensor.shape = tensor.strides = {};
-  for (const auto& [fastest, size, role] : axes) {
-    const int64_t slices = space_.stride(placed.slice, fastest);
-    int64_t stride =
-        slices / layout.pack * layout.stride + space_.stride(placed.within, fastest) * layout.pack;
-    if (fastest == 0 && role == kRow) stride = placed.batch_stride;
-    if (slices % layout.pack != 0 && layout.pack % (slices * size) == 0) {
-      stride = slices;
-    } else if (slices % layout.pack != 0) {
-      if (slices != 1 || size % layout.pack != 0)
-        return unsupported("its blobs cut across each other's packs of 4");
-      tensor.packed_axis = tensor.shape.rank();
-      stride = layout.stride;
-    }
-    tensor.shape.push_back(size);
-    tensor.strides.push_back(stride);
-  }
   return {};
 }
 

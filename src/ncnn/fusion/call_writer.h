@@ -1,7 +1,7 @@
 #pragma once
 
+#include "ncnn/fusion/call_axes.h"
 #include "ncnn/fusion/region.h"
-#include "ncnn/fusion/space.h"
 
 namespace vknorm::plugin {
 
@@ -80,25 +80,7 @@ class CallWriter {
     Dims sizes;
   };
 
-  /// A tensor, whose strides are still to be taken along the call's axes.
-  struct Placed {
-    Tensor* tensor;
-    Space::Numbering slice;   ///< Which slice of its Layout an element is in,
-    Space::Numbering within;  ///< and where.
-    Layout layout;
-    int64_t batch_stride;
-  };
-
-  enum AxisRole { kRow, kChannel, kReduced };
-
-  /// An axis of the call: one of the space's, and slower ones that continue it.
-  struct CallAxis {
-    size_t fastest;
-    int64_t size;
-    AxisRole role;
-  };
-
-  Status begin(const Norm& norm);
+  Status start_after(const Norm& norm);
   Status end_before(int blob);
   Status end_after();
   Result<Space::Numbering> spread_over(const Dims& sizes);
@@ -111,9 +93,6 @@ class CallWriter {
   Tensor& tensor_in(Slot slot);
   Status read(Slot slot, const Reading& reading);
   Status place(Tensor& tensor, Space::Numbering order, const Layout& layout, int64_t batch_stride);
-  AxisRole role_of(size_t axis) const;
-  Result<std::vector<CallAxis>> call_axes() const;
-  Status take_strides(const Placed& placed, std::span<const CallAxis> axes) const;
   int blob_under(const Tensor& tensor, const BlobShape& shape, Slot slot);
 
   const Graph& graph_;
@@ -125,11 +104,11 @@ class CallWriter {
   int64_t batch_ = 1;
   int64_t elements_ = 0;
   Space space_ = {1, 1};
-  std::array<Space::Numbering, 3> roles_ = {};  ///< Each numbers the axes of an AxisRole, and no others.
+  AxisRoles roles_ = {};
   Place at_;
   std::optional<Place> sum_at_;
   std::vector<std::pair<Slot, Reading>> before_;
-  std::vector<Placed> placed_;
+  std::vector<PlacedTensor> placed_;
   unsigned open_stages_ = ~0U;
   float factor_ = 1;  ///< Still to be applied.
   int64_t table_columns_ = 0;

@@ -43,6 +43,7 @@ struct Edge {
 };
 
 struct Graph {
+  const ncnn::Net* net = nullptr;
   std::vector<Node> nodes;
   std::vector<Edge> edges;
   std::vector<int> moved;  ///< The layers that now run on the GPU.
@@ -60,7 +61,6 @@ struct Graph {
 
   /// For messages.
   std::string name_of(int blob) const;
-  const ncnn::Net* net = nullptr;
 };
 
 /// The names of the patterns and takeovers that are turned off.
