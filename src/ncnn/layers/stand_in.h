@@ -7,7 +7,13 @@ namespace vknorm::plugin {
 /// Takes the place of one of ncnn's layers in a net, and hands every call on to it.
 class StandIn : public ncnn::Layer {
  public:
-  explicit StandIn(ncnn::Layer* stock) : Layer(*stock), stock_(stock) {}
+  // Not by Layer's copy constructor, which reads reserved flags that ncnn never sets.
+  explicit StandIn(ncnn::Layer* stock) : stock_(stock) {
+    const auto copy = [&](auto... fields) { ((this->*fields = stock->*fields), ...); };
+    copy(&Layer::one_blob_only, &Layer::support_inplace, &Layer::support_vulkan,
+         &Layer::support_vulkan_packing, &Layer::featmask, &Layer::vkdev, &Layer::typeindex, &Layer::type,
+         &Layer::name, &Layer::bottoms, &Layer::tops, &Layer::bottom_shapes, &Layer::top_shapes);
+  }
 
   int load_model(const ncnn::ModelBin& model) override { return stock_->load_model(model); }
   int create_pipeline(const ncnn::Option& opt) override { return stock_->create_pipeline(opt); }
