@@ -252,6 +252,27 @@ TEST_F(NcnnLoadedNets, TakeValuesWhoseSquaresLeaveFp16) {
         [](double value, size_t index) { return index % 15 == 0 ? 0 : value; });
 }
 
+TEST_F(NcnnLoadedNets, RoundOnceIn16Bits) {
+  for (const char* name : {"rotary_halves", "tokens_of_an_image", "adain", "masked_softmax"}) {
+    const Spelling& spelling = named(kNeighbours, name);
+    TestNet net(model_of_script(spelling.script), loading(DType::f16));
+    expect_stock_result(spelling, net, feeds_of(spelling.inputs), 5e-4);
+  }
+}
+
+TEST_F(NcnnLoadedNets, WithHintsCompileAChainAsTheyLoad) {
+  const Spelling hinted = {
+      "", "4x8",
+      "a = neg x -23330=4,2,8,4,1; k = const 1 0.5; t = l2 a 1; e = add t k; n = div a e; y = add n 2.0",
+      "1 [L2Norm]+Add"};
+  NetSetup setup = loading();
+  setup.narrowing = conformance::Narrowing{};
+  TestNet net(model_of_script(hinted.script), setup);
+  EXPECT_EQ(layer_kernels(*net.backend()).size(), 1);
+  expect_stock_result(hinted, net, feeds_of(hinted.inputs));
+  EXPECT_EQ(layer_kernels(*net.backend()).size(), 1);
+}
+
 TEST_F(NcnnLoadedNets, KeepConstantsInFp32) {
   const Spelling cancelling = {"", "4x8", kRms + "a = const 1 3000.7; b = add n a; y = sub b 3000.0",
                                "1 RMSNorm+Add+Add"};

@@ -68,8 +68,10 @@ def test_dispatches_and_layers_on_the_cpu_are_counted_and_what_was_left_is_expla
     assert int(rows["fused"]["dispatches"]) == 3  # Two calls, and the unpacking for the CPU.
     assert int(rows["stock"]["dispatches"]) > 5
     assert float(rows["fused"]["gpu_ms"]) > 0
-    assert "left Softmax s: it is turned off" in compare("m.param --shape 4x8 --disable Softmax").stdout
-    assert "Fusions:  none" in compare("m.param --shape 4x8 --fuse-layers").stdout
+    assert (
+        "left Softmax s: it is turned off" in compare("m.param --shape 4x8 --runs 1 --disable Softmax").stdout
+    )
+    assert "Fusions:  none" in compare("m.param --shape 4x8 --runs 1 --fuse-layers").stdout
 
 
 def test_token_ids_are_integers_whatever_their_file_holds():
