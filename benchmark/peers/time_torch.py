@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times the suite's norms, or those of the suite file given, in PyTorch on CUDA, eager and compiled. Prints CSV.
+"""Times the norms of suite.csv, or of the file given, in PyTorch on CUDA, eager and compiled. Prints CSV.
 
 Each figure is the median replay time of a CUDA graph of dependent calls, which leaves out Python.
 """

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 SOURCE = Path(__file__).resolve().parents[2]
-SCRIPT = "import vknorm, vknorm.ncnn.model_zoo; print(vknorm.softmax([1.0, 1.0]), vknorm.ncnn.Net().describe_fusions)"
+SCRIPT = "import vknorm.ncnn.model_zoo; vknorm.ncnn.Net().describe_fusions(); print(vknorm.softmax([1., 1.]))"
 
 
 @pytest.mark.parametrize("through_wheel", [False, True])

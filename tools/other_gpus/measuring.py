@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 import listings
 from mock_gpus import BUILD, Target, run
 
-# ncnn has no FWHT or GRN, so those are shown beside their nearest kin. A fused call is held to the norm alone.
+# ncnn has no FWHT or GRN, so those stand beside their nearest kin. A fused call is held to the norm alone.
 STOCK_LAYERS = {
     "layernorm": "LayerNorm",
     "rmsnorm": "RMSNorm",
