@@ -273,8 +273,13 @@ Use random_use(const RandomGraph& graph, bool light, Dice& dice) {
   std::set<std::string> present(graph.inputs.begin(), graph.inputs.end());
   present.insert(use.fed.begin(), use.fed.end());
   std::set<std::string> used_up;
+  // A Split that runs overwrites a top that was fed, but not the copy that an inner blob is computed from.
+  const auto has_fed_top = [&](const GraphLayer& layer) {
+    return layer.tops.size() > 1 && std::ranges::find_first_of(layer.tops, use.fed) != layer.tops.end();
+  };
+  const Names& choices = std::ranges::any_of(graph.layers, has_fed_top) ? graph.outside : graph.extractable;
   for (int attempt = 0; attempt < 6; ++attempt) {
-    const std::string& blob = graph.extractable[dice.below(graph.extractable.size())];
+    const std::string& blob = choices[dice.below(choices.size())];
     std::set<std::string> then_present = present;
     std::set<std::string> then_used_up = used_up;
     if (!compute(graph, blob, light, then_present, then_used_up)) continue;
