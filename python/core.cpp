@@ -109,7 +109,7 @@ py::dict run_on(const std::shared_ptr<Device>& device, const std::string& op, co
   if (wants("sum")) call.sum_type = call.input.type;
   call.mean = wants("mean");
   call.rstd = wants("rstd");
-  call.statistics_only = !wants("output");
+  call.statistics_only = !wants("output") && !wants("scale_out") && (call.mean || call.rstd);
 
   HostResults results;
   {

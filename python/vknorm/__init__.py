@@ -52,7 +52,8 @@ def _own_names(given: dict[str, Any], shape: tuple[int, ...]) -> dict[str, Any]:
         sizes = tuple(np.atleast_1d(given.pop("normalized_shape")).tolist())
         if shape[-len(sizes) :] != sizes:
             raise ValueError(f"normalized_shape is {sizes}, but the input's shape is {shape}")
-        given["dim"] = -len(sizes)
+        if given.setdefault("dim", -len(sizes)) % len(shape) != len(shape) - len(sizes):
+            raise ValueError(f"normalized_shape is {sizes}, but dim is {given['dim']}")
     own = {_FROM_PYTORCH.get(name, name): value for name, value in given.items()}
     if len(own) < len(given):
         raise ValueError(f"an argument is given under two names: {', '.join(given)}")

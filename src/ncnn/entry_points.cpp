@@ -27,7 +27,8 @@ bool add_creators(ncnn::Net& net, const plugin::Disabled& disabled) {
   const auto add = [&](const char* name, ncnn::layer_creator_func creator) {
     const int custom = net.custom_layer_to_index(name);
     const int index = custom >= 0 ? custom | type::CustomBit : ncnn::layer_to_index(name);
-    return disabled.contains(name) || (index >= 0 && plugin::program_has_layer(net, index)) ||
+    return disabled.contains(name) ||
+           (index >= 0 && plugin::registrant_of(net, index) == plugin::Registrant::program) ||
            net.register_custom_layer(name, creator, nullptr, &net) == 0;
   };
   return add("LayerNorm", create_norm<type::LayerNorm, kProbe>) &&
@@ -115,11 +116,15 @@ int refuse_to_load(ncnn::Net& net, const std::string& cause) {
 enum class Encoding { text, binary };
 
 int load(ncnn::Net& net, const ncnn::DataReader& reader, Encoding encoding, const LoadOptions& options) {
+  if (!net.layers().empty()) net.clear();
   for (const std::string& name : options.disable) {
     if (!can_be_disabled(name))
       return refuse_to_load(net, "there is no pattern or layer '" + name + "' to disable");
+    const int type = ncnn::layer_to_index(name.c_str());
+    if (type >= 0 && plugin::registrant_of(net, type) == plugin::Registrant::plugin)
+      return refuse_to_load(net, "an earlier call has replaced " + name +
+                                     ", and ncnn cannot undo that; disable it in a new Net");
   }
-  if (!net.layers().empty()) net.clear();
   plugin::Disabled disabled(options.disable.begin(), options.disable.end());
   // On the CPU they would only hand their work back, and make ncnn log four lines.
   if (!net.opt.use_vulkan_compute) disabled.insert({"LayerNorm", "RMSNorm", "GroupNorm", "InstanceNorm"});

@@ -73,6 +73,27 @@ TEST(NcnnLoad, TurnsAnyOnePartOff) {
   EXPECT_THAT(outcome_with({.disable = {"ReLU"}}), HasSubstr("no pattern or layer 'ReLU' to disable"));
 }
 
+TEST(NcnnLoad, RefusesToTurnOffALayerThatAnEarlierLoadReplaced) {
+  EXPECT_THAT(outcome_of([](ncnn::Net& net) {
+                EXPECT_EQ(load_param_mem(net, kBlockText.c_str()), 0);
+                EXPECT_EQ(load_param_mem(net, kBlockText.c_str(), {.disable = {"Softmax"}}), 0);
+                return load_param_mem(net, kBlockText.c_str(), {.disable = {"LayerNorm"}});
+              }),
+              HasSubstr("an earlier call has replaced LayerNorm"));
+}
+
+TEST(NcnnLoad, TakesTheWeightsOfASecondLoadModel) {
+  TestNet net(model_of_script("n = Normalize x 0=1 1=1 2=0.0 3=1 +1; w = const 4; y = mul n w"),
+              {.load = LoadOptions{}});
+  for (const float scale : {2.0F, 20.0F}) {
+    const std::array<float, 5> weights = {scale, scale, 2, 3, 4};
+    ASSERT_EQ(net.net().load_model(reinterpret_cast<const unsigned char*>(weights.data())), sizeof weights);
+    const Outcome outcome = net.run({{"x", {.shape = {4}}, {1, 1, 1, 1}}});
+    EXPECT_TRUE(near(outcome.blobs[0], {scale * scale / 2, scale, 1.5 * scale, 2 * scale}, 1e-6));
+    EXPECT_EQ(describe_fusions(net.net()), "1 Normalize+Mul\n");
+  }
+}
+
 TEST(NcnnLoad, FusesNothingAcrossAKeptBlob) {
   EXPECT_THAT(outcome_with({.keep = {"n"}}), HasSubstr("1 Add+[RMSNorm]\n"));
   EXPECT_THAT(outcome_with({.keep_indices = {2}}), HasSubstr("1 [RMSNorm]+ReLU\n"));

@@ -126,6 +126,7 @@ const std::vector<Spelling> kNeighbours = {
     // One step gives way, and the others stay.
     {"both_broadcast", "8x1x5 1x3x5", "a = add x r; n = GroupNorm a 0=2 1=8 +16; y = Swish n", "1 GroupNorm+Swish, not Add+GroupNorm+Swish..."},
     {"factor_is_larger", "1x8 1x8 4x8", "a = add x r; n = RMSNorm a 0=8 2=0; y = mul n s", "1 Add+RMSNorm, not Add+RMSNorm+Mul..."},
+    {"eltwise_does_not_broadcast", "8 1x8", "a = Eltwise x r 0=1; y = Softmax a", "1 Softmax, not Add+Softmax: an Eltwise has blobs of..."},
     {"rotary_across_rows", "2x8x8 8x4 8x4", kRms + "a = Permute n 0=1; y = RotaryEmbed a r s", "1 RMSNorm+Permute, not RMSNorm+Permute+RotaryEmbed..."},
 
     // These are no steps of a call.

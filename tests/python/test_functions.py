@@ -49,6 +49,7 @@ def test_steps_and_further_results():
     assert_close(total, X + ROW)
     assert_close(mean, (X + ROW).mean(-1))
     assert_close(vknorm.layer_norm(X, eps=0, returns="rstd"), 1 / X.std(-1))
+    assert_close(vknorm.layer_norm(X, residual=ROW, returns="sum"), X + ROW)
     steps, scales = vknorm.fwht(X, out_dtype=np.int8)
     assert steps.dtype == np.int8
     assert_close(steps * scales, vknorm.fwht(X), 0.02)
@@ -77,6 +78,7 @@ def test_arrays_of_any_layout_type_and_maker():
         ("layer_norm", {"eps": "small"}, "eps cannot be 'small'"),
         ("layer_norm", {"activation": "swish"}, "not one of none, silu"),
         ("layer_norm", {"normalized_shape": 4}, "normalized_shape"),
+        ("layer_norm", {"normalized_shape": X.shape[-1], "dim": 0}, "but dim is 0"),
         ("layer_norm", {"returns": "variance"}, "no result variance"),
         ("layer_norm", {"returns": ["output", "scale_out"]}, "int8"),
         ("layer_norm", {"groups": 2}, "groups does not apply"),

@@ -73,14 +73,14 @@ Result<Dims> CallWriter::sizes_of(int blob) const {
   if (is_view(node)) return reshaped(node, sizes);
   if (node.layer->bottoms.size() == 1) return sizes;
   VKNORM_LET(other, sizes_of(node.bottom(1)));
-  return broadcast(sizes, other);
+  return broadcast(node, sizes, other);
 }
 
 Status CallWriter::keeps_sizes(const Neighbour& step) const {
   if (step.inputs.empty()) return {};
   VKNORM_LET(other, sizes_of(step.inputs[0].blob));
   VKNORM_LET(own, step.pattern->side == Side::before ? sizes_of(step.far) : at_.sizes);
-  VKNORM_LET(result, broadcast(own, other));
+  VKNORM_LET(result, broadcast(*step.node, own, other));
   if (result == own) return {};
   return unsupported("a blob of ", to_string(other), " makes one of ", to_string(own), " larger");
 }

@@ -58,6 +58,7 @@ const FusedLayer* FusedLayer::from(ncnn::Layer* layer) {
 
 // A hint binds nobody, so what is wrong with it is left for forward to find on a real blob.
 int FusedLayer::create_pipeline(const ncnn::Option& opt) {
+  forget_decisions();  // They hold numbers from the weights, which a second load_model replaces.
   if (const int code = GpuLayer::create_pipeline(opt); code != 0 || !support_vulkan) return code;
   for (size_t steps = sources_.size(); steps-- > 0;) {
     KnownBlobs known;
@@ -73,10 +74,14 @@ int FusedLayer::create_pipeline(const ncnn::Option& opt) {
 }
 
 int FusedLayer::destroy_pipeline(const ncnn::Option& opt) {
+  forget_decisions();
+  return GpuLayer::destroy_pipeline(opt);
+}
+
+void FusedLayer::forget_decisions() {
   decisions_.clear();
   cores_.clear();
   first_tried_ = ran_ = nullptr;
-  return GpuLayer::destroy_pipeline(opt);
 }
 
 Status FusedLayer::try_call(Decision& decision) const {

@@ -47,6 +47,7 @@ class FusedLayer final : public GpuLayer {
   using GpuReplay = Replay<ncnn::VkMat, ncnn::VkCompute>;
 
   Decision decide(size_t steps_before, const KnownBlobs& known) const;
+  void forget_decisions();
   Status try_call(Decision& decision) const;
   std::shared_ptr<const Decision> decision_for(size_t steps_before, const KnownBlobs& known) const;
   Status run(const Decision& decision, GpuReplay& blobs, ncnn::VkCompute& cmd, const ncnn::Option& opt) const;

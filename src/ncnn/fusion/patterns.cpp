@@ -90,7 +90,9 @@ Status rotate_pairs(CallWriter& call, const Neighbour& step) {
   const bool interleaved = call.operation().rope_interleaved = step.node->attributes.whole(0) != 0;
   const int64_t width = call.sizes()[call.sizes().rank() - 1];
   VKNORM_LET(cosines, call.sizes_of(step.inputs[0].blob));
-  const int64_t columns = !interleaved && cosines[cosines.rank() - 1] == width ? width : width / 2;
+  const bool reads_all =
+      !interleaved && cosines[cosines.rank() - 1] == width && rotary_halves_have_own_columns();
+  const int64_t columns = reads_all ? width : width / 2;
   VKNORM_TRY(call.read_table(&Operands::rope_cos, step.inputs[0].blob, columns));
   VKNORM_TRY(call.read_table(&Operands::rope_sin, step.inputs[1].blob, columns));
   return call.advance(kRopeStage).status();

@@ -180,7 +180,7 @@ std::optional<Evaluator::Value> Evaluator::binary(const Node& node) {
   }
   if (!other) return std::nullopt;
 
-  const Result<Dims> sizes = guess_ ? Dims() : broadcast(own.sizes, other->sizes);
+  const Result<Dims> sizes = guess_ ? Dims() : broadcast(node, own.sizes, other->sizes);
   if (!sizes.ok() || (!guess_ && !meet(own, *other, *sizes))) return std::nullopt;
   const Formula formula =
       known == 0 ? combine(op, own.formula, other->formula) : combine(op, other->formula, own.formula);

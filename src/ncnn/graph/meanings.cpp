@@ -121,6 +121,21 @@ std::vector<int> permuted_axes(const Node& permute, int rank) {
   return axes;
 }
 
+// It changed in 2026, and a build from source has no release to tell by, so the CPU layer is asked.
+bool rotary_halves_have_own_columns() {
+  static const bool answer = [] {
+    const std::unique_ptr<ncnn::Layer> layer(ncnn::create_layer_naive(type::RotaryEmbed));
+    std::array<float, 2> second_only = {0, 1};
+    const ncnn::Mat blob(2, 1, 1, second_only.data());
+    std::vector<ncnn::Mat> result(1);
+    ncnn::Option opt;
+    opt.num_threads = 1;
+    return layer->load_param(ncnn::ParamDict()) == 0 &&
+           layer->forward({blob, blob, blob}, result, opt) == 0 && result[0][1] == 1;
+  }();
+  return answer;
+}
+
 Dims sizes_of_memory_data(const Node& node) {
   int rank = 0;
   for (int axes = 1; const int id : {0, 1, 2, 11}) {
@@ -140,7 +155,9 @@ Dims expanded(const Dims& sizes, const Dims& other) {
   return result;
 }
 
-Result<Dims> broadcast(const Dims& first, const Dims& second) {
+Result<Dims> broadcast(const Node& binary, const Dims& first, const Dims& second) {
+  if (binary.type == type::Eltwise && first != second)
+    return unsupported("an Eltwise has blobs of ", to_string(first), " and ", to_string(second));
   Dims result = expanded(first, second);
   const Dims other = expanded(second, first);
   for (int axis = 0; axis < result.rank(); ++axis) {

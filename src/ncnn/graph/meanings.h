@@ -39,14 +39,17 @@ Result<Dims> reshaped(const Node& view, const Dims& sizes);
 /// Where each axis of a Permute's result comes from; empty if it has no meaning for this rank.
 std::vector<int> permuted_axes(const Node& permute, int rank);
 
+/// Whether this ncnn's RotaryEmbed reads all of a table that is as wide as the blob, or only its first half.
+bool rotary_halves_have_own_columns();
+
 /// Empty if it loads no values.
 Dims sizes_of_memory_data(const Node& node);
 
 /// `sizes` with the axes of 1 that a BinaryOp adds to reach the rank of `other`.
 Dims expanded(const Dims& sizes, const Dims& other);
 
-/// The sizes of a BinaryOp's result.
-Result<Dims> broadcast(const Dims& first, const Dims& second);
+/// The sizes of a BinaryOp's or an Eltwise's result. Only the first broadcasts.
+Result<Dims> broadcast(const Node& binary, const Dims& first, const Dims& second);
 
 /// Axes as bits, where bit 0 is the slowest.
 using AxisSet = unsigned;

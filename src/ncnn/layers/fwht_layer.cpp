@@ -15,7 +15,7 @@ bool may_stand_for_another(const ncnn::Layer& fwht, const ncnn::Net* net) {
     return layer != nullptr && layer != &fwht && layer->typeindex == fwht.typeindex;
   };
   return net != nullptr && fwht.type.empty() && std::ranges::none_of(net->layers(), is_earlier) &&
-         program_has_layer(const_cast<ncnn::Net&>(*net), fwht.typeindex + 1);
+         registrant_of(const_cast<ncnn::Net&>(*net), fwht.typeindex + 1) == Registrant::program;
 }
 
 }  // namespace

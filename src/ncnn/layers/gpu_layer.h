@@ -23,9 +23,11 @@ struct Registration {
   bool probe = true;
 };
 
-/// Whether the program has registered a layer of its own for this Layer::typeindex. Net shows that only by
-/// creating one, which is destroyed again. Not for a net whose model is loaded.
-bool program_has_layer(ncnn::Net& net, int type_index);
+enum class Registrant { nobody, plugin, program };
+
+/// Who has registered a layer for this Layer::typeindex. Net shows that only by creating one, which is
+/// destroyed again. Not for a net whose model is loaded.
+Registrant registrant_of(ncnn::Net& net, int type_index);
 
 /// Makes Net hand `layer` its one input on the GPU as it is, in any packing and with its batch.
 void take_any_gpu_blob(ncnn::Layer& layer);
