@@ -67,7 +67,7 @@ std::vector<Fusion> fuse_nothing(const std::string& cause) {
 
 bool can_be_disabled(const std::string& name) {
   return name == "ExpandDims" || name == "Squeeze" || plugin::is_norm_layer_name(name) ||
-         std::ranges::count(plugin::kChainNames, name) != 0 ||
+         std::ranges::count(plugin::kChainKinds, name, &plugin::ChainKind::name) != 0 ||
          std::ranges::count(plugin::patterns(), name, plugin::label_of) != 0;
 }
 

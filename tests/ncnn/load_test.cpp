@@ -73,6 +73,16 @@ TEST(NcnnLoad, TurnsAnyOnePartOff) {
   EXPECT_THAT(outcome_with({.disable = {"ReLU"}}), HasSubstr("no pattern or layer 'ReLU' to disable"));
 }
 
+TEST(NcnnLoad, FindsNoOtherNormInAChainThatIsTurnedOff) {
+  for (const auto& [name, axes] :
+       {std::pair<std::string, std::string>{"[LayerNorm]", "-1"}, {"[InstanceNorm]", "1,2"}}) {
+    const Model model = model_of_script("m = mean x " + axes + "; d = sub x m; q = square d; v = mean q " +
+                                        axes + "; e = add v 0.1; t = sqrt e; y = div d t");
+    EXPECT_EQ(outcome_with({.disable = {name}}, param_text(model.layers)),
+              "left " + name + " to_y: it is turned off\n");
+  }
+}
+
 TEST(NcnnLoad, RefusesToTurnOffALayerThatAnEarlierLoadReplaced) {
   EXPECT_THAT(outcome_of([](ncnn::Net& net) {
                 EXPECT_EQ(load_param_mem(net, kBlockText.c_str()), 0);

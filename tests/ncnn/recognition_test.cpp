@@ -57,6 +57,7 @@ const std::vector<Spelling> kChains = {
     {"clipped_length", "4x8", "a = abs x; q = pow a 2.0; v = sum q 1; t = pow v 0.5; e = Clip t 0=3.0; y = div x e", "1 [L2Norm]"},
     {"floored_squares", "4x8", "v = sumsq x 1; e = max v 9.0; t = rsqrt e; y = mul x t", "1 [L2Norm]"},
     {"response", "3x5x8", kResponse + "a = mul x n; w = const 1x1x8; c = mul w a; b = const 1x1x8; f = add c b; y = add f x", "1 [GRN]"},
+    {"response_without_eps", "3x5x8", "g = l2 x 0,1; m = mean g -1; n = div g m; a = mul x n; y = add a x", "1 [GRN]"},
     {"response_factored", "8x3x5", "g = l2 x 1,2; m = mean g 0; e = add m 0.1; n = div g e; w = const 8; a = mul n w; c = add a 1.0; f = mul x c; "
                                    "b = const 8x1x1; y = add f b", "1 [GRN]+Add"},
 };

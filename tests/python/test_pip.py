@@ -22,7 +22,7 @@ def test_pip_install(tmp_path, through_wheel):
         ).stdout
 
     run(sys.executable, "-m", "venv", "venv")
-    package = f"git+{SOURCE.as_uri()}"
+    package = f"git+file://localhost{SOURCE}"
     if through_wheel:
         run("venv/bin/pip", "wheel", "--no-deps", SOURCE)
         (package,) = tmp_path.glob("vknorm-*.whl")

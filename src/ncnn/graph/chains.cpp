@@ -29,11 +29,6 @@ Result<Norm> describe_chain(const Graph& graph, const Core& core, const Dims& si
   return form->norm;
 }
 
-const char* chain_name(Op op) {
-  constexpr std::array kOps = {Op::layernorm, Op::rmsnorm, Op::instancenorm, Op::l2norm, Op::grn};
-  return kChainNames[static_cast<size_t>(std::ranges::find(kOps, op) - kOps.begin())];
-}
-
 class ChainFinder {
  public:
   ChainFinder(Graph& graph, const Disabled& disabled) : graph_(graph), disabled_(disabled) {}
@@ -54,6 +49,7 @@ class ChainFinder {
     for (const auto& [index, miss] : misses_) {
       if (graph_.nodes[index].owner < 0) left.push_back(miss);
     }
+    left.insert(left.end(), turned_off_.begin(), turned_off_.end());
     return std::move(cores_);
   }
 
@@ -106,17 +102,21 @@ class ChainFinder {
       return false;
     }
     const Op op = form->norm.operation.op;
-    Core core = {chain_name(op), op, form->bias >= 0 ? 2 : (form->weight >= 0 || op == Op::grn),
-                 describe_chain};
-    const Status status =
-        disabled_.contains(core.name) ? unsupported("it is turned off") : gather(last, core);
+    Core core = {std::ranges::find(kChainKinds, op, &ChainKind::op)->name, op,
+                 form->bias >= 0 ? 2 : (form->weight >= 0 || op == Op::grn), describe_chain};
+    const Status status = gather(last, core);
     if (!status.ok()) {
       if (!std::exchange(trace.is_past_a_miss, true))
         misses_[last.index] = {last.index, core.name, status.message()};
       return false;
     }
     for (const int index : core.nodes) graph_.nodes[index].owner = last.index;
-    cores_.push_back(std::move(core));
+    // One that is turned off keeps its layers, or a part of it would be found under another name.
+    if (disabled_.contains(core.name)) {
+      turned_off_.push_back({last.index, core.name, "it is turned off"});
+    } else {
+      cores_.push_back(std::move(core));
+    }
     return true;
   }
 
@@ -173,6 +173,7 @@ class ChainFinder {
   std::map<int, LeftNorm> misses_;  ///< By the last layer.
   std::set<int> statistics_;        ///< Blobs that sum an earlier x, and whose own misses would repeat its.
   std::vector<Core> cores_;
+  std::vector<LeftNorm> turned_off_;
 };
 
 }  // namespace

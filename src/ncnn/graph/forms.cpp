@@ -150,8 +150,11 @@ class FormReader {
     for (size_t index = 0; index < kMaxAtoms; ++index) {
       if (length.powers[index] < 0) std::swap(length.powers[index], reciprocal.powers[index]);
     }
-    if (!sums_x(length, 2, 0.5F) || !is_sole(reciprocal, Atom::group, -1)) return std::nullopt;
-    Polynomial terms = atom_of(reciprocal).of;
+    const bool has_eps = is_sole(reciprocal, Atom::group, -1);
+    if (!sums_x(length, 2, 0.5F) || (!has_eps && !is_sole(reciprocal, Atom::sum, -1))) return std::nullopt;
+    Term divisor = reciprocal;
+    divisor.powers[sole_atom(divisor.powers)] = 1;
+    Polynomial terms = has_eps ? atom_of(divisor).of : Polynomial{divisor};
     const double eps = take_eps(terms);
     if (eps < 0 || terms.size() != 1 || terms[0].factor <= 0 || !is_sole(terms[0], Atom::sum, 1) ||
         atom_of(terms[0]).of[0].powers != length.powers)

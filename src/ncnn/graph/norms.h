@@ -44,7 +44,15 @@ std::vector<Core> find_norm_layers(Graph& graph, const Disabled& disabled, std::
 
 /// The same for chains, whose names are these.
 std::vector<Core> find_chains(Graph& graph, const Disabled& disabled, std::vector<LeftNorm>& left);
-inline constexpr std::array kChainNames = {"[LayerNorm]", "[RMSNorm]", "[InstanceNorm]", "[L2Norm]", "[GRN]"};
+struct ChainKind {
+  const char* name;
+  Op op;
+};
+inline constexpr auto kChainKinds = std::to_array<ChainKind>({{"[LayerNorm]", Op::layernorm},
+                                                              {"[RMSNorm]", Op::rmsnorm},
+                                                              {"[InstanceNorm]", Op::instancenorm},
+                                                              {"[L2Norm]", Op::l2norm},
+                                                              {"[GRN]", Op::grn}});
 
 /// Whether `name` is that of a type that find_norm_layers knows.
 bool is_norm_layer_name(std::string_view name);
