@@ -3,3 +3,7 @@ target_link_libraries(example_one_line PRIVATE vknorm::ncnn)
 
 add_example(fusion.cpp "Add.RMSNorm.ReLU\n1.40 0.00")
 target_link_libraries(example_fusion PRIVATE vknorm::ncnn)
+
+add_example(list_fusions.cpp "1 .RMSNorm..Swish")
+target_link_libraries(example_list_fusions PRIVATE vknorm::ncnn)
+configure_file(model.param . COPYONLY)

@@ -96,6 +96,10 @@ TEST(NcnnLoad, TakesTheWeightsOfASecondLoadModel) {
   TestNet net(model_of_script("n = Normalize x 0=1 1=1 2=0.0 3=1 +1; w = const 4; y = mul n w"),
               {.load = LoadOptions{}});
   for (const float scale : {2.0F, 20.0F}) {
+    // ncnn's own layers would leak their pipelines.
+    for (ncnn::Layer* layer : net.net().layers()) {
+      if (plugin::GpuLayer::from(layer) == nullptr) layer->destroy_pipeline(net.net().opt);
+    }
     const std::array<float, 5> weights = {scale, scale, 2, 3, 4};
     ASSERT_EQ(net.net().load_model(reinterpret_cast<const unsigned char*>(weights.data())), sizeof weights);
     const Outcome outcome = net.run({{"x", {.shape = {4}}, {1, 1, 1, 1}}});
