@@ -82,13 +82,20 @@ def test_token_ids_are_integers_whatever_their_file_holds():
     np.append(0, table).astype("<f4").tofile("m.bin")
     ids = np.array([299, 0, 7])
     np.save("y.npy", table[ids] / np.sqrt(np.mean(table[ids] ** 2, -1, keepdims=True)))
-    for dtype in ("<i8", ">u2", "<f4"):
+    for dtype in ("<i8", "<i4", ">u2", "<f4"):
         np.save("ids.npy", ids.astype(dtype))
         _, rows = figures("m.param m.bin --input ids.npy --expect y.npy --dtype f32")
         assert float(rows["fused"]["max_error_expected"]) < 1e-5
-    for wrong in (ids + 0.5, -ids):
+    for wrong in (ids + 0.5, -ids, ids + 2**24):
         np.save("ids.npy", wrong)
         assert "takes this input as token ids" in compare("m.param --input ids.npy", status=2).stderr
+
+
+def test_says_when_16_bits_are_wrong_with_or_without_the_plugin():
+    Path("m.param").write_text("7767517\n2 2\nInput x 0 1 x\nUnaryOp square 1 1 x y 0=4\n")
+    for value, is_wrong in ((300.0, True), (3.0, False)):
+        np.save("x.npy", np.full(8, value))
+        assert ("In 16 bits this model is wrong" in compare("m.param --input x.npy").stdout) == is_wrong
 
 
 def test_fp16_is_the_default_and_takes_values_whose_squares_overflow():

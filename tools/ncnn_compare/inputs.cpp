@@ -9,7 +9,6 @@
 #include "base/errors.h"
 #include "blobs.h"
 #include "gpu_run.h"
-#include "integer_npy.h"
 #include "npy/npy.h"
 #include "random_weights.h"
 
@@ -28,31 +27,34 @@ Status check_blob_shape(const std::string& source, const Dims& shape) {
 /// Random token ids are below this, which any vocabulary has.
 constexpr float kRandomTokens = 100;
 
+/// From here on, a float does not hold every integer.
+constexpr float kMaxTokens = 1 << 24;
+
+struct Array {
+  Dims shape;
+  std::vector<float> values;
+};
+
 Result<Array> read_array(const std::string& path) {
-  if (const std::optional<Result<Array>> integers = load_integers(path)) {
-    if (integers->ok()) VKNORM_TRY(check_blob_shape(path, (*integers)->shape));
-    return *integers;
-  }
-  VKNORM_LET(reader, npy::Reader::open(path));
+  VKNORM_LET(reader, npy::Reader::open(path, npy::Accepting::floats_and_integers));
   VKNORM_TRY(check_blob_shape(path, reader.shape()));
   VKNORM_LET(tensor, reader.read(DType::f32));
-  const std::vector<float> values = decode(tensor);
-  return Array{tensor.shape, {values.begin(), values.end()}};
+  return Array{tensor.shape, decode(tensor)};
 }
 
 /// Whatever type a file has, token ids reach ncnn as integers, and all else as floats.
 Result<ncnn::Mat> blob_of(const Array& array, bool is_token_ids) {
-  std::vector<float> values(array.values.begin(), array.values.end());
+  const std::vector<float>& values = array.values;
   for (size_t index = 0; is_token_ids && index < values.size(); ++index) {
-    const double id = array.values[index];
-    if (!(id >= 0 && id <= INT_MAX && id == std::trunc(id)))
+    const float id = values[index];
+    if (!(id >= 0 && id < kMaxTokens && id == std::trunc(id)))
       return invalid("an Embed layer takes this input as token ids, but it holds ", id);
   }
   ncnn::Mat blob = blobs::make_blob({.shape = array.shape}, values, 0);
   const size_t channel = static_cast<size_t>(blob.w) * blob.h * blob.d;
   for (size_t index = 0; is_token_ids && index < values.size(); ++index)
     static_cast<int*>(blob)[index / channel * blob.cstep + index % channel] =
-        static_cast<int>(array.values[index]);
+        static_cast<int>(values[index]);
   return blob;
 }
 
@@ -71,7 +73,7 @@ Result<Array> random_array(const std::string& text, bool is_token_ids, std::mt19
   std::vector<float> values(static_cast<size_t>(element_count(shape)));
   fill_random(values, is_token_ids ? 0 : -1, is_token_ids ? kRandomTokens : 1, random);
   for (float& value : values) value = is_token_ids ? std::floor(value) : value;
-  return Array{shape, {values.begin(), values.end()}};
+  return Array{shape, values};
 }
 
 }  // namespace

@@ -73,14 +73,17 @@ Status wrong_type(const std::string& type) {
           "its dtype is " + type + ", not float16, float32 or float64; convert it with astype"};
 }
 
-Result<Header> interpret(std::string_view descr, bool fortran_order, const Dims& shape) {
+Result<Header> interpret(std::string_view descr, bool fortran_order, const Dims& shape, Accepting accepting) {
   Header header{.fortran_order = fortran_order, .shape = shape};
   std::string_view type = descr;
   if (type.find_first_of("<>=|") == 0) {
     header.swapped = (type[0] == '<' || type[0] == '>') && type[0] != kNativeOrder;
     type.remove_prefix(1);
   }
-  if (type != "f2" && type != "f4" && type != "f8") return wrong_type("'" + std::string(descr) + "'");
+  const bool is_integer = type.size() == 2 && type.find_first_of("iu") == 0 && type.find_first_of("1248") == 1;
+  if (type != "f2" && type != "f4" && type != "f8" && !(is_integer && accepting == Accepting::floats_and_integers))
+    return wrong_type("'" + std::string(descr) + "'");
+  header.kind = type[0];
   header.element_bytes = type[1] - '0';
 
   if (shape.rank() > kMaxRank) {
@@ -96,7 +99,7 @@ Result<Header> interpret(std::string_view descr, bool fortran_order, const Dims&
 
 }  // namespace
 
-Result<Header> parse_header(std::string_view text) {
+Result<Header> parse_header(std::string_view text, Accepting accepting) {
   Tokens tokens(text);
   std::optional<std::string_view> descr;
   std::optional<bool> fortran_order;
@@ -120,7 +123,7 @@ Result<Header> parse_header(std::string_view text) {
     break;
   }
   if (!descr || !fortran_order || !shape || !tokens.at_end()) return malformed();
-  return interpret(*descr, *fortran_order, *shape);
+  return interpret(*descr, *fortran_order, *shape, accepting);
 }
 
 std::string format_header(int element_bytes, const Dims& shape) {

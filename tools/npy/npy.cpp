@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cerrno>
 #include <cstring>
 #include <filesystem>
@@ -25,11 +26,26 @@ std::vector<std::byte> encode_bytes(DType type, const std::vector<std::byte>& by
   return encode(type, values.data(), values.size());
 }
 
+template <typename Signed>
+std::vector<std::byte> encode_integers(DType type, const std::vector<std::byte>& bytes, bool is_signed) {
+  std::vector<double> values;
+  for (size_t offset = 0; offset < bytes.size(); offset += sizeof(Signed)) {
+    Signed value = 0;
+    std::memcpy(&value, &bytes[offset], sizeof value);
+    values.push_back(is_signed ? static_cast<double>(value) : static_cast<double>(static_cast<std::make_unsigned_t<Signed>>(value)));
+  }
+  return encode(type, values.data(), values.size());
+}
+
 std::vector<std::byte> convert(const Header& header, std::vector<std::byte> bytes, DType type) {
   if (header.swapped) {
     for (auto element = bytes.begin(); element != bytes.end(); element += header.element_bytes) {
       std::reverse(element, element + header.element_bytes);
     }
+  }
+  if (header.kind != 'f') {
+    constexpr std::array kEncoders = {encode_integers<int8_t>, encode_integers<int16_t>, encode_integers<int32_t>, encode_integers<int64_t>};
+    return kEncoders[std::countr_zero(static_cast<unsigned>(header.element_bytes))](type, bytes, header.kind == 'i');
   }
   if (header.element_bytes == element_bytes(type) && type != DType::bf16) return bytes;
   if (header.element_bytes == 8) return encode_bytes<double>(type, bytes);
@@ -64,10 +80,10 @@ bool write_bytes(std::FILE* file, const void* data, size_t bytes) {
 
 Reader::Reader(std::string path, File file) : path_(std::move(path)), file_(std::move(file)) {}
 
-Result<Reader> Reader::open(const std::string& path) {
+Result<Reader> Reader::open(const std::string& path, Accepting accepting) {
   Reader reader(path, File(std::fopen(path.c_str(), "rb")));
   if (reader.file_ == nullptr) return reader.refuse(std::strerror(errno));
-  VKNORM_TRY(reader.read_header());
+  VKNORM_TRY(reader.read_header(accepting));
 
   std::error_code not_regular;
   const uint64_t length = std::filesystem::file_size(path, not_regular);
@@ -127,7 +143,7 @@ Status Reader::read_header_bytes(void* data, size_t bytes) {
   return refuse("it is truncated inside its header");
 }
 
-Status Reader::read_header() {
+Status Reader::read_header(Accepting accepting) {
   std::string magic(kMagic.size(), '\0');
   const size_t count = std::fread(magic.data(), 1, magic.size(), file_.get());
   if (std::ferror(file_.get()) != 0) return refuse(std::strerror(errno));
@@ -151,7 +167,7 @@ Status Reader::read_header() {
 
   std::string text(length, '\0');
   VKNORM_TRY(read_header_bytes(text.data(), length));
-  const auto header = parse_header(text);
+  const auto header = parse_header(text, accepting);
   if (!header.ok()) return refuse(header.status().message(), header.status().code());
   header_ = *header;
   return {};

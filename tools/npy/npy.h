@@ -24,12 +24,12 @@ using File = std::unique_ptr<std::FILE, FileCloser>;
 class Reader {
  public:
   /// The path may be a pipe.
-  static Result<Reader> open(const std::string& path);
+  static Result<Reader> open(const std::string& path, Accepting accepting = Accepting::floats);
 
   const Dims& shape() const { return header_.shape; }
 
   /// f16 for a float16 file, else f32.
-  DType type() const { return header_.element_bytes == 2 ? DType::f16 : DType::f32; }
+  DType type() const { return header_.kind == 'f' && header_.element_bytes == 2 ? DType::f16 : DType::f32; }
 
   /// The elements in row-major order, each rounded once to `type`. It may be called only once.
   Result<HostTensor> read(DType type);
@@ -47,7 +47,7 @@ class Reader {
 
   Status refuse(const std::string& reason, StatusCode code = StatusCode::invalid_input) const;
   Status read_header_bytes(void* data, size_t bytes);
-  Status read_header();
+  Status read_header(Accepting accepting);
   Status read_as_stored(DType type, const Sink& sink);
   uint64_t data_bytes() const;
   Status check_data_bytes(uint64_t found) const;
