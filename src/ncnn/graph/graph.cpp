@@ -12,6 +12,9 @@ namespace {
 
 constexpr int kMaskOfVulkan = 16;
 
+/// ncnn has no GPU version of the first two, nor in older releases of the last.
+constexpr std::array<int, 3> kTakenFromTheCpu = {type::MVN, type::Power, type::Reduction};
+
 /// A replay goes back along the layers that make a constant.
 constexpr int kMaxConstantDepth = 8;
 
@@ -57,8 +60,8 @@ class Lifter {
       move_if_beside_gpu(*node, disabled);
     std::ranges::sort(graph_.moved);
     for (Node& node : graph_.nodes) {
-      const bool has_no_gpu_version = node.type == type::MVN || node.type == type::Power;
-      if (!node.layer->support_vulkan && !has_no_gpu_version) node.type = kOpaque;
+      if (!node.layer->support_vulkan && std::ranges::count(kTakenFromTheCpu, node.type) == 0)
+        node.type = kOpaque;
       trace_constant(node);
       trace_sums(node);
     }
