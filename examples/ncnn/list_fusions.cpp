@@ -1,4 +1,5 @@
-// Lists what vknorm finds in the model.param of the current folder. The one here spells an RMSNorm as five layers.
+// Lists what vknorm finds in the model.param of the current folder. The one here spells an RMSNorm as five
+// layers.
 #include <cstdio>
 
 #include <net.h>

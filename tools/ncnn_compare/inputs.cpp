@@ -53,8 +53,7 @@ Result<ncnn::Mat> blob_of(const Array& array, bool is_token_ids) {
   ncnn::Mat blob = blobs::make_blob({.shape = array.shape}, values, 0);
   const size_t channel = static_cast<size_t>(blob.w) * blob.h * blob.d;
   for (size_t index = 0; is_token_ids && index < values.size(); ++index)
-    static_cast<int*>(blob)[index / channel * blob.cstep + index % channel] =
-        static_cast<int>(values[index]);
+    static_cast<int*>(blob)[index / channel * blob.cstep + index % channel] = static_cast<int>(values[index]);
   return blob;
 }
 

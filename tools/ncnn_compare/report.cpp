@@ -78,9 +78,12 @@ void print_table(const Request& request, const Findings& findings, std::ostream&
     if (!column.on_cpu.empty())
       out << "\nOn the CPU, " << column.name << ": " << listed(column.on_cpu) << '\n';
   }
-  const auto is_wrong = [](const Column& column) { return column.failure.empty() && !(column.from_cpu.relative < 0.5); };
+  const auto is_wrong = [](const Column& column) {
+    return column.failure.empty() && !(column.from_cpu.relative < 0.5);
+  };
   if (request.storage != DType::f32 && std::ranges::all_of(findings.columns, is_wrong)) {
-    out << "\nIn 16 bits this model is wrong, with or without vknorm. A value may overflow, or token ids may\n"
+    out << "\nIn 16 bits this model is wrong, with or without vknorm. A value may overflow, or token ids "
+           "may\n"
            "pass through a layer on the GPU. Try --dtype f32.\n";
   }
 }

@@ -80,8 +80,10 @@ Result<Header> interpret(std::string_view descr, bool fortran_order, const Dims&
     header.swapped = (type[0] == '<' || type[0] == '>') && type[0] != kNativeOrder;
     type.remove_prefix(1);
   }
-  const bool is_integer = type.size() == 2 && type.find_first_of("iu") == 0 && type.find_first_of("1248") == 1;
-  if (type != "f2" && type != "f4" && type != "f8" && !(is_integer && accepting == Accepting::floats_and_integers))
+  const bool is_integer =
+      type.size() == 2 && type.find_first_of("iu") == 0 && type.find_first_of("1248") == 1;
+  if (type != "f2" && type != "f4" && type != "f8" &&
+      !(is_integer && accepting == Accepting::floats_and_integers))
     return wrong_type("'" + std::string(descr) + "'");
   header.kind = type[0];
   header.element_bytes = type[1] - '0';

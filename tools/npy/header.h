@@ -14,7 +14,7 @@ enum class Accepting { floats, floats_and_integers };
 struct Header {
   char kind = 'f';  ///< As NumPy has it: 'f', or for integers 'i' and 'u'.
   int element_bytes = 4;
-  bool swapped = false;   ///< The byte order is not this machine's.
+  bool swapped = false;  ///< The byte order is not this machine's.
   bool fortran_order = false;
   Dims shape;  ///< Within kMaxRank and kMaxElements.
 };

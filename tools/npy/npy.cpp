@@ -32,7 +32,8 @@ std::vector<std::byte> encode_integers(DType type, const std::vector<std::byte>&
   for (size_t offset = 0; offset < bytes.size(); offset += sizeof(Signed)) {
     Signed value = 0;
     std::memcpy(&value, &bytes[offset], sizeof value);
-    values.push_back(is_signed ? static_cast<double>(value) : static_cast<double>(static_cast<std::make_unsigned_t<Signed>>(value)));
+    values.push_back(is_signed ? static_cast<double>(value)
+                               : static_cast<double>(static_cast<std::make_unsigned_t<Signed>>(value)));
   }
   return encode(type, values.data(), values.size());
 }
@@ -44,8 +45,10 @@ std::vector<std::byte> convert(const Header& header, std::vector<std::byte> byte
     }
   }
   if (header.kind != 'f') {
-    constexpr std::array kEncoders = {encode_integers<int8_t>, encode_integers<int16_t>, encode_integers<int32_t>, encode_integers<int64_t>};
-    return kEncoders[std::countr_zero(static_cast<unsigned>(header.element_bytes))](type, bytes, header.kind == 'i');
+    constexpr std::array kEncoders = {encode_integers<int8_t>, encode_integers<int16_t>,
+                                      encode_integers<int32_t>, encode_integers<int64_t>};
+    return kEncoders[std::countr_zero(static_cast<unsigned>(header.element_bytes))](type, bytes,
+                                                                                    header.kind == 'i');
   }
   if (header.element_bytes == element_bytes(type) && type != DType::bf16) return bytes;
   if (header.element_bytes == 8) return encode_bytes<double>(type, bytes);
