@@ -46,13 +46,10 @@ constexpr const char* kGeneralReason =
 constexpr uint32_t kMaxPolls = 16384;
 
 /// The width of the middle level of a team's sum (team.glsl).
-int64_t gatherers(Exchange exchange, const NormGeometry& geometry, int64_t subgroup_size) {
-  const int64_t rows = geometry.layout.rows_per_quad();
-  if (exchange != Exchange::shuffle) {
-    return geometry.team * rows <= 8 ? geometry.team : int64_t{1} << (floor_log2(geometry.team) / 2);
-  }
+int64_t gatherers(Exchange exchange, int64_t team, int64_t rows, int64_t subgroup_size) {
+  if (exchange != Exchange::shuffle) return team * rows <= 8 ? team : int64_t{1} << (floor_log2(team) / 2);
   // Reading four cells one after another takes less time than the shuffles that would replace it.
-  const int64_t subgroups = std::max<int64_t>(geometry.team / subgroup_size, 1);
+  const int64_t subgroups = std::max<int64_t>(team / subgroup_size, 1);
   return std::min(
       {ceil_power_of_two(ceil_div(subgroups, 4)), floor_power_of_two(subgroups), subgroup_size / rows});
 }
@@ -282,21 +279,22 @@ Status PassWriter::finish_pass(uint32_t kind, const NormGeometry& geometry, uint
   pass.items.per_workgroup = geometry.teams;
   const bool sums = kind != kClearPass && kind != kPremergedPass;
   if (sums && profile_.tuning.rolled_rounds != 0) flags |= kRollsRounds;
-  const int64_t gathering = gatherers(exchange, geometry, profile_.subgroup_size);
+  const int64_t rows = geometry.layout.rows_per_quad();
+  const int64_t largest_team = geometry.general ? geometry.local_size() : geometry.team;
   if (geometry.general) {
     flags |= kGeneral | kRollsRounds;
     pass.set_quantity(kPushedTeam, geometry.team);
-    pass.set_quantity(kPushedGatherers, gathering);
+    pass.set_quantity(kPushedGatherers, gatherers(exchange, geometry.team, rows, profile_.subgroup_size));
   }
   pass.specialize(kNormFlagsId, flags | (channels_ > 0 ? kChannelRows : 0));
   pass.specialize_byte(kReductionId, kReductionByte, program_.reduction);
   pass.specialize_byte(kReductionId, kKeepsMeanByte, program_.keeps_mean ? 1 : 0);
-  pass.specialize(kTeamSizeId, geometry.general ? geometry.local_size() : geometry.team);
+  pass.specialize(kTeamSizeId, largest_team);
   pass.specialize(kStagedCellsId, geometry.staged_cells);
   pass.specialize(kEdgesId, geometry.edges);
   pass.specialize(kPeelId, geometry.layout.peel);
   pass.specialize(kSumCellsId, sum_cells(geometry));
-  pass.specialize(kGatherersId, geometry.general ? 0 : gathering);
+  pass.specialize(kGatherersId, gatherers(exchange, largest_team, rows, profile_.subgroup_size));
   describe_quantities(kind, geometry, pass);
   VKNORM_TRY(describe_operands(profile_, geometry.layout, geometry.local_size(), geometry.quads, pass));
   // Two kernels give the same bits only if compilers leave their arithmetic as it is written.

@@ -71,8 +71,12 @@ uint partial_of(Tile tile, uint lane) {
   return quantity(kPartialsOffset) + (tile.row + lane) * quantity(kTileCount) + tile.index;
 }
 
+// A row each, since one store compiles faster than four.
+const uint kPartialWriters = kTeamSize < kRowsPerItem ? 1 : kRowsPerItem;
+
 void write_partials(Tile tile, Summary summary) {
-  UNROLL for (uint lane = 0; lane < kRowsPerItem; ++lane) {
+  UNROLL for (uint row = 0; row < kRowsPerItem; row += kPartialWriters) {
+    uint lane = row + member_index() % kPartialWriters;
     write_partial(partial_of(tile, lane), partial_bits(summary, lane, tile_positions(tile)));
   }
 }

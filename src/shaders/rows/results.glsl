@@ -77,7 +77,10 @@ void finish_lap(const Tile tile, const Summary summary, const bool wanted) {
 // `wanted` is false for a team without an item, which stays for the barriers of blocks or of staging.
 void finish_tile(Tile tile, uvec4 held[kEntries], Summary summary, uint touched, bool wanted) {
   const bool stores = field(kOutput, kAccessField) != kAbsent || sum_slot() != kNoSlot;
-  if (HAS(kTakesLaps) && stores) FOR_EACH_LAP(tile, kQuads) finish_lap(in_lap(tile, lap), summary, wanted);
+  if (HAS(kTakesLaps) && stores) {
+    apply_summary(summary, vec4(0));  // The laps reuse its factors.
+    FOR_EACH_LAP(tile, kQuads) finish_lap(in_lap(tile, lap), summary, wanted);
+  }
   finish_entries(tile, held, summary, touched, wanted, HAS(kTakesLaps) ? kQuads : 0, kEntries);
   if (kReduction == kGiven || (statistic_slot(0) == kNoSlot && statistic_slot(1) == kNoSlot)) return;
   if (wanted && member_index() == 0 && tile.index == 0) store_statistics(tile, summary);

@@ -115,7 +115,7 @@ Summary reduce(Source source, uvec4 held[kEntries]) {
       }
       summary = take_round(source, held, shift);
       moves = unsettled(summary);
-      bool is_last = round == reduction_rounds() || !another_round(any(moves), round);
+      bool is_last = !another_round(any(moves) && round < reduction_rounds(), round);
       // With no branch around the loop, Mesa 22's lavapipe loses the results of threads that break early.
       if (rolls) {
         done = is_last;

@@ -5,7 +5,7 @@
 // shared-memory module interleaves teams.
 //
 // A general kernel rounds each team up to a power of two of seats. The spare ones add zeros, so its sums have
-// the bits of a fitted kernel's.
+// the bits of a fitted kernel's. Its constants are those of a team that fills the workgroup.
 
 layout(constant_id = kTeamSizeId) const uint kTeamSize = 1;
 layout(constant_id = kSumCellsId) const uint kSumCells = 1;
@@ -82,8 +82,9 @@ vec2 from_lane_xor(vec2 value, uint distance) {
 }
 
 // Over the lanes whose numbers differ only in the bits from `first` up to `end`, both powers of two.
-vec2 subgroup_sum(vec2 value, uint first, uint end) {
-  UNROLL for (uint distance = first; distance < (HAS(kGeneral) ? kSubgroupSize : end); distance *= 2) {
+// A general kernel knows only that `end` is at most `most`.
+vec2 subgroup_sum(vec2 value, uint first, uint end, uint most) {
+  UNROLL for (uint distance = first; distance < (HAS(kGeneral) ? most : end); distance *= 2) {
     vec2 joined = join(value, from_lane_xor(value, distance));
     value = distance < end ? joined : value;
   }
@@ -99,13 +100,14 @@ vec2 share_out(vec2 low, vec2 high, uint distance) {
 // Four rows are first shared out among four lanes, so that they cost little more than one.
 void sum_over_team(inout vec2 sums[4]) {
   if (kTeamSize < kRowsPerItem) {
-    UNROLL for (uint row = 0; row < kRowsPerItem; ++row) sums[row] = subgroup_sum(sums[row], 1, kTeamSize);
+    UNROLL for (uint row = 0; row < kRowsPerItem; ++row) sums[row] =
+        subgroup_sum(sums[row], 1, kTeamSize, kTeamSize);
     return;
   }
   uint lane = gl_SubgroupInvocationID;
   vec2 total = sums[0];
   if (kRowsPerItem == 4) total = share_out(share_out(sums[0], sums[1], 1), share_out(sums[2], sums[3], 1), 2);
-  total = subgroup_sum(total, kRowsPerItem, min(team_size(), kSubgroupSize));
+  total = subgroup_sum(total, kRowsPerItem, min(team_size(), kSubgroupSize), kSubgroupSize);
 
   if (team_uses_barriers()) {
     if (lane < kRowsPerItem) sum_cells[gl_SubgroupID * kRowsPerItem + lane] = total;
@@ -123,7 +125,7 @@ void sum_over_team(inout vec2 sums[4]) {
         if (i + step <= team_cells || i + own < team_cells) total = join(total, sum_cells[first + i]);
       }
     }
-    total = subgroup_sum(total, kRowsPerItem, step);
+    total = subgroup_sum(total, kRowsPerItem, step, kGatherers * kRowsPerItem);
   }
   sums[0] = total;
   UNROLL for (uint row = 0; row < 4; ++row) {
@@ -201,7 +203,7 @@ bool another_round(bool wanted, uint round) {
     if (team_uses_barriers() && wanted) barrier();
     return wanted;
   }
-  if (wanted) votes[round] = true;
+  if (wanted) votes[round - 1] = true;
   barrier();
-  return votes[round];
+  return votes[round - 1];
 }
