@@ -51,6 +51,29 @@ TEST_P(EveryLayer, TakesAWholeBatchInOneDispatch) {
   }
 }
 
+// ncnn may give it memory that an earlier dispatch still reads.
+TEST_P(EveryLayer, WaitsForEarlierDispatchesBeforeItWritesANewBlob) {
+  TestNet net(make_sample(GetParam(), {.shape = shape(1)}).model);
+  const ncnn::VulkanDevice* device = net.net().vulkan_device();
+  ncnn::VkBlobAllocator memory(device);
+  ncnn::Option opt = net.net().opt;
+  opt.blob_vkallocator = opt.workspace_vkallocator = &memory;
+  opt.lightmode = false;
+  const ncnn::VkMat input(static_cast<int>(shape(1)[0]), sizeof(float), &memory);
+  input.data->stage_flags = VK_PIPELINE_STAGE_TRANSFER_BIT;
+
+  static VkPipelineStageFlags awaited;
+  awaited = 0;
+  const auto real = std::exchange(ncnn::vkCmdPipelineBarrier, [](VkCommandBuffer, VkPipelineStageFlags from,
+                                                                 auto...) { awaited |= from; });
+  ncnn::VkMat output;
+  ncnn::VkCompute cmd(device);
+  EXPECT_EQ(net.net().layers().back()->forward(input, output, cmd, opt), 0);
+  EXPECT_EQ(cmd.submit_and_wait(), 0);
+  ncnn::vkCmdPipelineBarrier = real;
+  EXPECT_NE(awaited & VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT, 0U);
+}
+
 TEST_P(EveryLayer, RunsOnTheCpu) {
   for (int dims = 1; dims <= 4; ++dims) {
     for (const bool light : {true, false}) {

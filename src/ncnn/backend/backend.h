@@ -33,6 +33,10 @@ Status set_tuning_file(const std::string& path);
 /// From the start of `blob` to the end of its allocation. The handle is ncnn's record of that allocation.
 BufferRange memory_of(const ncnn::VkMat& blob);
 
+/// ncnn hands out memory that commands still in flight may be using, and relies on the barrier of a layer's
+/// input to wait for them. That input may need no barrier, so this makes the new blob's own barrier wait.
+void await_earlier_users(const ncnn::VkMat& fresh);
+
 /// What the layers of all nets with one device and the same features share. It holds no Vulkan object.
 struct DeviceState {
   explicit DeviceState(DeviceProfile given) : profile(std::move(given)) {}

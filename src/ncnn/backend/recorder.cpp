@@ -69,6 +69,11 @@ BufferRange memory_of(const ncnn::VkMat& blob) {
   return {reinterpret_cast<uintptr_t>(blob.data), offset, blob.data->capacity - offset};
 }
 
+void await_earlier_users(const ncnn::VkMat& fresh) {
+  fresh.data->access_flags = VK_ACCESS_SHADER_WRITE_BIT | VK_ACCESS_TRANSFER_WRITE_BIT;
+  fresh.data->stage_flags = VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_TRANSFER_BIT;
+}
+
 Status NcnnRecorder::record(PipelineHandle pipeline, const Dispatch& dispatch) {
   const std::span bindings(dispatch.bindings.data(), dispatch.kernel->binding_count);
   const std::lock_guard lock(backend_->arguments_mutex_);

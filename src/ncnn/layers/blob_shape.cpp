@@ -3,6 +3,7 @@
 #include <string_view>
 
 #include "base/sizes.h"
+#include "ncnn/backend/backend.h"
 
 namespace vknorm::plugin {
 namespace {
@@ -66,6 +67,7 @@ ncnn::VkMat BlobShape::allocate(ncnn::VkAllocator* allocator) const {
 #endif
   ncnn::VkMat blob;
   blob.create_like(model, allocator);
+  if (!blob.empty()) await_earlier_users(blob);
   return blob;
 }
 

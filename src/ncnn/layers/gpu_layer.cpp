@@ -63,10 +63,7 @@ Status GpuLayer::record(const vknorm::Layer& core, Operands& operands, uint64_t 
     const uint64_t units = (scratch_bytes + kScratchUnit - 1) / kScratchUnit;
     if (units < INT32_MAX) scratch.create(static_cast<int>(units), kScratchUnit, opt.workspace_vkallocator);
     if (scratch.empty()) return out_of_memory();
-    // ncnn hands out memory that commands still in flight may be using, and relies on the barrier of a
-    // layer's input to wait for them. That input may need no barrier.
-    scratch.data->access_flags = VK_ACCESS_SHADER_WRITE_BIT | VK_ACCESS_TRANSFER_WRITE_BIT;
-    scratch.data->stage_flags = VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_TRANSFER_BIT;
+    await_earlier_users(scratch);
     operands.scratch = memory_of(scratch);
   }
   NcnnRecorder recorder(*backend_, cmd);
