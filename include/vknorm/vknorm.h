@@ -57,11 +57,12 @@ typedef struct vknorm_host_device {
   void* physical_device; /* VkPhysicalDevice */
   void* device;          /* VkDevice */
   /* A VkQueue of the family that runs the host's command buffers. No other thread may use it during
-   * vknorm_adopt_device, vknorm_layer_create_pipeline or vknorm_run. Without one, weights must be given as
-   * operands, and subgroup operations are used only under VKNORM_NO_PROBE. */
+   * vknorm_adopt_device, vknorm_layer_create_pipeline, a vknorm_layer_load_weights after that, or vknorm_run.
+   * Without one, weights must be given as operands, and subgroup operations are used only under
+   * VKNORM_NO_PROBE. */
   void* queue;
   void (*get_instance_proc_addr)(void); /* PFN_vkGetInstanceProcAddr; NULL for the system loader's */
-  uint64_t pipeline_cache;              /* VkPipelineCache */
+  uint64_t pipeline_cache;              /* A VkPipelineCache that is not externally synchronized */
   uint32_t api_version;                 /* The instance's VkApplicationInfo::apiVersion */
   uint32_t queue_family;
   uint64_t enabled; /* VKNORM_ENABLED_ bits */
@@ -177,7 +178,8 @@ VKNORM_API vknorm_status vknorm_layer_create(const char* type, const vknorm_para
                                              vknorm_layer** layer);
 
 /* Copies weights for vknorm_layer_create_pipeline to upload. A count of 0 is an absent one. An fwht takes
- * its signs as `weight`. */
+ * its signs as `weight`. After vknorm_layer_create_pipeline it uploads them itself, and what was recorded
+ * with the earlier ones must have finished. */
 VKNORM_API vknorm_status vknorm_layer_load_weights(vknorm_layer* layer, const float* weight,
                                                    size_t weight_count, const float* bias, size_t bias_count);
 

@@ -39,7 +39,7 @@ struct HostDevice {
   std::mutex* queue_mutex = nullptr;  ///< Held while using the queue, for a host whose threads use it too.
 
   PFN_vkGetInstanceProcAddr get_instance_proc_addr = nullptr;  ///< The system loader's if null.
-  VkPipelineCache pipeline_cache = VK_NULL_HANDLE;
+  VkPipelineCache pipeline_cache = VK_NULL_HANDLE;             ///< Not one that is externally synchronized.
 
   bool subgroups = true;  ///< False selects the shared-memory path.
   /// adopt_device checks subgroup operations with one small dispatch on `queue`, and without a queue leaves

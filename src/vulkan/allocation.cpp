@@ -42,6 +42,8 @@ Result<Allocation> allocate(const Context& context, uint64_t bytes, Placement pl
     return too_large(context, bytes);
 
   Allocation allocation{.size = padded_size(bytes)};
+  if (const uint64_t limit = context.physical().max_buffer_bytes; limit != 0 && allocation.size > limit)
+    return unsupported("a buffer of ", bytes, " bytes is larger than the driver's limit of ", limit);
   VkBufferCreateInfo buffer{.sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
                             .size = allocation.size,
                             .usage = VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT};

@@ -40,9 +40,11 @@ class VulkanDevice final : public Device, public std::enable_shared_from_this<Vu
   }
 
   Result<std::shared_ptr<Device>> with_profile(const DeviceProfile& profile) override {
-    if (const std::string& fault = profile_.get().subgroup_fault; profile.subgroups && !fault.empty()) {
+    // A device that was opened without subgroups has no fault yet.
+    const char* crash = denial(profile_.get(), Denied::subgroups);
+    const std::string fault = crash != nullptr ? crash : profile_.get().subgroup_fault;
+    if (profile.subgroups && !fault.empty())
       return unsupported("the profile asks for subgroups, but ", fault);
-    }
     VKNORM_TRY(check_narrower(profile, context().physical(), context().enabled()));
     return {std::make_shared<VulkanDevice>(runtime_, profile)};
   }

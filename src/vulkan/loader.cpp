@@ -3,7 +3,7 @@
 namespace vknorm::vulkan {
 
 std::unique_lock<std::mutex> lock_loader() {
-  static std::mutex mutex;
+  static auto& mutex = *new std::mutex;  // Never destroyed, since a static Device may outlive it.
   return std::unique_lock(mutex);
 }
 

@@ -30,6 +30,7 @@ void query_extended(const Instance& instance, PhysicalDevice& device) {
   VkPhysicalDeviceFeatures2 features{.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2};
   VkPhysicalDevice16BitStorageFeatures storage{};
   VkPhysicalDeviceSubgroupSizeControlFeatures control{};
+  VkPhysicalDeviceMaintenance4Properties maintenance{};
   if (core) append(properties, device.subgroup, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_PROPERTIES);
   if (offers(device, VK_API_VERSION_1_2, VK_KHR_DRIVER_PROPERTIES_EXTENSION_NAME)) {
     append(properties, device.driver, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_DRIVER_PROPERTIES);
@@ -42,9 +43,12 @@ void query_extended(const Instance& instance, PhysicalDevice& device) {
            VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_PROPERTIES);
     append(features, control, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_FEATURES);
   }
+  if (core && offers(device, VK_API_VERSION_1_3, VK_KHR_MAINTENANCE_4_EXTENSION_NAME))
+    append(properties, maintenance, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_4_PROPERTIES);
   get_properties(device.handle, &properties);
   get_features(device.handle, &features);
   device.subgroup.pNext = device.driver.pNext = device.size_control.pNext = nullptr;
+  device.max_buffer_bytes = maintenance.maxBufferSize;
 
   device.available = {.storage_16bit = storage.storageBuffer16BitAccess != VK_FALSE,
                       .subgroup_size_control = control.subgroupSizeControl != VK_FALSE,

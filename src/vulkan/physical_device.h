@@ -17,6 +17,7 @@ struct PhysicalDevice {
   VkPhysicalDeviceSubgroupProperties subgroup{};
   VkPhysicalDeviceSubgroupSizeControlProperties size_control{};
   VkPhysicalDeviceDriverProperties driver{};
+  uint64_t max_buffer_bytes = 0;
 };
 
 Result<PhysicalDevice> query_device(const Instance& instance, VkPhysicalDevice handle);

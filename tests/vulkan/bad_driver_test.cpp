@@ -171,6 +171,10 @@ TEST_F(BadDriver, ListedOneSeesNoSubgroupOperationEvenUnprobed) {
   EXPECT_EQ(refusals, 0);
 
   const std::string fault = device->profile().subgroup_fault;
+  open(true, false);
+  DeviceProfile insisting = device->profile();
+  insisting.subgroups = true;
+  EXPECT_TRUE(refused(device->with_profile(insisting).status(), StatusCode::unsupported, {"known to crash"}));
   device.reset();
   const auto listed = list_devices(Spy::get_instance_proc_addr);
   ASSERT_TRUE(succeeded(listed.status()));
@@ -197,6 +201,20 @@ TEST_F(BadDriver, TurnipIsNotAskedForFullSubgroups) {
   open();
   EXPECT_TRUE(none(faults_of(kNorm.expect_module("shuffle"))));
   EXPECT_EQ(spy.stage_flags, 0);
+}
+
+TEST_F(BadDriver, IsNotAskedForABufferPastItsLimit) {
+  spy.on_properties = [](VkPhysicalDeviceProperties2& properties) {
+    chained<VkPhysicalDeviceMaintenance4Properties>(
+        properties, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_4_PROPERTIES)
+        .maxBufferSize = 4096;
+  };
+  open(false);
+  spy.calls.clear();
+  EXPECT_TRUE(
+      refused(device->create_buffer(4097).status(), StatusCode::unsupported, {"4097", "limit of 4096"}));
+  EXPECT_EQ(spy.calls["vkCreateBuffer"], 0);
+  EXPECT_TRUE(succeeded(device->create_buffer(4096).status()));
 }
 
 TEST_F(BadDriver, SubgroupsTurnedOffAreNeverCompiled) {
