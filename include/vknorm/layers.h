@@ -15,9 +15,9 @@
 
 namespace vknorm {
 
-/// The tensors of one call. A written tensor may be the very same elements as `input`, `gate`, `residual`
-/// or `add_after` (in place); any other overlap with a written tensor is an error. So is an operand that the
-/// layer has no use for. What is broadcast, is so as NumPy would.
+/// The tensors of one call. A written tensor may be the very same elements as `input`, `gate` or `residual`
+/// (in place), and `output` also as `add_after`; any other overlap with a written tensor is an error. So is
+/// an operand that the layer has no use for. What is broadcast, is so as NumPy would.
 struct Operands {
   Tensor input;
   Tensor output;  ///< The input's shape, in any type and layout.

@@ -88,10 +88,10 @@ Status check_pair(const Problem& problem, const PerSlot<const Tensor*>& tensors,
   const Storage& theirs = problem.views[other].storage;
   const int64_t bytes = element_bytes(storage.type);
   if (!ranges_meet(theirs, storage.handle, storage.first * bytes, (storage.last + 1) * bytes)) return {};
-  // A thread has read these before it writes.
+  // What a thread writes depends on what it has read of these. Nothing else orders the two.
   const bool may_be_in_place =
-      storage.has(ShapeRule::full) &&
-      (theirs.has(Role::input) || theirs.has(Role::before) || theirs.has(Role::added));
+      storage.has(ShapeRule::full) && (theirs.has(Role::input) || theirs.has(Role::before) ||
+                                       (theirs.has(Role::added) && written == kOutput));
   if (may_be_in_place && are_the_same_elements(problem, problem.views[written], problem.views[other]))
     return {};
   if (are_interleaved({*tensors[written], storage}, {*tensors[other], theirs})) return {};

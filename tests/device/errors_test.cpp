@@ -203,6 +203,9 @@ TEST(Errors, WrittenTensorsThatCollide) {
                  {"overlap", "weight"});
   expect_refusal(kRows.mod_scale({4, 8}), [](Call& call) { call.operands.mod_scale = call.operands.output; },
                  {"overlap", "mod_scale"});
+  expect_refusal(kRows.residual().sum().broadcast("add_after", {4, 8}),
+                 [](Call& call) { call.operands.sum = call.operands.add_after; },
+                 {"overlap", "sum", "add_after"});
 }
 
 TEST(Errors, StatisticsThatOverlapThemselves) {
