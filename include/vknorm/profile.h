@@ -46,7 +46,7 @@ struct Tuning {
   uint32_t hadamard_paired_size = 32768;  ///< From this length on, 16-bit rows move 16 bytes at a time.
   uint32_t hadamard_held_order = 0;       ///< Up to this order, a thread multiplies by the factor alone.
   uint32_t lone_group_kib = 48;           ///< What idle processors must take off a team for a split to pay.
-  uint32_t sealed_kib = 49152;            ///< Smaller tensors need no dispatch that clears scratch.
+  uint32_t sealed_kib = 0;                ///< Smaller tensors clear no scratch. It needs NVIDIA's fences.
   uint32_t cached_kib = 0;                ///< A tensor that stays in the cache, with its output.
 
   // These keep kernels small, where registers are few or compilers slow.

@@ -21,6 +21,7 @@ enum : uint32_t {
   kIntelWindows = 5,
   kQualcommProprietary = 8,
   kMoltenVk = 14,
+  kDozen = 23,
   kHoneykrisp = 26
 };
 }

@@ -153,6 +153,7 @@ Status record(const LayerState& state, Recorder& recorder, const Operands& opera
   // All that can fail comes before the first dispatch.
   Pipelines pipelines{};
   VKNORM_TRY(compile_or_fall_back(state, operands, problem, plan, pipelines));
+  VKNORM_TRY(check_memory(problem, plan));  // It may be another plan by now.
   Dispatch dispatch;
   const auto* pipeline = pipelines.data();
   for (const Pass& pass : plan) {

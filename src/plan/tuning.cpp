@@ -45,6 +45,7 @@ Tuning nvidia_tuning(uint32_t device_id) {
   tuning.lap_loads = 1;     // So that a general kernel compiles faster than stock ncnn's layer.
   tuning.hadamard_held_order = 28;
   tuning.deferred_quads = 2;  // With more, a kernel takes longer to compile than a general one.
+  tuning.sealed_kib = 49152;  // Its fences keep a load behind a store, which Vulkan does not promise.
   // A group with more tiles than run at once is read many times over, so the processors must be known.
   if (std::ranges::count(kHopperSxmIds, device_id) > 0) {
     tuning.single_read_tiles = 132;
@@ -69,12 +70,17 @@ Tuning compact_tuning() {
 }
 
 Tuning adreno_tuning(uint32_t device_id) {
-  constexpr uint32_t kAdreno730 = 0x07030000;  // Later and larger ones have higher ids.
+  // Later and larger ones have higher ids. The 702 is as small as a 610.
+  constexpr uint32_t kAdreno615 = 0x06010500;
+  constexpr uint32_t kAdreno702 = 0x07000000;
+  constexpr uint32_t kAdreno730 = 0x07030000;
   Tuning tuning = compact_tuning();
   tuning.subgroup_ops = 1;  // Shuffles compile slowly, and Qualcomm's own driver goes without them anyway.
-  // A workgroup shares one register file. A 610's leaves 96 registers to each of 128 threads, or 48 to 256.
+  // A workgroup shares one register file. A 610's leaves 96 registers to each of 128 threads, or 48 to 256,
+  // and a 660's leaves 128 to each of 256.
   if (device_id < kAdreno730) {
-    tuning.team_threads = tuning.max_team_threads = 128;
+    tuning.team_threads = tuning.max_team_threads =
+        kAdreno615 <= device_id && device_id < kAdreno702 ? 256 : 128;
     tuning.paired_access = 0;  // More groups are split then, and with pairs their two kernels compile slowly.
   }
   return tuning;

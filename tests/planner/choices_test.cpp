@@ -91,6 +91,16 @@ TEST(Choices, ScratchForALargerBatchServesASmallerOne) {
   }
 }
 
+TEST(Choices, HeldOrderHidesNoScratchFromTheSharedMemoryPath) {
+  DeviceProfile device = desktop_gpu();
+  device.tuning.max_team_threads = 128;
+  for (const CaseBuilder& shape : {fwht({8, 2560}).layout(pack4(0)), fwht({8, 10240})}) {
+    const CaseBuilder transform = shape.order(20).type(f16);
+    EXPECT_EQ(expect_plan(device, transform).scratch_bytes,
+              expect_plan(device, transform.no_subgroups()).scratch_bytes);
+  }
+}
+
 TEST(Choices, SingleReadIsOnlyForMeasuredDevices) {
   const CaseBuilder norm = groupnorm({1, 128, 512, 512}, 32);
   expect_plan(desktop_gpu(), norm.expect("norm/single-read"));
@@ -98,6 +108,12 @@ TEST(Choices, SingleReadIsOnlyForMeasuredDevices) {
   unknown.vendor_id = 0x1234;
   unknown.tuning = default_tuning(unknown);
   expect_plan(unknown, norm.expect("norm/apply"));
+
+  // Where a tuning asks for it, it does not rest on the strength of fences.
+  const CaseBuilder small = groupnorm({1, 4, 256, 256}, 1);
+  unknown.tuning.single_read_tiles = 128;
+  EXPECT_EQ(expect_plan(unknown, small).dispatches.at(0).strategy, "norm/clear");
+  EXPECT_EQ(expect_plan(desktop_gpu(), small).dispatches.at(0).strategy, "norm/single-read");
 }
 
 TEST(Choices, F16IsRoundedByHandUnlessTheVendorIsKnownToRoundWell) {
@@ -108,6 +124,7 @@ TEST(Choices, F16IsRoundedByHandUnlessTheVendorIsKnownToRoundWell) {
   };
   EXPECT_EQ(quirks(vendor::kNvidia, 0), 0U);
   EXPECT_EQ(quirks(vendor::kAmd, 0), shader::kRoundsF16ByHand);
+  EXPECT_EQ(quirks(vendor::kNvidia, driver::kDozen), shader::kRoundsF16ByHand);
   EXPECT_EQ(quirks(0x1234, 0), shader::kRoundsF16ByHand);
   EXPECT_EQ(quirks(vendor::kApple, driver::kMoltenVk), shader::kAvoidsPrecise);
 }

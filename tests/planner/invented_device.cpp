@@ -58,6 +58,8 @@ std::vector<Family> gpu_families() {
                  std::string("family_") + name);
   };
   return {{gpu("adreno_610", vendor::kQualcomm, 0x06010000, 16, 0), 128, 4},
+          {gpu("adreno_660", vendor::kQualcomm, 0x06060001, 32, 128), 256, 4},
+          {gpu("adreno_702", vendor::kQualcomm, 0x07000200, 16, 0), 128, 4},
           {gpu("adreno_740", vendor::kQualcomm, 0x43050a01, 32, 128), 512, 4},
           {gpu("amd_renoir", vendor::kAmd, 0x15e7, 64, 64), 512, 4},
           {gpu("apple_m1", vendor::kApple, 0, 32, 32), 512, 4},

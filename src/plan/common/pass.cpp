@@ -23,11 +23,12 @@ static_assert(kFirstBaked + kMaxBaked <= 256, "a reference is a byte");
 static_assert(kFirstBaked - kFirstPushed == kMaxPushConstants);
 
 uint32_t driver_quirks(const DeviceProfile& profile) {
-  // Vulkan leaves the rounding open, and AMD's drivers go towards zero. These vendors' go to nearest even.
+  // Vulkan leaves the rounding open, and AMD's drivers go towards zero. These vendors' go to nearest even,
+  // but not through Direct3D.
   const uint32_t vendor = profile.vendor_id;
   const bool rounds_well = vendor == vendor::kNvidia || vendor == vendor::kIntel ||
                            vendor == vendor::kApple || vendor == vendor::kArm || vendor == vendor::kMesa;
-  return (rounds_well ? 0 : kRoundsF16ByHand) |
+  return (rounds_well && profile.driver_id != driver::kDozen ? 0 : kRoundsF16ByHand) |
          (profile.driver_id == driver::kMoltenVk ? kAvoidsPrecise : 0) |
          (vendor == vendor::kQualcomm || vendor == vendor::kArm ? kHoists : 0);
 }

@@ -66,11 +66,11 @@ class HadamardPlanner {
     const Factor whole = {0, floor_log2(spec_.size / spec_.order), matrix, true, true};
     IndexSpace space;
     VKNORM_TRY(make_space(problem_, whole, space));
-    if (const int thread_bits = threads_to_hold_order(space, whole))
-      return add_held_order(space, whole, thread_bits);
     const int first_capacity = tile_quad_bits_ + 2 - (space.rows_are_adjacent() ? 2 : 0);
-    if (whole.padded_bits() <= first_capacity) return add_pass(space, whole);
-    return add_passes(whole, first_capacity);
+    // Even where threads could hold the order: without shuffles they cannot, and scratch must not differ.
+    if (whole.padded_bits() > first_capacity) return add_passes(whole, first_capacity);
+    const int thread_bits = threads_to_hold_order(space, whole);
+    return thread_bits != 0 ? add_held_order(space, whole, thread_bits) : add_pass(space, whole);
   }
 
  private:
