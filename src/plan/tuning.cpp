@@ -76,12 +76,13 @@ Tuning adreno_tuning(uint32_t device_id) {
   constexpr uint32_t kAdreno730 = 0x07030000;
   Tuning tuning = compact_tuning();
   tuning.subgroup_ops = 1;  // Shuffles compile slowly, and Qualcomm's own driver goes without them anyway.
-  // A workgroup shares one register file. A 610's leaves 96 registers to each of 128 threads, or 48 to 256,
-  // and a 660's leaves 128 to each of 256.
-  if (device_id < kAdreno730) {
-    tuning.team_threads = tuning.max_team_threads =
-        kAdreno615 <= device_id && device_id < kAdreno702 ? 256 : 128;
-    tuning.paired_access = 0;  // More groups are split then, and with pairs their two kernels compile slowly.
+  if (device_id >= kAdreno730) return tuning;
+  tuning.paired_access = 0;  // More groups are split here, and with pairs their two kernels compile slowly.
+  // A workgroup shares one register file. A 610's leaves 96 registers to each of 128 threads, or 48 to 256.
+  tuning.team_threads = tuning.max_team_threads = 128;
+  if (device_id >= kAdreno615 && device_id < kAdreno702) {
+    tuning.team_threads = tuning.max_team_threads = 256;  // These have at least 128 each,
+    tuning.hadamard_max_quads = 16;                       // enough for four packed rows of 4096.
   }
   return tuning;
 }
@@ -96,11 +97,14 @@ Tuning intel_tuning() {
 }
 
 /// The last three follow Arm's guide.
-Tuning mali_tuning() {
+Tuning mali_tuning(uint32_t subgroup_size) {
+  const bool is_bifrost =
+      subgroup_size < 16;  // Valhall and later have 16 lanes, and 1024 threads a core or more.
   Tuning tuning = compact_tuning();
-  tuning.subgroup_ops = 0;        // Mesa makes loops of them, which spill.
-  tuning.team_threads = 128;      // Barriers favour small workgroups.
-  tuning.max_team_threads = 256;  // With over 32 registers each, only half the threads fit a core.
+  tuning.subgroup_ops = 0;    // Mesa makes loops of them, which spill.
+  tuning.team_threads = 128;  // Barriers favour small workgroups.
+  // With over 32 registers each, only half the threads fit a core.
+  tuning.max_team_threads = is_bifrost ? 256 : 512;
   tuning.line_bytes = 64;
   return tuning;
 }
@@ -117,7 +121,7 @@ Tuning default_tuning(const DeviceProfile& profile) {
     case vendor::kIntel:
       return intel_tuning();
     case vendor::kArm:
-      return mali_tuning();
+      return mali_tuning(profile.subgroup_size);
     case vendor::kAmd:
     case vendor::kApple:
       return compact_tuning();

@@ -23,8 +23,9 @@ class OnFamily : public ::testing::TestWithParam<size_t> {
 TEST_P(OnFamily, ModelsKeepToTheRegisterBudget) {
   for (const Case& c : other_gpus::model_cases()) {
     for (const SeenDispatch& dispatch : dispatches_of(c)) {
-      const uint32_t most_quads =
-          c.operation.op == Op::fwht || c.has("scale_out") ? 8 : family_.most_norm_quads;
+      const uint32_t most_quads = c.operation.op == Op::fwht
+                                      ? family_.most_fwht_quads
+                                      : (c.has("scale_out") ? 8 : family_.most_norm_quads);
       EXPECT_LE(dispatch.kernel.specializations[shader::kQuadsId], most_quads) << c.name;
       EXPECT_LE(dispatch.kernel.local_size, family_.most_threads) << c.name;
     }
@@ -44,6 +45,12 @@ TEST_P(OnFamily, RowOfUpTo8192IsOneDispatch) {
       expect_plan(family_.device, norm.residual().sum());
     }
   }
+}
+
+TEST_P(OnFamily, PackedTransformOf4096IsOneDispatchWhereRegistersHoldIt) {
+  const int dispatches = family_.most_threads * family_.most_fwht_quads >= 4096 ? 1 : 2;
+  expect_plan(family_.device,
+              fwht({512, 4096}).type(f16).layout(pack4(0)).expect_dispatches(dispatches, dispatches));
 }
 
 TEST_P(OnFamily, ShortRowsSideBySideAreNotSplit) {
