@@ -91,7 +91,7 @@ Status check_pair(const Problem& problem, const PerSlot<const Tensor*>& tensors,
   // What a thread writes depends on what it has read of these. Nothing else orders the two.
   const bool may_be_in_place =
       storage.has(ShapeRule::full) && (theirs.has(Role::input) || theirs.has(Role::before) ||
-                                       (theirs.has(Role::added) && written == kOutput));
+                                       (theirs.has(Role::added) && written == shader::kOutput));
   if (may_be_in_place && are_the_same_elements(problem, problem.views[written], problem.views[other]))
     return {};
   if (are_interleaved({*tensors[written], storage}, {*tensors[other], theirs})) return {};

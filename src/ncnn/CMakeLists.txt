@@ -4,7 +4,7 @@ add_library(vknorm_ncnn STATIC
   layers/blob_shape.cpp layers/fwht_layer.cpp layers/gpu_layer.cpp layers/norm_layer.cpp layers/registry.cpp
   layers/single_layer.cpp layers/unit_axes_layer.cpp
   graph/algebra.cpp graph/attributes.cpp graph/chains.cpp graph/evaluator.cpp graph/forms.cpp graph/graph.cpp
-  graph/meanings.cpp graph/norm_layers.cpp graph/probe_attributes.cpp
+  graph/meanings.cpp graph/norm_layers.cpp graph/probe_attributes.cpp graph/stand_ins.cpp
   fusion/call_axes.cpp fusion/call_writer.cpp fusion/fuse.cpp fusion/fused_layer.cpp fusion/patterns.cpp
   fusion/region.cpp fusion/space.cpp
   c_api.cpp entry_points.cpp)

@@ -7,6 +7,7 @@
 #include "ncnn/fusion/fuse.h"
 
 #include "ncnn/fusion/fused_layer.h"
+#include "ncnn/graph/stand_ins.h"
 #include "ncnn/layers/norm_layer.h"
 
 namespace vknorm::plugin {

@@ -4,8 +4,8 @@
 #include <map>
 
 #include "ncnn/graph/meanings.h"
+#include "ncnn/graph/stand_ins.h"
 #include "ncnn/layers/norm_layer.h"
-#include "ncnn/layers/unit_axes_layer.h"
 
 namespace vknorm::plugin {
 namespace {
@@ -37,10 +37,6 @@ bool has_usual_blobs(const ncnn::Layer& layer, const Attributes& attributes) {
          (layer.typeindex == type::Split ? !layer.tops.empty() : layer.tops.size() == 1);
 }
 
-bool only_changes_unit_axes(const Node& node) {
-  return node.type == type::ExpandDims || node.type == type::Squeeze;
-}
-
 class Lifter {
  public:
   explicit Lifter(ncnn::Net& net) : net_(net) {
@@ -53,12 +49,7 @@ class Lifter {
     for (const int blob : keep) graph_.edges[blob].kept = true;
     connect();
     for (Node& node : graph_.nodes) identify(node, source);
-    // An axis may be added to token ids on their way to a layer on the CPU, and 16 bits would not hold them.
-    // So a layer moves only if its blob is on the GPU on one side anyway.
-    for (Node& node : graph_.nodes) move_if_beside_gpu(node, disabled);
-    for (auto node = graph_.nodes.rbegin(); node != graph_.nodes.rend(); ++node)
-      move_if_beside_gpu(*node, disabled);
-    std::ranges::sort(graph_.moved);
+    move_unit_axes(net_, graph_, disabled);
     for (Node& node : graph_.nodes) {
       if (!node.layer->support_vulkan && std::ranges::count(kTakenFromTheCpu, node.type) == 0)
         node.type = kOpaque;
@@ -99,22 +90,6 @@ class Lifter {
     if (!attributes || !has_usual_blobs(layer, *attributes)) return;
     node.type = layer.typeindex;
     node.attributes = *std::move(attributes);
-  }
-
-  void move_if_beside_gpu(Node& node, const Disabled& disabled) {
-    if (!only_changes_unit_axes(node) || node.layer->support_vulkan || !is_reshape(node)) return;
-    if (disabled.contains(node.type == type::Squeeze ? "Squeeze" : "ExpandDims")) return;
-    const auto is_on_gpu = [&](int index) {
-      return index >= 0 && net_.layers()[index]->support_vulkan &&
-             net_.layers()[index]->typeindex != type::Input;
-    };
-    if (!is_on_gpu(graph_.edges[node.bottom()].producer) &&
-        !std::ranges::any_of(graph_.edges[node.top()].readers, is_on_gpu))
-      return;
-    const auto rule = [node](const Dims& sizes) { return reshaped(node, sizes); };
-    node.layer = net_.mutable_layers()[node.index] =
-        new UnitAxesLayer(node.layer, net_.vulkan_device(), rule);
-    graph_.moved.push_back(node.index);
   }
 
   void trace_constant(const Node& node) {
@@ -183,13 +158,6 @@ bool is_stock(const ncnn::Layer& layer) {
 Graph lift(ncnn::Net& net, const AttributeSource& source, const std::vector<int>& keep,
            const Disabled& disabled) {
   return Lifter(net).run(source, keep, disabled);
-}
-
-void tap_weights(ncnn::Net& net, Node& node) {
-  if (node.tap != nullptr) return;
-  auto* tap = new WeightTap(node.layer);
-  node.tap = tap;
-  node.layer = net.mutable_layers()[node.index] = tap;
 }
 
 }  // namespace vknorm::plugin

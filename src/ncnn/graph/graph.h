@@ -74,7 +74,4 @@ bool is_stock(const ncnn::Layer& layer);
 Graph lift(ncnn::Net& net, const AttributeSource& source, const std::vector<int>& keep,
            const Disabled& disabled);
 
-/// Has the weights of the node's layer kept as load_model reads them.
-void tap_weights(ncnn::Net& net, Node& node);
-
 }  // namespace vknorm::plugin
