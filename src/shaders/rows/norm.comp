@@ -72,7 +72,7 @@ void process_tile(uint item, bool wanted) {
   }
 
   if (is_pass(kPartialPass)) {
-    if (wanted && member_index() < kPartialWriters) write_partials(tile, summary);
+    if (wanted && member_index() / kPartialWriters == 0) write_partials(tile, summary);
   } else if (HAS(kHoldsBlocks) || kStaged) {
     finish_tile(tile, held, summary, touched, wanted);
   } else if (wanted) {

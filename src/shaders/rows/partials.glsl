@@ -71,8 +71,8 @@ uint partial_of(Tile tile, uint lane) {
   return quantity(kPartialsOffset) + (tile.row + lane) * quantity(kTileCount) + tile.index;
 }
 
-// A row each, since one store compiles faster than four.
-const uint kPartialWriters = kTeamSize < kRowsPerItem ? 1 : kRowsPerItem;
+// A row each where kernels are kept small, since one store compiles faster than four.
+const uint kPartialWriters = HAS(kRollsRounds) && kTeamSize >= kRowsPerItem ? kRowsPerItem : 1;
 
 void write_partials(Tile tile, Summary summary) {
   UNROLL for (uint row = 0; row < kRowsPerItem; row += kPartialWriters) {

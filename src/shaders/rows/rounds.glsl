@@ -115,11 +115,11 @@ Summary reduce(Source source, uvec4 held[kEntries]) {
       }
       summary = take_round(source, held, shift);
       moves = unsettled(summary);
-      bool is_last = !another_round(any(moves) && round < reduction_rounds(), round);
-      // With no branch around the loop, Mesa 22's lavapipe loses the results of threads that break early.
       if (rolls) {
-        done = is_last;
-      } else if (is_last) {
+        // With no branch around the loop, Mesa 22's lavapipe loses the results of threads that break early.
+        // Voting after the last round too saves a branch to compile.
+        done = !another_round(any(moves) && round < reduction_rounds(), round - 1);
+      } else if (round == reduction_rounds() || !another_round(any(moves), round)) {
         break;
       }
     }

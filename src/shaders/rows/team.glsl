@@ -193,8 +193,8 @@ void sum_over_team(inout vec2 sums[4]) {
 #endif
 
 // Whether any team that must stay in step with this one wants another round of sums. If so, the cells of
-// this round are free again.
-bool another_round(bool wanted, uint round) {
+// this round are free again. Each round needs a `vote` of its own.
+bool another_round(bool wanted, uint vote) {
 #if SUBGROUPS == 2
   // Also where all lanes agree: in a loop that it cannot prove uniform, a compiler makes shuffles slow.
   if (!teams_vote()) wanted = subgroupAny(wanted);
@@ -203,7 +203,7 @@ bool another_round(bool wanted, uint round) {
     if (team_uses_barriers() && wanted) barrier();
     return wanted;
   }
-  if (wanted) votes[round - 1] = true;
+  if (wanted) votes[vote] = true;
   barrier();
-  return votes[round - 1];
+  return votes[vote];
 }
