@@ -98,8 +98,7 @@ Tuning intel_tuning() {
 
 /// The last three follow Arm's guide.
 Tuning mali_tuning(uint32_t subgroup_size) {
-  const bool is_bifrost =
-      subgroup_size < 16;  // Valhall and later have 16 lanes, and 1024 threads a core or more.
+  const bool is_bifrost = subgroup_size < 16;  // Valhall has 16 lanes, and more threads to a core.
   Tuning tuning = compact_tuning();
   tuning.subgroup_ops = 0;    // Mesa makes loops of them, which spill.
   tuning.team_threads = 128;  // Barriers favour small workgroups.
