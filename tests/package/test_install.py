@@ -98,7 +98,7 @@ def test_only_the_api_is_exported(prefix, library):
     names = {re.match(r"vknorm::(\w+)", symbol)[1] for symbol in symbols if symbol.startswith("vknorm::")}
     headers = [*(prefix / "include/vknorm").iterdir()]
     if not library.with_suffix(".a").exists():  # The plugin and the tools link to this very library.
-        headers += [path for path in SOURCE.glob("src/*/*.h") if "VKNORM_INTERNAL_API" in path.read_text()]
+        headers += [path for path in SOURCE.glob("src/**/*.h") if "VKNORM_INTERNAL_API" in path.read_text()]
     public = set(re.findall(r"\w+", " ".join(header.read_text() for header in headers)))
     assert "LayerNorm" in names
     assert names - public == set()
