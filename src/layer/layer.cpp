@@ -152,8 +152,9 @@ Status record(const LayerState& state, Recorder& recorder, const Operands& opera
   VKNORM_TRY(choose_plan(state, profile, operands, profile.records_each_run, problem, plan));
   // All that can fail comes before the first dispatch.
   Pipelines pipelines{};
+  const uint64_t checked_bytes = plan.scratch_bytes;
   VKNORM_TRY(compile_or_fall_back(state, operands, problem, plan, pipelines));
-  VKNORM_TRY(check_memory(problem, plan));  // It may be another plan by now.
+  if (plan.scratch_bytes > checked_bytes) VKNORM_TRY(check_memory(problem, plan));
   Dispatch dispatch;
   const auto* pipeline = pipelines.data();
   for (const Pass& pass : plan) {
