@@ -52,6 +52,12 @@ def test_tune_shows_progress_and_writes_a_file_that_loads(vknorm, tuned):
     vknorm(PLAN)
 
 
+def test_from_cautious_keeps_only_the_seals(vknorm, text):
+    Path("t").write_text(edited(text, sealed_kib="64", line_bytes="32"))
+    vknorm("tune -o new --seconds 1 --from-cautious --tuning-file t")
+    assert {"sealed_kib=64", "line_bytes=128"} <= set(Path("new").read_text().splitlines())
+
+
 @pytest.mark.parametrize(
     "save",
     [
