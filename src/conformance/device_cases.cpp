@@ -41,8 +41,8 @@ void add_small_workgroups(Table& t) {
   t.topic("workgroups");
   for (const CaseBuilder& layer :
        {layernorm({3, 4096}), rmsnorm({2, 40000}).type(f16), groupnorm({1, 16, 64, 64}, 2).layout(pack4(1)),
-        rmsnorm({2, 4096}).rotate(4096), fwht({2, 8192}), fwht({2, 32768}).type(f16),
-        fwht({2, 14336}).order(28)}) {
+        rmsnorm({2, 4096}).rotate(4096), rmsnorm({4, 4096}).layout(pack4(0)).rotate(4096), fwht({2, 8192}),
+        fwht({2, 32768}).type(f16), fwht({2, 14336}).order(28)}) {
     t.on_both_paths(layer.tuning(BaseTuning::gpu).smallest_workgroups());
   }
 }

@@ -72,8 +72,10 @@ TEST_P(OnInventedDevice, EveryHadamardSizeIsPlanned) {
 
 TEST_P(OnInventedDevice, RotationOf4096Fits) {
   for (const DType type : {f32, f16}) {
-    expect_covering_plan(device_, rmsnorm({4, 4096}).type(type).rotate(4096));
-    expect_covering_plan(device_, rmsnorm({4, 16384}).type(type).rotate(4096));
+    for (const Layout& layout : {kDense, pack4(0), fastest(0), shifted(1)}) {
+      expect_covering_plan(device_, rmsnorm({4, 4096}).type(type).layout(layout).rotate(4096));
+      expect_covering_plan(device_, rmsnorm({8, 16384}).type(type).layout(layout).rotate(4096));
+    }
   }
 }
 
