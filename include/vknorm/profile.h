@@ -45,9 +45,10 @@ struct Tuning {
   uint32_t exchanged_quad_bytes = 16384;  ///< Most shared memory that a norm spends on quicker exchanges.
   uint32_t hadamard_paired_size = 32768;  ///< From this length on, 16-bit rows move 16 bytes at a time.
   uint32_t hadamard_held_order = 0;       ///< Up to this order, a thread multiplies by the factor alone.
-  uint32_t lone_group_kib = 48;           ///< What idle processors must take off a team for a split to pay.
-  uint32_t sealed_kib = 0;                ///< Smaller tensors clear no scratch. It needs NVIDIA's fences.
-  uint32_t cached_kib = 0;                ///< A tensor that stays in the cache, with its output.
+  uint32_t hadamard_halved_quads = 0;  ///< Most quads a thread may hold to do a row by halves; 0 for never.
+  uint32_t lone_group_kib = 48;        ///< What idle processors must take off a team for a split to pay.
+  uint32_t sealed_kib = 0;             ///< Smaller tensors clear no scratch. It needs NVIDIA's fences.
+  uint32_t cached_kib = 0;             ///< A tensor that stays in the cache, with its output.
 
   // These keep kernels small, where registers are few or compilers slow.
   uint32_t looped_quads = 32;  ///< Most quads a thread loops over, where it cannot hold them; 0 for no loops.

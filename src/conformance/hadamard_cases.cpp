@@ -85,6 +85,23 @@ void add_orders(Table& t) {
   t.on_either_path(fwht({3, 96}).order(12).layouts(shifted(1), padded(0, 3)));
 }
 
+void add_halves(Table& t) {
+  t.topic("halves");
+  const auto add = [&](const CaseBuilder& row, const char* changes = "") {
+    t.add(row.tuning(BaseTuning::phone, changes).expect("hadamard/halves").expect_dispatches(1, 1));
+  };
+  const CaseBuilder packed = fwht({8, 2048}).layout(pack4(0));
+  add(packed.type(f16).in_place(), "subgroup_ops=2");
+  add(packed.signs().in_place().no_subgroups());
+  add(packed.types(f32, bf16).signs().inverse());
+  add(fwht({3, 8192}).type(f16).signs().in_place());
+  add(fwht({3, 8192}).layout(shifted(1)).in_place(), "subgroup_ops=2");
+  add(fwht({3, 8192}).type(f16).layout(shifted(1)).in_place().no_16bit_storage());
+  add(fwht({3, 4096}).layout(fastest(0)).in_place());
+  add(fwht({4, 6144}).block(2048).layout(pack4(0)).signs().data(Data::nan));
+  add(fwht({8, 4096}).type(f16).layout(pack4(0)).in_place());
+}
+
 void add_options(Table& t) {
   t.topic("options");
   t.on_both_paths(fwht({5, 192}).block(64));
@@ -111,6 +128,7 @@ void add_hadamard_cases(Table& table) {
   add_sizes(table);
   add_types_and_layouts(table);
   add_orders(table);
+  add_halves(table);
   add_options(table);
 }
 

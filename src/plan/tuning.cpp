@@ -29,7 +29,7 @@ constexpr std::array kFields = {
     FIELD(narrow_group_size), FIELD(touched_weights), FIELD(merged_partials), FIELD(exchange_cost_percent),
     FIELD(exchanged_quad_bytes), FIELD(hadamard_paired_size), FIELD(looped_quads), FIELD(lap_loads),
     FIELD(rolled_rounds), FIELD(subgroup_ops), FIELD(fitted_kernels), FIELD(deferred_quads), FIELD(lone_group_kib),
-    FIELD(cached_kib), FIELD(sealed_kib), FIELD(hadamard_held_order)};
+    FIELD(cached_kib), FIELD(sealed_kib), FIELD(hadamard_held_order), FIELD(hadamard_halved_quads)};
 // clang-format on
 #undef FIELD
 static_assert(sizeof(Tuning) == kFields.size() * sizeof(uint32_t), "every field has a name");
@@ -63,9 +63,10 @@ Tuning compact_tuning() {
   tuning.team_threads = 256;  // But up to 512, so that a row of 4096 is still read once.
   tuning.looped_quads = 64;   // Longer rows stay one dispatch, with the code of a single load.
   tuning.lap_loads = 1;
-  tuning.hadamard_max_quads = 8;  // More would spill.
-  tuning.rolled_rounds = 1;       // One copy of the sums to compile, not two.
-  tuning.touched_weights = 0;     // That costs code, and is known to pay only on the H100.
+  tuning.hadamard_max_quads = 8;     // More would spill.
+  tuning.hadamard_halved_quads = 8;  // A second pass would triple the traffic of 16-bit data.
+  tuning.rolled_rounds = 1;          // One copy of the sums to compile, not two.
+  tuning.touched_weights = 0;        // That costs code, and is known to pay only on the H100.
   return tuning;
 }
 
@@ -80,19 +81,19 @@ Tuning adreno_tuning(uint32_t device_id) {
   tuning.paired_access = 0;  // More groups are split here, and with pairs their two kernels compile slowly.
   // A workgroup shares one register file. A 610's leaves 96 registers to each of 128 threads, or 48 to 256.
   tuning.team_threads = tuning.max_team_threads = 128;
-  if (device_id >= kAdreno615 && device_id < kAdreno702) {
-    tuning.team_threads = tuning.max_team_threads = 256;  // These have at least 128 each,
-    tuning.hadamard_max_quads = 16;                       // enough for four packed rows of 4096.
-  }
+  tuning.hadamard_halved_quads = 16;  // That kernel loads a little at a time, so these fit.
+  if (device_id >= kAdreno615 && device_id < kAdreno702)
+    tuning.team_threads = tuning.max_team_threads = 256;  // These have at least 128 each.
   return tuning;
 }
 
 /// With 16 lanes, which have 64 registers each.
 Tuning intel_tuning() {
   Tuning tuning = compact_tuning();
-  tuning.max_loads = 4;          // Stock ncnn compiles slowly here, which leaves time for this
-  tuning.lap_loads = 2;          // and this.
-  tuning.hadamard_shuffles = 0;  // With them, a rotation spills.
+  tuning.max_loads = 4;              // Stock ncnn compiles slowly here, which leaves time for this
+  tuning.lap_loads = 2;              // and this.
+  tuning.hadamard_shuffles = 0;      // With them, a rotation spills.
+  tuning.hadamard_halved_quads = 0;  // That kernel's loop spills.
   return tuning;
 }
 

@@ -147,7 +147,8 @@ const uint kOrderId = kFirstOwnId + 4;
 const uint kOrderShiftId = kFirstOwnId + 5;
 const uint kOrderBitsId = kFirstOwnId + 6;
 const uint kOrderColumnsId = kFirstOwnId + 7;  // where the matrix begins
-const uint kHadamardIdCount = kFirstOwnId + 8;
+const uint kHalvedId = kFirstOwnId + 8;
+const uint kHadamardIdCount = kFirstOwnId + 9;
 const uint kMaxOrder = 28;  // 40 is run as 2 x 20
 
 // Then come the slots, the baked numbers, and the steps or the matrix.

@@ -206,9 +206,9 @@ TEST(Choices, TableReachesEveryStrategyOnBothPaths) {
       (c.device.subgroups ? with_subgroups : without).insert(dispatch.strategy);
     }
   }
-  std::set<std::string> expected = {"norm/whole",         "norm/partial",     "norm/merge", "norm/apply",
-                                    "norm/clear",         "norm/single-read", "norm/given", "norm/pool",
-                                    "hadamard/registers", "hadamard/shared"};
+  std::set<std::string> expected = {"norm/whole",         "norm/partial",     "norm/merge",     "norm/apply",
+                                    "norm/clear",         "norm/single-read", "norm/given",     "norm/pool",
+                                    "hadamard/registers", "hadamard/shared",  "hadamard/halves"};
   EXPECT_EQ(without, expected);
   expected.insert("hadamard/shuffle");
   EXPECT_EQ(with_subgroups, expected);

@@ -23,9 +23,8 @@ class OnFamily : public ::testing::TestWithParam<size_t> {
 TEST_P(OnFamily, ModelsKeepToTheRegisterBudget) {
   for (const Case& c : other_gpus::model_cases()) {
     for (const SeenDispatch& dispatch : dispatches_of(c)) {
-      const uint32_t most_quads = c.operation.op == Op::fwht
-                                      ? family_.most_fwht_quads
-                                      : (c.has("scale_out") ? 8 : family_.most_norm_quads);
+      uint32_t most_quads = c.operation.op == Op::fwht || c.has("scale_out") ? 8 : family_.most_norm_quads;
+      if (dispatch.strategy == "hadamard/halves") most_quads = family_.most_halved_quads;
       EXPECT_LE(dispatch.kernel.specializations[shader::kQuadsId], most_quads) << c.name;
       EXPECT_LE(dispatch.kernel.local_size, family_.most_threads) << c.name;
     }
@@ -47,10 +46,11 @@ TEST_P(OnFamily, RowOfUpTo8192IsOneDispatch) {
   }
 }
 
-TEST_P(OnFamily, PackedTransformOf4096IsOneDispatchWhereRegistersHoldIt) {
-  const int dispatches = family_.most_threads * family_.most_fwht_quads >= 4096 ? 1 : 2;
-  expect_plan(family_.device,
-              fwht({512, 4096}).type(f16).layout(pack4(0)).expect_dispatches(dispatches, dispatches));
+TEST_P(OnFamily, TransformOf8192OrPacked4096IsOneDispatchWithoutScratch) {
+  for (const DType type : kTypes) {
+    for (const CaseBuilder& rows : {fwht({512, 8192}), fwht({512, 4096}).layout(pack4(0))})
+      EXPECT_EQ(expect_plan(family_.device, rows.type(type).expect_dispatches(1, 1)).scratch_bytes, 0U);
+  }
 }
 
 TEST_P(OnFamily, ShortRowsSideBySideAreNotSplit) {

@@ -57,13 +57,13 @@ std::vector<Family> gpu_families() {
                   .subgroup_size_verified = lanes != 0},
                  std::string("family_") + name);
   };
-  return {{gpu("adreno_610", vendor::kQualcomm, 0x06010000, 16, 0), 128, 4},
+  return {{gpu("adreno_610", vendor::kQualcomm, 0x06010000, 16, 0), 128, 4, 16},
           {gpu("adreno_660", vendor::kQualcomm, 0x06060001, 32, 128), 256, 4, 16},
-          {gpu("adreno_702", vendor::kQualcomm, 0x07000200, 16, 0), 128, 4},
+          {gpu("adreno_702", vendor::kQualcomm, 0x07000200, 16, 0), 128, 4, 16},
           {gpu("adreno_740", vendor::kQualcomm, 0x43050a01, 32, 128), 512, 4},
           {gpu("amd_renoir", vendor::kAmd, 0x15e7, 64, 64), 512, 4},
           {gpu("apple_m1", vendor::kApple, 0, 32, 32), 512, 4},
-          {gpu("intel_tiger_lake", vendor::kIntel, 0x9a49, 48, 16), 512, 8},
+          {gpu("intel_tiger_lake", vendor::kIntel, 0x9a49, 48, 16), 512, 8, 0},
           {gpu("mali_g52", vendor::kArm, 0x72120000, 32, 8), 256, 4},
           {gpu("mali_g610", vendor::kArm, 0xa8670000, 32, 16), 512, 4}};
 }

@@ -24,8 +24,8 @@ DeviceProfile desktop_gpu();
 struct Family {
   DeviceProfile device;
   uint32_t most_threads;
-  uint32_t most_norm_quads;      ///< Of one thread.
-  uint32_t most_fwht_quads = 8;  ///< It holds nothing else.
+  uint32_t most_norm_quads;        ///< Of one thread.
+  uint32_t most_halved_quads = 8;  ///< In a transform by halves.
 };
 
 /// One GPU for each tuning, as Mesa describes it.

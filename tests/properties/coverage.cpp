@@ -33,7 +33,8 @@ class Launch {
         visit_tile(item, visit);
       } else {
         const uint32_t held = local_size * id(kQuadsId) * (id(kLanesId) == kSingle ? 1 : 4) / id(kTileRowsId);
-        visit_run(item, 0, std::min(id(kOrderId) << (id(kRowBitsId) - id(kOrderBitsId)), held), visit);
+        const uint32_t length = std::min(id(kOrderId) << (id(kRowBitsId) - id(kOrderBitsId)), held);
+        visit_run(item, 0, length << id(kHalvedId), visit);
       }
     }
   }

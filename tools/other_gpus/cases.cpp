@@ -69,6 +69,8 @@ std::vector<conformance::Case> model_cases() {
       {"in128", instancenorm({1, 128, 128, 128}), {kF16, kF16Pack4}},
       {"fwht128", fwht({32768, 128}), {kF16, kF16Pack4}},
       {"fwht4096", fwht({512, 4096}), {kF32, kF16, kF16Pack4}},
+      {"signs4096", fwht({512, 4096}).signs(), {kF32, kF32Pack4, kF16Pack4}},
+      {"fwht8192", fwht({512, 8192}), {kF16, kF16Pack4}},
       {"fwht32768", fwht({64, 32768}), {kF16}},
       {"addrms4096", rmsnorm({512, 4096}), {kF16}, add_first},
       {"fused4096", layernorm({512, 4096}), {kF16, kF16Pack4}, fuse_all},

@@ -33,9 +33,8 @@ Schedule schedule_with(const ButterflyTile& tile, int window_bits, uint32_t thre
     window = std::countr_zero(pending);
     schedule.move_to(window);
   }
-  if (window != tile.load_window && window < kMinStoreWindow) {
+  if (window != tile.load_window && (window < kMinStoreWindow || tile.keeps_window))
     schedule.move_to(tile.load_window);
-  }
   return schedule;
 }
 
@@ -68,8 +67,8 @@ const char* schedule_butterflies(const DeviceProfile& profile, Exchange exchange
   pass.specialize(kWindowBitsId, window_bits);
   pass.specialize(kWindowsId, best.windows);
   pass.specialize(kExchangesId, best.exchanges);
-  if (shares)
-    pass.specialize(tile.exchanges_quads ? kExchangedQuadsId : kExchangedLanesId, tile.threads * tile.quads);
+  const int64_t places = tile.threads * (tile.quads + (tile.padded ? 1 : 0));
+  if (shares) pass.specialize(tile.exchanges_quads ? kExchangedQuadsId : kExchangedLanesId, places);
   if (shares) return "hadamard/shared";
   return best.shuffled != 0 ? "hadamard/shuffle" : "hadamard/registers";
 }

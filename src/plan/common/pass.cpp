@@ -28,9 +28,9 @@ uint32_t driver_quirks(const DeviceProfile& profile) {
   const uint32_t vendor = profile.vendor_id;
   const bool rounds_well = vendor == vendor::kNvidia || vendor == vendor::kIntel ||
                            vendor == vendor::kApple || vendor == vendor::kArm || vendor == vendor::kMesa;
+  const bool hoists = vendor == vendor::kQualcomm || vendor == vendor::kArm || vendor == vendor::kIntel;
   return (rounds_well && profile.driver_id != driver::kDozen ? 0 : kRoundsF16ByHand) |
-         (profile.driver_id == driver::kMoltenVk ? kAvoidsPrecise : 0) |
-         (vendor == vendor::kQualcomm || vendor == vendor::kArm ? kHoists : 0);
+         (profile.driver_id == driver::kMoltenVk ? kAvoidsPrecise : (hoists ? kHoists : 0));
 }
 
 /// Equal strides share a reference, and so share the address arithmetic. With `folds`, 1 and 4 are constants.

@@ -1,5 +1,6 @@
-// A transform of size order * 2^k is one pass if a workgroup can hold a row. Otherwise each pass takes
-// some of the k bits, lowest first, and the last also takes the order; the data is f32 in between.
+// A transform of size order * 2^k is one pass if a workgroup can hold a row, or half a short one. Otherwise
+// each pass takes some of the k bits, lowest first, and the last also takes the order; the data is f32 in
+// between.
 
 #include <algorithm>
 #include <bit>
@@ -31,7 +32,8 @@ constexpr int kMaxQuadBits = 5;
 /// Done at once by reading each partner's value, so two take four reads.
 constexpr int kMaxSubgroupStages = 2;
 
-constexpr const char* kOnePassReason = "a workgroup holds whole rows, so they are read once";
+/// Longer rows tend to be few, and further passes spread each over more workgroups.
+constexpr int64_t kLongestHalvedRow = 8192;
 
 constexpr size_t kSigns = kFirstFreeSlot;
 
@@ -42,9 +44,15 @@ struct Factor {
   const OrderMatrix* matrix;  ///< Above those bits, or null.
   bool first;
   bool last;
+  bool halved = false;  ///< It also takes the bit above, by reading twice (halves.glsl).
 
   int matrix_bits() const { return matrix == nullptr ? 0 : ceil_log2(matrix->size); }
   int padded_bits() const { return bits + matrix_bits() + (matrix != nullptr && matrix->doubled ? 1 : 0); }
+  const char* reason() const {
+    if (halved) return "a workgroup holds half a row, so it is read twice";
+    return first && last ? "a workgroup holds whole rows, so they are read once"
+                         : "a row exceeds a workgroup, so each pass takes some stages";
+  }
 };
 
 class HadamardPlanner {
@@ -54,11 +62,6 @@ class HadamardPlanner {
     const Tuning& tuning = profile.tuning;
     const int device_thread_bits = floor_log2(limits_.max_threads);
     max_thread_bits_ = std::min(std::max(floor_log2(tuning.max_team_threads), 7), device_thread_bits);
-    const int quad_bits =
-        std::max(floor_log2(tuning.hadamard_max_quads), kMinTileQuadBits - max_thread_bits_);
-    max_quad_bits_ = std::clamp(quad_bits, 3, kMaxQuadBits);
-    // A tile goes through shared memory one lane at a time.
-    tile_quad_bits_ = std::min(max_thread_bits_ + max_quad_bits_, floor_log2(limits_.shared_bytes / 4));
   }
 
   Status run() {
@@ -66,7 +69,15 @@ class HadamardPlanner {
     const Factor whole = {0, floor_log2(spec_.size / spec_.order), matrix, true, true};
     IndexSpace space;
     VKNORM_TRY(make_space(problem_, whole, space));
-    const int first_capacity = tile_quad_bits_ + 2 - (space.rows_are_adjacent() ? 2 : 0);
+    const Tuning& tuning = profile_.tuning;
+    // A tile goes through shared memory one lane at a time, with a word for each quad and any padding.
+    const int halved_capacity = limit_tiles(space, tuning.hadamard_halved_quads, 5) + 1;
+    const int first_capacity = limit_tiles(space, tuning.hadamard_max_quads, 4);
+    if (tuning.hadamard_halved_quads != 0 && matrix == nullptr && spec_.size <= kLongestHalvedRow &&
+        whole.bits > first_capacity && whole.bits <= halved_capacity) {
+      limit_tiles(space, tuning.hadamard_halved_quads, 5);
+      return add_pass(space, {0, whole.bits - 1, nullptr, true, true, true});
+    }
     // Even where threads could hold the order: without shuffles they cannot, and scratch must not differ.
     if (whole.padded_bits() > first_capacity) return add_passes(whole, first_capacity);
     const int thread_bits = threads_to_hold_order(space, whole);
@@ -74,6 +85,15 @@ class HadamardPlanner {
   }
 
  private:
+  /// Returns the bits of a row that such a tile holds.
+  int limit_tiles(const IndexSpace& space, uint32_t quads, int64_t shared_bytes_a_quad) {
+    max_quad_bits_ =
+        std::clamp(std::max(floor_log2(quads), kMinTileQuadBits - max_thread_bits_), 3, kMaxQuadBits);
+    tile_quad_bits_ =
+        std::min(max_thread_bits_ + max_quad_bits_, floor_log2(limits_.shared_bytes / shared_bytes_a_quad));
+    return tile_quad_bits_ + (space.rows_are_adjacent() ? 0 : 2);
+  }
+
   /// The logarithm of a workgroup whose threads each hold a quad of every block that the matrix mixes, or 0.
   int threads_to_hold_order(const IndexSpace& space, const Factor& whole) const {
     const bool suits = whole.matrix != nullptr && !whole.matrix->doubled &&
@@ -98,7 +118,7 @@ class HadamardPlanner {
     const uint32_t shuffled = stages & (profile_.subgroup_size - 1);
     const int64_t threads = int64_t{1} << thread_bits;
     Pass& pass = plan_.add_pass(space, space.slots,
-                                stages == shuffled ? "hadamard/shuffle" : "hadamard/shared", kOnePassReason);
+                                stages == shuffled ? "hadamard/shuffle" : "hadamard/shared", whole.reason());
     pass.specialize(kLaneStagesId, layout.lanes == kAcross ? 0 : 3);
     pass.specialize(kShuffleStagesId, shuffled);
     pass.specialize(kQuadStagesId, stages & ~shuffled);
@@ -189,7 +209,7 @@ class HadamardPlanner {
     // Pairs take a bit from the window, which can cost another exchange. Only the longest rows gain more
     // from the fewer loads, since nothing else runs beside them, and only without signs.
     const bool pairs_pay = (int64_t{1} << needed_bits) >= tuning.hadamard_paired_size / 4 &&
-                           column_bits == 0 && space.slots == kSigns;
+                           column_bits == 0 && space.slots == kSigns && !factor.halved;
     layout.paired = tuning.paired_access != 0 && pairs_pay && factor.bits >= 3;
     if (layout.paired) layout.paired = moves_whole_units(space, layout);
     const int pair_bits = layout.paired ? 1 : 0;
@@ -223,12 +243,11 @@ class HadamardPlanner {
     if (factor.matrix != nullptr && factor.matrix->doubled) tile.stages |= 1U << (column_bits + row_bits - 1);
     tile.load_window = std::min(std::max(needed_bits - quad_bits, min_load_window), thread_bits);
     tile.is_shared_anyway = factor.matrix != nullptr;
+    tile.keeps_window = tile.padded = factor.halved;
 
-    const bool only_pass = factor.first && factor.last;
-    Pass& pass = plan_.add_pass(
-        space, space.slots, "",
-        only_pass ? kOnePassReason : "a row exceeds a workgroup, so each pass takes some stages");
+    Pass& pass = plan_.add_pass(space, space.slots, "", factor.reason());
     pass.strategy = schedule_butterflies(profile_, limits_.exchange, tile, pass);
+    if (factor.halved) pass.strategy = "hadamard/halves";
     pass.items.per_workgroup = int64_t{1} << (thread_bits + quad_bits + lane_bits - row_bits);
     return finish_pass(factor, layout, column_bits, tile.threads, tile.quads, pass);
   }
@@ -242,6 +261,7 @@ class HadamardPlanner {
     pass.specialize(kColumnBitsId, column_bits);
     pass.specialize(kRowBitsId, factor.padded_bits());
     pass.specialize(kTileRowsId, pass.items.per_workgroup);
+    pass.specialize(kHalvedId, factor.halved ? 1 : 0);
     pass.specialize(kSignsLastId, spec_.inverse ? 1 : 0);
     pass.specialize(kOrderId, factor.matrix == nullptr ? 1 : factor.matrix->size);
     VKNORM_TRY(describe_operands(profile_, layout, threads, quads, pass));

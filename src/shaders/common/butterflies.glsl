@@ -21,6 +21,7 @@ shared float exchanged_lanes[kExchangedLanes];
 shared vec4 exchanged_quads[kExchangedQuads];
 
 const bool kExchangesQuads = kExchangedQuads > 1;
+const bool kPadsLanes = kExchangedLanes > kLocalSize* kQuads;
 
 uint window_after(uint exchanges) {
   return (kWindows >> (4 * exchanges)) & 15;
@@ -42,6 +43,12 @@ uint shared_place(uint tile_index) {
   uint unit = tile_index >> kPaired;
   if (kWindowBits > 0) unit ^= (unit >> kWindowBits) & (kExchangesQuads ? 7 : 31);
   return unit ^ ((tile_index & kPaired) * (kLocalSize << kWindowBits));
+}
+
+// Padding spreads them too. It takes more memory but fewer registers: a thread's places differ by constants.
+uint lane_place(uint of_thread, uint of_quad) {
+  if (kPadsLanes) return of_thread + (of_thread >> kWindowBits) + (of_quad + (of_quad >> kWindowBits));
+  return shared_place(of_thread) ^ shared_place(of_quad);
 }
 
 void lane_stages(inout vec4 values[kQuads]) {
@@ -93,18 +100,18 @@ void set_shared_lane(uint place, float value) {
 // Puts one lane of the thread's quads in shared memory, for all threads to read.
 void share_lane(vec4 values[kQuads], uint window, uint lane) {
   barrier();
-  uint origin = shared_place(thread_part(window));
+  uint own = thread_part(window);
   UNROLL for (uint k = 0; k < kQuads; ++k) {
-    set_shared_lane(origin ^ shared_place(quad_part(k, window)), values[k][lane]);
+    set_shared_lane(lane_place(own, quad_part(k, window)), values[k][lane]);
   }
   barrier();
 }
 
 void exchange_lane(inout vec4 values[kQuads], uint old_window, uint new_window, uint lane) {
   share_lane(values, old_window, lane);
-  uint origin = shared_place(thread_part(new_window));
+  uint own = thread_part(new_window);
   UNROLL for (uint k = 0; k < kQuads; ++k) {
-    values[k][lane] = shared_lane(origin ^ shared_place(quad_part(k, new_window)));
+    values[k][lane] = shared_lane(lane_place(own, quad_part(k, new_window)));
   }
 }
 
