@@ -90,8 +90,9 @@ Tuning adreno_tuning(uint32_t device_id) {
 /// With 16 lanes, which have 64 registers each.
 Tuning intel_tuning() {
   Tuning tuning = compact_tuning();
-  tuning.max_loads = 4;              // Stock ncnn compiles slowly here, which leaves time for this
-  tuning.lap_loads = 2;              // and this.
+  // Stock ncnn compiles slowly here, which leaves time for more loads. With 4, short packed rows spill.
+  tuning.max_loads = 3;
+  tuning.lap_loads = 2;
   tuning.hadamard_shuffles = 0;      // With them, a rotation spills.
   tuning.hadamard_halved_quads = 0;  // That kernel's loop spills.
   return tuning;

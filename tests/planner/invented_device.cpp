@@ -63,7 +63,7 @@ std::vector<Family> gpu_families() {
           {gpu("adreno_740", vendor::kQualcomm, 0x43050a01, 32, 128), 512, 4},
           {gpu("amd_renoir", vendor::kAmd, 0x15e7, 64, 64), 512, 4},
           {gpu("apple_m1", vendor::kApple, 0, 32, 32), 512, 4},
-          {gpu("intel_tiger_lake", vendor::kIntel, 0x9a49, 48, 16), 512, 8, 0},
+          {gpu("intel_tiger_lake", vendor::kIntel, 0x9a49, 48, 16), 512, 6, 0},
           {gpu("mali_g52", vendor::kArm, 0x72120000, 32, 8), 256, 4},
           {gpu("mali_g610", vendor::kArm, 0xa8670000, 32, 16), 512, 4}};
 }
