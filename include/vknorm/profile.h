@@ -29,7 +29,7 @@ struct Tuning {
   uint32_t look_ahead_kib = 0;       ///< How far ahead a waiting tile prefetches; 0 for not at all.
   uint32_t hadamard_threads = 128;   ///< Threads a Hadamard workgroup aims for.
   uint32_t hadamard_loads = 2;       ///< Loads each of them aims for.
-  uint32_t hadamard_max_quads = 16;  ///< Most quads each may hold; longer rows take further passes.
+  uint32_t hadamard_max_quads = 16;  ///< Most quads each may hold; longer rows take halves or passes.
   uint32_t hadamard_shuffles = 5;    ///< Most butterfly stages done by subgroup shuffles.
 
   // These were found on an H100, and serve every device until another is measured.

@@ -53,6 +53,14 @@ TEST_P(OnFamily, TransformOf8192OrPacked4096IsOneDispatchWithoutScratch) {
   }
 }
 
+TEST_P(OnFamily, TransformWhoseRowSpansMoreThanABindingTakesPassesInPlaceOfHalves) {
+  for (const int64_t width : {2048, 4096, 8192}) {
+    const auto transposed = [&](int64_t rows) { return fwht({rows, width}).layouts(fastest(0), kDense); };
+    if (expect_plan(family_.device, transposed(8)).dispatches[0].strategy == "hadamard/halves")
+      expect_plan(family_.device, transposed((3 << 24) / width).expect_dispatches(2));
+  }
+}
+
 TEST_P(OnFamily, ShortRowsSideBySideAreNotSplit) {
   for (const int64_t channels : {96, 640, 1536}) {
     expect_plan(family_.device,

@@ -77,6 +77,8 @@ constexpr const char* kChanges[] = {"max_loads=16,looped_quads=0,team_threads=25
                                     "hadamard_max_quads=8",
                                     "hadamard_max_quads=16",
                                     "hadamard_max_quads=32",
+                                    "hadamard_halved_quads=0",
+                                    "hadamard_halved_quads=8",
                                     "hadamard_threads=64",
                                     "hadamard_threads=256",
                                     "hadamard_loads=4",

@@ -69,15 +69,8 @@ class HadamardPlanner {
     const Factor whole = {0, floor_log2(spec_.size / spec_.order), matrix, true, true};
     IndexSpace space;
     VKNORM_TRY(make_space(problem_, whole, space));
-    const Tuning& tuning = profile_.tuning;
-    // A tile goes through shared memory one lane at a time, with a word for each quad and any padding.
-    const int halved_capacity = limit_tiles(space, tuning.hadamard_halved_quads, 5) + 1;
-    const int first_capacity = limit_tiles(space, tuning.hadamard_max_quads, 4);
-    if (tuning.hadamard_halved_quads != 0 && matrix == nullptr && spec_.size <= kLongestHalvedRow &&
-        whole.bits > first_capacity && whole.bits <= halved_capacity) {
-      limit_tiles(space, tuning.hadamard_halved_quads, 5);
-      return add_pass(space, {0, whole.bits - 1, nullptr, true, true, true});
-    }
+    if (try_halves(space, whole)) return {};
+    const int first_capacity = limit_tiles(space, false);
     // Even where threads could hold the order: without shuffles they cannot, and scratch must not differ.
     if (whole.padded_bits() > first_capacity) return add_passes(whole, first_capacity);
     const int thread_bits = threads_to_hold_order(space, whole);
@@ -85,13 +78,28 @@ class HadamardPlanner {
   }
 
  private:
-  /// Returns the bits of a row that such a tile holds.
-  int limit_tiles(const IndexSpace& space, uint32_t quads, int64_t shared_bytes_a_quad) {
+  /// For the passes that follow. Returns the bits of a row that a tile holds.
+  int limit_tiles(const IndexSpace& space, bool halved) {
+    const uint32_t quads =
+        halved ? profile_.tuning.hadamard_halved_quads : profile_.tuning.hadamard_max_quads;
     max_quad_bits_ =
         std::clamp(std::max(floor_log2(quads), kMinTileQuadBits - max_thread_bits_), 3, kMaxQuadBits);
-    tile_quad_bits_ =
-        std::min(max_thread_bits_ + max_quad_bits_, floor_log2(limits_.shared_bytes / shared_bytes_a_quad));
+    // A tile goes through shared memory one lane at a time, and padding adds up to a quarter.
+    const int64_t shared_quads = limits_.shared_bytes / (halved ? 5 : 4);
+    tile_quad_bits_ = std::min(max_thread_bits_ + max_quad_bits_, floor_log2(shared_quads));
     return tile_quad_bits_ + (space.rows_are_adjacent() ? 0 : 2);
+  }
+
+  bool try_halves(const IndexSpace& space, const Factor& whole) {
+    if (profile_.tuning.hadamard_halved_quads == 0 || whole.matrix != nullptr ||
+        spec_.size > kLongestHalvedRow)
+      return false;
+    if (whole.bits <= limit_tiles(space, false) || whole.bits - 1 > limit_tiles(space, true)) return false;
+    const Pass* const earlier_end = plan_.end();
+    if (add_pass(space, {0, whole.bits - 1, nullptr, true, true, true}).ok()) return true;
+    // A row may span more than a binding where the pieces of a first pass do not.
+    plan_.truncate(earlier_end, plan_.scratch_bytes);
+    return false;
   }
 
   /// The logarithm of a workgroup whose threads each hold a quad of every block that the matrix mixes, or 0.

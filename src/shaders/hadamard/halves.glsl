@@ -15,6 +15,7 @@ vec4 joined_halves(const Site lower, const float sign) {
 // the window of the load, so in place a thread overwrites only what it has just read.
 void turn_over(inout vec4 values[kQuads], const uint first, const uint first_row, const uint lap) {
   vec4 next[kBatch];
+  UNROLL for (uint k = 0; k < kBatch; ++k) next[k] = vec4(0);
   if (lap < 2) {
     UNROLL for (uint k = 0; k < kBatch; ++k) {
       next[k] = joined_halves(site_of(first_row, window_after(0), first + k), lap == 0 ? 1 : -1);
@@ -36,6 +37,7 @@ void turn_over(inout vec4 values[kQuads], const uint first, const uint first_row
 
 void transform_halves(const uint first_row) {
   vec4 values[kQuads];
+  values[0] = vec4(0);
   ROLLED for (uint lap = 0; lap < 3; ++lap) {
     if (lap > 0) run_butterflies(values);
     // Or a compiler would keep addresses, and even the input, from lap to lap.
