@@ -56,8 +56,8 @@ struct Row {
 std::vector<conformance::Case> model_cases() {
   using namespace conformance;
   const Row rows[] = {
-      {"ln197", layernorm({512, 197}), {kF32Pack4}},
       {"ln768", layernorm({1500, 768}), {kF32, kF16, kF32Pack4, kF16Pack4}},
+      {"ln197", layernorm({512, 197}), {kF32Pack4}},
       {"ln1280", layernorm({1500, 1280}), {kF16Pack4}},
       {"ln4096", layernorm({512, 4096}), {kF32, kF16, kF32Pack4, kF16Pack4}},
       {"ln4099", layernorm({512, 4099}), {kF16}},
