@@ -93,10 +93,10 @@ bool Code::is_at_hand(Id value) const {
   return statement.depth < dominators.size() && dominators[statement.depth] == statement.block;
 }
 
-Id Code::compute(Opcode opcode, Id type, Ids operands, bool precise) {
+Id Code::compute(Opcode opcode, Id type, const Ids& operands, bool precise) {
   if (has_effect(opcode) || opcode >= kFirstSubgroupOperation) {
     ++impurities;
-    return place(opcode, type, std::move(operands));
+    return place(opcode, type, operands);
   }
   if (const Id folded = fold(opcode, type, operands)) return folded;
   const uint32_t storage =
@@ -106,7 +106,7 @@ Id Code::compute(Opcode opcode, Id type, Ids operands, bool precise) {
   Id& id = known(opcode, type, operands, may_change ? effects_ : precise);
   if (is_at_hand(id)) return id;
   const bool may_trap = (opcode == kUDiv || opcode == kUMod) && !bits_of(operands[1]);
-  id = place(opcode, type, std::move(operands));
+  id = place(opcode, type, operands);
   statements_[id].precise = precise;
   statements_[id].movable = !may_change && !may_trap;
   return id;
@@ -182,7 +182,9 @@ Id Code::extract(Id composite, uint32_t index) {
   const Statement& statement = statements_[composite];
   if (statement.opcode == kCompositeConstruct || statement.opcode == kConstantComposite)
     return statement.operands[index];
-  return compute(kCompositeExtract, part_types(statement.type)[index], {composite, index});
+  const Statement& type = statements_[statement.type];
+  return compute(kCompositeExtract, type.operands[type.opcode == kTypeStruct ? index : 0],
+                 {composite, index});
 }
 
 Ids Code::parts_of(Id composite) {
@@ -202,7 +204,7 @@ Id Code::construct(Id type, Ids parts) {
     const Statement& part = statements_[parts[index]];
     if (part.opcode != kCompositeExtract || part.operands[0] != whole || part.operands[1] != index) whole = 0;
   }
-  return statements_[whole].type == type ? whole : compute(kCompositeConstruct, type, std::move(parts));
+  return statements_[whole].type == type ? whole : compute(kCompositeConstruct, type, parts);
 }
 
 }  // namespace vknorm::spirv

@@ -60,7 +60,7 @@ class Code {
   void begin_block(Id label);
 
   /// The result of an instruction, which is placed only if it is neither known nor at hand.
-  Id compute(Opcode opcode, Id type, Ids operands, bool precise = false);
+  Id compute(Opcode opcode, Id type, const Ids& operands, bool precise = false);
 
   /// Where the result of an instruction is noted, and whether such a result can be used in the current block.
   Id& known(Opcode opcode, Id type, const Ids& operands, uint32_t condition);

@@ -1,5 +1,6 @@
 #include "kernel/translator.h"
 
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 
@@ -31,12 +32,11 @@ void require(bool kept, const char* rule) {
 Translator::Translator(const Kernel& kernel, size_t id_bound, Code& code)
     : values(id_bound), kernel_(kernel), code_(code), precise_(values.size()) {}
 
-Ids Translator::operands_of(const Instruction& instruction) const {
-  Ids operands(instruction.operands.begin(), instruction.operands.end());
-  for (size_t index = 0; index < operands.size(); ++index) {
-    if (!is_literal(instruction.opcode, index)) operands[index] = values[operands[index]];
-  }
-  return operands;
+const Ids& Translator::operands_of(const Instruction& instruction) {
+  operands_.clear();
+  for (const uint32_t operand : instruction.operands)
+    operands_.push_back(is_literal(instruction.opcode, operands_.size()) ? operand : values[operand]);
+  return operands_;
 }
 
 std::optional<uint32_t> Translator::decoration(uint32_t target, Decoration which) const {
@@ -73,7 +73,10 @@ void Translator::declare(const Instruction& instruction) {
 size_t Translator::allocate(const Instruction& instruction) {
   Id type = values[instruction.type];
   if (instruction.opcode == kVariable) {
-    values[instruction.result] = code_.add(kLocalPointer, type, {static_cast<Id>(locals.size())});
+    // An earlier call of the function has mostly left the same pointer.
+    Id& pointer = values[instruction.result];
+    if (pointer == 0 || code_[pointer].operands[0] != locals.size())
+      pointer = code_.add(kLocalPointer, type, {static_cast<Id>(locals.size())});
     type = code_[type].operands[1];
   }
   locals.push_back(code_.constant(type, 0));
@@ -82,6 +85,7 @@ size_t Translator::allocate(const Instruction& instruction) {
 
 Ids Translator::contents_of(std::span<const uint32_t> ids) {
   Ids contents;
+  contents.reserve(ids.size());
   for (const uint32_t id : ids) {
     const Statement& statement = code_[values[id]];
     contents.push_back(statement.opcode == kLocalPointer
@@ -96,7 +100,7 @@ void Translator::execute(const Instruction& instruction) {
   if (instruction.result != 0) values[instruction.result] = value;
 }
 
-Id Translator::translate(const Instruction& instruction, Id type, Ids operands) {
+Id Translator::translate(const Instruction& instruction, Id type, const Ids& operands) {
   const Opcode opcode = instruction.opcode;
   if ((opcode == kLoad || opcode == kStore) && code_[operands[0]].opcode == kLocalPointer) {
     const std::span<const uint32_t> place = code_[operands[0]].operands;
@@ -111,7 +115,7 @@ Id Translator::translate(const Instruction& instruction, Id type, Ids operands) 
     case kConstant:
       return code_.constant(type, opcode == kConstant ? operands[0] : opcode == kConstantTrue);
     case kAccessChain:
-      return access(instruction.operands[0], type, std::move(operands));
+      return access(instruction.operands[0], type, operands);
     case kCompositeExtract:
       return extract(operands[0], std::span(operands).subspan(1));
     case kVectorExtractDynamic:
@@ -130,12 +134,16 @@ Id Translator::translate(const Instruction& instruction, Id type, Ids operands) 
     case kCompositeConstruct:
       for (const Id part : operands) {
         const bool spreads = !code_.is_aggregate(type) && code_[code_[part].type].opcode == kTypeVector;
-        for (const Id scalar : spreads ? code_.parts_of(part) : Ids{part}) parts.push_back(scalar);
+        if (spreads) {
+          std::ranges::copy(code_.parts_of(part), std::back_inserter(parts));
+        } else {
+          parts.push_back(part);
+        }
       }
       return code_.construct(type, std::move(parts));
     default:
       if (opcode == kLoad && code_.bits_of(operands[0])) return operands[0];
-      return code_.compute(opcode, type, std::move(operands),
+      return code_.compute(opcode, type, operands,
                            precise_[instruction.result] || (kernel_.exact != 0 && rounds(instruction)));
   }
 }
@@ -157,7 +165,7 @@ Id Translator::access(uint32_t base, Id type, Ids chain) {
     chain[1] = buffer(base, constant_index(code_.bits_of(chain[1])));
     chain.erase(chain.begin());
   }
-  return code_.compute(kAccessChain, type, std::move(chain));
+  return code_.compute(kAccessChain, type, chain);
 }
 
 Id Translator::buffer(uint32_t array, uint32_t binding) {

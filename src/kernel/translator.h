@@ -41,9 +41,9 @@ class Translator {
   Ids locals;
 
  private:
-  Ids operands_of(const Instruction& instruction) const;
+  const Ids& operands_of(const Instruction& instruction);  ///< Until the next call.
   std::optional<uint32_t> decoration(uint32_t target, Decoration which) const;
-  Id translate(const Instruction& instruction, Id type, Ids operands);
+  Id translate(const Instruction& instruction, Id type, const Ids& operands);
   Id access(uint32_t base, Id type, Ids chain);
   Id buffer(uint32_t array, uint32_t binding);
   Id push_constants();
@@ -56,6 +56,7 @@ class Translator {
   std::vector<bool> precise_;
   std::map<std::pair<uint32_t, uint32_t>, Id> buffers_;
   Id push_constants_ = 0;
+  Ids operands_;  ///< Reused, since most instructions fold to nothing.
 };
 
 }  // namespace vknorm::spirv
