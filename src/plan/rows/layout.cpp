@@ -59,10 +59,9 @@ QuadLayout choose_layout(const DeviceProfile& profile, const RowProgram& program
       tuning.paired_access != 0 && space.storage[kInput].type != DType::f32 && !must_stay_small;
   // Along a row, pairs would make each load of f32 weights use half of every sector that it reads.
   const bool may_pair = is_pairable && !has_weights_by_position(space);
-  const WorkgroupLimits limits = workgroup_limits(profile);
-  // Across rows, each position of a rotated block takes a word of shared memory.
-  if (!program.batch_invariant && lanes_can_be_rows(space) &&
-      4 * program.hadamard_block < limits.shared_bytes)
+  // Across rows, each position of a rotated block takes a word of shared memory, and the sums half as much.
+  const bool blocks_fit_across = 6 * program.hadamard_block <= profile.max_shared_bytes;
+  if (!program.batch_invariant && lanes_can_be_rows(space) && blocks_fit_across)
     return {kAcross, is_pairable && moves_whole_units(space, {kAcross, true})};
   if (space.size_varies())
     return layout_for_any_size(program, space,
@@ -74,6 +73,7 @@ QuadLayout choose_layout(const DeviceProfile& profile, const RowProgram& program
     // Peeling and packing would make the order of a sum depend on where the row lies.
     return cuts_quads ? QuadLayout{kSingle} : QuadLayout{kAlong, may_pair && length % 8 == 0};
   }
+  const WorkgroupLimits limits = workgroup_limits(profile);
   const bool is_tiny = length != 4 && length <= std::min<int64_t>(kMaxStagedLength, tuning.max_loads);
   const bool has_room = limits.min_threads * (length | 1) * 16 <= limits.shared_bytes;
   const bool is_plain =
