@@ -4,10 +4,8 @@
 
 #include "base/errors.h"
 #include "base/sizes.h"
-#include "layer/combinations.h"
 #include "layer/overlap.h"
 #include "layer/rules.h"
-#include "layer/steps.h"
 #include "plan/planner.h"
 
 namespace vknorm {
@@ -29,44 +27,24 @@ Status check_profile(const DeviceProfile& profile) {
   return {};
 }
 
-/// The slot of each of kOperands, and then kNoSlot for kNoOperand.
-using Slots = std::array<uint32_t, kOperands.size() + 1>;
-
-Status add_operands(const Operator& op, const LoadedWeights& weights, const Operands& operands,
-                    const Shapes& shapes, Problem& problem, PerSlot<const Tensor*>& tensors, Slots& slots) {
-  tensors = {&operands.input, &operands.output};
-  VKNORM_TRY(add_view(kInputOperand, operands.input, shapes, problem));
-  if (operands.statistics_only) {
-    problem.views[problem.slots++] = {.packed_axis = -1};
-  } else {
-    VKNORM_TRY(add_view(kOutputOperand, operands.output, shapes, problem));
-  }
-  const std::optional<Tensor>* loaded = weights.data();
-  for (size_t index = 0; index < kOperands.size(); ++index) {
-    const OperandKind& kind = kOperands[index];
-    const std::optional<Tensor>* tensor = &(operands.*kind.device);
-    if (kind.shape == ShapeRule::weights && op.has(kind.trait) && (loaded++)->has_value()) {
-      if (*tensor) return invalid(kind.name, " is given at run time, but was also loaded");
-      if (!operands.statistics_only) tensor = loaded - 1;
+Status add_views(const Operation& operation, const Program& program, Shapes& shapes, Problem& problem,
+                 RowProgram& rows) {
+  for (const auto& [use, tensor] : program.used_operands()) {
+    if (tensor == nullptr) {
+      problem.views[problem.slots++] = {.packed_axis = -1};
+      continue;
     }
-    if (!*tensor) continue;
-    slots[index] = static_cast<uint32_t>(problem.slots);
-    tensors[problem.slots] = &**tensor;
-    VKNORM_TRY(add_view(kind, **tensor, shapes, problem));
+    if (use->shape == ShapeRule::scales) {
+      VKNORM_LET(scales, scales_shape(operation, problem.shape));
+      shapes.scales = scales;
+    }
+    if (use->shape == ShapeRule::pairs) {
+      rows.rope_distance = operation.rope_interleaved ? 1 : rows.last_axis / 2;
+      rows.rope_is_wide = last_size(tensor->shape) == rows.last_axis;
+    }
+    VKNORM_TRY(add_view(*use, *tensor, shapes, problem));
   }
   return {};
-}
-
-void add_steps(const Operation& operation, const Operands& operands, const Slots& slots,
-               RowProgram& program) {
-  program.reduction = operator_of(operation.op).reduction;
-  for (const StepKind& step : kStepsBefore) program.add(step.make(operation, slots[step.operand]));
-  program.steps_before = program.step_count;
-  for (const StepKind& step : kStepsAfter) program.add(step.make(operation, slots[step.operand]));
-  program.last_axis = last_size(operands.input.shape);
-  if (!operands.rope_cos) return;
-  program.rope_distance = operation.rope_interleaved ? 1 : program.last_axis / 2;
-  program.rope_is_wide = last_size(operands.rope_cos->shape) == program.last_axis;
 }
 
 /// In the passes of the rest if they can, and otherwise after them.
@@ -110,37 +88,37 @@ Result<Dims> scales_shape(const Operation& operation, const Dims& input) {
   return shape;
 }
 
-Status plan_call(const Operation& operation, const LoadedWeights& loaded, const DeviceProfile& profile,
-                 const Operands& operands, Problem& problem, Plan& plan) {
-  const Operator& op = operator_of(operation.op);
+Status plan_call(const Operation& operation, const DeviceProfile& profile, const Program& program,
+                 Problem& problem, Plan& plan) {
+  problem.shape = program.operands[shader::kInput].tensor->shape;
+  problem.scratch = program.scratch;
   VKNORM_TRY(check_parameters(operation));
   VKNORM_TRY(check_profile(profile));
-  VKNORM_TRY(check_shape("input", operands.input.shape));
-  if (operands.scratch.offset % 16 != 0) {
-    return invalid("the offset of scratch, ", operands.scratch.offset, ", is no multiple of 16");
+  VKNORM_TRY(check_shape("input", problem.shape));
+  if (program.scratch.offset % 16 != 0) {
+    return invalid("the offset of scratch, ", program.scratch.offset, ", is no multiple of 16");
   }
-  for (const OperandKind& kind : kOperands) {
-    if (operands.*kind.device && !op.has(kind.trait))
-      return invalid("the operand ", kind.name, " does not apply");
-  }
-  VKNORM_TRY(check_combination(operation, operands));
-  problem.shape = operands.input.shape;
-  problem.scratch = operands.scratch;
+  if (program.steps.count() > Steps::kCapacity)
+    return unsupported("it has ", program.steps.count(), " steps, and the limit is ", Steps::kCapacity);
   Shapes shapes;
-  RowProgram program;
-  VKNORM_TRY(rules_of(operation).interpret(operation, problem.shape, shapes, program));
-  if (operands.scale_out) {
-    VKNORM_LET(scales, scales_shape(operation, problem.shape));
-    shapes.scales = scales;
-  }
-  PerSlot<const Tensor*> tensors;
-  Slots slots{};
-  VKNORM_TRY(add_operands(op, loaded, operands, shapes, problem, tensors, slots));
-  add_steps(operation, operands, slots, program);
-  const bool quantizes = operands.scale_out && element_count(problem.shape) > 0;
-  VKNORM_TRY(
-      (quantizes ? plan_quantized : rules_of(operation).plan)(profile, operation, problem, program, plan));
-  return check_overlaps(problem, tensors, plan.scratch_bytes);
+  RowProgram rows = {
+      .steps = program.steps,
+      .reduction = program.computes_statistics ? operator_of(operation.op).reduction : shader::kGiven,
+      .last_axis = last_size(problem.shape)};
+  VKNORM_TRY(rules_of(operation).interpret(operation, problem.shape, shapes, rows));
+  VKNORM_TRY(add_views(operation, program, shapes, problem, rows));
+  const bool quantizes =
+      program.used_operands().back().use->shape == ShapeRule::scales && element_count(problem.shape) > 0;
+  VKNORM_TRY((quantizes ? plan_quantized : rules_of(operation).plan)(profile, operation, problem, rows, plan));
+  return check_overlaps(problem, program, plan.scratch_bytes);
+}
+
+Result<uint64_t> scratch_bytes(const Operation& operation, const DeviceProfile& profile,
+                               const Program& program) {
+  Problem problem;
+  Plan plan;
+  VKNORM_TRY(plan_call(operation, profile, program, problem, plan));
+  return plan.scratch_bytes;
 }
 
 }  // namespace vknorm

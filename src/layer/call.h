@@ -1,16 +1,36 @@
-// From an operation and the tensors of one call to its plan, with every check on the way.
+// From an operation and the program of one call to its plan, with every check on the way.
 #pragma once
 
-#include <array>
-#include <optional>
+#include <span>
 
+#include "base/internal_api.h"
 #include "layer/operation.h"
 #include "plan/common/pass.h"
 
 namespace vknorm {
 
-/// For the operands with ShapeRule::weights, in the table's order.
-using LoadedWeights = std::array<std::optional<Tensor>, 2>;
+/// What one call computes: a list of expressions over tensors. The call's Operation describes the reduction.
+/// The public Operands are one way to write a program, and a run of ncnn's layers is another.
+struct Program {
+  struct Operand {
+    const OperandUse* use;
+    const Tensor* tensor;  ///< Null for the output of a call that has none.
+  };
+
+  /// Returns the slot by which steps name it. The first two are the input and the output.
+  uint32_t add(const OperandUse& use, const Tensor* tensor) {
+    operands[slots] = {&use, tensor};
+    return slots++;
+  }
+
+  std::span<const Operand> used_operands() const { return {operands.data(), slots}; }
+
+  PerSlot<Operand> operands;
+  uint32_t slots = 0;
+  Steps steps;
+  bool computes_statistics = true;  ///< If not, operands give them, or the reduction changes nothing.
+  BufferRange scratch;
+};
 
 Status check_parameters(const Operation& operation);
 
@@ -19,7 +39,11 @@ Result<Dims> statistics_shape(const Operation& operation, const Dims& input);
 Result<Dims> scales_shape(const Operation& operation, const Dims& input);
 
 /// `problem` and `plan` are fresh, but for what `problem` asks of the planner.
-Status plan_call(const Operation& operation, const LoadedWeights& loaded, const DeviceProfile& profile,
-                 const Operands& operands, Problem& problem, Plan& plan);
+Status plan_call(const Operation& operation, const DeviceProfile& profile, const Program& program,
+                 Problem& problem, Plan& plan);
+
+/// The scratch that the call needs, or the error that it would give.
+VKNORM_INTERNAL_API Result<uint64_t> scratch_bytes(const Operation& operation, const DeviceProfile& profile,
+                                                   const Program& program);
 
 }  // namespace vknorm

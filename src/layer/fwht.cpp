@@ -60,11 +60,11 @@ Status plan_transform(const DeviceProfile& profile, const Operation& operation, 
   const float scale = operation.scale.value_or(orthonormal_scale(size));
   if (program.quant_block != 0) {
     // Only a row program can quantize, and its transform has no order and takes signs first.
-    if (operation.order != 1 || (operation.inverse && program.step_count > 0))
+    if (operation.order != 1 || (operation.inverse && program.steps.count() > 0))
       return unsupported("no row program");
     program.reduced_axes = 1U << (problem.shape.rank() - 1);
     program.hadamard_block = size > 1 ? size : 0;
-    program.add({shader::kMultiplyStep, shader::kNoSlot, scale});
+    program.scale_result(scale);
     return plan_rows(profile, problem, program, plan);
   }
   return plan_hadamard(profile, problem, {size, operation.order, scale, operation.inverse}, plan);

@@ -1,17 +1,12 @@
-#include <algorithm>
-#include <array>
 #include <bit>
 #include <cstring>
 #include <memory>
-#include <mutex>
 #include <utility>
 
 #include "base/errors.h"
-#include "layer/call.h"
-#include "layer/fitted_kernels.h"
+#include "layer/operands_program.h"
 #include "layer/operators.h"
-#include "layer/repeated_call.h"
-#include "plan/common/dispatches.h"
+#include "layer/runner.h"
 
 namespace vknorm {
 
@@ -27,13 +22,7 @@ struct detail::LayerState {
   /// Those of create_pipeline, which a later load_weights does not free under the commands that read them.
   std::shared_ptr<const BufferRange> first_device_weights = nullptr;
 
-  /// What the calls so far have left.
-  struct History {
-    FittedKernels fitted;
-    std::mutex mutex;
-    RepeatedCall latest;  ///< Under `mutex`.
-  };
-  std::unique_ptr<History> history = nullptr;  ///< On `backend`.
+  std::unique_ptr<Runner> runner = nullptr;  ///< On `backend`.
 
   const Operator& op() const { return operator_of(operation.op); }
 };
@@ -41,7 +30,6 @@ struct detail::LayerState {
 namespace {
 
 using detail::LayerState;
-using Pipelines = std::array<PipelineHandle, Plan::kMaxPasses>;
 
 Status named(const LayerState& state, Status status) {
   return status.ok() ? std::move(status) : failure(status.code(), state.op().name, ": ", status.message());
@@ -60,113 +48,8 @@ bool narrow_to_bf16(std::vector<float>& values) {
   return true;
 }
 
-Status make_plan(const LayerState& state, const DeviceProfile& profile, const Operands& operands,
-                 Problem& problem, Plan& plan) {
-  return plan_call(state.operation, state.loaded, profile, operands, problem, plan);
-}
-
-Status plan_again(const LayerState& state, const DeviceProfile& profile, const Operands& operands,
-                  bool general, bool spares_scratch, Problem& problem, Plan& plan) {
-  std::construct_at(&problem)->general = general;
-  problem.spares_scratch = spares_scratch;
-  std::construct_at(&plan);
-  return make_plan(state, profile, operands, problem, plan);
-}
-
-/// Replaces the plan with a general one, unless the layer admits its fitted kernels.
-Status choose_plan(const LayerState& state, const DeviceProfile& profile, const Operands& operands,
-                   bool may_defer, Problem& problem, Plan& plan) {
-  if (state.history->fitted.admit(plan, profile, may_defer)) return {};
-  const auto replan = [&](bool general) {
-    return plan_again(state, profile, operands, general, problem.spares_scratch, problem, plan);
-  };
-  // A general kernel binds both output and scratch, which on a small device may fail or need other tiles.
-  const uint64_t scratch_bytes = plan.scratch_bytes;
-  return replan(true).ok() && plan.scratch_bytes == scratch_bytes ? Status() : replan(false);
-}
-
-Status check_memory(const Problem& problem, const Plan& plan) {
-  if (plan.begin() == plan.end()) return {};
-  for (const View& view : problem.used_views()) {
-    if (view.storage.kind != nullptr && view.storage.handle == 0)
-      return invalid(view.storage.kind->name, " has no buffer");
-  }
-  const uint64_t given = problem.scratch.handle == 0 ? 0 : problem.scratch.size;
-  if (given < plan.scratch_bytes) {
-    return invalid("this call needs ", plan.scratch_bytes, " bytes of scratch, but was given ", given);
-  }
-  return {};
-}
-
-Status compile(Backend& backend, const Plan& plan, Pipelines& pipelines) {
-  auto* next = pipelines.data();
-  for (const Pass& pass : plan) {
-    const Result<PipelineHandle> pipeline = backend.pipeline(pass.kernel);
-    if (!pipeline.ok()) return pipeline.status();
-    *next++ = *pipeline;
-  }
-  return {};
-}
-
-bool needs_subgroups(const Plan& plan) {
-  return std::ranges::any_of(plan, [](const Pass& pass) { return uses_subgroups(*pass.kernel.module); });
-}
-
-/// If a subgroup pipeline fails to build, plans again for the shared-memory path, which takes the same
-/// scratch and the same limits.
-Status compile_or_fall_back(const LayerState& state, const Operands& operands, Problem& problem, Plan& plan,
-                            Pipelines& pipelines) {
-  Backend& backend = *state.backend;
-  Status refusal = compile(backend, plan, pipelines);
-  if (refusal.ok() || !needs_subgroups(plan)) return refusal;
-  DeviceProfile profile = backend.profile();
-  profile.subgroups = false;
-  VKNORM_TRY(plan_again(state, profile, operands, false, problem.spares_scratch, problem, plan));
-  VKNORM_TRY(choose_plan(state, profile, operands, false, problem, plan));
-  VKNORM_TRY(compile(backend, plan, pipelines));
-  backend.distrust_subgroups("a subgroup pipeline failed to build: " + refusal.message());
-  return {};
-}
-
-Status record(const LayerState& state, Recorder& recorder, const Operands& operands) {
-  Backend& backend = recorder.backend();
-  if (!state.backend) return invalid("call create_pipeline before forward");
-  if (state.backend.get() != &backend) {
-    return invalid("the recorder belongs to another device than the one given to create_pipeline");
-  }
-  const DeviceProfile& profile = backend.profile();
-  RepeatedCall& latest = state.history->latest;
-  // A thread that finds another in the layer plans for itself.
-  const std::unique_lock lock(state.history->mutex, std::try_to_lock);
-  if (lock && latest.note(profile, operands, state.device_weights ? state.device_weights->handle : 0))
-    return latest.replay(recorder);
-  Problem problem;
-  Plan plan;
-  VKNORM_TRY(make_plan(state, profile, operands, problem, plan));
-  if (Status lack = check_memory(problem, plan); !lack.ok()) {
-    // A host may have sized its scratch for a larger batch, which can need less.
-    if (!plan_again(state, profile, operands, false, true, problem, plan).ok() ||
-        !check_memory(problem, plan).ok())
-      return lack;
-  }
-  VKNORM_TRY(choose_plan(state, profile, operands, profile.records_each_run, problem, plan));
-  // All that can fail comes before the first dispatch.
-  Pipelines pipelines{};
-  const uint64_t checked_bytes = plan.scratch_bytes;
-  VKNORM_TRY(compile_or_fall_back(state, operands, problem, plan, pipelines));
-  if (plan.scratch_bytes > checked_bytes) VKNORM_TRY(check_memory(problem, plan));
-  Dispatch dispatch;
-  const auto* pipeline = pipelines.data();
-  for (const Pass& pass : plan) {
-    for (int64_t item = 0; item < pass.items.count;) {
-      item = next_dispatch(profile, pass, item, dispatch);
-      dispatch.last = item == pass.items.count && &pass + 1 == plan.end();
-      if (lock) latest.keep(*pipeline, dispatch);
-      VKNORM_TRY(recorder.record(*pipeline, dispatch));
-    }
-    ++pipeline;
-  }
-  return {};
+Status program_of(const LayerState& state, const Operands& operands, Program& program) {
+  return named(state, write_program(state.operation, state.loaded, operands, program));
 }
 
 /// Moves the loaded weights to `backend`, which the layer then belongs to.
@@ -244,7 +127,6 @@ Status Layer::load_weights(std::vector<float> weight, std::vector<float> bias) {
   pad(weight);
   if (takes_signs && state.loaded[0] && narrow_to_bf16(weight)) state.loaded[0]->type = DType::bf16;
   state.host_weights = std::move(weight);
-  if (state.history) state.history->latest = {};
   return state.backend ? upload_weights(state, std::exchange(state.backend, nullptr)) : Status();
 }
 
@@ -254,15 +136,15 @@ Status Layer::create_pipeline(std::shared_ptr<Backend> backend) {
   VKNORM_TRY(named(state, check_parameters(state.operation)));
   VKNORM_TRY(upload_weights(state, std::move(backend)));
   state.first_device_weights = state.device_weights;
-  state.history = std::make_unique<LayerState::History>();
+  state.runner = std::make_unique<Runner>(state.operation, state.backend);
   return {};
 }
 
 Result<uint64_t> Layer::scratch_bytes(const DeviceProfile& profile, const Operands& operands) const {
-  Problem problem;
-  Plan plan;
-  VKNORM_TRY(named(*state_, make_plan(*state_, profile, operands, problem, plan)));
-  return plan.scratch_bytes;
+  Program program;
+  VKNORM_TRY(program_of(*state_, operands, program));
+  Result<uint64_t> bytes = vknorm::scratch_bytes(state_->operation, profile, program);
+  return bytes.ok() ? std::move(bytes) : named(*state_, bytes.status());
 }
 
 Result<Dims> Layer::statistics_shape(const Dims& input_shape) const {
@@ -277,17 +159,16 @@ Result<Dims> Layer::scales_shape(const Dims& input_shape) const {
 
 Status Layer::prepare(const Operands& operands) const {
   if (!state_->backend) return named(*state_, invalid("call create_pipeline before prepare"));
-  Problem problem;
-  Plan plan;
-  const DeviceProfile& profile = state_->backend->profile();
-  VKNORM_TRY(named(*state_, make_plan(*state_, profile, operands, problem, plan)));
-  VKNORM_TRY(named(*state_, choose_plan(*state_, profile, operands, false, problem, plan)));
-  Pipelines pipelines{};
-  return named(*state_, compile_or_fall_back(*state_, operands, problem, plan, pipelines));
+  Program program;
+  VKNORM_TRY(program_of(*state_, operands, program));
+  return named(*state_, state_->runner->prepare(program));
 }
 
 Status Layer::forward(Recorder& recorder, const Operands& operands) const {
-  return named(*state_, record(*state_, recorder, operands));
+  if (!state_->backend) return named(*state_, invalid("call create_pipeline before forward"));
+  Program program;
+  VKNORM_TRY(program_of(*state_, operands, program));
+  return named(*state_, state_->runner->record(recorder, program));
 }
 
 Status Layer::forward(Recorder& recorder, const Tensor& input, const Tensor& output) const {

@@ -110,18 +110,13 @@ Status interpret_channel_norm(const Operation& operation, const Dims& input, Sha
 Status plan_norm(const DeviceProfile& profile, const Operation& operation, const Problem& problem,
                  RowProgram& program, Plan& plan) {
   const Operator& op = operator_of(operation.op);
-  const auto is_given = [](const View& view) {
-    return view.storage.has(ShapeRule::statistics) && view.storage.has(Role::after);
-  };
-  if (std::ranges::any_of(problem.used_views(), is_given)) program.reduction = shader::kGiven;
   program.eps = operation.eps.value_or(op.eps);
   program.eps_mode = static_cast<uint32_t>(operation.eps_mode.value_or(op.eps_mode));
   program.correction = program.reduction == shader::kGiven ? 0 : operation.correction;
   program.sums_squares = op.has(Trait::norm) && !op.has(Trait::averages);
   program.keeps_mean = operation.keep_mean;
   program.batch_invariant = operation.batch_invariant;
-  if (program.hadamard_block != 0)
-    program.add({shader::kMultiplyStep, shader::kNoSlot, orthonormal_scale(program.hadamard_block)});
+  if (program.hadamard_block != 0) program.scale_result(orthonormal_scale(program.hadamard_block));
   return element_count(problem.shape) == 0 ? Status() : plan_rows(profile, problem, program, plan);
 }
 

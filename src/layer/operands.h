@@ -25,7 +25,7 @@ struct OperandKind : OperandUse {
 #define VKNORM_READ(name) &Operands::name, &vknorm_operands::name, &HostCall::name, nullptr
 #define VKNORM_WRITTEN(name) &Operands::name, &vknorm_operands::name, nullptr, &HostResults::name
 
-/// steps.h says what is done with those that are read.
+/// operands_program.cpp says what is done with those that are read.
 // clang-format off
 inline constexpr auto kOperands = std::to_array<OperandKind>({
     {{"residual", Role::before, ShapeRule::broadcast}, Trait::reduces, "Added to the input first, broadcast",

@@ -82,7 +82,7 @@ bool are_interleaved(const Footprint& a, const Footprint& b) {
   });
 }
 
-Status check_pair(const Problem& problem, const PerSlot<const Tensor*>& tensors, size_t written,
+Status check_pair(const Problem& problem, const Program& program, size_t written,
                   size_t other) {
   const Storage& storage = problem.views[written].storage;
   const Storage& theirs = problem.views[other].storage;
@@ -94,14 +94,14 @@ Status check_pair(const Problem& problem, const PerSlot<const Tensor*>& tensors,
                                        (theirs.has(Role::added) && written == shader::kOutput));
   if (may_be_in_place && are_the_same_elements(problem, problem.views[written], problem.views[other]))
     return {};
-  if (are_interleaved({*tensors[written], storage}, {*tensors[other], theirs})) return {};
+  if (are_interleaved({*program.operands[written].tensor, storage}, {*program.operands[other].tensor, theirs})) return {};
   return invalid(storage.kind->name, " and ", theirs.kind->name, " overlap",
                  may_be_in_place ? " in part; in place needs the same offset, strides and element size" : "");
 }
 
 }  // namespace
 
-Status check_overlaps(const Problem& problem, const PerSlot<const Tensor*>& tensors, uint64_t scratch_bytes) {
+Status check_overlaps(const Problem& problem, const Program& program, uint64_t scratch_bytes) {
   const auto scratch_start = static_cast<int64_t>(problem.scratch.offset);
   const auto scratch_end = static_cast<int64_t>(problem.scratch.offset + scratch_bytes);
   for (size_t slot = 0; slot < problem.slots; ++slot) {
@@ -111,11 +111,11 @@ Status check_overlaps(const Problem& problem, const PerSlot<const Tensor*>& tens
       return invalid("scratch and ", storage.kind->name, " overlap");
     }
     if (!is_written(storage.kind->role)) continue;
-    if (!Footprint(*tensors[slot], storage).is_one_to_one()) {
+    if (!Footprint(*program.operands[slot].tensor, storage).is_one_to_one()) {
       return invalid("the strides of ", storage.kind->name, " make its elements overlap");
     }
     for (size_t other = 0; other < problem.slots; ++other) {
-      if (other != slot) VKNORM_TRY(check_pair(problem, tensors, slot, other));
+      if (other != slot) VKNORM_TRY(check_pair(problem, program, slot, other));
     }
   }
   return {};

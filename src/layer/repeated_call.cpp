@@ -1,5 +1,6 @@
 #include "layer/repeated_call.h"
 
+#include <bit>
 #include <span>
 #include <utility>
 
@@ -14,7 +15,7 @@ uint8_t RepeatedCall::index_of(uint64_t handle) {
   return index;
 }
 
-bool RepeatedCall::note(const DeviceProfile& profile, const Operands& operands, uint64_t weights) {
+bool RepeatedCall::note(const DeviceProfile& profile, const Program& program) {
   uint64_t* word = words_.data();
   uint64_t changes = 0;
   const auto add = [&](auto... values) {
@@ -28,15 +29,15 @@ bool RepeatedCall::note(const DeviceProfile& profile, const Operands& operands, 
   };
   handle_count_ = 1;  // The first stays 0, for no buffer.
   // Losing its subgroups is the only way in which a backend's profile changes.
-  add(profile.subgroups, operands.statistics_only, index_of(weights));
-  add(index_of(operands.scratch.handle), operands.scratch.offset, operands.scratch.size);
-  add_tensor(operands.input);
-  add_tensor(operands.output);
-  for (const OperandKind& kind : kOperands) {
-    const std::optional<Tensor>& tensor = operands.*kind.device;
-    add(tensor.has_value());
-    if (tensor) add_tensor(*tensor);
+  add(profile.subgroups, program.slots, program.computes_statistics);
+  add(index_of(program.scratch.handle), program.scratch.offset, program.scratch.size);
+  for (const auto& [use, tensor] : program.used_operands()) {
+    add(tensor != nullptr ? reinterpret_cast<uintptr_t>(use) : 0);
+    if (tensor != nullptr) add_tensor(*tensor);
   }
+  add(program.steps.count(), program.steps.count_before_reduction());
+  for (const Step& step : program.steps.list())
+    add(step.code(), std::bit_cast<uint32_t>(step.constant));
   // A first call may run a general kernel that the second replaces.
   is_repeat_ = changes == 0;
   is_complete_ &= is_repeat_;

@@ -6,16 +6,15 @@
 #include <cstdint>
 
 #include "kernel/kernel.h"
-#include "layer/operands.h"
+#include "layer/call.h"
 
 namespace vknorm {
 
 /// A layer's latest call and, once that has come twice in a row, its dispatches. Not thread-safe.
 class RepeatedCall {
  public:
-  /// Makes this the latest call, and returns whether `replay` can record it. `weights` is the handle of the
-  /// loaded ones, or 0.
-  bool note(const DeviceProfile& profile, const Operands& operands, uint64_t weights);
+  /// Makes this the latest call, and returns whether `replay` can record it.
+  bool note(const DeviceProfile& profile, const Program& program);
 
   /// Takes the dispatches of a call that could not be replayed, in their order.
   void keep(PipelineHandle pipeline, const Dispatch& dispatch);
@@ -23,8 +22,6 @@ class RepeatedCall {
   Status replay(Recorder& recorder);
 
  private:
-  static constexpr size_t kMaxTensors = 2 + kOperands.size();
-
   struct Kept {
     PipelineHandle pipeline = nullptr;
     std::array<uint8_t, kMaxBindings> buffers{};  ///< Of each binding, as indices into `handles_`.
@@ -35,8 +32,8 @@ class RepeatedCall {
   uint8_t index_of(uint64_t handle);
 
   /// All that a plan depends on. Of handles, that is only which are equal.
-  std::array<uint64_t, 8 + kMaxTensors*(2 * kMaxRank + 9)> words_{};
-  std::array<uint64_t, 3 + kMaxTensors> handles_{};
+  std::array<uint64_t, 8 + kMaxSlots*(2 * kMaxRank + 9) + 2 * Steps::kCapacity> words_{};
+  std::array<uint64_t, 2 + kMaxSlots> handles_{};
   size_t handle_count_ = 0;
   bool is_repeat_ = false;
   bool is_complete_ = false;

@@ -2,6 +2,7 @@
 // memory, and nothing overlaps but in place.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <span>
@@ -85,18 +86,57 @@ struct Problem {
   std::span<const View> used_views() const { return {views.data(), slots}; }
 };
 
-/// Its argument is the operand in `slot`, if there is one, plus `constant`.
+/// One expression of a program: a function of an earlier value and an argument (shaders/steps/steps.h).
 struct Step {
   uint32_t kind;
-  uint32_t slot;
-  float constant;
+  uint32_t value;
+  uint32_t slot = shader::kNoSlot;  ///< The argument is this operand plus `constant`,
+  float constant = 0;
+  uint32_t other = shader::kNoValue;  ///< unless it is this earlier value.
+
+  /// All but the constant, as a shader reads it.
+  uint32_t code() const { return kind | slot << 8 | value << 16 | other << 24; }
 };
 
-/// Steps, one reduction, more steps, and perhaps a rotary embedding, a Hadamard transform and a quantization.
+/// A list of expressions, with the reduction somewhere among them. The last value is the program's result.
+/// Of the values before the reduction, the later steps can read only the last, which is what was reduced.
+///
+/// silu(norm(x + r)) * g, with r and g in slots 2 and 3, is written as:
+///
+///     steps.add({kAddStep, kInputValue, 2});
+///     const uint32_t activated = steps.add({kSiluStep, steps.reduce()});
+///     steps.add({kMultiplyStep, activated, 3});
+class Steps {
+ public:
+  static constexpr size_t kCapacity = kMaxSlots;
+
+  /// Returns the number of its result. Steps past the capacity are only counted.
+  uint32_t add(const Step& step) {
+    if (count_ < kCapacity) steps_[count_] = step;
+    return last_ = shader::kFirstStepValue + count_++;
+  }
+
+  /// Puts the reduction here, and returns the number of its result.
+  uint32_t reduce() {
+    before_reduction_ = count_;
+    return last_ = shader::kNormalizedValue;
+  }
+
+  uint32_t last_value() const { return last_; }
+  size_t count() const { return count_; }
+  size_t count_before_reduction() const { return before_reduction_; }
+  std::span<const Step> list() const { return {steps_.data(), std::min<size_t>(count_, kCapacity)}; }
+
+ private:
+  std::array<Step, kCapacity> steps_{};
+  uint32_t count_ = 0;
+  uint32_t before_reduction_ = 0;
+  uint32_t last_ = shader::kInputValue;
+};
+
+/// Steps with one reduction, and then perhaps a rotary embedding, a Hadamard transform and a quantization.
 struct RowProgram {
-  std::array<Step, kMaxSlots> steps{};
-  size_t step_count = 0;
-  size_t steps_before = 0;
+  Steps steps;
 
   uint32_t reduction = 0;
   float eps = 0;
@@ -118,9 +158,7 @@ struct RowProgram {
 
   bool exponentiates() const { return reduction == shader::kSoftmax || reduction == shader::kLogSoftmax; }
   bool holds_blocks() const { return (rope_distance | hadamard_block | quant_block) != 0; }
-  void add(const Step& step) {
-    if (step.kind != shader::kNoStep) steps[step_count++] = step;
-  }
+  void scale_result(float factor) { steps.add({shader::kMultiplyStep, steps.last_value(), shader::kNoSlot, factor}); }
 };
 
 /// The transform is along the last axis. Its signs are in the first free slot.

@@ -87,7 +87,8 @@ TEST(Variants, EveryStepIsReachedAndSoIsABakedStride) {
       steps.insert(constants[id] & 255);
   }
   EXPECT_TRUE(baked);
-  for (uint32_t step = shader::kAddStep; step <= shader::kAddReducedStep; ++step)
+  // The public operands cannot write the later kinds, which the plugin's tests reach.
+  for (uint32_t step = shader::kAddStep; step <= shader::kLeakyReluStep; ++step)
     EXPECT_TRUE(steps.contains(step)) << step;
   for (const ActivationKind& kind : kActivations)
     EXPECT_TRUE(kind.step == shader::kNoStep || steps.contains(kind.step)) << kind.name;

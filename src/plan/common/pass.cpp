@@ -18,7 +18,7 @@ constexpr int64_t kFixedSharedBytes = 128;
 // Every number that a call can have finds a place: each slot's offset, gap and strides, and the quantities.
 constexpr size_t kMaxBaked =
     kMaxSlots * (2 + kMaxOuterAxes + kMaxInnerAxes) + 4 * (kFirstOwnId - kQuantitiesId) - kMaxPushConstants;
-static_assert(slot_id(kMaxSlots) + kMaxBaked + 2 * kMaxSlots <= kMaxSpecializations);
+static_assert(slot_id(kMaxSlots) + kMaxBaked + 2 * Steps::kCapacity <= kMaxSpecializations);
 static_assert(kFirstBaked + kMaxBaked <= 256, "a reference is a byte");
 static_assert(kFirstBaked - kFirstPushed == kMaxPushConstants);
 

@@ -262,12 +262,13 @@ void PassWriter::describe_quantities(uint32_t kind, const NormGeometry& geometry
 }
 
 void PassWriter::describe_steps(bool only_sums, Pass& pass) const {
-  const size_t count = only_sums ? program_.steps_before : program_.step_count;
+  const size_t before = program_.steps.count_before_reduction();
+  const size_t count = only_sums ? before : program_.steps.count();
   pass.specialize(kStepsId, pass.kernel.specialization_count);
-  pass.specialize(kStepsBeforeId, static_cast<int64_t>(program_.steps_before));
-  pass.specialize(kStepsAfterId, static_cast<int64_t>(count - program_.steps_before));
-  for (const Step& step : std::span(program_.steps).first(count)) {
-    pass.append(step.kind | step.slot << 8);
+  pass.specialize(kStepsBeforeId, static_cast<int64_t>(before));
+  pass.specialize(kStepsAfterId, static_cast<int64_t>(count - before));
+  for (const Step& step : program_.steps.list().first(count)) {
+    pass.append(step.code());
     pass.append(std::bit_cast<uint32_t>(step.constant));
   }
 }

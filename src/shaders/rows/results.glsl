@@ -53,7 +53,7 @@ void finish_entries(Tile tile, uvec4 held[kEntries], Summary summary, uint touch
     vec4 reduced = held_value(held[k], zero);
     // The steps reuse these loads. Begun later, they made f32 rows of 32768 a third slower on Hopper.
     if (!HAS(kHoldsBlocks) || !has_quirk(kHoists)) {
-      UNROLL for (uint index = 0; index < kStepsAfter; ++index) step_argument(kStepsBefore + index, site);
+      UNROLL for (uint index = 0; index < kStepsAfter; ++index) step_operand(kStepsBefore + index, site);
     }
     vec4 value = run_steps_after(summary, reduced, site);
     if (k + 1 == kEntries) value.x = after_touches(value.x, touched);
