@@ -74,7 +74,7 @@ def gain(model: Row, variant: str = "load_param") -> float:
 
 
 def model_table(models: list[Row]) -> str:
-    variants = ("load_param", "without_unit_axes", "fuse_layers")
+    variants = ("load_param", "without_unit_axes")
     lines = [
         [
             model["model"],
@@ -84,7 +84,7 @@ def model_table(models: list[Row]) -> str:
         ]
         for model in models
     ]
-    headings = ["Gain", "With ExpandDims and Squeeze left on the CPU", "With `fuse_layers`"]
+    headings = ["Gain", "With ExpandDims and Squeeze left on the CPU"]
     return table(["Model", "Inputs", "Stock ncnn (ms)", *headings], lines, 2)
 
 

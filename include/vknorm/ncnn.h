@@ -11,7 +11,7 @@
 namespace vknorm {
 
 struct LoadOptions {
-  /// Blobs inside the net that the program feeds. Nothing is fused across them.
+  /// Blobs at which fusions end. The layers beside them stay on the processor where stock ncnn runs them.
   std::vector<std::string> keep = {};
   std::vector<int> keep_indices = {};  ///< The same, into Net::blobs(). A binary .param file has no names.
 
@@ -51,7 +51,8 @@ struct FusionReport : Fusion {
   std::string reason = {};  ///< Why that was not all of it.
 };
 
-/// A norm, or what looks like one, that is left to its own layers.
+/// A norm, or what looks like one, that is left to its own layers. A layer with a parameter that vknorm does
+/// not know is listed too.
 struct LeftNorm {
   int layer;  ///< Into Net::layers(); of a chain, the last.
   std::string kind;
@@ -64,7 +65,7 @@ struct Report {
   std::vector<int> moved_to_gpu;  ///< The ExpandDims and Squeeze layers that no longer run on the CPU.
 };
 
-/// What load_param or fuse_layers has done to `net`. A net on the CPU is not changed.
+/// What load_param has done to `net`. A net on the CPU is not changed.
 Report report_fusions(const ncnn::Net& net);
 
 /// The same as lines of text, with like fusions counted.
@@ -84,15 +85,5 @@ int register_layers(ncnn::Net& net, const NcnnOptions& options = {});
 /// now on. An empty path brings the built-in ones back. Returns 0, or logs why the file is refused and
 /// returns -1.
 int use_tuning_file(const std::string& path);
-
-/// Lets each norm on the GPU absorb an add before it, a Permute on either side, and a Swish, GELU or ReLU
-/// after it. Call it between load_param and load_model, on a net that register_layers has seen.
-///
-/// A fusion no longer computes the blobs between its layers. If the program feeds such a blob,
-/// name it in `keep`, and nothing is fused across it. The net's own outputs are always kept.
-std::vector<Fusion> fuse_layers(ncnn::Net& net, const std::vector<std::string>& keep = {});
-
-/// The same, with `keep` as indices into Net::blobs(). The blobs of a binary .param file have no names.
-std::vector<Fusion> fuse_layers_by_index(ncnn::Net& net, const std::vector<int>& keep);
 
 }  // namespace vknorm

@@ -46,13 +46,6 @@ int vknorm_ncnn_register_layers_without_probe(ncnn_net_t net);
  */
 int vknorm_ncnn_use_tuning_file(const char* path);
 
-/* Call between ncnn_net_load_param and ncnn_net_load_model. `keep` names `keep_count` inner blobs that the
- * program feeds. Returns the number of fusions, which is 0 after a logged error. */
-int vknorm_ncnn_fuse_layers(ncnn_net_t net, const char* const* keep, int keep_count);
-
-/* The same, with the blobs' indices. */
-int vknorm_ncnn_fuse_layers_by_index(ncnn_net_t net, const int* keep, int keep_count);
-
 #ifdef __cplusplus
 }
 #endif

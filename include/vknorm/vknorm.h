@@ -16,7 +16,7 @@
 extern "C" {
 #endif
 
-#define VKNORM_VERSION "0.2.0"
+#define VKNORM_VERSION "0.3.0"
 #define VKNORM_MAX_RANK 8
 
 /* The VKNORM_VERSION that the library was built with. */

@@ -109,7 +109,8 @@ Status plan_call(const Operation& operation, const DeviceProfile& profile, const
   VKNORM_TRY(add_views(operation, program, shapes, problem, rows));
   const bool quantizes =
       program.used_operands().back().use->shape == ShapeRule::scales && element_count(problem.shape) > 0;
-  VKNORM_TRY((quantizes ? plan_quantized : rules_of(operation).plan)(profile, operation, problem, rows, plan));
+  VKNORM_TRY(
+      (quantizes ? plan_quantized : rules_of(operation).plan)(profile, operation, problem, rows, plan));
   return check_overlaps(problem, program, plan.scratch_bytes);
 }
 

@@ -82,8 +82,7 @@ bool are_interleaved(const Footprint& a, const Footprint& b) {
   });
 }
 
-Status check_pair(const Problem& problem, const Program& program, size_t written,
-                  size_t other) {
+Status check_pair(const Problem& problem, const Program& program, size_t written, size_t other) {
   const Storage& storage = problem.views[written].storage;
   const Storage& theirs = problem.views[other].storage;
   const int64_t bytes = element_bytes(storage.type);
@@ -94,7 +93,9 @@ Status check_pair(const Problem& problem, const Program& program, size_t written
                                        (theirs.has(Role::added) && written == shader::kOutput));
   if (may_be_in_place && are_the_same_elements(problem, problem.views[written], problem.views[other]))
     return {};
-  if (are_interleaved({*program.operands[written].tensor, storage}, {*program.operands[other].tensor, theirs})) return {};
+  if (are_interleaved({*program.operands[written].tensor, storage},
+                      {*program.operands[other].tensor, theirs}))
+    return {};
   return invalid(storage.kind->name, " and ", theirs.kind->name, " overlap",
                  may_be_in_place ? " in part; in place needs the same offset, strides and element size" : "");
 }

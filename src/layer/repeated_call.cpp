@@ -36,8 +36,7 @@ bool RepeatedCall::note(const DeviceProfile& profile, const Program& program) {
     if (tensor != nullptr) add_tensor(*tensor);
   }
   add(program.steps.count(), program.steps.count_before_reduction());
-  for (const Step& step : program.steps.list())
-    add(step.code(), std::bit_cast<uint32_t>(step.constant));
+  for (const Step& step : program.steps.list()) add(step.code(), std::bit_cast<uint32_t>(step.constant));
   // A first call may run a general kernel that the second replaces.
   is_repeat_ = changes == 0;
   is_complete_ &= is_repeat_;

@@ -1,12 +1,14 @@
 # Always static: a shared plugin would carry a second copy of a static ncnn, with devices of its own.
 add_library(vknorm_ncnn STATIC
   backend/backend.cpp backend/recorder.cpp
-  layers/blob_shape.cpp layers/fwht_layer.cpp layers/gpu_layer.cpp layers/norm_layer.cpp layers/registry.cpp
-  layers/single_layer.cpp layers/unit_axes_layer.cpp
+  layers/blob_shape.cpp layers/fwht_layer.cpp layers/gpu_layer.cpp layers/norm_layer.cpp layers/original.cpp
+  layers/registry.cpp layers/single_layer.cpp
   graph/algebra.cpp graph/attributes.cpp graph/chains.cpp graph/evaluator.cpp graph/forms.cpp graph/graph.cpp
-  graph/meanings.cpp graph/norm_layers.cpp graph/probe_attributes.cpp graph/stand_ins.cpp
-  fusion/call_axes.cpp fusion/call_writer.cpp fusion/fuse.cpp fusion/fused_layer.cpp fusion/patterns.cpp
-  fusion/region.cpp fusion/space.cpp
+  graph/meanings.cpp graph/norm_layers.cpp graph/placement.cpp
+  fusion/call_axes.cpp fusion/decisions.cpp fusion/neighbours.cpp fusion/program_writer.cpp fusion/region.cpp
+  fusion/run.cpp fusion/space.cpp
+  deferring/deferring_layer.cpp deferring/install.cpp deferring/moved_layers.cpp deferring/promise.cpp
+  deferring/settler.cpp deferring/wiring.cpp
   c_api.cpp entry_points.cpp)
 add_library(vknorm::ncnn ALIAS vknorm_ncnn)
 # Exceptions and RTTI are as ncnn has them, since a host may use dynamic_cast on a net's layers.

@@ -110,21 +110,4 @@ int vknorm_ncnn_register_layers_without_probe(ncnn_net_t net) {
 int vknorm_ncnn_use_tuning_file(const char* path) {
   return vknorm::use_tuning_file(path != nullptr ? path : "");
 }
-
-int vknorm_ncnn_fuse_layers(ncnn_net_t net, const char* const* keep, int keep_count) {
-  return with_net(net, 0, [&](ncnn::Net& self) {
-    if (!is_list(keep, keep_count))
-      return refuse("fuse_layers did nothing: keep must hold keep_count names", 0);
-    return static_cast<int>(
-        vknorm::fuse_layers(self, std::vector<std::string>(keep, keep + keep_count)).size());
-  });
-}
-
-int vknorm_ncnn_fuse_layers_by_index(ncnn_net_t net, const int* keep, int keep_count) {
-  return with_net(net, 0, [&](ncnn::Net& self) {
-    if (!is_list(keep, keep_count))
-      return refuse("fuse_layers did nothing: keep must hold keep_count indices", 0);
-    return static_cast<int>(vknorm::fuse_layers_by_index(self, std::vector(keep, keep + keep_count)).size());
-  });
-}
 #endif

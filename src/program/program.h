@@ -158,7 +158,9 @@ struct RowProgram {
 
   bool exponentiates() const { return reduction == shader::kSoftmax || reduction == shader::kLogSoftmax; }
   bool holds_blocks() const { return (rope_distance | hadamard_block | quant_block) != 0; }
-  void scale_result(float factor) { steps.add({shader::kMultiplyStep, steps.last_value(), shader::kNoSlot, factor}); }
+  void scale_result(float factor) {
+    steps.add({shader::kMultiplyStep, steps.last_value(), shader::kNoSlot, factor});
+  }
 };
 
 /// The transform is along the last axis. Its signs are in the first free slot.

@@ -17,19 +17,9 @@ static int fail(const char* step) {
   return 1;
 }
 
-static int load_and_fuse(ncnn_net_t net) {
+static int register_and_load(ncnn_net_t net) {
   if (vknorm_ncnn_register_layers(net) != 0) return fail("registering");
-  if (ncnn_net_load_param_memory(net, kParam) != 0) return fail("load_param");
-  const char* const keep[] = {"b"};
-  if (vknorm_ncnn_fuse_layers(net, keep, 1) != 0) return fail("keeping a blob");
-  const int keep_index[] = {2};
-  if (vknorm_ncnn_fuse_layers_by_index(net, keep_index, 1) != 0) return fail("keeping a blob by index");
-  for (int count = -1; count <= 1; count += 2) {
-    if (vknorm_ncnn_fuse_layers(net, NULL, count) != 0) return fail("refusing a wrong count");
-    if (vknorm_ncnn_fuse_layers_by_index(net, NULL, count) != 0) return fail("refusing a wrong count");
-  }
-  if (vknorm_ncnn_fuse_layers(net, NULL, 0) != 1) return fail("fusing");
-  return 0;
+  return ncnn_net_load_param_memory(net, kParam) == 0 ? 0 : fail("load_param");
 }
 
 static int load_in_one_line(ncnn_net_t net) {
@@ -38,6 +28,15 @@ static int load_in_one_line(ncnn_net_t net) {
   vknorm_ncnn_options options = {.disable = names, .disable_count = 1};
   if (vknorm_ncnn_load_param_memory(net, kParam, &options) != 0 || vknorm_ncnn_report(net, NULL, 0) != 0)
     return fail("disabling");
+  const char* const keep[] = {"b"};
+  const int keep_index[] = {2};
+  const vknorm_ncnn_options keeping[] = {{.keep = keep, .keep_count = 1},
+                                         {.keep_indices = keep_index, .keep_index_count = 1}};
+  for (int index = 0; index < 2; ++index) {
+    if (vknorm_ncnn_load_param_memory(net, kParam, &keeping[index]) != 0 ||
+        vknorm_ncnn_report(net, NULL, 0) != 0)
+      return fail("keeping a blob");
+  }
   options.keep_count = 1;
   if (vknorm_ncnn_load_param_memory(net, kParam, &options) != -1) return fail("refusing a wrong count");
   if (vknorm_ncnn_load_param(net, "absent", NULL) != -1 ||
@@ -73,15 +72,14 @@ static int infer(ncnn_net_t net) {
 }
 
 int main(void) {
-  if (vknorm_ncnn_register_layers(NULL) != -1 || vknorm_ncnn_register_layers_without_probe(NULL) != -1 ||
-      vknorm_ncnn_fuse_layers(NULL, NULL, 0) != 0 || vknorm_ncnn_fuse_layers_by_index(NULL, NULL, 0) != 0) {
+  if (vknorm_ncnn_register_layers(NULL) != -1 || vknorm_ncnn_register_layers_without_probe(NULL) != -1) {
     return fail("refusing a NULL net");
   }
   int status = 0;
   for (int in_one_line = 0; in_one_line < 2 && status == 0; ++in_one_line) {
     ncnn_net_t net = ncnn_net_create();
     ncnn_option_set_use_vulkan_compute(ncnn_net_get_option(net), 1);
-    status = (in_one_line ? load_in_one_line(net) : load_and_fuse(net)) || infer(net);
+    status = (in_one_line ? load_in_one_line(net) : register_and_load(net)) || infer(net);
     ncnn_net_destroy(net);
   }
   return status;

@@ -67,7 +67,7 @@ const char* activation_line(Activation activation) {
   return activation == Activation::gelu ? "GELU act 1 1 a y" : "GELU act 1 1 a y 0=1";
 }
 
-/// The layers that fuse_layers should turn into the case's one call.
+/// The layers that load_param should turn into the case's one call.
 Model model_for(const Case& c, const Inputs& inputs) {
   const Operation& operation = c.operation;
   const int64_t size = element_count(conformance::weight_shape(operation, c.shape));
@@ -108,8 +108,10 @@ TEST_P(NcnnCaseTable, MatchesFloat64) {
   const Sample sample = {c.operation, model_for(c, inputs), input, inputs};
   const bool fuse = sample.model.layers.size() > 1;
 
-  NetSetup setup = {.opt = gpu_options(spec.type), .fuse = fuse, .narrowing = c.device};
-  setup.opt.lightmode = c.output_place != conformance::Place::own;
+  NetSetup setup = {.opt = gpu_options(spec.type), .narrowing = c.device};
+  if (fuse) setup.load.emplace();
+  // Out of light mode every blob is kept, so nothing is fused.
+  setup.opt.lightmode = fuse || c.output_place != conformance::Place::own;
   const TestNet net(sample.model, setup);
   std::vector<Feed> feeds = {input};
   if (c.has("residual")) feeds.push_back({"r", spec, inputs.residual});

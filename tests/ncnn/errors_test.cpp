@@ -75,36 +75,9 @@ TEST(NcnnErrors, TheNetStillWorksAfterABlobThatDidNotFit) {
   EXPECT_TRUE(sample.check(net.run({sample.feed}), DType::f32));
 }
 
-TEST(NcnnErrors, ANegativeEpsFailsTheLoad) {
-  EXPECT_THAT(log_of([] { EXPECT_NE(TestNet({{"RMSNorm n 1 1 x y 1=-1.0 2=0"}}).load_code(), 0); }),
-              HasSubstr("eps"));
-}
-
 TEST(NcnnErrors, RegisteringAfterLoadParamSaysSo) {
   TestNet net({{"RMSNorm n 1 1 x y 2=0"}}, {.opt = cpu_options(), .plugin = false});
   EXPECT_THAT(log_of([&] { EXPECT_EQ(register_layers(net.net()), -1); }), HasSubstr("before load_param"));
-}
-
-TEST(NcnnErrors, FusingOutOfTurnSaysSo) {
-  const std::string param = param_text({"RMSNorm n 1 1 x a 2=0", "Swish s 1 1 a y"});
-  const auto refusal = [](ncnn::Net& net, const std::vector<std::string>& keep = {}) {
-    return log_of([&] { EXPECT_THAT(fuse_layers(net, keep), ::testing::IsEmpty()); });
-  };
-  ncnn::Net stock;
-  EXPECT_THAT(refusal(stock), HasSubstr("after load_param"));
-  ASSERT_EQ(stock.load_param_mem(param.c_str()), 0);
-  EXPECT_THAT(refusal(stock), HasSubstr("call register_layers"));
-
-  ncnn::Net net;
-  net.opt = gpu_options();
-  register_layers(net);
-  ASSERT_EQ(net.load_param_mem(param.c_str()), 0);
-  EXPECT_THAT(refusal(net, {"typo"}), HasSubstr("no blob typo"));
-  EXPECT_THAT(fuse_layers(net), ::testing::SizeIs(1));
-  EXPECT_THAT(refusal(net), HasSubstr("fused already"));
-
-  TestNet loaded({{"RMSNorm n 1 1 x a 2=0", "ReLU s 1 1 a y"}});
-  EXPECT_THAT(refusal(loaded.net()), HasSubstr("before load_model"));
 }
 
 }  // namespace

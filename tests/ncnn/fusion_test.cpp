@@ -1,4 +1,4 @@
-// fuse_layers on unchanged models, against what ncnn's own layers compute from them, unfused, on the CPU.
+// Fusions of unchanged models, against what ncnn's own layers compute from them, unfused, on the CPU.
 #include <gmock/gmock.h>
 #include <layer.h>
 
@@ -18,11 +18,11 @@ constexpr const char* kNormOfPermuted = "LayerNorm n 1 1 p q 0=8";
 struct Graph {
   const char* name;
   Names layers;
-  Names patterns;  ///< Expected of fuse_layers.
+  Names patterns;  ///< Expected of load_param.
   Dims x = {4, 8};
   Dims r = {};  ///< Of the second input, if there is one.
   std::vector<const char*> outputs = {"y"};
-  bool as_one = true;  ///< False if the shapes make the fusions give way.
+  bool as_one = true;  ///< False if the shapes, or the order of the outputs, make the fusions give way.
   Names keep = {};
 };
 
@@ -33,10 +33,10 @@ const std::vector<Graph> kGraphs = {
     {"sum_passed_on", {kAdd, "Split d 1 3 s a b c", "RMSNorm n 1 1 b y 0=8"}, {"Add+Split+RMSNorm"}, {3, 8}, {3, 8},
      {"y", "a", "c"}},
     {"sum_asked_for_first", {kAdd, "Split d 1 2 s a b", "LayerNorm n 1 1 b y 0=8"}, {"Add+Split+LayerNorm"}, {4, 8},
-     {4, 8}, {"a", "y"}},
+     {4, 8}, {"a", "y"}, false},
     {"two_blocks", {kAdd, "Split d 1 2 s a b", "LayerNorm n 1 1 b c 0=8", "BinaryOp e 2 1 a c t", "Split f 1 2 t u v",
                     "LayerNorm m 1 1 v w 0=8", "BinaryOp g 2 1 u w y"},
-     {"Add+Split+LayerNorm", "Add+Split+LayerNorm"}, {4, 8}, {4, 8}},
+     {"Add+Split+LayerNorm+Add", "LayerNorm+Add"}, {4, 8}, {4, 8}},
     {"diffusion_block", {kAdd, "Split d 1 2 s a b", "GroupNorm n 1 1 b c 0=2 1=8", "Swish e 1 1 c y"},
      {"Add+Split+GroupNorm+Swish"}, {8, 3, 5}, {8, 3, 5}, {"y", "a"}},
     {"relu", {"InstanceNorm n 1 1 x a 0=8", "ReLU e 1 1 a y"}, {"InstanceNorm+ReLU"}, {8, 3, 5}},
@@ -63,18 +63,20 @@ const std::vector<Graph> kGraphs = {
     {"broadcast_of_both", {kAdd, "Split d 1 2 s a b", "LayerNorm n 1 1 b c 0=8", "ReLU e 1 1 c y"},
      {"Add+Split+LayerNorm+ReLU"}, {4, 1}, {1, 8}, {"y", "a"}, false},
 
+    {"hinted_broadcast", {"Input x 0 1 x -23330=4,2,8,4,1", "Input r 0 1 r -23330=4,2,8,1,1", kAdd, kNormOfSum},
+     {"Add+LayerNorm"}, {4, 8}, {1, 8}},
+    {"scalar_add", {"BinaryOp add 1 1 x s 1=1 2=5.0", kNormOfSum}, {"Add+LayerNorm"}},
+    {"leaky_relu", {kNormOfInput, "ReLU e 1 1 a y 0=1e-6"}, {"LayerNorm+ReLU"}},
+    {"order_not_restored", {"Permute b 1 1 x p 0=3", kNormOfPermuted, "Permute a 1 1 q y 0=3"},
+     {"Permute+LayerNorm+Permute"}, {8, 3, 5}},
+
     // These are left alone.
-    {"hinted_broadcast", {"Input x 0 1 x -23330=4,2,8,4,1", "Input r 0 1 r -23330=4,2,8,1,1", kAdd, kNormOfSum}, {},
-     {4, 8}, {1, 8}},
     {"subtraction", {"BinaryOp sub 2 1 x r s 0=1", kNormOfSum}, {}, {4, 8}, {4, 8}},
-    {"scalar_add", {"BinaryOp add 1 1 x s 1=1 2=5.0", kNormOfSum}, {}},
-    {"leaky_relu", {kNormOfInput, "ReLU e 1 1 a y 0=1e-6"}, {}},
     {"second_consumer", {kNormOfInput, "Split d 1 2 a b c", "ReLU e 1 1 b y"}, {}, {4, 8}, {}, {"y", "c"}},
     {"second_reader", {kNormOfInput, "BinaryOp m 1 1 a c 0=2 1=1 2=3.0", "ReLU e 1 1 a y"}, {}},
     {"kept_blob", {kNormOfInput, "ReLU e 1 1 a y"}, {}, {4, 8}, {}, {"a", "y"}, true, {"a"}},
     {"neighbour_on_the_cpu", {kNormOfInput, "ReLU e 1 1 a y 31=16"}, {}},
     {"norm_on_the_cpu", {"LayerNorm n 1 1 x a 0=8 31=16", "ReLU e 1 1 a y 31=16"}, {}, {3, 8}},
-    {"order_not_restored", {"Permute b 1 1 x p 0=3", kNormOfPermuted, "Permute a 1 1 q y 0=3"}, {}, {8, 3, 5}},
 };
 // clang-format on
 
@@ -108,7 +110,13 @@ void expect_stock_result(const Graph& graph, const std::vector<Feed>& feeds, con
 class FusedNet : public TestNet {
  public:
   FusedNet(const Graph& graph, const ncnn::Option& opt)
-      : TestNet(model_of(graph), {.opt = opt, .fuse = true, .keep = graph.keep}) {}
+      : TestNet(model_of(graph), {.opt = opt, .load = LoadOptions{.keep = graph.keep}}) {}
+
+  Names patterns() {
+    Names names;
+    for (const Fusion& fusion : report_fusions(net()).fusions) names.push_back(fusion.pattern);
+    return names;
+  }
 };
 
 class NcnnFusion : public ::testing::TestWithParam<Graph> {};
@@ -123,12 +131,16 @@ TEST_P(NcnnFusion, GivesTheStockResult) {
     ncnn::Option opt = gpu_options();
     opt.lightmode = light;
     FusedNet net(graph, opt);
-    Names patterns;
-    for (const Fusion& fusion : net.fusions()) patterns.push_back(fusion.pattern);
-    EXPECT_EQ(patterns, graph.patterns);
+    EXPECT_EQ(net.patterns(), graph.patterns);
 
-    expect_stock_result(graph, feeds, net.run(feeds, graph.outputs));
-    EXPECT_EQ(net.fused_dispatches(), graph.as_one ? patterns.size() : 0);
+    const Outcome outcome = net.run(feeds, graph.outputs);
+    // Out of light mode every blob is kept, so ncnn's own GELU runs, which always takes the tanh form.
+    expect_stock_result(graph, feeds, outcome, !light && graph.name == std::string("gelu") ? 3e-4 : 2e-5);
+    EXPECT_GE(outcome.dispatches, graph.patterns.size());
+    if (light) {
+      EXPECT_EQ(net.fused_dispatches(), graph.as_one ? graph.patterns.size() : 0)
+          << describe_fusions(net.net());
+    }
 
     net.net().opt.use_vulkan_compute = false;
     expect_stock_result(graph, feeds, net.run(feeds, graph.outputs));
@@ -136,9 +148,8 @@ TEST_P(NcnnFusion, GivesTheStockResult) {
 }
 
 TEST(NcnnFusions, NameTheirLayersInOrder) {
-  const FusedNet net(graph_named("diffusion_block"), gpu_options());
-  ASSERT_THAT(net.fusions(), ::testing::SizeIs(1));
-  EXPECT_THAT(net.fusions()[0].layers, ::testing::ElementsAre(2, 3, 4, 5));
+  FusedNet net(graph_named("diffusion_block"), gpu_options());
+  EXPECT_THAT(report_fusions(net.net()).fusions.at(0).layers, ::testing::ElementsAre(2, 3, 4, 5));
 }
 
 TEST(NcnnFusions, WorkIn16Bits) {
@@ -178,12 +189,17 @@ TEST(NcnnFusions, TakeBatches) {
               ::testing::HasSubstr("batches of 2 and 3"));
 }
 
-TEST(NcnnFusions, ComputeAnInnerBlobThatIsExtractedAndStillRun) {
+TEST(NcnnFusions, GoOnFromAnInnerBlobThatWasExtracted) {
   Graph graph = graph_named("everything");
-  graph.outputs = {"s", "p", "q", "t", "y"};
-  const FusedNet net(graph, gpu_options());
-  expect_stock_result(graph, feeds_of(graph), net.run(feeds_of(graph), graph.outputs));
-  EXPECT_EQ(net.fused_dispatches(), 1);
+  for (const auto& [inner, ran_as] :
+       {std::pair{"s", "Permute+LayerNorm+Permute+Swish"}, {"p", "LayerNorm+Permute+Swish"}, {"t", ""}}) {
+    graph.outputs = {inner, "y"};
+    FusedNet net(graph, gpu_options());
+    const Outcome outcome = net.run(feeds_of(graph), graph.outputs);
+    expect_stock_result(graph, feeds_of(graph), outcome);
+    EXPECT_EQ(outcome.dispatches, 1);
+    EXPECT_EQ(report_fusions(net.net()).fusions.at(0).ran_as, ran_as);
+  }
 }
 
 const Graph kResidualBlock = {.name = "",
@@ -193,18 +209,23 @@ const Graph kResidualBlock = {.name = "",
                               .r = {4, 8},
                               .outputs = {"z"}};
 
-TEST(NcnnFusions, ReadAFedResultThoughTheyRunForTheSum) {
+TEST(NcnnFusions, DoNotRunForAResultThatIsFed) {
   std::vector<Feed> feeds = feeds_of(kResidualBlock);
   feeds.push_back({"y", {.shape = {4, 8}}, noise(32, 5)});
-  for (const Names& keep : {Names{}, Names{"y"}}) {
-    for (const bool light : {true, false}) {
-      TestNet net(model_of(kResidualBlock), {.fuse = true, .keep = keep});
-      net.net().opt.lightmode = light;
-      expect_stock_result(kResidualBlock, feeds, net.run(feeds, {"z"}));
-      expect_stock_result(kResidualBlock, feeds, net.run_on_device(feeds, {"z"}));
-      EXPECT_EQ(net.fused_dispatches(), 2);
+  for (const bool light : {true, false}) {
+    FusedNet net(kResidualBlock, gpu_options());
+    net.net().opt.lightmode = light;
+    for (const Outcome& outcome : {net.run(feeds, {"z"}), net.run_on_device(feeds, {"z"})}) {
+      expect_stock_result(kResidualBlock, feeds, outcome);
+      EXPECT_EQ(outcome.dispatches, 0);
     }
   }
+}
+
+TEST(NcnnFusions, WriteTheSumForAReaderThatAsksBeforeTheNormDoes) {
+  const FusedNet net(kResidualBlock, gpu_options());
+  expect_stock_result(kResidualBlock, feeds_of(kResidualBlock), net.run(feeds_of(kResidualBlock), {"z"}));
+  EXPECT_EQ(net.fused_dispatches(), 1);
 }
 
 TEST(NcnnFusions, RunOnceThoughAResultIsUsedUpBeforeTheSumIsNeeded) {
@@ -223,10 +244,11 @@ TEST(NcnnFusions, LeaveTheNamesOfInputsAndOutputsValid) {
 
 TEST(NcnnFusions, GoAsFarAsFourBindingsAllow) {
   for (const auto& [name, ran_as] : {std::pair{"add", "Add+LayerNorm"},
-                                     {"sum_asked_for_first", "LayerNorm"},
+                                     {"sum_passed_on", "RMSNorm"},
                                      {"diffusion_block", "GroupNorm+Swish"}}) {
     const Graph& graph = graph_named(name);
-    TestNet net(model_of(graph), {.fuse = true, .narrowing = conformance::Narrowing{.max_bindings = 4}});
+    TestNet net(model_of(graph),
+                {.load = LoadOptions{}, .narrowing = conformance::Narrowing{.max_bindings = 4}});
     for (int run = 0; run < 2; ++run) {
       Outcome outcome;
       EXPECT_EQ(log_of([&] { outcome = net.run(feeds_of(graph), graph.outputs); }), "");
@@ -246,7 +268,7 @@ TEST(NcnnFusions, WithHintsCompileOnlyThePipelineThatWillRun) {
                       {"Input x 0 1 x -23330=4" + hint, "Input r 0 1 r -23330=4" + hint});
   for (const uint32_t bindings : {4U, 8U}) {
     const TestNet net(model_of(graph),
-                      {.fuse = true, .narrowing = conformance::Narrowing{.max_bindings = bindings}});
+                      {.load = LoadOptions{}, .narrowing = conformance::Narrowing{.max_bindings = bindings}});
     EXPECT_EQ(layer_kernels(*net.backend()).size(), 1);
     expect_stock_result(graph, feeds_of(graph), net.run(feeds_of(graph), graph.outputs));
     EXPECT_EQ(layer_kernels(*net.backend()).size(), 1);
@@ -256,41 +278,19 @@ TEST(NcnnFusions, WithHintsCompileOnlyThePipelineThatWillRun) {
 
 TEST(NcnnFusions, KeepTheBlobsOfABinaryFileByIndex) {
   const std::vector<int> words = param_words({kAdd, "LayerNorm n 1 1 s a 0=8", "ReLU e 1 1 a y"});
-  ncnn::Net net;
-  net.opt = gpu_options();
-  register_layers(net);
-  net.load_param(reinterpret_cast<const unsigned char*>(words.data()));
-  for (const char* name : {"", "s"}) {
-    EXPECT_THAT(log_of([&] { fuse_layers(net, {name}); }), ::testing::HasSubstr("use fuse_layers_by_index"));
-  }
-  for (const int index : {-1, 5}) {
-    EXPECT_THAT(log_of([&] { fuse_layers_by_index(net, {index}); }),
+  const auto report_keeping = [&](const LoadOptions& options) {
+    ncnn::Net net;
+    net.opt = gpu_options();
+    const std::string log =
+        log_of([&] { load_param(net, reinterpret_cast<const unsigned char*>(words.data()), options); });
+    return log + describe_fusions(net);
+  };
+  for (const char* name : {"", "s"})
+    EXPECT_THAT(report_keeping({.keep = {name}}), ::testing::HasSubstr("use keep_indices"));
+  for (const int index : {-1, 5})
+    EXPECT_THAT(report_keeping({.keep_indices = {index}}),
                 ::testing::HasSubstr("no blob " + std::to_string(index)));
-  }
-  EXPECT_THAT(fuse_layers_by_index(net, {2}),
-              ::testing::ElementsAre(::testing::Field(&Fusion::pattern, "LayerNorm+ReLU")));
-}
-
-// Of the 576 pairs, one moves the channels of a matrix last and back, two those of an image, and six those of
-// 4 dims.
-TEST(NcnnFusions, TakeEveryPairOfPermutesThatMovesTheChannels) {
-  std::vector<std::pair<int, int>> pairs;
-  Names layers;
-  for (int pair = 0; pair < 24 * 24; ++pair) {
-    const std::string n = std::to_string(pair);
-    layers.push_back("Permute b 1 1 x" + n + " p" + n + " 0=" + std::to_string(pair / 24));
-    layers.push_back("RMSNorm n 1 1 p" + n + " q" + n + " 0=8");
-    layers.push_back("Permute a 1 1 q" + n + " y" + n + " 0=" + std::to_string(pair % 24));
-  }
-  ncnn::Net net;
-  net.opt = gpu_options();
-  register_layers(net);
-  ASSERT_EQ(net.load_param_mem(param_text(layers).c_str()), 0);
-  for (const Fusion& fusion : fuse_layers(net))
-    pairs.emplace_back(fusion.layers[0] / 4 / 24, fusion.layers[0] / 4 % 24);
-  const std::vector<std::pair<int, int>> expected = {{1, 1},   {3, 4},   {5, 5},   {9, 18}, {11, 19},
-                                                     {15, 20}, {17, 22}, {21, 21}, {23, 23}};
-  EXPECT_EQ(pairs, expected);
+  EXPECT_EQ(report_keeping({.keep_indices = {2}}), "1 LayerNorm+ReLU\n");
 }
 
 #ifdef __cpp_rtti
@@ -304,8 +304,8 @@ TEST(NcnnFusions, LeaveEveryLayerFitForDynamicCast) {
 
 TEST(NcnnFusions, LeaveANetOnTheCpuAlone) {
   const Graph& graph = graph_named("everything");
-  const TestNet net(model_of(graph), {.opt = cpu_options(), .fuse = true});
-  EXPECT_THAT(net.fusions(), ::testing::IsEmpty());
+  FusedNet net(graph, cpu_options());
+  EXPECT_THAT(net.patterns(), ::testing::IsEmpty());
   expect_stock_result(graph, feeds_of(graph), net.run(feeds_of(graph)));
 }
 
@@ -315,13 +315,13 @@ TEST(NcnnFusions, LeaveAProgramsOwnLayersAlone) {
   };
   ncnn::Net net;
   net.opt = gpu_options();
-  register_layers(net);
   for (const char* type : {"Swish", "RMSNorm"})
     net.register_custom_layer(type, [](void*) -> ncnn::Layer* { return new OwnLayer; });
   const Names layers = {kNormOfInput,     "Swish e 1 1 a b",         "RMSNorm m 1 1 b c",
                         "ReLU f 1 1 c d", "LayerNorm o 1 1 d g 0=8", "GELU h 1 1 g y"};
-  ASSERT_EQ(net.load_param_mem(param_text(layers).c_str()), 0);
-  EXPECT_THAT(fuse_layers(net), ::testing::ElementsAre(::testing::Field(&Fusion::pattern, "LayerNorm+GELU")));
+  ASSERT_EQ(load_param_mem(net, param_text(layers).c_str()), 0);
+  EXPECT_THAT(report_fusions(net).fusions,
+              ::testing::ElementsAre(::testing::Field(&Fusion::pattern, "ReLU+LayerNorm+GELU")));
 }
 
 }  // namespace

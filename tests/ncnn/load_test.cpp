@@ -4,7 +4,7 @@
 
 #include <gmock/gmock.h>
 
-#include "random_graph.h"
+#include "random_script.h"
 #include "script.h"
 
 namespace vknorm::test {
@@ -83,13 +83,24 @@ TEST(NcnnLoad, FindsNoOtherNormInAChainThatIsTurnedOff) {
   }
 }
 
-TEST(NcnnLoad, RefusesToTurnOffALayerThatAnEarlierLoadReplaced) {
-  EXPECT_THAT(outcome_of([](ncnn::Net& net) {
-                EXPECT_EQ(load_param_mem(net, kBlockText.c_str()), 0);
-                EXPECT_EQ(load_param_mem(net, kBlockText.c_str(), {.disable = {"Softmax"}}), 0);
-                return load_param_mem(net, kBlockText.c_str(), {.disable = {"LayerNorm"}});
-              }),
-              HasSubstr("an earlier call has replaced LayerNorm"));
+TEST(NcnnLoad, LogsNothingAndMayBeRepeatedWithOtherOptions) {
+  ncnn::Net net;
+  net.opt = gpu_options();
+  EXPECT_EQ(log_of([&] {
+              EXPECT_EQ(load_param_mem(net, kBlockText.c_str()), 0);
+              EXPECT_EQ(load_param_mem(net, kBlockText.c_str(), {.disable = {"LayerNorm"}}), 0);
+            }),
+            "");
+  EXPECT_THAT(describe_fusions(net), HasSubstr("left LayerNorm to_c: it is turned off"));
+}
+
+TEST(NcnnLoad, TurnsOffANormThatWasRegistered) {
+  const Sample sample = make_sample({.op = Op::layernorm}, {.shape = {4, 8}});
+  const TestNet net(sample.model, {.load = LoadOptions{.disable = {"LayerNorm"}},
+                                   .before_registering = [](ncnn::Net& own) { register_layers(own); }});
+  const Outcome outcome = net.run({sample.feed});
+  EXPECT_TRUE(sample.check(outcome, DType::f32));
+  EXPECT_EQ(outcome.dispatches, 0);
 }
 
 TEST(NcnnLoad, TakesTheWeightsOfASecondLoadModel) {

@@ -66,11 +66,16 @@ TEST_P(NcnnParams, OtherValuesAreRefusedByTheirId) {
   }
 }
 
-TEST_P(NcnnParams, ANegativeEpsIsRefused) {
-  for (const char* type : {"LayerNorm", "RMSNorm", "InstanceNorm"}) {
-    EXPECT_THAT(refusal(type, "0=4 1=-1e-5"), HasSubstr("eps must not be negative"));
+TEST_P(NcnnParams, ANegativeEpsIsLeftToNcnn) {
+  const Feed feed = {"x", {.shape = {4, 2, 8}}, noise(64, 1)};
+  for (const auto& [type, params] : {std::pair{"LayerNorm", "0=8 1=-0.125"},
+                                     {"RMSNorm", "0=8 1=-0.125"},
+                                     {"InstanceNorm", "0=4 1=-0.125"},
+                                     {"GroupNorm", "1=4 2=-0.125"}}) {
+    const Model model = {{std::string(type) + " n 1 1 x y " + params}, noise(16, 2)};
+    const Outcome stock = TestNet(model, {.opt = cpu_options(), .plugin = false}).run({feed});
+    EXPECT_TRUE(near(result(type, params), stock.blobs[0], 1e-5)) << type;
   }
-  EXPECT_THAT(refusal("GroupNorm", "1=4 2=-1e-5"), HasSubstr("eps must not be negative"));
 }
 
 TEST_P(NcnnParams, InstanceNormOfAMatrixPointsToGroupNormOnce) {

@@ -61,7 +61,7 @@ TEST(NcnnTuningFile, ReachesTheModelsLoadedAfterIt) {
 TEST_F(NcnnOwnLayers, StayInEitherOrder) {
   for (const char* type : {"LayerNorm", "RMSNorm", "GroupNorm", "InstanceNorm", "FWHT"}) {
     for (const auto when : {&NetSetup::before_registering, &NetSetup::after_registering}) {
-      NetSetup setup = {.fuse = true};
+      NetSetup setup;
       setup.*when = registering(type);
       const std::string log = log_of([&] {
         EXPECT_THAT(TestNet({{std::string(type) + " own 1 1 x y"}}, setup).run({feed_}).blobs[0], Each(7))
@@ -69,12 +69,15 @@ TEST_F(NcnnOwnLayers, StayInEitherOrder) {
       });
       EXPECT_THAT(log, Not(HasSubstr("vknorm")));
     }
+    const TestNet net({{std::string(type) + " own 1 1 x y"}},
+                      {.load = LoadOptions{}, .before_registering = registering(type)});
+    EXPECT_THAT(net.run({feed_}).blobs[0], Each(7)) << type;
   }
 }
 
 TEST_F(NcnnOwnLayers, LeaveTheOtherTypesToThePlugin) {
   const TestNet net({{"RMSNorm n 1 1 x a 2=0", "ReLU e 1 1 a y"}},
-                    {.fuse = true, .before_registering = registering("GroupNorm")});
+                    {.load = LoadOptions{}, .before_registering = registering("GroupNorm")});
   EXPECT_EQ(net.run({feed_}).code, 0);
   EXPECT_EQ(net.fused_dispatches(), 1);
 }
@@ -152,7 +155,7 @@ TEST_F(NcnnPrograms, MayDestroyAndCreateALayersPipeline) {
       {"LayerNorm n 1 1 x a 0=8", "FWHT h 1 1 a b 4=8", "RMSNorm m 1 1 b c 0=8", "ReLU e 1 1 c y"},
       noise(32, 2)};
   const Feed feed = {"x", {.shape = {4, 8}}, noise(32, 1)};
-  TestNet net(model, {.fuse = true});
+  TestNet net(model, {.load = LoadOptions{}});
   const Outcome expected = net.run({feed});
   net.net().opt.pipeline_cache->clear();
   for (ncnn::Layer* layer : net.net().layers()) {

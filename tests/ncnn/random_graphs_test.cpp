@@ -1,19 +1,20 @@
-// On random graphs, the fused net agrees with the unfused one, and what can run fused does.
+// On random graphs, whatever a program feeds and extracts, it gets what stock ncnn gives it on the same GPU.
 // VKNORM_GRAPHS is how many to try, and VKNORM_FIRST_GRAPH the seed of the first.
+#include <cmath>
 #include <cstdlib>
 
 #include <gmock/gmock.h>
 #include <pipelinecache.h>
 
-#include "random_script.h"
+#include "base/errors.h"
+#include "random_session.h"
 #include "script.h"
 
 namespace vknorm::test {
 namespace {
 
-using ::testing::PrintToString;
-
-constexpr int kUsesOfAGraph = 10;
+constexpr int kSessionsOfAGraph = 10;
+constexpr std::array<int64_t, 3> kLengths = {4, 3, 1};
 const std::array<conformance::Narrowing, 4> kDevices = {{
     {},
     {.max_bindings = 4},
@@ -26,221 +27,127 @@ unsigned setting(const char* variable, unsigned otherwise) {
   return text == nullptr ? otherwise : static_cast<unsigned>(std::stoul(text));
 }
 
-/// The unfused net rounds after every layer, and ncnn's bf16 truncates. ncnn's GPU layer has no exact GELU.
-/// The last bit of a float can move an int8 by a step.
-double tolerance(const RandomGraph& graph, DType type) {
-  const double rounding = type == DType::f32 ? 2e-5 : (type == DType::f16 ? 5e-3 : 6e-2);
-  return rounding + (graph.has_exact_gelu ? 2e-3 : 0) + (graph.has_int8 ? 5e-2 : 0);
-}
-
-/// The graph of a script, whose blobs have the shapes that `stock` gives them.
-RandomGraph graph_of(const RandomScript& script, TestNet& stock) {
-  RandomGraph graph;
+std::vector<Feed> feeds_of(const RandomScript& script, int64_t length) {
   std::vector<Feed> feeds;
   for (const auto& [name, sizes] : script.inputs) {
-    graph.inputs.push_back(name);
-    feeds.push_back({name.c_str(), {.shape = sizes}, noise(element_count(sizes), 1)});
+    const Dims shape = with_length(sizes, length);
+    feeds.push_back({name.c_str(), {.shape = shape}, noise(element_count(shape), 1)});
   }
-  const std::vector<ncnn::Blob>& blobs = stock.net().blobs();
-  std::vector<const char*> names;
-  for (const ncnn::Blob& blob : blobs) names.push_back(blob.name.c_str());
-  graph.extractable.assign(names.begin(), names.end());
-  stock.net().opt.lightmode = false;
-  const Outcome outcome = stock.run(feeds, names);
-  for (size_t index = 0; const Dims& sizes : outcome.shapes) graph.shapes[names[index++]] = sizes;
-  for (const ncnn::Layer* layer : stock.net().layers()) {
-    GraphLayer& own = graph.layers.emplace_back();
-    for (const int bottom : layer->bottoms) own.bottoms.push_back(blobs[bottom].name);
-    for (const int top : layer->tops) own.tops.push_back(blobs[top].name);
-  }
-  return graph;
+  return feeds;
 }
 
-/// The blobs that a program may feed: those that it keeps, and any that is neither inside a fusion nor a
-/// constant. A Split's tops are left out, since it overwrites them all whenever it runs.
-std::vector<std::string> feedable(const RandomGraph& graph, const Report& report) {
-  std::set<std::string> hidden(graph.inputs.begin(), graph.inputs.end());
-  for (const FusionReport& fusion : report.fusions) {
-    for (const int index : fusion.layers) {
-      for (const std::string& bottom : graph.layers[index].bottoms) {
-        const auto makes_it = [&](int own) {
-          return std::ranges::count(graph.layers[own].tops, bottom) != 0;
-        };
-        if (std::ranges::any_of(fusion.layers, makes_it)) hidden.insert(bottom);
-      }
-    }
+BlobSizes blob_sizes(const Model& model, const std::vector<Feed>& feeds) {
+  TestNet net(model, {.opt = cpu_options(), .plugin = false});
+  net.net().opt.lightmode = false;
+  std::vector<const char*> names;
+  for (const ncnn::Blob& blob : net.net().blobs()) names.push_back(blob.name.c_str());
+  return net.run(feeds, names).shapes;
+}
+
+/// Infinite if it is not finite where `exact` is.
+double largest_error(const Values& got, const Values& exact) {
+  double largest = got.size() == exact.size() ? 0 : INFINITY;
+  for (size_t index = 0; index < got.size() && index < exact.size(); ++index) {
+    if (std::isfinite(exact[index]))
+      largest = std::isfinite(got[index]) ? std::max(largest, std::abs(got[index] - exact[index])) : INFINITY;
   }
-  std::set<std::string> constants;
-  std::vector<std::string> names;
-  for (const GraphLayer& layer : graph.layers) {
-    const bool is_constant = layer.bottoms.empty()
-                                 ? !layer.tops[0].starts_with("in")
-                                 : constants.contains(layer.bottoms[0]) && layer.bottoms.size() == 1;
-    for (const std::string& top : layer.tops) {
-      if (is_constant) constants.insert(top);
-      if (layer.tops.size() > 1) continue;
-      if ((!is_constant && !hidden.contains(top)) || std::ranges::count(graph.keep, top) != 0)
-        names.push_back(top);
-    }
-  }
-  return names;
+  return largest;
+}
+
+/// Twice stock's error, or a unit in the last place of the largest value. Stock ncnn in f32 stands in for the
+/// exact result, and so can judge f32 itself only to within its own roundings.
+double allowed_error(const Values& stock, const Values& exact, DType type) {
+  const double largest = largest_error(Values(exact.size()), exact);
+  if (type == DType::f32) return 2e-5 * (1 + largest);
+  return std::max(2 * largest_error(stock, exact),
+                  std::ldexp(1, std::ilogb(largest + 1e-4) - (type == DType::f16 ? 10 : 7)));
 }
 
 class NcnnRandomGraphs : public ::testing::Test {
  protected:
-  void try_graph(unsigned seed) {
-    Dice dice(seed);
-    const RandomGraph graph = random_graph(dice);
-    DType type = dice.among({DType::f32, DType::f32, DType::f16, DType::bf16});
-    // Stock ncnn's Permute gets these shapes wrong in 16 bits, and differently from run to run.
-    if (graph.transposes_channels) type = DType::f32;
-    const size_t device = dice.among<size_t>({0, 0, 0, 1, 1, 2, 3});
-    SCOPED_TRACE("seed " + std::to_string(seed) + ", " + to_string(type) + ", device " +
-                 std::to_string(device) + ", keeping " + PrintToString(graph.keep) + "\n" +
-                 param_text(graph.model.layers));
-
-    NetSetup setup = {.opt = gpu_options(type), .keep = graph.keep};
+  NetSetup setup_for(DType type) {
+    NetSetup setup = {.opt = gpu_options(type), .plugin = false};
     setup.opt.pipeline_cache = &pipelines_;
     setup.opt.use_bf16_storage &=
         ncnn::get_gpu_info().support_bf16_storage();  // Release 20260113 does not check.
-    if (!states_[device]) states_[device] = narrowed_state(setup.opt, kDevices[device]);
-    setup.state = states_[device];
-    TestNet unfused(graph.model, setup);
-    setup.fuse = true;
-    TestNet fused(graph.model, setup);
-    ASSERT_EQ(unfused.load_code(), 0);
-    ASSERT_EQ(fused.load_code(), 0);
-
-    if (graph.has_int8 && !fused.net().opt.use_vulkan_compute) {
-      EXPECT_THAT(fused.fusions(), ::testing::IsEmpty());
-      seen_ += "this release has no int8 on the GPU\n";
-      return;
-    }
-
-    const int batch = kHasBatches && dice.one_in(5) ? 2 : 1;
-    for (int use = 0; use < kUsesOfAGraph; ++use)
-      try_use(graph, {.type = type, .batch = batch}, unfused, fused, dice);
-    check_fusions(graph, setup.state->profile.get(), fused);
+    return setup;
   }
 
-  void try_script(unsigned seed) {
+  void try_graph(unsigned seed) {
     Dice dice(seed);
     const RandomScript script = random_script(dice);
     const Model model = model_of_script(script.script);
-    TestNet stock(model, {.opt = cpu_options(), .plugin = false});
-    RandomGraph graph = graph_of(script, stock);
-    graph.has_cpu_layer = true;
-    graph.fed_mean = 2.5;  // A root may be taken of it.
-    if (dice.one_in(5)) graph.keep = {graph.extractable[dice.below(graph.extractable.size())]};
-    const size_t device = dice.among<size_t>({0, 0, 0, 1});
-    SCOPED_TRACE("seed " + std::to_string(seed) + ", device " + std::to_string(device) + ", keeping " +
-                 PrintToString(graph.keep) + "\n" + param_text(model.layers));
-
-    NetSetup setup = {.load = LoadOptions{.keep = graph.keep}};
-    setup.opt.pipeline_cache = &pipelines_;
+    const DType type = dice.among({DType::f32, DType::f32, DType::f16, DType::f16, DType::bf16});
+    const size_t device = dice.among<size_t>({0, 0, 0, 0, 0, 1, 2, 3});
+    TestNet exact(model, setup_for(DType::f32));
+    TestNet stock(model, setup_for(type));
+    NetSetup setup = setup_for(type);
+    setup.load.emplace();
+    if (dice.one_in(8)) setup.load->keep_indices = {static_cast<int>(dice.below(stock.net().blobs().size()))};
     if (!states_[device]) states_[device] = narrowed_state(setup.opt, kDevices[device]);
     setup.state = states_[device];
-    TestNet fused(model, setup);
-    ASSERT_EQ(fused.load_code(), 0);
-    graph.outside = feedable(graph, report_fusions(fused.net()));
-    const BlobSpec spec = {.batch = kHasBatches && dice.one_in(5) ? 2 : 1};
-    for (int use = 0; use < kUsesOfAGraph; ++use) try_use(graph, spec, stock, fused, dice);
+    TestNet ours(model, setup);
+    SCOPED_TRACE(
+        concat("seed ", seed, ", ", to_string(type), ", device ", device, "\n", param_text(model.layers)));
+    ASSERT_EQ(ours.load_code(), 0);
 
-    const std::vector<std::string> outputs(stock.net().output_names().begin(),
-                                           stock.net().output_names().end());
-    expect_agreement(graph, spec, {{}, outputs}, false, stock, fused, dice);
-    const std::vector<FusionReport> fusions = report_fusions(fused.net()).fusions;
-    for (const FusionReport& fusion : fusions)
+    std::array<BlobSizes, kLengths.size()> sizes;
+    for (size_t index = 0; index < sizes.size(); ++index)
+      sizes[index] = blob_sizes(model, feeds_of(script, kLengths[index]));
+    for (int count = 0; count < kSessionsOfAGraph; ++count) {
+      const Session session = random_session(stock.net(), {sizes[dice.one_in(3) ? 1 : 0], sizes[2]}, dice);
+      SCOPED_TRACE(to_string(session, stock.net()));
+      const Outcome right = run_session(exact.net(), session);
+      const Outcome expected = type == DType::f32 ? right : run_session(stock.net(), session);
+      const Outcome got = run_session(ours.net(), session);
+      ASSERT_EQ(expected.code, 0);
+      ASSERT_EQ(got.code, 0);
+      ASSERT_EQ(got.shapes, expected.shapes);
+      for (size_t index = 0; index < got.blobs.size(); ++index, ++extractions_) {
+        EXPECT_LE(largest_error(got.blobs[index], right.blobs[index]),
+                  allowed_error(expected.blobs[index], right.blobs[index], type))
+            << "extraction " << index << "\n"
+            << describe_fusions(ours.net());
+      }
+    }
+    expect_fusions(script, ours, !script.has_obstacles && device == 0 && setup.load->keep_indices.empty());
+  }
+
+  /// In an ordinary inference.
+  void expect_fusions(const RandomScript& script, TestNet& ours, bool finds_all) {
+    const std::vector<const char*>& outputs = ours.net().output_names();
+    ASSERT_EQ(ours.run(feeds_of(script, kLengths[0]), {outputs.rbegin(), outputs.rend()}).code, 0);
+    const Report report = report_fusions(ours.net());
+    for (const FusionReport& fusion : report.fusions)
       seen_ += fusion.ran_as + (fusion.reason.empty() ? "\n" : " in part\n");
-    if (!graph.keep.empty() || device != 0) return;
-    EXPECT_EQ(std::ssize(fusions), script.norms) << describe_fusions(fused.net());
-    EXPECT_THAT(fusions, ::testing::Each(::testing::Field(&FusionReport::ran_as, ::testing::Ne(""))))
-        << describe_fusions(fused.net());
-  }
-
-  void try_use(const RandomGraph& graph, BlobSpec spec, TestNet& unfused, TestNet& fused, Dice& dice) {
-    const bool light = unfused.net().opt.lightmode = fused.net().opt.lightmode = !dice.one_in(3);
-    // ncnn cannot extract a VkMat from a layer on the CPU, where an int8 layer may be.
-    const bool on_device = !graph.has_cpu_layer && !graph.has_int8 && dice.one_in(3);
-    expect_agreement(graph, spec, random_use(graph, light, dice), on_device, unfused, fused, dice);
-  }
-
-  static void expect_agreement(const RandomGraph& graph, BlobSpec spec, const Use& use, bool on_device,
-                               TestNet& unfused, TestNet& fused, Dice& dice) {
-    const bool light = fused.net().opt.lightmode;
-    std::vector<Feed> feeds;
-    for (const std::vector<std::string>* names : {&graph.inputs, &use.fed}) {
-      for (const std::string& name : *names) {
-        spec.shape = graph.shapes.at(name);
-        spec.pack = dice.one_in(3) ? 1 : blobs::natural_pack(spec.shape);
-        feeds.push_back({name.c_str(), spec,
-                         noise(element_count(spec.shape) * spec.batch, dice.below(1000),
-                               names == &use.fed ? graph.fed_mean : 0)});
-      }
-    }
-    std::vector<const char*> outputs;
-    for (const std::string& name : use.extracted) outputs.push_back(name.c_str());
-    SCOPED_TRACE("feeding " + PrintToString(use.fed) + " and extracting " + PrintToString(use.extracted) +
-                 (light ? ", light" : "") + (on_device ? ", on the device" : "") + ", batch " +
-                 std::to_string(spec.batch));
-
-    const auto run = on_device ? &TestNet::run_on_device : &TestNet::run;
-    const Outcome expected = (unfused.*run)(feeds, outputs);
-    const Outcome got = (fused.*run)(feeds, outputs);
-    ASSERT_EQ(expected.code, 0);
-    ASSERT_EQ(got.code, 0);
-    EXPECT_EQ(got.shapes, expected.shapes);
-    for (size_t index = 0; index < outputs.size(); ++index) {
-      EXPECT_TRUE(near(got.blobs[index], expected.blobs[index], tolerance(graph, spec.type)))
-          << outputs[index];
-    }
-  }
-
-  void check_fusions(const RandomGraph& graph, const DeviceProfile& profile, TestNet& fused) {
-    std::vector<Expectation> expectations = graph.expectations;
-    std::erase_if(expectations, [](const Expectation& expected) { return expected.pattern.empty(); });
-    ASSERT_EQ(fused.fusions().size(), expectations.size());
-    for (size_t index = 0; const Expectation& expected : expectations) {
-      SCOPED_TRACE(expected.pattern);
-      EXPECT_EQ(fused.fusions()[index].pattern, expected.pattern);
-      const FusionReport outcome = report_fusions(fused.net()).fusions[index++];
-      if (outcome.ran_as.empty()) {
-        EXPECT_EQ(outcome.reason, "");
-        continue;
-      }
-      const bool fits = expected.bindings <= profile.max_bindings;
-      EXPECT_EQ(outcome.ran_as == expected.pattern, fits) << outcome.ran_as << ": " << outcome.reason;
-      seen_ += fits ? expected.pattern : "device refused";
-      seen_ += fits && graph.has_int8 ? " beside int8\n" : "\n";
-    }
+    if (!report.moved_to_gpu.empty()) seen_ += "moved\n";
+    if (!finds_all) return;
+    EXPECT_THAT(report.fusions, ::testing::Each(::testing::Field(&FusionReport::ran_as, ::testing::Ne(""))))
+        << describe_fusions(ours.net());
+    // A norm layer whose neighbours an earlier fusion has taken is no fusion.
+    const auto is_alone = [](ncnn::Layer* layer) {
+      return plugin::GpuLayer::from(layer) != nullptr && layer->type.ends_with("Norm");
+    };
+    EXPECT_EQ(std::ssize(report.fusions) + std::ranges::count_if(ours.net().layers(), is_alone), script.norms)
+        << describe_fusions(ours.net());
   }
 
   ncnn::PipelineCache pipelines_{ncnn::get_gpu_device()};
   std::array<std::shared_ptr<plugin::DeviceState>, kDevices.size()> states_;
-  std::string seen_;  ///< A line for what became of each fusion that was needed.
+  std::string seen_;  ///< A line for what became of each fusion.
+  size_t extractions_ = 0;
 };
 
-TEST_F(NcnnRandomGraphs, AgreeWithTheUnfusedNetAndRunFused) {
-  constexpr unsigned kUsual = 30;
+TEST_F(NcnnRandomGraphs, GiveWhatStockNcnnGivesAndRunFused) {
+  constexpr unsigned kUsual = 60;
   const unsigned first = setting("VKNORM_FIRST_GRAPH", 0);
   const unsigned count = setting("VKNORM_GRAPHS", kUsual);
-  for (unsigned seed = first; seed < first + count && !HasFailure(); ++seed) try_graph(seed);
-  if (count < kUsual || HasFailure()) return;
-  for (const char* outcome :
-       {"Add+Split+", "Add+Permute", "LayerNorm", "RMSNorm", "GroupNorm", "InstanceNorm", "+Swish", "+GELU",
-        "+ReLU", "device refused", NCNN_INT8 ? "int8" : ""}) {
-    EXPECT_THAT(seen_, ::testing::HasSubstr(outcome));
-  }
-}
-
-TEST_F(NcnnRandomGraphs, ThroughLoadParamAgreeWithStockNcnnAndRunFused) {
-  constexpr unsigned kUsual = 30;
-  const unsigned first = setting("VKNORM_FIRST_GRAPH", 0);
-  const unsigned count = setting("VKNORM_GRAPHS", kUsual);
-  for (unsigned seed = first; seed < first + count && !HasFailure(); ++seed) try_script(seed);
-  if (count < kUsual || HasFailure()) return;
+  for (unsigned seed = first; seed < first + count; ++seed) try_graph(seed);
+  std::printf("%zu extractions from %u graphs\n", extractions_, count);
+  if (count < kUsual) return;
+  EXPECT_GT(extractions_, 20 * count);
   for (const char* outcome : {"Mul+Add+", "Split+", "Permute+", "Reshape+", "[LayerNorm]", "[RMSNorm]",
-                              "Softmax", "+Mul", "+Add", "+Permute", "+ReLU", "in part"}) {
+                              "Softmax", "+Mul", "+Add", "+Permute", "+ReLU", "+Swish", "in part", "moved"}) {
     EXPECT_THAT(seen_, ::testing::HasSubstr(outcome));
   }
 }

@@ -123,19 +123,24 @@ const std::vector<Spelling> kNeighbours = {
      "1 Permute+Reshape+LayerNorm+Reshape+Permute"},
     {"groups_as_instances", "8x3x5", "a = Reshape x 0=-1 1=1 2=2; n = InstanceNorm a 0=2 2=0; b = Reshape n 0=5 1=3 2=8; w = const 8; y = mul b w",
      "1 Reshape+InstanceNorm+Reshape+Mul"},
+    {"own_sum_added", "4x8 4x8", "a = add x r; n = RMSNorm a 0=8 2=0; y = add n a", "1 Add+Split+RMSNorm+Add"},
+    {"two_branches", "4x8 4x8 8", "a = Swish x; b = GELU r 0=1; c = mul a b; n = RMSNorm c 0=8 +8; g = ReLU s; h = mul g 0.5; y = mul n h",
+     "1 Swish+Mul+RMSNorm+Mul"},
+    {"steps_in_any_order", "8x3x5 8", "a = add x r; b = mul a 2.0; c = add b 1.0; n = GroupNorm c 0=2 1=8 +16; d = ReLU n; e = mul d r; f = Swish e; y = Scale f 0=8 +8",
+     "1 Add+Mul+Add+GroupNorm+ReLU+Mul+Swish+Scale"},
+    {"steps_after_softmax", "4x3x8 1x3x8", "n = Softmax x 0=2 1=1; a = mul n r; y = add a 0.5", "1 Softmax+Mul+Add"},
 
     // One step gives way, and the others stay.
     {"both_broadcast", "8x1x5 1x3x5", "a = add x r; n = GroupNorm a 0=2 1=8 +16; y = Swish n", "1 GroupNorm+Swish, not Add+GroupNorm+Swish..."},
     {"factor_is_larger", "1x8 1x8 4x8", "a = add x r; n = RMSNorm a 0=8 2=0; y = mul n s", "1 Add+RMSNorm, not Add+RMSNorm+Mul..."},
-    {"eltwise_does_not_broadcast", "8 1x8", "a = Eltwise x r 0=1; y = Softmax a", "1 Softmax, not Add+Softmax: an Eltwise has blobs of..."},
+    {"eltwise_does_not_broadcast", "8 1x8", "a = Eltwise x r 0=1; y = Softmax a", "1 Softmax, not Add+Softmax..."},
     {"rotary_across_rows", "2x8x8 8x4 8x4", kRms + "a = Permute n 0=1; y = RotaryEmbed a r s", "1 RMSNorm+Permute, not RMSNorm+Permute+RotaryEmbed..."},
 
     // These are no steps of a call.
     {"blob_subtracted", "4x8 4x8", kRms + "y = sub n r", ""},
     {"number_divided", "4x8", "n = Softmax x 0=1 1=1; y = rdiv n 2.0", "1 Softmax"},
-    {"own_sum_added", "4x8 4x8", "a = add x r; n = RMSNorm a 0=8 2=0; y = add n a", "1 Add+Split+RMSNorm"},
     {"sums_crossed", "4x8 4x8 4x8", "a = add x r; b = add s 1.0; n = RMSNorm a 0=8 2=0; m = RMSNorm b 0=8 2=0; y = add n b; z = add m a",
-     "1 Add+Split+RMSNorm\n1 Add+Split+RMSNorm+Add"},
+     "1 Add+Split+RMSNorm+Add\n1 RMSNorm+Add, not Add+Split+RMSNorm+Add..."},
 };
 // clang-format on
 
@@ -167,7 +172,7 @@ class NcnnRecognition : public ::testing::TestWithParam<Spelling> {
   static void expect_stock_result(const Spelling& spelling, TestNet& net, const std::vector<Feed>& feeds,
                                   double tolerance = 2e-5) {
     std::vector outputs = {"y"};
-    if (spelling.script.find("z =") != std::string::npos) outputs.insert(outputs.begin(), "z");
+    if (spelling.script.find("z =") != std::string::npos) outputs.push_back("z");
     const Outcome expected =
         TestNet(model_of_script(spelling.script), {.opt = cpu_options(), .plugin = false})
             .run(feeds, outputs);

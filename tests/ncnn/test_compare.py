@@ -71,7 +71,6 @@ def test_dispatches_and_layers_on_the_cpu_are_counted_and_what_was_left_is_expla
     assert (
         "left Softmax s: it is turned off" in compare("m.param --shape 4x8 --runs 1 --disable Softmax").stdout
     )
-    assert "Fusions:  none" in compare("m.param --shape 4x8 --runs 1 --fuse-layers").stdout
 
 
 def test_token_ids_are_integers_whatever_their_file_holds():

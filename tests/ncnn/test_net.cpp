@@ -5,7 +5,6 @@
 #include <cmath>
 #include <iterator>
 #include <map>
-#include <numeric>
 #include <random>
 #include <set>
 #include <sstream>
@@ -162,45 +161,42 @@ TestNet::TestNet(const Model& model, const NetSetup& setup) {
   // So that the tests can say which blobs they mean.
   if (setup.binary) net_.mutable_blobs().front().name = "x";
   if (setup.binary) net_.mutable_blobs().back().name = "y";
-  if (setup.fuse) fusions_ = fuse_layers(net_, setup.keep);
+  std::set<ncnn::Layer*> seen;
+  const auto note = [&](ncnn::Layer* layer) {
+    if (plugin::GpuLayer::from(layer) != nullptr && seen.insert(layer).second)
+      ours_.push_back(plugin::GpuLayer::from(layer));
+  };
+  if (const plugin::Ledger* ledger = plugin::Ledger::of(net_)) {
+    note(net_.layers().back());
+    for (const plugin::Node& node : ledger->graph.nodes) note(node.layer);
+  }
+  std::ranges::for_each(net_.layers(), note);
   const auto state = setup.narrowing ? narrowed_state(net_.opt, *setup.narrowing) : setup.state;
-  for (ncnn::Layer* layer : net_.layers()) {
-    plugin::GpuLayer* ours = plugin::GpuLayer::from(layer);
-    if (const plugin::FusedLayer* fused = plugin::FusedLayer::from(layer)) whole_.push_back(fused);
-    if (state && ours != nullptr && ours->vkdev != nullptr) {
+  for (plugin::GpuLayer* ours : ours_) {
+    if (state && ours->vkdev != nullptr)
       ours->use_backend(std::make_shared<plugin::NcnnBackend>(ours->vkdev, state, net_.opt.pipeline_cache));
-    }
   }
   load_code_ = net_.load_model(WeightFile(model.weights));
+  if (backend()) fused_at_load_ = backend()->dispatch_count();
 }
 
 std::shared_ptr<plugin::NcnnBackend> TestNet::backend() const {
-  for (ncnn::Layer* layer : net_.layers()) {
-    const plugin::GpuLayer* ours = plugin::GpuLayer::from(layer);
-    if (ours != nullptr && ours->backend()) return ours->backend();
+  for (const plugin::GpuLayer* ours : ours_) {
+    if (ours->backend()) return ours->backend();
   }
   return nullptr;
 }
 
 uint64_t TestNet::dispatch_count() const {
   uint64_t count = 0;
-  for (ncnn::Layer* layer : net_.layers()) {
-    const plugin::GpuLayer* ours = plugin::GpuLayer::from(layer);
-    if (ours != nullptr && ours->backend()) count += ours->backend()->dispatch_count();
-  }
+  for (const plugin::GpuLayer* ours : ours_) count += ours->backend() ? ours->backend()->dispatch_count() : 0;
   return count;
 }
 
-std::vector<uint64_t> TestNet::dispatches_by_fusion() const {
-  std::vector<uint64_t> counts;
-  for (const plugin::FusedLayer* layer : whole_)
-    counts.push_back(layer->outcome().reason.empty() ? layer->backend()->dispatch_count() : 0);
-  return counts;
-}
-
 uint64_t TestNet::fused_dispatches() const {
-  const std::vector<uint64_t> counts = dispatches_by_fusion();
-  return std::reduce(counts.begin(), counts.end());
+  const std::vector<FusionReport> fusions = report_fusions(net_).fusions;
+  const bool are_whole = std::ranges::all_of(fusions, &std::string::empty, &FusionReport::reason);
+  return !fusions.empty() && are_whole ? backend()->dispatch_count() - fused_at_load_ : 0;
 }
 
 Outcome TestNet::run(const std::vector<Feed>& feeds, const std::vector<const char*>& outputs) const {

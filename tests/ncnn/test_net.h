@@ -11,7 +11,7 @@
 
 #include "blobs.h"
 #include "conformance/case.h"
-#include "ncnn/fusion/fused_layer.h"
+#include "ncnn/deferring/install.h"
 #include "vknorm/ncnn.h"
 
 namespace vknorm::test {
@@ -52,9 +52,7 @@ struct NetSetup {
   ncnn::Option opt = gpu_options();
   bool plugin = true;
   NcnnOptions options = {};
-  bool fuse = false;
-  std::vector<std::string> keep = {};
-  std::optional<LoadOptions> load = std::nullopt;  ///< With vknorm::load_param, instead of the four above.
+  std::optional<LoadOptions> load = std::nullopt;  ///< With vknorm::load_param, instead of the two above.
   std::optional<conformance::Narrowing> narrowing = std::nullopt;
   const ncnn::VulkanDevice* device = nullptr;            ///< Instead of the default one.
   std::shared_ptr<plugin::DeviceState> state = nullptr;  ///< Instead of the device's shared one.
@@ -83,23 +81,19 @@ class TestNet {
 
   /// ncnn's code for the load.
   int load_code() const { return load_code_; }
-  const std::vector<Fusion>& fusions() const { return fusions_; }
   ncnn::Net& net() { return net_; }
 
-  /// Of the first layer of the plugin that is on the GPU; null if there is none.
+  /// Of the fusions, or else of the first layer of the plugin that is on the GPU. Null if there is none.
   std::shared_ptr<plugin::NcnnBackend> backend() const;
 
   /// Recorded so far by all the plugin's layers.
   uint64_t dispatch_count() const;
 
-  /// Recorded so far by each fusion, if it last ran as a whole, and otherwise 0.
-  std::vector<uint64_t> dispatches_by_fusion() const;
+  /// Recorded so far by the fusions, if all of them last ran as a whole, and otherwise 0.
   uint64_t fused_dispatches() const;
 
-  /// Of the latest dispatch of the last fusion if there is one, else of the first layer.
-  std::string last_strategy() const {
-    return (whole_.empty() ? backend() : whole_.back()->backend())->last_strategy();
-  }
+  /// Of the latest dispatch of the fusions if there are any, else of the first layer.
+  std::string last_strategy() const { return backend()->last_strategy(); }
 
   /// Through Mats, as most programs do. Net chooses the type and packing.
   Outcome run(const std::vector<Feed>& feeds, const std::vector<const char*>& outputs = {"y"}) const;
@@ -110,8 +104,8 @@ class TestNet {
 
  private:
   ncnn::Net net_;
-  std::vector<Fusion> fusions_;
-  std::vector<const plugin::FusedLayer*> whole_;  ///< The layer of each fusion.
+  std::vector<plugin::GpuLayer*> ours_;  ///< The ledger comes first.
+  uint64_t fused_at_load_ = 0;
   int load_code_ = 0;
 };
 

@@ -93,15 +93,14 @@ class Comparison {
       };
       net.register_custom_layer("FWHT", create_fwht, nullptr, &net);
     }
-    const bool loads_fused = variant == Variant::fused && !request_.fuse_layers;
-    if (variant != Variant::stock && !loads_fused) register_layers(net);
+    const bool loads_fused = variant == Variant::fused;
+    if (variant == Variant::plugin) register_layers(net);
     const char* path = request_.param_path.c_str();
     const int code =
         loads_fused ? vknorm::load_param(net, path, {.disable = request_.disable}) : net.load_param(path);
     if (code != 0 || std::ranges::count(net.layers(), nullptr) != 0) {
       return invalid("ncnn cannot load ", request_.param_path);
     }
-    if (variant == Variant::fused && !loads_fused) fuse_layers(net);
     return {};
   }
 

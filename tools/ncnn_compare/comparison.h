@@ -17,7 +17,6 @@ struct Request {
   std::vector<std::string> inputs;    ///< For each of the model's, "[NAME=]80x3000" or "[NAME=]FILE.npy".
   std::vector<std::string> expected;  ///< A .npy file for each output, or none.
   std::vector<std::string> disable;   ///< As in LoadOptions, for the fused net.
-  bool fuse_layers = false;           ///< The fused net comes from that function, and not from load_param.
   DType storage = DType::f16;
   bool fp16_arithmetic = true;  ///< With f16 storage.
   std::optional<int> device;

@@ -78,13 +78,9 @@ int main(int argc, char** argv) {
       ->capture_default_str();
   app.add_flag("!--no-fp16-arithmetic", request.fp16_arithmetic,
                "With f16, have ncnn's layers compute in fp32");
-  CLI::Option* disable =
-      app.add_option(
-             "--disable", request.disable,
-             "A layer, chain or neighbour that the fused net leaves to ncnn, such as Softmax or +Permute")
-          ->allow_extra_args(false);
-  app.add_flag("--fuse-layers", request.fuse_layers, "Fuse with fuse_layers instead of load_param")
-      ->excludes(disable);
+  app.add_option("--disable", request.disable,
+                 "A layer, chain or neighbour that the fused net leaves to ncnn, such as Softmax or +Permute")
+      ->allow_extra_args(false);
   app.add_option("--device", request.device, "ncnn's index of the GPU");
   app.add_option("--runs", request.runs, "Timed inferences")
       ->check(CLI::Range(1, 100000))

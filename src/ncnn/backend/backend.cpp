@@ -93,7 +93,7 @@ void log_error(const ncnn::Layer& layer, const std::string& message) {
 int report(const ncnn::Layer& layer, const Status& status) {
   if (status.ok()) return 0;
   log_error(layer, status.message());
-  return status.message() == out_of_memory().message() ? -100 : -1;
+  return is_out_of_memory(status) ? -100 : -1;
 }
 
 DeviceProfile profile_of(const ncnn::GpuInfo& info, const ncnn::Option& opt) {

@@ -24,6 +24,10 @@ inline Status out_of_memory() {
   return {StatusCode::device_failure, "out of memory"};
 }
 
+inline bool is_out_of_memory(const Status& status) {
+  return status.message() == out_of_memory().message();
+}
+
 /// The device as ncnn has opened it, less the features that `opt` turns off.
 DeviceProfile profile_of(const ncnn::GpuInfo& info, const ncnn::Option& opt);
 

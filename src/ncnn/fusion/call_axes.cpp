@@ -44,7 +44,7 @@ std::vector<CallAxis> call_axes(const Space& space, const AxisRoles& roles,
 }
 
 Status take_strides(const Space& space, const PlacedTensor& placed, std::span<const CallAxis> axes) {
-  Tensor& tensor = *placed.tensor;
+  Tensor& tensor = placed.operand->tensor;
   const Layout& layout = placed.layout;
   tensor.shape = tensor.strides = {};
   for (const auto& [fastest, size, role] : axes) {

@@ -3,8 +3,8 @@
 
 #include <span>
 
+#include "ncnn/fusion/program_writer.h"
 #include "ncnn/fusion/space.h"
-#include "ncnn/layers/blob_shape.h"
 
 namespace vknorm::plugin {
 
@@ -16,9 +16,9 @@ using AxisRoles = std::array<Space::Numbering, 3>;
 
 AxisRole role_of(const Space& space, const AxisRoles& roles, size_t axis);
 
-/// A tensor that has no shape and strides yet.
+/// An operand whose tensor has no shape and strides yet.
 struct PlacedTensor {
-  Tensor* tensor;
+  FusedCall::Operand* operand;
   Space::Numbering slice;   ///< Which slice of its layout an element is in,
   Space::Numbering within;  ///< and where.
   Layout layout;

@@ -5,10 +5,10 @@
 #include <cmath>
 #include <cstring>
 
+#include "ncnn/layers/params.h"
+
 namespace vknorm::plugin {
 namespace {
-
-constexpr int kShapeHintsId = 30;
 
 /// Reaches ParamDict's protected parsers.
 struct ParsingDict : ncnn::ParamDict {
@@ -19,7 +19,7 @@ struct ParsingDict : ncnn::ParamDict {
 }  // namespace
 
 Attributes::Attributes(const ncnn::ParamDict& dictionary) {
-  for (int id = 0; id < kShapeHintsId; ++id) {
+  for (int id = 0; id < kOwnParamIds; ++id) {
     if (dictionary.type(id) == 0) continue;
     Entry& entry = entries_.emplace_back(Entry{.id = id, .text = dictionary.get(id, std::string())});
     if (const int whole = dictionary.get(id, INT_MIN); whole != INT_MIN) entry.whole = whole;
@@ -96,9 +96,9 @@ class Transcript::Player final : public ncnn::DataReader {
   mutable size_t position_ = 0;
 };
 
-std::vector<std::optional<Attributes>> Transcript::attributes(const ncnn::Net& net) const {
+void Transcript::replay(const ncnn::Net& net,
+                        const std::function<void(size_t, const ncnn::ParamDict&)>& visit) const {
   const bool is_text = entries_.front().format != nullptr;
-  std::vector<std::optional<Attributes>> all(net.layers().size());
   Player player(*this);
   player.skip_fields(3);  // The magic number and two counts.
   ParsingDict dictionary;
@@ -106,9 +106,8 @@ std::vector<std::optional<Attributes>> Transcript::attributes(const ncnn::Net& n
     // The type, in text a name, two counts, and the blobs.
     player.skip_fields((is_text ? 4 : 3) + layer->bottoms.size() + layer->tops.size());
     if ((is_text ? dictionary.load_param(player) : dictionary.load_param_bin(player)) != 0) break;
-    all[index++].emplace(dictionary);
+    visit(index++, dictionary);
   }
-  return all;
 }
 
 }  // namespace vknorm::plugin

@@ -36,12 +36,6 @@ class Attributes {
   std::vector<Entry> entries_;
 };
 
-/// For a stock layer and its index in the net. Absent if they are not known.
-using AttributeSource = std::function<std::optional<Attributes>(const ncnn::Layer&, size_t)>;
-
-/// The source for a net whose .param file is gone. It knows only the layers that fuse_layers absorbs.
-std::optional<Attributes> probe_attributes(const ncnn::Layer& layer, size_t index);
-
 /// Notes what a net reads of a .param file, so that ncnn's own parser can be shown the parameters again.
 class Transcript final : public ncnn::DataReader {
  public:
@@ -50,8 +44,9 @@ class Transcript final : public ncnn::DataReader {
   int scan(const char* format, void* target) const override;
   size_t read(void* target, size_t bytes) const override;
 
-  /// For each layer of the net that has just loaded from this. Absent where they cannot be read again.
-  std::vector<std::optional<Attributes>> attributes(const ncnn::Net& net) const;
+  /// Gives `visit` the index and the parameters of each layer of the net that has just loaded from this. It
+  /// stops where they cannot be read again.
+  void replay(const ncnn::Net& net, const std::function<void(size_t, const ncnn::ParamDict&)>& visit) const;
 
  private:
   struct Entry {

@@ -33,7 +33,7 @@ class ChainFinder {
  public:
   ChainFinder(Graph& graph, const Disabled& disabled) : graph_(graph), disabled_(disabled) {}
 
-  std::vector<Core> run(std::vector<LeftNorm>& left) {
+  std::vector<Core> run() {
     for (int blob = 0; blob < std::ssize(graph_.edges); ++blob) {
       const Edge& edge = graph_.edges[blob];
       const bool is_split = !edge.readers.empty() && graph_.nodes[edge.readers[0]].type == type::Split;
@@ -47,9 +47,8 @@ class ChainFinder {
       }
     }
     for (const auto& [index, miss] : misses_) {
-      if (graph_.nodes[index].owner < 0) left.push_back(miss);
+      if (graph_.nodes[index].owner < 0) graph_.left.push_back(miss);
     }
-    left.insert(left.end(), turned_off_.begin(), turned_off_.end());
     return std::move(cores_);
   }
 
@@ -102,8 +101,7 @@ class ChainFinder {
       return false;
     }
     const Op op = form->norm.operation.op;
-    Core core = {std::ranges::find(kChainKinds, op, &ChainKind::op)->name, op,
-                 form->bias >= 0 ? 2 : (form->weight >= 0 || op == Op::grn), describe_chain};
+    Core core = {std::ranges::find(kChainKinds, op, &ChainKind::op)->name, describe_chain};
     const Status status = gather(last, core);
     if (!status.ok()) {
       if (!std::exchange(trace.is_past_a_miss, true))
@@ -113,7 +111,8 @@ class ChainFinder {
     for (const int index : core.nodes) graph_.nodes[index].owner = last.index;
     // One that is turned off keeps its layers, or a part of it would be found under another name.
     if (disabled_.contains(core.name)) {
-      turned_off_.push_back({last.index, core.name, "it is turned off"});
+      for (const int index : core.nodes) graph_.nodes[index].type = kOpaque;
+      graph_.left.push_back({last.index, core.name, "it is turned off"});
     } else {
       cores_.push_back(std::move(core));
     }
@@ -173,13 +172,12 @@ class ChainFinder {
   std::map<int, LeftNorm> misses_;  ///< By the last layer.
   std::set<int> statistics_;        ///< Blobs that sum an earlier x, and whose own misses would repeat its.
   std::vector<Core> cores_;
-  std::vector<LeftNorm> turned_off_;
 };
 
 }  // namespace
 
-std::vector<Core> find_chains(Graph& graph, const Disabled& disabled, std::vector<LeftNorm>& left) {
-  return ChainFinder(graph, disabled).run(left);
+std::vector<Core> find_chains(Graph& graph, const Disabled& disabled) {
+  return ChainFinder(graph, disabled).run();
 }
 
 }  // namespace vknorm::plugin

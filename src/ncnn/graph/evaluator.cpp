@@ -104,17 +104,14 @@ Formula Evaluator::at_least(const Polynomial& operand, double floor) {
 
 std::optional<Evaluator::Value> Evaluator::reduce(const Node& node, const Value& operand) {
   const int rank = (guess_ ? algebra_.sizes() : operand.sizes).rank();
-  AxisSet named = node.attributes.whole(1, 1) != 0 || rank == 1 ? all_axes(rank) : 0;
-  for (const int axis : node.attributes.list(3)) {
-    if (axis < -rank || axis >= rank) return std::nullopt;
-    named |= 1U << (axis + rank) % rank;
-  }
-  AxisSet axes = named & operand.varies;
+  const std::optional<AxisSet> named = reduced_axes(node, rank);
+  if (!named) return std::nullopt;
+  AxisSet axes = *named & operand.varies;
   if (!is_aligned(operand.sizes, operand.varies)) {
     const std::optional<Grouping> groups = grouping(operand.sizes, operand.varies);
     if (!groups) return std::nullopt;
     axes = 0;
-    for (int axis = 0; axis < rank; ++axis) axes |= has_axis(named, axis) ? (*groups)[axis] : 0;
+    for (int axis = 0; axis < rank; ++axis) axes |= has_axis(*named, axis) ? (*groups)[axis] : 0;
   }
   // What such a Reshape usually joins is an image's height and width.
   if (guess_ && operand.is_reshaped) axes = operand.varies & ~1U;
@@ -129,14 +126,7 @@ std::optional<Evaluator::Value> Evaluator::reduce(const Node& node, const Value&
   const double factor = node.attributes.real(2, 1) / (op == kMean ? algebra_.count(axes) : 1);
   formula = algebra_.multiply(formula, Algebra::number(factor));
   if (!formula) return std::nullopt;
-
-  Value result = {*formula, operand.varies & ~axes};
-  for (int axis = 0; axis < operand.sizes.rank(); ++axis) {
-    if (has_axis(named, axis) && node.attributes.whole(4) == 0) continue;
-    result.sizes.push_back(has_axis(named, axis) ? 1 : operand.sizes[axis]);
-  }
-  if (result.sizes.rank() == 0) result.sizes = {1};
-  return result;
+  return Value{*formula, operand.varies & ~axes, reduced_sizes(node, operand.sizes, *named)};
 }
 
 std::optional<Evaluator::Value> Evaluator::constant(int blob, const Value& partner, bool is_exponent) {

@@ -4,19 +4,63 @@
 #include <map>
 
 #include "ncnn/graph/meanings.h"
-#include "ncnn/graph/stand_ins.h"
+#include "ncnn/layers/host_blobs.h"
 #include "ncnn/layers/norm_layer.h"
+#include "ncnn/layers/params.h"
 
 namespace vknorm::plugin {
 namespace {
 
 constexpr int kMaskOfVulkan = 16;
 
-/// ncnn has no GPU version of the first two, nor in older releases of the last.
-constexpr std::array<int, 3> kTakenFromTheCpu = {type::MVN, type::Power, type::Reduction};
-
-/// A replay goes back along the layers that make a constant.
+/// Computing a constant goes back along the layers that make it.
 constexpr int kMaxConstantDepth = 8;
+
+/// A fusion reads its constants in fp32, from a copy of their own. So that those copies do not add much to a
+/// net's memory, only its smallest MemoryData layers count as constants, up to this many values in all.
+constexpr int64_t kMaxConstantValues = 1 << 20;
+
+struct KnownType {
+  int type;
+  const char* name;
+  std::vector<int> parameters;
+  bool may_move = false;  ///< ncnn has no GPU version, at least in older releases.
+};
+
+const KnownType* find_known_type(int type_index) {
+  // Never destroyed, since the destructor of a static object may load a net.
+  // clang-format off
+  static const auto& types = *new std::vector<KnownType>{
+      {type::AbsVal, "AbsVal", {}},
+      {type::BinaryOp, "BinaryOp", {0, 1, 2}},
+      {type::Clip, "Clip", {0, 1}},
+      {type::Eltwise, "Eltwise", {0, 1}},
+      {type::ExpandDims, "ExpandDims", {3}, true},
+      {type::GELU, "GELU", {0}},
+      {type::GroupNorm, "GroupNorm", {0, 1, 2, 3}},
+      {type::InstanceNorm, "InstanceNorm", {0, 1, 2}},
+      {type::LayerNorm, "LayerNorm", {0, 1, 2}},
+      {type::MemoryData, "MemoryData", {0, 1, 2, 11, 21}},
+      {type::MVN, "MVN", {0, 1, 2}, true},
+      {type::Normalize, "Normalize", {0, 1, 2, 3, 4, 9}},
+      {type::Permute, "Permute", {0}},
+      {type::Power, "Power", {0, 1, 2}, true},
+      {type::Reduction, "Reduction", {0, 1, 2, 3, 4, 5}, true},
+      {type::ReLU, "ReLU", {0}},
+      {type::Reshape, "Reshape", {0, 1, 2, 6, 11, 12, 13}},
+      {type::RMSNorm, "RMSNorm", {0, 1, 2}},
+      {type::RotaryEmbed, "RotaryEmbed", {0}},
+      {type::Scale, "Scale", {0, 1}},
+      {type::Softmax, "Softmax", {0, 1}},
+      {type::Split, "Split", {}},
+      {type::Squeeze, "Squeeze", {0, 1, 2, 3, 11}, true},
+      {type::Swish, "Swish", {}},
+      {type::UnaryOp, "UnaryOp", {0}},
+  };
+  // clang-format on
+  const auto known = std::ranges::find(types, type_index, &KnownType::type);
+  return known == types.end() ? nullptr : &*known;
+}
 
 // ncnn is often built without RTTI. In every C++ ABI that it runs on, an object begins with its vtable's
 // address.
@@ -24,6 +68,15 @@ const void* class_of(const ncnn::Layer* layer) {
   const void* table = nullptr;
   if (layer != nullptr) std::memcpy(&table, static_cast<const void*>(layer), sizeof table);
   return table;
+}
+
+/// Whether `layer` is ncnn's own layer of its type, and not one that was put in its place.
+bool is_stock(const ncnn::Layer& layer) {
+  const auto has_class_of = [&](ncnn::Layer* created) {
+    return class_of(std::unique_ptr<ncnn::Layer>(created).get()) == class_of(&layer);
+  };
+  return has_class_of(ncnn::create_layer_vulkan(layer.typeindex)) ||
+         has_class_of(ncnn::create_layer_cpu(layer.typeindex));
 }
 
 /// Older releases load a layer with the wrong number of blobs, and all of them do unless it has one.
@@ -39,107 +92,135 @@ bool has_usual_blobs(const ncnn::Layer& layer, const Attributes& attributes) {
 
 class Lifter {
  public:
-  explicit Lifter(ncnn::Net& net) : net_(net) {
+  Lifter(ncnn::Net& net, const Disabled& disabled, const Registration& registration)
+      : net_(net), disabled_(disabled), registration_(registration) {
     graph_.net = &net;
     graph_.nodes.resize(net.layers().size());
     graph_.edges.resize(net.blobs().size());
   }
 
-  Graph run(const AttributeSource& source, const std::vector<int>& keep, const Disabled& disabled) {
+  Graph run(const Transcript& transcript, const std::vector<int>& keep) {
     for (const int blob : keep) graph_.edges[blob].kept = true;
     connect();
-    for (Node& node : graph_.nodes) identify(node, source);
-    move_unit_axes(net_, graph_, disabled);
-    for (Node& node : graph_.nodes) {
-      if (!node.layer->support_vulkan && std::ranges::count(kTakenFromTheCpu, node.type) == 0)
-        node.type = kOpaque;
-      trace_constant(node);
-      trace_sums(node);
-    }
+    transcript.replay(net_, [&](size_t index, const ncnn::ParamDict& parameters) {
+      Node& node = graph_.nodes[index];
+      const std::string objection = identify(node, parameters);
+      if (!objection.empty() && is_norm_layer(node.layer->typeindex)) graph_.leave(node, objection);
+    });
+    choose_constants();
+    for (const Node& node : graph_.nodes) trace_constant(node);
     return std::move(graph_);
   }
 
  private:
   void connect() {
-    std::vector<int> writers(graph_.edges.size());
     for (int index = 0; Node & node : graph_.nodes) {
       node.index = index++;
       node.layer = net_.layers()[node.index];
       for (const int bottom : node.layer->bottoms) graph_.edges[bottom].readers.push_back(node.index);
       for (const int top : node.layer->tops) {
         Edge& edge = graph_.edges[top];
-        edge.producer = ++writers[top] == 1 && edge.readers.empty() ? node.index : -1;
+        is_in_order_ &= edge.producer < 0 && edge.readers.empty();
+        edge.producer = node.index;
         if (const ncnn::Mat& hint = net_.blobs()[top].shape; hint.total() > 0)
           edge.sizes = BlobShape(hint).sizes();
       }
     }
   }
 
-  void identify(Node& node, const AttributeSource& source) {
+  /// Gives the node its type, or says why not.
+  std::string identify(Node& node, const ncnn::ParamDict& parameters) {
     const ncnn::Layer& layer = *node.layer;
-    const auto is_its_own = [&](int top) { return graph_.edges[top].producer == node.index; };
-    if ((layer.featmask & kMaskOfVulkan) != 0 || !std::ranges::all_of(layer.tops, is_its_own)) return;
-    std::optional<Attributes> attributes;
-    if (NormLayer::from(node.layer) != nullptr) {
-      attributes.emplace();
-    } else if (layer.bottoms.size() <= 3 && !layer.tops.empty()) {
-      const auto [verdict, is_new] = stock_.try_emplace({layer.typeindex, class_of(&layer)});
-      if (is_new) verdict->second = is_stock(layer);
-      if (verdict->second) attributes = source(layer, static_cast<size_t>(node.index));
+    const auto [verdict, is_new] = stock_.try_emplace({layer.typeindex, class_of(&layer)});
+    if (is_new) verdict->second = is_stock(layer);
+    node.is_foreign = !verdict->second && GpuLayer::from(node.layer) == nullptr;
+    const KnownType* known = find_known_type(layer.typeindex);
+    if (known == nullptr) return {};
+    if (node.is_foreign) return "it is the program's own layer";
+    if (disabled_.contains(known->name)) return "it is turned off";
+    if ((layer.featmask & kMaskOfVulkan) != 0 || (!layer.support_vulkan && !(known->may_move && can_move_)))
+      return "it runs on the CPU";
+    const auto is_kept = [&](int blob) { return graph_.edges[blob].kept; };
+    if (!layer.support_vulkan &&
+        (std::ranges::any_of(layer.bottoms, is_kept) || std::ranges::any_of(layer.tops, is_kept)))
+      return "it runs on the CPU, beside a kept blob";
+    node.attributes = Attributes(parameters);
+    if (!has_usual_blobs(layer, node.attributes)) return "it has the wrong number of blobs";
+
+    std::string objection = unknown_parameter(parameters, known->parameters);
+    if (objection.empty() && NormLayer::is_norm_type(layer.typeindex))
+      objection = replace_norm(node, parameters);
+    if (!objection.empty()) graph_.leave(node, objection);
+    // Only a binary file can be out of order. Its layers run one by one.
+    if (objection.empty() && is_in_order_) node.type = known->type;
+    return {};
+  }
+
+  /// Says why the norm stays ncnn's, if it does.
+  std::string replace_norm(Node& node, const ncnn::ParamDict& parameters) {
+    if (const NormLayer* registered = NormLayer::from(node.layer)) return registered->reason_for_leaving();
+    auto ours = std::make_unique<NormLayer>(node.layer->typeindex, registration_);
+    take_identity(*ours, *node.layer);
+    if (const Status status = ours->configure(parameters); !status.ok()) return status.message();
+    if (std::string reason = ours->reason_for_leaving(); !reason.empty()) return reason;
+    delete std::exchange(node.layer, net_.mutable_layers()[node.index] = ours.release());
+    return {};
+  }
+
+  void choose_constants() {
+    std::multimap<int64_t, const Node*> by_size;
+    for (const Node& node : graph_.nodes) {
+      const Dims sizes = node.type == type::MemoryData ? sizes_of_memory_data(node) : Dims();
+      if (sizes.rank() > 0) by_size.emplace(element_count(sizes), &node);
     }
-    if (!attributes || !has_usual_blobs(layer, *attributes)) return;
-    node.type = layer.typeindex;
-    node.attributes = *std::move(attributes);
+    for (int64_t total = 0; const auto& [count, node] : by_size) {
+      total += count;
+      if (total <= kMaxConstantValues) mark_constant(*node, node->index, sizes_of_memory_data(*node));
+    }
   }
 
   void trace_constant(const Node& node) {
-    int constant = node.index;
-    int depth = 0;
-    Result<Dims> sizes = Dims();
-    if (node.type == type::MemoryData) {
-      sizes = sizes_of_memory_data(node);
-    } else if ((node.type == type::Split || is_reshape(node)) && graph_.is_constant(node.bottom())) {
-      const Edge& source = graph_.edges[node.bottom()];
-      constant = source.constant;
-      depth = depths_[node.bottom()] + 1;
-      sizes = node.type == type::Split ? source.sizes : reshaped(node, source.sizes);
-    }
-    if (!sizes.ok() || sizes->rank() == 0 || depth > kMaxConstantDepth) return;
-    for (const int top : node.layer->tops) {
-      if (graph_.edges[top].kept) continue;
-      graph_.edges[top].constant = constant;
-      graph_.edges[top].sizes = *sizes;
-      depths_[top] = depth;
-    }
+    if ((node.type != type::Split && !is_reshape(node)) || !graph_.is_constant(node.bottom())) return;
+    const Edge& source = graph_.edges[node.bottom()];
+    const Result<Dims> sizes = node.type == type::Split ? source.sizes : reshaped(node, source.sizes);
+    depths_[node.index] = depths_[source.producer] + 1;
+    if (sizes.ok() && depths_[node.index] <= kMaxConstantDepth) mark_constant(node, source.constant, *sizes);
   }
 
-  void trace_sums(const Node& node) {
-    int latest = -1;
-    for (const int bottom : node.layer->bottoms) {
-      const bool is_untraced = graph_.edges[bottom].producer < 0 && net_.blobs()[bottom].producer >= 0;
-      latest = std::max(latest, is_untraced ? INT32_MAX : graph_.edges[bottom].latest_sum);
-    }
-    const bool moves_a_sum = (is_view(node) || node.type == type::Split) && holds_sum_[node.bottom()];
-    if (moves_a_sum && node.type == type::Split) latest = std::max(latest, node.index);
-    const BinaryOp op = binary_op_of(node);
+  void mark_constant(const Node& node, int memory_data, const Dims& sizes) {
     for (const int top : node.layer->tops) {
-      graph_.edges[top].latest_sum = latest;
-      holds_sum_[top] = moves_a_sum || op == BinaryOp::add || op == BinaryOp::subtract;
+      if (graph_.edges[top].kept || graph_.edges[top].readers.size() > 1) continue;
+      graph_.edges[top].constant = memory_data;
+      graph_.edges[top].sizes = sizes;
     }
   }
 
   ncnn::Net& net_;
+  const Disabled& disabled_;
+  const Registration& registration_;
+  const bool can_move_ = can_reach_host_blobs(net_);
+  bool is_in_order_ = true;  ///< Each blob has one producer, which comes before its readers.
   Graph graph_;
   std::map<std::pair<int, const void*>, bool> stock_;
-  std::vector<int> depths_ = std::vector<int>(net_.blobs().size());
-  std::vector<bool> holds_sum_ = std::vector<bool>(net_.blobs().size());
+  std::vector<int> depths_ = std::vector<int>(net_.layers().size());
 };
 
 }  // namespace
 
+int Graph::source_of(int blob) const {
+  while (producer(blob) != nullptr && producer(blob)->type == type::Split) blob = producer(blob)->bottom();
+  return blob;
+}
+
 std::optional<float> Graph::number_of(int blob) const {
   if (!is_number(blob) || weights_of(blob).host().empty()) return std::nullopt;
   return weights_of(blob).host()[0][0];
+}
+
+void Graph::leave(Node& node, const std::string& reason) {
+  node.type = kOpaque;
+  left.push_back({node.index, name_of_type(node.layer->typeindex), reason});
+  if (const NormLayer* registered = NormLayer::from(node.layer)) registered->leave_to_ncnn(reason);
 }
 
 std::string Graph::name_of(int blob) const {
@@ -147,17 +228,19 @@ std::string Graph::name_of(int blob) const {
   return name.empty() ? std::to_string(blob) : name;
 }
 
-bool is_stock(const ncnn::Layer& layer) {
-  const auto has_class_of = [&](ncnn::Layer* created) {
-    return class_of(std::unique_ptr<ncnn::Layer>(created).get()) == class_of(&layer);
-  };
-  return has_class_of(ncnn::create_layer_vulkan(layer.typeindex)) ||
-         has_class_of(ncnn::create_layer_cpu(layer.typeindex));
+const char* name_of_type(int type_index) {
+  const KnownType* known = find_known_type(type_index);
+  return known != nullptr ? known->name : nullptr;
 }
 
-Graph lift(ncnn::Net& net, const AttributeSource& source, const std::vector<int>& keep,
-           const Disabled& disabled) {
-  return Lifter(net).run(source, keep, disabled);
+bool is_norm_layer(int type_index) {
+  return NormLayer::is_norm_type(type_index) || type_index == type::Softmax ||
+         type_index == type::Normalize || type_index == type::MVN;
+}
+
+Graph lift(ncnn::Net& net, const Transcript& transcript, const std::vector<int>& keep,
+           const Disabled& disabled, const Registration& registration) {
+  return Lifter(net, disabled, registration).run(transcript, keep);
 }
 
 }  // namespace vknorm::plugin

@@ -4,7 +4,8 @@
 #include <set>
 
 #include "ncnn/graph/attributes.h"
-#include "ncnn/layers/stand_in.h"
+#include "ncnn/layers/gpu_layer.h"
+#include "vknorm/ncnn.h"
 
 namespace vknorm::plugin {
 
@@ -13,15 +14,20 @@ constexpr int kOpaque = -1;
 
 struct Node {
   int index = 0;
-  ncnn::Layer* layer = nullptr;
-  int type = kOpaque;  ///< Else its ncnn::LayerType, and it has the blobs that this type takes.
+  ncnn::Layer* layer = nullptr;  ///< As it was loaded, also once another has taken its place in the net.
+  int type = kOpaque;            ///< Else its ncnn::LayerType, and it has the blobs that this type takes.
   Attributes attributes;
-  const WeightTap* tap = nullptr;  ///< Set for a layer whose weights a fusion reads.
-  int owner = -1;                  ///< The index of the last layer of the norm whose fusion has it.
+  bool is_foreign = true;            ///< It is the program's own layer.
+  const Weights* weights = nullptr;  ///< Set for a layer whose weights a fusion reads.
+  int owner = -1;                    ///< The index of the last layer of the norm whose fusion has it.
+  size_t main_input = 0;             ///< The bottom that a fusion follows, where it has several.
 
   int bottom(size_t position = 0) const { return layer->bottoms[position]; }
   int top() const { return layer->tops[0]; }
   bool is_free() const { return type != kOpaque && owner < 0; }
+
+  /// Stock ncnn runs it on the CPU, and the plugin on the GPU.
+  bool is_moved() const { return type != kOpaque && !layer->support_vulkan; }
 };
 
 /// Whether their feature masks agree, but for fp16 arithmetic, which a fusion never uses.
@@ -31,33 +37,36 @@ inline bool run_alike(const Node& first, const Node& second) {
 
 /// A blob.
 struct Edge {
-  int producer = -1;         ///< -1 unless exactly one layer writes it, before any reads it.
+  int producer = -1;
   std::vector<int> readers;  ///< Once for each time that it is read.
   bool kept = false;
-  int constant = -1;  ///< The MemoryData whose values it has, in their order.
-  Dims sizes;         ///< Of a constant, or from a shape hint.
-
-  /// The last layer on which it depends that may pass a fusion's sum on. A fusion runs when its sum is asked
-  /// for, so what it reads must not depend on that, or on a later one.
-  int latest_sum = -1;
+  int constant =
+      -1;      ///< The MemoryData whose values it has, in their order, unless the program feeds others.
+  Dims sizes;  ///< Of a constant, or from a shape hint.
 };
 
 struct Graph {
   const ncnn::Net* net = nullptr;
-  std::vector<Node> nodes;
+  std::vector<Node> nodes;  ///< Each comes after those whose blobs it reads.
   std::vector<Edge> edges;
-  std::vector<int> moved;  ///< The layers that now run on the GPU.
+  std::vector<LeftNorm> left;
 
   const Node* producer(int blob) const {
     return edges[blob].producer < 0 ? nullptr : &nodes[edges[blob].producer];
   }
 
+  /// The blob of which this one is a copy, through any number of Splits.
+  int source_of(int blob) const;
+
   bool is_constant(int blob) const { return edges[blob].constant >= 0; }
   bool is_number(int blob) const { return is_constant(blob) && element_count(edges[blob].sizes) == 1; }
 
   /// After load_model, for a constant that a fusion reads.
-  const Weights& weights_of(int blob) const { return nodes[edges[blob].constant].tap->weights(); }
+  const Weights& weights_of(int blob) const { return *nodes[edges[blob].constant].weights; }
   std::optional<float> number_of(int blob) const;
+
+  /// Keeps fusions away from the node, and reports why.
+  void leave(Node& node, const std::string& reason);
 
   /// For messages.
   std::string name_of(int blob) const;
@@ -66,12 +75,15 @@ struct Graph {
 /// The names of the patterns and takeovers that are turned off.
 using Disabled = std::set<std::string, std::less<>>;
 
-/// Whether `layer` is ncnn's own layer of its type, and not one that was put in its place.
-bool is_stock(const ncnn::Layer& layer);
+/// The name of a type of layer that the plugin knows, or null.
+const char* name_of_type(int type_index);
 
-/// Also moves the ExpandDims and Squeeze layers that `source` knows to the GPU. The program counts as a
-/// reader of the blobs in `keep`.
-Graph lift(ncnn::Net& net, const AttributeSource& source, const std::vector<int>& keep,
-           const Disabled& disabled);
+/// Whether a layer of this type is a norm by itself.
+bool is_norm_layer(int type_index);
+
+/// The graph of a net that has just loaded from `transcript`. It also puts NormLayers in the place of ncnn's
+/// four norms. The program counts as a reader of the blobs in `keep`.
+Graph lift(ncnn::Net& net, const Transcript& transcript, const std::vector<int>& keep,
+           const Disabled& disabled, const Registration& registration);
 
 }  // namespace vknorm::plugin

@@ -78,6 +78,18 @@ Dims apply_squeeze(const Attributes& attributes, const Dims& sizes) {
   return result.rank() == 0 ? Dims{1} : result;
 }
 
+Result<Dims> result_sizes(const Node& node, std::span<const BlobShape> inputs) {
+  if (node.type == type::MemoryData) return sizes_of_memory_data(node);
+  const Dims sizes = inputs[0].sizes();
+  if (is_view(node)) return reshaped(node, sizes);
+  if (inputs.size() == 2) return broadcast(node, sizes, inputs[1].sizes());
+  if (node.type == type::MVN && sizes.rank() < 3) return Dims{1, inputs[0].h, inputs[0].w};
+  if (node.type != type::Reduction) return sizes;
+  const AxisSet axes = reduced_axes(node, sizes.rank()).value_or(0);
+  if (axes == 0) return unsupported("a Reduction does not fit a blob of ", to_string(sizes));
+  return reduced_sizes(node, sizes, axes);
+}
+
 }  // namespace
 
 BinaryOp binary_op_of(const Node& node) {
@@ -166,6 +178,36 @@ Result<Dims> broadcast(const Node& binary, const Dims& first, const Dims& second
       return unsupported("blobs of ", to_string(first), " and ", to_string(second), " do not broadcast");
   }
   return result;
+}
+
+std::optional<AxisSet> reduced_axes(const Node& reduction, int rank) {
+  AxisSet named = reduction.attributes.whole(1, 1) != 0 || rank == 1 ? all_axes(rank) : 0;
+  for (const int axis : reduction.attributes.list(3)) {
+    if (axis < -rank || axis >= rank) return std::nullopt;
+    named |= 1U << (axis + rank) % rank;
+  }
+  return named;
+}
+
+Dims reduced_sizes(const Node& reduction, const Dims& sizes, AxisSet axes) {
+  const bool keeps_axes = reduction.attributes.whole(4) != 0;
+  Dims result;
+  for (int axis = 0; axis < sizes.rank(); ++axis) {
+    if (keeps_axes || !has_axis(axes, axis)) result.push_back(has_axis(axes, axis) ? 1 : sizes[axis]);
+  }
+  return result.rank() == 0 ? Dims{1} : result;
+}
+
+Result<BlobShape> result_shape(const Node& node, std::span<const BlobShape> inputs, DType net_type) {
+  int64_t batch = 1;
+  for (const BlobShape& input : inputs) {
+    VKNORM_TRY(check_storage(input));
+    if (batch > 1 && input.n > 1 && input.n != batch)
+      return invalid("it has batches of ", input.n, " and ", batch);
+    batch = std::max(batch, input.n);
+  }
+  VKNORM_LET(sizes, result_sizes(node, inputs));
+  return BlobShape::on_gpu(sizes, inputs.empty() || node.is_moved() ? net_type : inputs[0].type, batch);
 }
 
 Dims sizes_along(const Dims& sizes, AxisSet axes) {

@@ -1,6 +1,8 @@
 // What ncnn's light layers do, by their CPU versions. Sizes are those of one batch item, slowest first.
 #pragma once
 
+#include <span>
+
 #include "ncnn/graph/graph.h"
 
 namespace vknorm::plugin {
@@ -61,6 +63,16 @@ constexpr AxisSet all_axes(int rank) {
 constexpr bool has_axis(AxisSet axes, int axis) {
   return ((axes >> axis) & 1U) != 0;
 }
+
+/// The axes that a Reduction names in a blob of this rank. Absent if the blob lacks one.
+std::optional<AxisSet> reduced_axes(const Node& reduction, int rank);
+
+/// The sizes of its result.
+Dims reduced_sizes(const Node& reduction, const Dims& sizes, AxisSet axes);
+
+/// The shape that ncnn prefers for the result of any node but a Split, or why the plugin cannot compute it.
+/// `net_type` is that of a result that comes from the host in stock ncnn.
+Result<BlobShape> result_shape(const Node& node, std::span<const BlobShape> inputs, DType net_type);
 
 /// `sizes`, but 1 outside `axes`.
 Dims sizes_along(const Dims& sizes, AxisSet axes);

@@ -25,8 +25,8 @@ Result<Norm> describe_own(const Graph& graph, const Core& core, const Dims& size
     norm.reduced &= ~(norm.channels = kFirstAxis);
   }
   const Dims weight_sizes = sizes_along(sizes, layer.normalizes_rows() ? norm.reduced : norm.channels);
-  if (core.affine_steps >= 1) norm.weight = {&layer.weights(), 0, weight_sizes};
-  if (core.affine_steps == 2) norm.bias = {&layer.weights(), 1, weight_sizes};
+  if (layer.weight_vectors() >= 1) norm.weight = {&layer.weights(), 0, weight_sizes};
+  if (layer.weight_vectors() == 2) norm.bias = {&layer.weights(), 1, weight_sizes};
   return norm;
 }
 
@@ -41,7 +41,7 @@ Result<Norm> describe_normalize(const Graph& graph, const Core& core, const Dims
   norm.operation.eps_mode = form == 0 ? EpsMode::inside : EpsMode::floor;
   norm.operation.eps = form == 0 || form == 1 ? eps : std::sqrt(eps);
 
-  const Weights& scales = node.tap->weights();
+  const Weights& scales = *node.weights;
   const Dims scale_sizes = sizes_along(sizes, node.attributes.whole(1) != 0 ? 0 : channel);
   if (scales.host().empty() || scales.host()[0].w < element_count(scale_sizes))
     return invalid("it has fewer scales than the blob has channels");
@@ -64,43 +64,8 @@ Result<Norm> describe_mvn(const Graph& graph, const Core& core, const Dims& size
   const Attributes& attributes = graph.nodes[core.nodes[0]].attributes;
   Norm norm = {{.eps = attributes.real(2, 1e-4F), .eps_mode = EpsMode::outside}, all_axes(sizes.rank())};
   if (attributes.whole(1) == 0) norm.reduced &= ~channel_axis(sizes);
-  if (sizes.rank() < 3) norm.result = {1, sizes.rank() == 2 ? sizes[0] : 1, sizes[sizes.rank() - 1]};
   prefer_channels(norm, sizes.rank());
   return norm;
-}
-
-struct NormType {
-  const char* name;
-  int type;
-  Op op;
-  decltype(Core::describe) describe;
-  /// Why a layer with these parameters is no norm, or null.
-  const char* (*objection)(const Attributes&) = nullptr;
-};
-
-constexpr auto kNormTypes = std::to_array<NormType>({
-    {"LayerNorm", type::LayerNorm, Op::layernorm, describe_own},
-    {"RMSNorm", type::RMSNorm, Op::rmsnorm, describe_own},
-    {"GroupNorm", type::GroupNorm, Op::groupnorm, describe_own},
-    {"InstanceNorm", type::InstanceNorm, Op::instancenorm, describe_own},
-    {"Softmax", type::Softmax, Op::softmax, describe_softmax},
-    {"Normalize", type::Normalize, Op::l2norm, describe_normalize,
-     [](const Attributes& given) {
-       return given.whole(0) == 0 && given.whole(4, 1) == 0 ? "it normalizes over no axis" : nullptr;
-     }},
-    {"MVN", type::MVN, Op::layernorm, describe_mvn,
-     [](const Attributes& given) { return given.whole(0) == 0 ? "it only removes the mean" : nullptr; }},
-});
-
-const char* reason_to_leave(const Node& node, const NormType& kind, const Disabled& disabled) {
-  const bool is_ours = NormLayer::from(node.layer) != nullptr;
-  if (disabled.contains(kind.name)) return "it is turned off";
-  if (node.type == kOpaque) {
-    if (!is_ours && !is_stock(*node.layer)) return "it is the program's own layer";
-    return node.layer->support_vulkan ? "its blobs or parameters are not known" : "it runs on the CPU";
-  }
-  if (kind.describe == describe_own && !is_ours) return "it is ncnn's own layer";
-  return kind.objection != nullptr ? kind.objection(node.attributes) : nullptr;
 }
 
 }  // namespace
@@ -112,25 +77,20 @@ void prefer_channels(Norm& norm, int rank) {
   norm.channels = kFirstAxis;
 }
 
-std::vector<Core> find_norm_layers(Graph& graph, const Disabled& disabled, std::vector<LeftNorm>& left) {
+std::vector<Core> find_norm_layers(Graph& graph) {
   std::vector<Core> cores;
   for (Node& node : graph.nodes) {
-    const auto kind = std::ranges::find(kNormTypes, node.layer->typeindex, &NormType::type);
-    if (kind == kNormTypes.end()) continue;
-    if (const char* reason = reason_to_leave(node, *kind, disabled)) {
-      left.push_back({node.index, kind->name, reason});
-      continue;
-    }
-    const NormLayer* ours = NormLayer::from(node.layer);
-    const int affine_steps = ours != nullptr ? ours->weight_vectors() : 0;
-    cores.push_back({kind->name, kind->op, affine_steps, kind->describe, {node.index}, {node.bottom()}});
+    if (node.type == type::Normalize && node.attributes.whole(0) == 0 && node.attributes.whole(4, 1) == 0)
+      graph.leave(node, "it normalizes over no axis");
+    if (!is_norm_layer(node.type)) continue;
+    Core core = {name_of_type(node.type), describe_own, {node.index}, {node.bottom()}};
+    if (node.type == type::Softmax) core.describe = describe_softmax;
+    if (node.type == type::Normalize) core.describe = describe_normalize;
+    if (node.type == type::MVN) core.describe = describe_mvn;
+    cores.push_back(std::move(core));
     node.owner = node.index;
   }
   return cores;
-}
-
-bool is_norm_layer_name(std::string_view name) {
-  return std::ranges::count(kNormTypes, name, &NormType::name) != 0;
 }
 
 }  // namespace vknorm::plugin

@@ -3,7 +3,6 @@
 
 #include "layer/operation.h"
 #include "ncnn/graph/meanings.h"
-#include "vknorm/ncnn.h"
 
 namespace vknorm::plugin {
 
@@ -22,28 +21,25 @@ struct Norm {
   double gain = 1;
   std::optional<Constant> weight = std::nullopt;
   std::optional<Constant> bias = std::nullopt;
-  std::optional<Dims> result = std::nullopt;  ///< Its sizes, if they are not the input's.
 };
 
 /// The layers of a norm. Sizes and loaded values are not known yet, so it may still turn out to be none.
 struct Core {
   std::string name;
-  Op op;
-  int affine_steps = 0;  ///< 1 with a weight of its own, and 2 with a bias.
   Result<Norm> (*describe)(const Graph& graph, const Core& core, const Dims& sizes);
   std::vector<int> nodes = {};  ///< In their order, without those that make constants.
-  std::vector<int> entries =
-      {};  ///< The blobs through which its input enters; a Split may have made several.
+  /// The blobs through which its input enters. A Split may have made several.
+  std::vector<int> entries = {};
 };
 
 /// A mean and variance over all axes but the first are an InstanceNorm's, whose kernels suit any image size.
 void prefer_channels(Norm& norm, int rank);
 
-/// The layers that are norms. It claims their nodes, and adds those that it cannot take to `left`.
-std::vector<Core> find_norm_layers(Graph& graph, const Disabled& disabled, std::vector<LeftNorm>& left);
+/// The layers that are norms. It claims their nodes, and reports those that it cannot take.
+std::vector<Core> find_norm_layers(Graph& graph);
 
 /// The same for chains, whose names are these.
-std::vector<Core> find_chains(Graph& graph, const Disabled& disabled, std::vector<LeftNorm>& left);
+std::vector<Core> find_chains(Graph& graph, const Disabled& disabled);
 struct ChainKind {
   const char* name;
   Op op;
@@ -53,8 +49,5 @@ inline constexpr auto kChainKinds = std::to_array<ChainKind>({{"[LayerNorm]", Op
                                                               {"[InstanceNorm]", Op::instancenorm},
                                                               {"[L2Norm]", Op::l2norm},
                                                               {"[GRN]", Op::grn}});
-
-/// Whether `name` is that of a type that find_norm_layers knows.
-bool is_norm_layer_name(std::string_view name);
 
 }  // namespace vknorm::plugin

@@ -14,6 +14,16 @@ Tensor tensor(DType type, const Dims& shape, const Dims& strides, bool packed) {
 
 }  // namespace
 
+DType storage_type(const ncnn::Option& opt) {
+  if (opt.use_bf16_storage || opt.use_bf16_packed) return DType::bf16;
+  return opt.use_fp16_storage || opt.use_fp16_packed ? DType::f16 : DType::f32;
+}
+
+ncnn::Option in_fp32(ncnn::Option opt) {
+  opt.use_fp16_packed = opt.use_fp16_storage = opt.use_bf16_packed = opt.use_bf16_storage = false;
+  return opt;
+}
+
 BlobShape BlobShape::on_gpu(const Dims& sizes, DType type, int64_t batch, int64_t pack) {
   BlobShape shape(ncnn::Mat{});
   const int rank = shape.dims = sizes.rank();
@@ -45,6 +55,11 @@ Layout BlobShape::layout() const {
   return has_gaps || interleaves ? slices : Layout{1, slices.outer * slices.inner};
 }
 
+bool BlobShape::lies_like(const BlobShape& other) const {
+  return bits == other.bits && layout() == other.layout() && n == other.n &&
+         (n == 1 || batch_stride == other.batch_stride);
+}
+
 void BlobShape::assign_to(ncnn::VkMat& blob) const {
   blob.dims = dims;
   blob.elempack = static_cast<int>(pack);
@@ -55,16 +70,14 @@ void BlobShape::assign_to(ncnn::VkMat& blob) const {
   blob.c = static_cast<int>(dims >= 3 ? c / pack : c);
   blob.cstep = static_cast<size_t>(channel_stride / pack);
 #if NCNN_BATCH
-  if (blob.n <= 1) blob.nstep = blob.total();
+  blob.n = static_cast<int>(n);
+  blob.nstep = static_cast<size_t>(batch_stride / pack);
 #endif
 }
 
 ncnn::VkMat BlobShape::allocate(ncnn::VkAllocator* allocator) const {
   ncnn::VkMat model;
   assign_to(model);
-#if NCNN_BATCH
-  model.n = static_cast<int>(n);
-#endif
   ncnn::VkMat blob;
   blob.create_like(model, allocator);
   if (!blob.empty()) await_earlier_users(blob);

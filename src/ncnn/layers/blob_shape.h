@@ -4,10 +4,17 @@
 #include <atomic>
 
 #include <mat.h>
+#include <option.h>
 
 #include "vknorm/tensor.h"
 
 namespace vknorm::plugin {
+
+/// The type in which ncnn keeps blobs on the GPU under these options.
+DType storage_type(const ncnn::Option& opt);
+
+/// The same options with fp32 for that type.
+ncnn::Option in_fp32(ncnn::Option opt);
 
 /// 1 where ncnn has no batches.
 template <typename Blob>
@@ -71,7 +78,10 @@ struct BlobShape {
 
   Layout layout() const;
 
-  /// Gives `blob` this shape, and leaves its memory and its batch alone.
+  /// Whether a blob of the other shape holds the same elements in the same bytes.
+  bool lies_like(const BlobShape& other) const;
+
+  /// Gives `blob` this shape, and leaves its memory alone.
   void assign_to(ncnn::VkMat& blob) const;
 
   /// Empty if there is not enough memory.

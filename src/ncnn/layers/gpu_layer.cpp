@@ -11,6 +11,21 @@ void* plugin_mark() {
 
 }  // namespace
 
+// Not by Layer's copy constructor, which reads reserved flags that ncnn never sets.
+void take_identity(ncnn::Layer& layer, const ncnn::Layer& other) {
+  using ncnn::Layer;
+  const auto copy = [&](auto... fields) { ((layer.*fields = other.*fields), ...); };
+  copy(&Layer::featmask, &Layer::vkdev, &Layer::typeindex, &Layer::type, &Layer::name, &Layer::bottoms,
+       &Layer::tops, &Layer::bottom_shapes, &Layer::top_shapes);
+}
+
+void take_cpu_blobs_like(ncnn::Layer& layer, const ncnn::Layer& other) {
+  layer.support_packing = other.support_packing;
+  layer.support_any_packing = other.support_any_packing;
+  layer.support_fp16_storage = other.support_fp16_storage;
+  layer.support_bf16_storage = other.support_bf16_storage;
+}
+
 // Net would copy a shared input for a layer with support_inplace; the plugin's never have to.
 void take_any_gpu_blob(ncnn::Layer& layer) {
   layer.one_blob_only = layer.support_vulkan = true;
@@ -51,23 +66,16 @@ int GpuLayer::upload_model(ncnn::VkTransfer& cmd, const ncnn::Option& opt) {
 
 // A feature mask changes the options that a layer sees, but Net does not convert the blobs that it gets.
 DType GpuLayer::blob_type(const ncnn::Option& opt) const {
-  const ncnn::Option& unmasked = registration_.net != nullptr && featmask != 0 ? registration_.net->opt : opt;
-  if (unmasked.use_bf16_storage || unmasked.use_bf16_packed) return DType::bf16;
-  return unmasked.use_fp16_storage || unmasked.use_fp16_packed ? DType::f16 : DType::f32;
+  return storage_type(registration_.net != nullptr && featmask != 0 ? registration_.net->opt : opt);
 }
 
-Status GpuLayer::record(const vknorm::Layer& core, Operands& operands, uint64_t scratch_bytes,
-                        ncnn::VkCompute& cmd, const ncnn::Option& opt) const {
-  ncnn::VkMat scratch;
-  if (scratch_bytes > 0) {
-    const uint64_t units = (scratch_bytes + kScratchUnit - 1) / kScratchUnit;
-    if (units < INT32_MAX) scratch.create(static_cast<int>(units), kScratchUnit, opt.workspace_vkallocator);
-    if (scratch.empty()) return out_of_memory();
-    await_earlier_users(scratch);
-    operands.scratch = memory_of(scratch);
-  }
-  NcnnRecorder recorder(*backend_, cmd);
-  return core.forward(recorder, operands);
+Result<BufferRange> take_scratch(uint64_t bytes, ncnn::VkMat& owner, const ncnn::Option& opt) {
+  if (bytes == 0) return BufferRange();
+  const uint64_t units = (bytes + kScratchUnit - 1) / kScratchUnit;
+  if (units < INT32_MAX) owner.create(static_cast<int>(units), kScratchUnit, opt.workspace_vkallocator);
+  if (owner.empty()) return out_of_memory();
+  await_earlier_users(owner);
+  return memory_of(owner);
 }
 
 Status check_storage(const BlobShape& shape) {

@@ -17,7 +17,7 @@ constexpr int kAppendedType = ncnn::LayerType::CustomBit - 1;
 
 constexpr size_t kScratchUnit = 16;
 
-/// What register_layers was given.
+/// The net that one of the plugin's layers is in, and the option that it was added with.
 struct Registration {
   const ncnn::Net* net = nullptr;  ///< Null for a layer that is used on its own.
   bool probe = true;
@@ -29,12 +29,18 @@ enum class Registrant { nobody, plugin, program };
 /// destroyed again. Not for a net whose model is loaded.
 Registrant registrant_of(ncnn::Net& net, int type_index);
 
+/// Makes `layer` what `other` is to its net: the same type, name, blobs and device.
+void take_identity(ncnn::Layer& layer, const ncnn::Layer& other);
+
+/// Makes Net hand `layer` the types and packings on the CPU that it would hand `other`.
+void take_cpu_blobs_like(ncnn::Layer& layer, const ncnn::Layer& other);
+
 /// Makes Net hand `layer` its one input on the GPU as it is, in any packing and with its batch.
 void take_any_gpu_blob(ncnn::Layer& layer);
 
 /// In light mode Net drops a layer's inputs after the call. It holds two references until then: its table of
 /// blobs, and the argument.
-bool is_last_use(const auto& input, const ncnn::Option& opt) {
+inline bool is_last_use(const ncnn::VkMat& input, const ncnn::Option& opt) {
   return opt.lightmode && input.refcount != nullptr && *input.refcount == 2;
 }
 
@@ -62,14 +68,10 @@ class GpuLayer : public ncnn::Layer {
   /// Before create_pipeline: has these launch settings, instead of the device's.
   void use_tuning(std::shared_ptr<const Tuning> tuning) { tuning_ = std::move(tuning); }
 
- protected:
   /// The type in which the net keeps its blobs.
   DType blob_type(const ncnn::Option& opt) const;
 
-  /// Records a call, with that much scratch from ncnn's workspace, or nothing if it fails.
-  Status record(const vknorm::Layer& core, Operands& operands, uint64_t scratch_bytes, ncnn::VkCompute& cmd,
-                const ncnn::Option& opt) const;
-
+ protected:
   Weights weights_;
 
  private:
@@ -77,6 +79,9 @@ class GpuLayer : public ncnn::Layer {
   std::shared_ptr<const Tuning> tuning_;
   std::shared_ptr<NcnnBackend> backend_;
 };
+
+/// That much of ncnn's workspace, which stays reserved for as long as `owner` holds it.
+Result<BufferRange> take_scratch(uint64_t bytes, ncnn::VkMat& owner, const ncnn::Option& opt);
 
 /// An error if the plugin cannot read such a blob.
 Status check_storage(const BlobShape& shape);

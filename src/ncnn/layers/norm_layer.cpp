@@ -16,7 +16,7 @@ NormLayer* NormLayer::from(ncnn::Layer* layer) {
   return is_norm_type(layer->typeindex) ? static_cast<NormLayer*>(GpuLayer::from(layer)) : nullptr;
 }
 
-int NormLayer::load_param(const ncnn::ParamDict& dictionary) {
+Status NormLayer::configure(const ncnn::ParamDict& dictionary) {
   // All four have size, eps and affine in this order; GroupNorm's group count comes before them.
   const int first = kind_ == type::GroupNorm ? 1 : 0;
   Params params(dictionary);
@@ -24,39 +24,76 @@ int NormLayer::load_param(const ncnn::ParamDict& dictionary) {
   size_ = params.whole(first, 0);
   eps_ = params.real(first + 1, 0.001F);
   affine_ = params.whole(first + 2, 1) != 0;
-  if (!params.status().ok()) return report(*this, params.status());
-  if (eps_ < 0) return report(*this, invalid("eps must not be negative, but is ", eps_));
-  if (affine_ && size_ <= 0) {
-    return report(*this, invalid("affine is set, so parameter ", first,
-                                 " must give the number of weights, but it is ", size_));
+  VKNORM_TRY(params.status());
+  if (affine_ && size_ <= 0)
+    return invalid("affine is set, so parameter ", first, " must give the number of weights, but it is ",
+                   size_);
+  if (groups_ <= 0 || size_ % groups_ != 0)
+    return invalid(groups_, " groups do not divide ", size_, " channels");
+  leave_to_ncnn(eps_ < 0 ? "its eps is negative" : unknown_parameter(dictionary, {0, 1, 2, first + 2}));
+
+  if (ncnn::Layer* stock = vkdev != nullptr ? ncnn::create_layer_vulkan(kind_) : nullptr) {
+    stock_gpu_ = std::make_unique<Original>(stock, Original::Options{.is_lazy = true});
+    take_identity(*stock, *this);
+    if (stock->load_param(params.typed()) != 0) stock_gpu_.reset();
   }
-  if (groups_ <= 0 || size_ % groups_ != 0) {
-    return report(*this, invalid(groups_, " groups do not divide ", size_, " channels"));
-  }
-  return stock_cpu_ ? stock_cpu_->load_param(params.typed()) : 0;
+  return stock_cpu_ && stock_cpu_->load_param(params.typed()) != 0 ? invalid("ncnn refuses its parameters")
+                                                                   : Status();
 }
 
 int NormLayer::load_model(const ncnn::ModelBin& model) {
   if (const int code = report(*this, weights_.load(model, weight_vectors(), size_, "weights"))) return code;
+  if (stock_gpu_) stock_gpu_->load_model(ncnn::ModelBinFromMatArray(weights_.host().data()));
   return stock_cpu_ ? stock_cpu_->load_model(ncnn::ModelBinFromMatArray(weights_.host().data())) : 0;
 }
 
 int NormLayer::create_pipeline(const ncnn::Option& opt) {
-  if (const int code = SingleLayer::create_pipeline(opt); code != 0) return code;
+  const bool is_left = !reason_for_leaving().empty();
+  if (const int code = is_left ? GpuLayer::create_pipeline(opt) : SingleLayer::create_pipeline(opt))
+    return code;
+  if (stock_gpu_) stock_gpu_->create_pipeline(opt);
   if (!stock_cpu_) return 0;
   const int code = stock_cpu_->create_pipeline(opt);
-  if (!support_vulkan) {
-    support_packing = stock_cpu_->support_packing;
-    support_any_packing = stock_cpu_->support_any_packing;
-    support_fp16_storage = stock_cpu_->support_fp16_storage;
-    support_bf16_storage = stock_cpu_->support_bf16_storage;
-  }
+  if (!support_vulkan) take_cpu_blobs_like(*this, *stock_cpu_);
   return code;
+}
+
+int NormLayer::upload_model(ncnn::VkTransfer& cmd, const ncnn::Option& opt) {
+  if (stock_gpu_) stock_gpu_->upload_model(cmd, opt);
+  return SingleLayer::upload_model(cmd, opt);
 }
 
 int NormLayer::destroy_pipeline(const ncnn::Option& opt) {
   if (stock_cpu_) stock_cpu_->destroy_pipeline(opt);
+  if (stock_gpu_) stock_gpu_->destroy_pipeline(opt);
   return SingleLayer::destroy_pipeline(opt);
+}
+
+void NormLayer::leave_to_ncnn(const std::string& reason) const {
+  const std::lock_guard lock(mutex_);
+  if (reason_for_leaving_.empty()) reason_for_leaving_ = reason;
+}
+
+std::string NormLayer::reason_for_leaving() const {
+  const std::lock_guard lock(mutex_);
+  return reason_for_leaving_;
+}
+
+int NormLayer::forward(const ncnn::VkMat& input, ncnn::VkMat& output, ncnn::VkCompute& cmd,
+                       const ncnn::Option& opt) const {
+  if (!stock_gpu_ || input.empty() || reason_for_leaving().empty()) {
+    const Status status = run(input, output, cmd, opt);
+    // ncnn's layer would not check that the blob fits its weights.
+    if (status.ok() || status.code() == StatusCode::invalid_input || is_out_of_memory(status) || !stock_gpu_)
+      return report(*this, status);
+    leave_to_ncnn(status.message());
+  }
+  output.release();
+  const bool may_overwrite = registration().net != nullptr && is_last_use(input, opt);
+  std::vector<ncnn::VkMat> outputs(1);
+  const int code = stock_gpu_->run({input}, outputs, may_overwrite, cmd, opt);
+  output = outputs[0];
+  return code;
 }
 
 Operation NormLayer::operation() const {

@@ -1,11 +1,13 @@
 #pragma once
 
 #include "layer/operators.h"
+#include "ncnn/layers/original.h"
 #include "ncnn/layers/single_layer.h"
 
 namespace vknorm::plugin {
 
-/// One of ncnn's four norms, with its parameters, weights and choice of axes. On the CPU, ncnn's own runs.
+/// One of ncnn's four norms, with its parameters, weights and choice of axes. On the CPU, ncnn's own runs,
+/// and so it does on the GPU where vknorm's cannot.
 class NormLayer final : public SingleLayer {
  public:
   /// `kind` is ncnn::LayerType::LayerNorm, RMSNorm, GroupNorm or InstanceNorm.
@@ -16,10 +18,24 @@ class NormLayer final : public SingleLayer {
   /// `layer` if it is one of the plugin's norms, else null.
   static NormLayer* from(ncnn::Layer* layer);
 
-  int load_param(const ncnn::ParamDict& params) override;
+  /// As load_param, but it logs nothing.
+  Status configure(const ncnn::ParamDict& dictionary);
+
+  int load_param(const ncnn::ParamDict& dictionary) override { return report(*this, configure(dictionary)); }
   int load_model(const ncnn::ModelBin& model) override;
   int create_pipeline(const ncnn::Option& opt) override;
+  int upload_model(ncnn::VkTransfer& cmd, const ncnn::Option& opt) override;
   int destroy_pipeline(const ncnn::Option& opt) override;
+
+  /// From now on ncnn's GPU layer runs in its place. An empty `reason` changes nothing.
+  void leave_to_ncnn(const std::string& reason) const;
+
+  /// Empty unless it has been left.
+  std::string reason_for_leaving() const;
+
+  using SingleLayer::forward;
+  int forward(const ncnn::VkMat& input, ncnn::VkMat& output, ncnn::VkCompute& cmd,
+              const ncnn::Option& opt) const override;
 
   using SingleLayer::forward_inplace;
   int forward_inplace(ncnn::Mat& blob, const ncnn::Option& opt) const override;
@@ -54,7 +70,10 @@ class NormLayer final : public SingleLayer {
   float eps_ = 0;
   bool affine_ = true;
   std::unique_ptr<ncnn::Layer> stock_cpu_;  ///< Null if ncnn was built without this layer.
+  std::unique_ptr<Original> stock_gpu_;     ///< Likewise.
   mutable std::atomic<bool> has_advised_ = false;
+  mutable std::mutex mutex_;
+  mutable std::string reason_for_leaving_;  ///< Under `mutex_`.
 };
 
 }  // namespace vknorm::plugin

@@ -1,13 +1,28 @@
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <cstdlib>
+#include <vector>
 
 #include <paramdict.h>
 
 #include "base/errors.h"
 
 namespace vknorm::plugin {
+
+/// Ids from here on are not a layer's own: they are its shape hints and its feature mask.
+constexpr int kOwnParamIds = 30;
+
+/// Why a layer must be left to ncnn if it has a parameter that is not `known`, or else an empty string. ncnn
+/// keeps adding parameters that change what a layer does.
+inline std::string unknown_parameter(const ncnn::ParamDict& dictionary, const std::vector<int>& known) {
+  for (int id = 0; id < kOwnParamIds; ++id) {
+    if (dictionary.type(id) != 0 && std::ranges::count(known, id) == 0)
+      return concat("it has the parameter ", id, ", which vknorm does not know");
+  }
+  return {};
+}
 
 /// A layer's parameters as the numbers that were meant. Given the other type than it is asked for,
 /// ParamDict::get returns the default or the raw bits, depending on the release.

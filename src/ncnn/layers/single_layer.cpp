@@ -21,9 +21,10 @@ int SingleLayer::destroy_pipeline(const ncnn::Option& opt) {
 
 Status SingleLayer::lay_out(const BlobShape& shape, Operands& operands) const {
   VKNORM_TRY(check_storage(shape));
-  VKNORM_TRY(describe(shape, operands));
+  // The input's strides may be larger, as in a KV cache.
+  VKNORM_TRY(describe(BlobShape::on_gpu(shape.sizes(), shape.type, shape.n, shape.pack), operands));
   operands.output = operands.input;
-  return {};
+  return describe(shape, operands);
 }
 
 int SingleLayer::forward(const ncnn::VkMat& input, ncnn::VkMat& output, ncnn::VkCompute& cmd,
@@ -43,20 +44,29 @@ Status SingleLayer::run(const ncnn::VkMat& input, ncnn::VkMat& output, ncnn::VkC
   Operands operands;
   VKNORM_TRY(lay_out(shape, operands));
   if (!core_) return invalid("it was not loaded for Vulkan");
-  output =
-      registration().net != nullptr && is_last_use(input, opt) ? input : shape.allocate(opt.blob_vkallocator);
+  const BlobShape result = BlobShape::on_gpu(shape.sizes(), shape.type, shape.n, shape.pack);
+  const bool in_place = registration().net != nullptr && is_last_use(input, opt);
+  if (in_place) operands.output = operands.input;
+  output = in_place ? input : result.allocate(opt.blob_vkallocator);
   if (output.empty()) return out_of_memory();
   operands.input.memory = memory_of(input);
   operands.output.memory = memory_of(output);
+  const auto record = [&](uint64_t scratch_bytes) -> Status {
+    ncnn::VkMat workspace;
+    VKNORM_LET(scratch, take_scratch(scratch_bytes, workspace, opt));
+    operands.scratch = scratch;
+    NcnnRecorder recorder(*backend(), cmd);
+    return core_->forward(recorder, operands);
+  };
   // Shapes mostly repeat, and asking the core for the size of the scratch would plan every call twice.
   if (const uint32_t units = scratch_units_.get(shape); units != 0) {
-    Status status = record(*core_, operands, uint64_t{units - 1} * kScratchUnit, cmd, opt);
+    Status status = record(uint64_t{units - 1} * kScratchUnit);
     if (status.code() != StatusCode::invalid_input) return status;
     operands.scratch = {};
   }
   VKNORM_LET(needed, core_->scratch_bytes(backend()->profile(), operands));
   scratch_units_.set(shape, static_cast<uint32_t>((needed + kScratchUnit - 1) / kScratchUnit + 1));
-  return record(*core_, operands, needed, cmd, opt);
+  return record(needed);
 }
 
 }  // namespace vknorm::plugin

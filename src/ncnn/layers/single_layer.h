@@ -29,12 +29,12 @@ class SingleLayer : public GpuLayer {
   /// fit the blob.
   virtual Status describe(const BlobShape& shape, Operands& operands) const = 0;
 
- private:
-  /// `describe`, with an output like the input.
-  Status lay_out(const BlobShape& shape, Operands& operands) const;
-
   Status run(const ncnn::VkMat& input, ncnn::VkMat& output, ncnn::VkCompute& cmd,
              const ncnn::Option& opt) const;
+
+ private:
+  /// `describe`, with the output that a new blob of the same sizes and packing would be.
+  Status lay_out(const BlobShape& shape, Operands& operands) const;
 
   std::optional<vknorm::Layer> core_;
   bool superseded_ = false;

@@ -7,6 +7,7 @@
 #include "base/errors.h"
 #include "base/sizes.h"
 #include "ncnn/backend/backend.h"
+#include "ncnn/layers/blob_shape.h"
 
 namespace vknorm::plugin {
 
@@ -22,7 +23,7 @@ class Weights {
       const ncnn::Mat vector = model.load(length, kUntaggedFp32);
       if (vector.empty() || vector.w != length)
         return invalid("the model file ends before its ", length, " ", what, " do");
-      host_.push_back(vector);
+      host_.push_back(vector.clone());  // It may point into a buffer that the program reuses.
     }
     return {};
   }
@@ -30,7 +31,7 @@ class Weights {
   /// Takes vectors of one length that were read elsewhere.
   void keep(std::vector<ncnn::Mat> vectors) { host_ = std::move(vectors); }
 
-  Status upload(ncnn::VkTransfer& cmd, ncnn::Option opt) {
+  Status upload(ncnn::VkTransfer& cmd, const ncnn::Option& opt) {
     if (host_.empty()) return {};
     ncnn::Mat all(stride(), static_cast<int>(host_.size()));
     if (all.empty()) return out_of_memory();
@@ -38,8 +39,7 @@ class Weights {
     for (int row = 0; const ncnn::Mat& vector : host_) {
       std::copy_n(static_cast<const float*>(vector), vector.w, all.row(row++));
     }
-    opt.use_fp16_packed = opt.use_fp16_storage = opt.use_bf16_packed = opt.use_bf16_storage = false;
-    cmd.record_upload(all, device_, opt);
+    cmd.record_upload(all, device_, in_fp32(opt));
     return device_.empty() ? out_of_memory() : Status();
   }
 

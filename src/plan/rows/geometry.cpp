@@ -36,7 +36,8 @@ NormGeometries::NormGeometries(const DeviceProfile& profile, const RowProgram& p
       program_(program),
       space_(space),
       limits_(workgroup_limits(profile)),
-      density_(space.storage[kInput].type != DType::f32 && program.steps.count_before_reduction() == 0 ? 2 : 1),
+      density_(space.storage[kInput].type != DType::f32 && program.steps.count_before_reduction() == 0 ? 2
+                                                                                                       : 1),
       block_(held_block(program, space.positions.size)),
       layout_(choose_layout(profile, program, space)),
       general_peel_(layout_.peel),
@@ -184,7 +185,8 @@ std::optional<NormGeometry> NormGeometries::held() const {
   // The widest rows run one workgroup to a processor, which pays only while there is little arithmetic to
   // a byte. Otherwise tiles are faster.
   if (density_ == 2 && layout_.lanes != kAcross) max_quads = max_quads * tuning_.narrow_row_percent / 100;
-  const bool converts_sum = program_.steps.count_before_reduction() > 0 && space_.storage[kInput].type != DType::f32;
+  const bool converts_sum =
+      program_.steps.count_before_reduction() > 0 && space_.storage[kInput].type != DType::f32;
   if (density_ == 1 && block_ == 0 && (layout_.peel != 0 || converts_sum))
     max_quads = max_quads * tuning_.busy_row_percent / 100;
   const int64_t max_units = units_of(std::min(max_quads, max_tile_quads_ / max_team_));

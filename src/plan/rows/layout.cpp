@@ -76,8 +76,8 @@ QuadLayout choose_layout(const DeviceProfile& profile, const RowProgram& program
   const WorkgroupLimits limits = workgroup_limits(profile);
   const bool is_tiny = length != 4 && length <= std::min<int64_t>(kMaxStagedLength, tuning.max_loads);
   const bool has_room = limits.min_threads * (length | 1) * 16 <= limits.shared_bytes;
-  const bool is_plain =
-      !program.holds_blocks() && program.steps.count_before_reduction() == 0 && program.reduction != kResponse;
+  const bool is_plain = !program.holds_blocks() && program.steps.count_before_reduction() == 0 &&
+                        program.reduction != kResponse;
   if (is_tiny && has_room && is_plain && can_be_staged(space)) return {.lanes = kAcross, .staged = true};
   if (cuts_quads) return {kSingle};
   if (may_pair && length % 8 == 0 && moves_whole_units(space, {kAlong, true})) return {kAlong, true};

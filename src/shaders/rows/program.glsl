@@ -51,7 +51,8 @@ const uint kValueCount = kFirstStepValue + kStepsBefore + kStepsAfter;
 // Whether the step adds something else to the product that the step before it made.
 bool adds_to_product(uint index) {
   uint product = kFirstStepValue + index - 1;
-  return step_kind(index - 1) == kMultiplyStep && step_kind(index) == kAddStep && step_value(index) == product;
+  return step_kind(index - 1) == kMultiplyStep && step_kind(index) == kAddStep &&
+         step_value(index) == product;
 }
 
 // Runs the steps from `first` to before `end`, given two earlier values, and returns the last value.

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <mutex>
+
+#include "layer/runner.h"
+#include "ncnn/fusion/program_writer.h"
+
+namespace vknorm::plugin {
+
+/// How the last value of a run is computed.
+struct Decision {
+  Run run;
+  std::optional<FusedCall> call = std::nullopt;  ///< Without one, the original layer runs.
+  std::shared_ptr<Runner> runner = nullptr;
+  uint64_t scratch_bytes = 0;
+  std::string refusal = {};  ///< Why there is no call for all of the run, if one was tried.
+};
+
+/// A region's decisions for its latest runs, and what became of it in the latest inference. Thread-safe.
+class Decisions {
+ public:
+  Decisions(const Graph& graph, Region region) : graph_(graph), region_(std::move(region)) {}
+
+  const Region& region() const { return region_; }
+  NcnnBackend& backend() const { return *backend_; }
+
+  /// Forgets every decision, since those point to weights and pipelines. Without a backend there are no
+  /// calls. With shape hints, it compiles the call that they lead to. Not while an inference runs.
+  void reset(std::shared_ptr<NcnnBackend> backend, DType type);
+
+  /// Forgets what became of the region.
+  void begin_inference();
+
+  std::shared_ptr<const Decision> decide(const Run& run);
+
+  /// The device could not run the decision's call, so the original layer takes its place from now on.
+  void withdraw(const Decision& decision, const std::string& reason);
+
+  FusionReport report() const;
+
+ private:
+  Decision make_decision(const Run& run);
+  Status try_call(const std::vector<bool>& covered, Decision& decision);
+
+  const Graph& graph_;
+  Region region_;
+  std::shared_ptr<NcnnBackend> backend_;
+
+  mutable std::mutex mutex_;
+  std::vector<std::shared_ptr<const Decision>> decisions_;  ///< The most recent come last,
+  std::vector<std::shared_ptr<Runner>> runners_;            ///< as they do here.
+  bool has_run_ = false;
+  std::shared_ptr<const Decision> called_;   ///< In the latest inference: the last that had a call,
+  std::shared_ptr<const Decision> refused_;  ///< and the first that had a refusal.
+};
+
+}  // namespace vknorm::plugin

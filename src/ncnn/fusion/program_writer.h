@@ -1,0 +1,32 @@
+#pragma once
+
+#include "layer/call.h"
+#include "ncnn/fusion/run.h"
+
+namespace vknorm::plugin {
+
+/// Part of a run as one call of the library.
+struct FusedCall {
+  struct Operand {
+    const OperandUse* use;
+    Tensor tensor = {};  ///< Only weights and constants have their memory already.
+    int value = -1;      ///< Of the run, for any other.
+    int replaces = -1;   ///< A value that is not needed afterwards, and whose memory this result can take.
+  };
+
+  /// It points into `operands`.
+  Program program() const;
+
+  Operation operation = {.op = Op::rmsnorm};
+  bool has_norm = false;
+  std::vector<Operand> operands = {{&kInputOperand}, {&kOutputOperand}};
+  Steps steps = {};
+  std::vector<const Node*> nodes = {};  ///< Those whose work it does. Of a chain, only the last.
+};
+
+/// The call that gives the run's last value. It computes the pending values that are `covered`, and reads the
+/// others from memory. It fails if no call can do that.
+Result<FusedCall> write_call(const Graph& graph, const Region& region, const Run& run,
+                             const std::vector<bool>& covered);
+
+}  // namespace vknorm::plugin

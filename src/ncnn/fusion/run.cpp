@@ -1,0 +1,60 @@
+#include "ncnn/fusion/run.h"
+
+#include <map>
+
+namespace vknorm::plugin {
+
+std::optional<int> input_of_norm(const Graph& graph, const Core& core, const Run& run, int result) {
+  const auto is_in_core = [&](const Node* node) {
+    return node != nullptr && std::ranges::binary_search(core.nodes, node->index);
+  };
+  std::set<int> entered;
+  for (std::set<int> waiting = {result}; !waiting.empty();) {
+    const Value& value = run[waiting.extract(--waiting.end()).value()];
+    for (size_t position = 0; const int blob : value.node->layer->bottoms) {
+      const int input = value.inputs[position++];
+      const Node* producer = graph.producer(graph.source_of(blob));
+      if (graph.is_constant(blob) && core.nodes.size() > 1) {
+        if (run[input].constant < 0) return std::nullopt;
+      } else if (is_in_core(producer)) {
+        if (run[input].node != producer) return std::nullopt;
+        waiting.insert(input);
+      } else {
+        entered.insert(input);
+      }
+    }
+  }
+  return entered.size() == 1 ? std::optional(*entered.begin()) : std::nullopt;
+}
+
+Run hinted_run(const Graph& graph, const Region& region, DType type) {
+  Run run;
+  std::map<int, int> values;  // By blob.
+  for (const int index : region.nodes) {
+    const Node& node = graph.nodes[index];
+    std::array<int, 3> inputs = {};
+    std::vector<BlobShape> shapes;
+    for (const int blob : node.layer->bottoms) {
+      const auto [known, is_new] = values.try_emplace(graph.source_of(blob), static_cast<int>(run.size()));
+      const Edge& edge = graph.edges[blob];
+      if (is_new && edge.sizes.rank() == 0) return {};
+      if (is_new) run.push_back({.shape = BlobShape::on_gpu(edge.sizes, type), .constant = edge.constant});
+      inputs[shapes.size()] = known->second;
+      shapes.push_back(run[known->second].shape);
+    }
+    if (node.type == type::Split) {
+      for (const int top : node.layer->tops) {
+        const std::vector<int>& readers = graph.edges[top].readers;
+        run[inputs[0]].is_held |= readers.empty() || graph.nodes[readers[0]].owner != node.owner;
+      }
+      continue;
+    }
+    const Result<BlobShape> shape = result_shape(node, shapes, type);
+    if (!shape.ok()) return {};
+    values[node.top()] = static_cast<int>(run.size());
+    run.push_back({*shape, &node, inputs});
+  }
+  return run;
+}
+
+}  // namespace vknorm::plugin

@@ -1,0 +1,39 @@
+#include "ncnn/graph/placement.h"
+
+#include "ncnn/graph/meanings.h"
+
+namespace vknorm::plugin {
+namespace {
+
+bool is_on_cpu(const Node& node) {
+  return !node.layer->support_vulkan && !node.is_moved() && node.layer->typeindex != type::Input;
+}
+
+// Between two layers on the CPU a blob stays in fp32. It may hold token ids, which 16 bits would round.
+const char* reason_to_stay(const Graph& graph, const Node& node) {
+  if (node.type == type::MVN && node.attributes.whole(0) == 0) return "it only removes the mean";
+  if (node.type != type::MVN && !is_reshape(node)) return "it runs on the CPU";
+  const Node* producer = graph.producer(node.bottom());
+  if (producer != nullptr && is_on_cpu(*producer)) return "its input comes from a layer on the CPU";
+  // A reader has to tell it that it is not the program that asks, and only ncnn's layers can be made to.
+  for (const int reader : graph.edges[node.top()].readers) {
+    if (is_on_cpu(graph.nodes[reader]) || graph.nodes[reader].is_foreign)
+      return "its result goes to a layer on the CPU, or to the program's own";
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+void choose_moved_layers(Graph& graph) {
+  const auto check = [&](Node& node) {
+    const char* reason = node.is_moved() && node.is_free() ? reason_to_stay(graph, node) : nullptr;
+    if (reason != nullptr && is_norm_layer(node.type)) graph.leave(node, reason);
+    if (reason != nullptr) node.type = kOpaque;
+  };
+  // In both directions, since one that stays holds its neighbours back.
+  std::for_each(graph.nodes.begin(), graph.nodes.end(), check);
+  std::for_each(graph.nodes.rbegin(), graph.nodes.rend(), check);
+}
+
+}  // namespace vknorm::plugin

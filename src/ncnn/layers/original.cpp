@@ -1,0 +1,173 @@
+#include "ncnn/layers/original.h"
+
+#include <cstring>
+
+namespace vknorm::plugin {
+namespace {
+
+/// Gives a layer copies of its weights, since those may lie in a buffer that the program reuses.
+struct CopyingModel : ncnn::ModelBin {
+  explicit CopyingModel(const ncnn::ModelBin& given) : model(&given) {}
+
+  using ModelBin::load;
+  ncnn::Mat load(int count, int storage) const override {
+    ncnn::Mat vector = model->load(count, storage).clone();
+    if (!vector.empty() && vector.elemsize == sizeof(float)) floats.push_back(vector);
+    has_loaded = true;
+    return vector;
+  }
+
+  const ncnn::ModelBin* model;
+  mutable std::vector<ncnn::Mat> floats;
+  mutable bool has_loaded = false;
+};
+
+/// Not every release has KV caches.
+bool is_kv_cache(const ncnn::VkMat& blob, const auto& opt) {
+  if constexpr (requires { opt.kvcache_vkallocator; })
+    return blob.allocator != nullptr && blob.allocator == opt.kvcache_vkallocator;
+  return false;
+}
+
+// In these templates, `cmd` is a VkCompute for VkMats, and nothing for Mats.
+template <typename Blob, typename... Command>
+int run_item(const ncnn::Layer& layer, const std::vector<Blob>& inputs, std::vector<Blob>& outputs,
+             const ncnn::Option& opt, Command&... cmd) {
+  return layer.one_blob_only ? layer.forward(inputs[0], outputs[0], cmd..., opt)
+                             : layer.forward(inputs, outputs, cmd..., opt);
+}
+
+#if NCNN_BATCH
+void copy_item(const ncnn::Mat& item, ncnn::Mat place, const ncnn::Option& /*opt*/) {
+  std::memcpy(place.data, item.data, item.total() * item.elemsize);
+}
+
+void copy_item(const ncnn::VkMat& item, ncnn::VkMat place, const ncnn::Option& opt, ncnn::VkCompute& cmd) {
+  cmd.record_clone(item, place, opt);
+}
+#endif
+
+/// Most layers take one item of a batch at a time, and an input without a batch goes with every item.
+template <typename Blob, typename Allocator, typename... Command>
+int run_batch(const ncnn::Layer& layer, const std::vector<Blob>& inputs, std::vector<Blob>& outputs,
+              [[maybe_unused]] Allocator* allocator, const ncnn::Option& opt, Command&... cmd) {
+#if NCNN_BATCH
+  const int count = inputs.empty() ? 1 : std::ranges::max(inputs, {}, batch_size<Blob>).n;
+  if (count > 1 && !layer.support_batch) {
+    std::vector results(count, outputs);
+    for (int index = 0; index < count; ++index) {
+      std::vector<Blob> items;
+      for (const Blob& input : inputs) {
+        if (input.n != 1 && input.n != count)
+          return report(layer, invalid("it has batches of ", input.n, " and ", count));
+        items.push_back(batch_item(input, index));
+      }
+      if (const int code = run_item(layer, items, results[index], opt, cmd...); code != 0) return code;
+    }
+    // The copies come last: ncnn puts no barrier between a copy and a dispatch that reuses its source's
+    // memory.
+    for (size_t top = 0; top < outputs.size(); ++top) {
+      outputs[top].create_like(results[0][top], count, allocator);
+      if (outputs[top].empty()) return report(layer, out_of_memory());
+      for (int index = 0; index < count; ++index)
+        copy_item(results[index][top], outputs[top].batch(index), opt, cmd...);
+    }
+    return 0;
+  }
+#endif
+  return run_item(layer, inputs, outputs, opt, cmd...);
+}
+
+}  // namespace
+
+int Original::load_model(const ncnn::ModelBin& model) {
+  if (!options_.is_lazy && !options_.shares_weights) return layer_->load_model(model);
+  const CopyingModel copies(model);
+  const int code = layer_->load_model(copies);
+  if (options_.shares_weights) weights_.keep(std::move(copies.floats));
+  must_upload_ = copies.has_loaded;
+  is_ready_ = false;
+  return code;
+}
+
+int Original::create_pipeline(const ncnn::Option& opt) {
+  pipeline_options_ = opt;
+  return options_.is_lazy ? 0 : layer_->create_pipeline(opt);
+}
+
+int Original::upload_model(ncnn::VkTransfer& cmd, const ncnn::Option& opt) {
+  upload_options_ = opt;
+  if (const int code = report(*layer_, weights_.upload(cmd, opt)); code != 0) return code;
+  return options_.is_lazy || !layer_->support_vulkan ? 0 : layer_->upload_model(cmd, opt);
+}
+
+int Original::destroy_pipeline(const ncnn::Option& opt) {
+  is_ready_ = false;
+  return !options_.is_lazy || std::exchange(has_pipeline_, false) ? layer_->destroy_pipeline(opt) : 0;
+}
+
+int Original::prepare_late() {
+  // One for all layers, since a net's allocators of weights are not thread-safe. It is never destroyed, since
+  // the destructor of a static object may run a net.
+  static auto& mutex = *new std::mutex;
+  const std::lock_guard lock(mutex);
+  if (!has_pipeline_ && layer_->create_pipeline(pipeline_options_) != 0) {
+    layer_->destroy_pipeline(pipeline_options_);
+    return report(*layer_, invalid("ncnn could not create its pipelines"));
+  }
+  has_pipeline_ = true;
+  if (must_upload_ && layer_->support_vulkan) {
+    ncnn::VkTransfer transfer(layer_->vkdev);
+    if (layer_->upload_model(transfer, upload_options_) != 0 || transfer.submit_and_wait() != 0)
+      return report(*layer_, invalid("ncnn could not upload its weights"));
+  }
+  must_upload_ = false;
+  is_ready_ = true;
+  return 0;
+}
+
+int Original::run(std::vector<ncnn::VkMat> inputs, std::vector<ncnn::VkMat>& outputs, bool may_overwrite,
+                  ncnn::VkCompute& cmd, ncnn::Option opt) {
+  if (const int code = options_.is_lazy && !is_ready_ ? prepare_late() : 0; code != 0) return code;
+  // `opt` may come through the feature mask of a later layer.
+  using ncnn::Option;
+  for (const auto flag : {&Option::use_fp16_packed, &Option::use_fp16_storage, &Option::use_fp16_arithmetic,
+                          &Option::use_bf16_packed, &Option::use_bf16_storage})
+    opt.*flag = pipeline_options_.*flag;
+  opt.lightmode = may_overwrite;
+
+  if (!layer_->support_vulkan) {
+    std::vector<ncnn::Mat> argument(1);
+    std::vector<ncnn::Mat> result(1);
+    if (const int code = download(inputs[0], argument[0], cmd, opt); code != 0) return code;
+    if (const int code = run(argument, result, opt); code != 0) return code;
+    cmd.record_upload(result[0], outputs[0], opt);
+    return outputs[0].empty() ? report(*layer_, out_of_memory()) : 0;
+  }
+  for (ncnn::VkMat& input : inputs) repack(*layer_, input, cmd, opt);
+  if (may_overwrite && layer_->one_blob_only && layer_->support_inplace && batch_size(inputs[0]) == 1)
+    return layer_->forward_inplace(outputs[0] = inputs[0], cmd, opt);
+  return run_batch(*layer_, inputs, outputs, opt.blob_vkallocator, opt, cmd);
+}
+
+int Original::run(const std::vector<ncnn::Mat>& inputs, std::vector<ncnn::Mat>& outputs,
+                  const ncnn::Option& opt) const {
+  return run_batch(*layer_, inputs, outputs, opt.blob_allocator, opt);
+}
+
+void repack(const ncnn::Layer& layer, ncnn::VkMat& blob, ncnn::VkCompute& cmd, const ncnn::Option& opt) {
+  if (blob.empty() || is_kv_cache(blob, opt)) return;
+  int pack = layer.support_vulkan_packing && BlobShape(blob).outermost() % 4 == 0 ? 4 : 1;
+  if (layer.support_vulkan_packing && layer.support_vulkan_any_packing) pack = blob.elempack;
+  if (blob.elempack != pack) layer.vkdev->convert_packing(std::exchange(blob, {}), blob, pack, cmd, opt);
+}
+
+int download(const ncnn::VkMat& blob, ncnn::Mat& copy, ncnn::VkCompute& cmd, ncnn::Option opt) {
+  opt.use_packing_layout = false;
+  cmd.record_download(blob, copy, opt);
+  const int code = cmd.submit_and_wait();
+  cmd.reset();
+  return code;
+}
+
+}  // namespace vknorm::plugin
