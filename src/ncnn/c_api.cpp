@@ -9,11 +9,14 @@
 
 namespace {
 
-/// `call` on the Net in `net`, or a message and `failure` if there is none.
-int with_net(ncnn_net_t net, int failure, const auto& call) {
-  if (net != nullptr) return static_cast<int>(call(*static_cast<ncnn::Net*>(net->pthis)));
-  vknorm::plugin::log_error("the net is NULL");
-  return failure;
+int refuse(const char* cause) {
+  vknorm::plugin::log_error(cause);
+  return -1;
+}
+
+/// `call` on the Net in `net`, or a message and -1 if there is none.
+int with_net(ncnn_net_t net, const auto& call) {
+  return net != nullptr ? call(*static_cast<ncnn::Net*>(net->pthis)) : refuse("the net is NULL");
 }
 
 template <typename Item>
@@ -23,88 +26,79 @@ bool is_list(const Item* items, int count) {
   return true;
 }
 
-int refuse(const char* cause, int failure) {
-  vknorm::plugin::log_error(cause);
-  return failure;
+const ncnn::DataReader& unwrapped(ncnn_datareader_t reader) {
+  return *static_cast<const ncnn::DataReader*>(reader->pthis);
 }
 
-/// `load` is given the Net, and the options in their C++ form.
-int load_with(ncnn_net_t net, const void* source, const vknorm_ncnn_options* given, const auto& load) {
+template <typename Pointer>
+Pointer unwrapped(Pointer source) {
+  return source;
+}
+
+/// Calls the C++ loader that takes this kind of source. One that returns a size gives 0 if it cannot be
+/// called.
+template <typename Return, typename Source>
+Return load_with(Return (*load)(ncnn::Net&, decltype(unwrapped(Source())), const vknorm::LoadOptions&),
+                 ncnn_net_t net, Source source, const vknorm_ncnn_options* given) {
   const vknorm_ncnn_options c = given != nullptr ? *given : vknorm_ncnn_options{};
-  if (source == nullptr) return refuse("load_param was given NULL to read from", -1);
+  const char* fault = source == nullptr ? "load_param was given NULL to read from" : nullptr;
   if (!is_list(c.keep, c.keep_count) || !is_list(c.keep_indices, c.keep_index_count) ||
       !is_list(c.disable, c.disable_count))
-    return refuse("each list of the options must hold as many entries as its count says", -1);
+    fault = "each list of the options must hold as many entries as its count says";
+  if (net == nullptr) fault = "the net is NULL";
+  if (fault != nullptr) vknorm::plugin::log_error(fault);
+  if (fault != nullptr) return std::is_signed_v<Return> ? -1 : 0;
   const vknorm::LoadOptions options = {.keep = {c.keep, c.keep + c.keep_count},
                                        .keep_indices = {c.keep_indices, c.keep_indices + c.keep_index_count},
                                        .disable = {c.disable, c.disable + c.disable_count},
                                        .tuning_file = c.tuning_file != nullptr ? c.tuning_file : "",
                                        .probe = c.skip_probe == 0};
-  return with_net(net, -1, [&](ncnn::Net& self) { return load(self, options); });
-}
-
-const ncnn::DataReader& reader_in(ncnn_datareader_t reader) {
-  return *static_cast<const ncnn::DataReader*>(reader->pthis);
+  return load(*static_cast<ncnn::Net*>(net->pthis), unwrapped(source), options);
 }
 
 }  // namespace
 
 #if NCNN_STDIO
 int vknorm_ncnn_load_param(ncnn_net_t net, const char* path, const vknorm_ncnn_options* options) {
-  return load_with(net, path, options,
-                   [&](ncnn::Net& self, const auto& given) { return vknorm::load_param(self, path, given); });
+  return load_with<int>(vknorm::load_param, net, path, options);
+}
+
+int vknorm_ncnn_load_param_bin(ncnn_net_t net, const char* path, const vknorm_ncnn_options* options) {
+  return load_with<int>(vknorm::load_param_bin, net, path, options);
 }
 #endif
 
 int vknorm_ncnn_load_param_memory(ncnn_net_t net, const char* text, const vknorm_ncnn_options* options) {
-  return load_with(net, text, options, [&](ncnn::Net& self, const auto& given) {
-    return vknorm::load_param_mem(self, text, given);
-  });
+  return load_with<int>(vknorm::load_param_mem, net, text, options);
 }
 
 int vknorm_ncnn_load_param_datareader(ncnn_net_t net, ncnn_datareader_t reader,
                                       const vknorm_ncnn_options* options) {
-  return load_with(net, reader, options, [&](ncnn::Net& self, const auto& given) {
-    return vknorm::load_param(self, reader_in(reader), given);
-  });
+  return load_with<int>(vknorm::load_param, net, reader, options);
 }
-
-#if NCNN_STDIO
-int vknorm_ncnn_load_param_bin(ncnn_net_t net, const char* path, const vknorm_ncnn_options* options) {
-  return load_with(net, path, options, [&](ncnn::Net& self, const auto& given) {
-    return vknorm::load_param_bin(self, path, given);
-  });
-}
-#endif
 
 int vknorm_ncnn_load_param_bin_datareader(ncnn_net_t net, ncnn_datareader_t reader,
                                           const vknorm_ncnn_options* options) {
-  return load_with(net, reader, options, [&](ncnn::Net& self, const auto& given) {
-    return vknorm::load_param_bin(self, reader_in(reader), given);
-  });
+  return load_with<int>(vknorm::load_param_bin, net, reader, options);
 }
 
 size_t vknorm_ncnn_load_param_bin_memory(ncnn_net_t net, const unsigned char* bytes,
                                          const vknorm_ncnn_options* options) {
-  size_t read = 0;
-  load_with(net, bytes, options, [&](ncnn::Net& self, const auto& given) {
-    return read = vknorm::load_param(self, bytes, given);
-  });
-  return read;
+  return load_with<size_t>(vknorm::load_param, net, bytes, options);
 }
 
 int vknorm_ncnn_report(ncnn_net_t net, char* text, size_t size) {
-  return with_net(net, -1, [&](ncnn::Net& self) {
+  return with_net(net, [&](ncnn::Net& self) {
     return std::snprintf(text, text != nullptr ? size : 0, "%s", vknorm::describe_fusions(self).c_str());
   });
 }
 
 int vknorm_ncnn_register_layers(ncnn_net_t net) {
-  return with_net(net, -1, [](ncnn::Net& self) { return vknorm::register_layers(self); });
+  return with_net(net, [](ncnn::Net& self) { return vknorm::register_layers(self); });
 }
 
 int vknorm_ncnn_register_layers_without_probe(ncnn_net_t net) {
-  return with_net(net, -1, [](ncnn::Net& self) { return vknorm::register_layers(self, {.probe = false}); });
+  return with_net(net, [](ncnn::Net& self) { return vknorm::register_layers(self, {.probe = false}); });
 }
 
 int vknorm_ncnn_use_tuning_file(const char* path) {

@@ -28,7 +28,7 @@ bool add_creators(ncnn::Net& net) {
   const auto add = [&](const char* name, ncnn::layer_creator_func creator) {
     const int custom = net.custom_layer_to_index(name);
     const int index = custom >= 0 ? custom | type::CustomBit : ncnn::layer_to_index(name);
-    return (index >= 0 && plugin::registrant_of(net, index) == plugin::Registrant::program) ||
+    return (index >= 0 && plugin::has_own_layer(net, index)) ||
            net.register_custom_layer(name, creator, nullptr, &net) == 0;
   };
   return add("LayerNorm", create_norm<type::LayerNorm, kProbe>) &&
@@ -47,11 +47,6 @@ bool can_be_disabled(const std::string& name) {
          std::ranges::any_of(plugin::kNeighbourNames, labels);
 }
 
-/// On the CPU a fusion would save nothing. In older releases, an int8 layer moves the whole net there.
-bool is_on_gpu(const ncnn::Net& net) {
-  return net.opt.use_vulkan_compute && net.vulkan_device() != nullptr;
-}
-
 Status fuse_loaded(ncnn::Net& net, const plugin::Transcript& transcript, const LoadOptions& options) {
   std::vector<int> keep = options.keep_indices;
   for (const int blob : keep) {
@@ -63,18 +58,17 @@ Status fuse_loaded(ncnn::Net& net, const plugin::Transcript& transcript, const L
       return invalid("the net has no blob ", name, " to keep; for a binary .param, use keep_indices");
     keep.push_back(static_cast<int>(blob - net.blobs().begin()));
   }
-  if (!is_on_gpu(net)) return {};
-  std::shared_ptr<const Tuning> tuning;
+  // On the CPU a fusion would save nothing. In older releases, an int8 layer moves the whole net there.
+  if (!net.opt.use_vulkan_compute || net.vulkan_device() == nullptr) return {};
+  plugin::Registration registration = {&net, options.probe};
   if (!options.tuning_file.empty()) {
     VKNORM_LET(loaded,
                load_tuning_file(options.tuning_file, plugin::profile_of(net.vulkan_device()->info, {})));
-    tuning = std::make_shared<const Tuning>(loaded);
+    registration.tuning = std::make_shared<const Tuning>(loaded);
   }
 
   const plugin::Disabled disabled(options.disable.begin(), options.disable.end());
-  const plugin::Registration registration = {&net, options.probe};
-  plugin::install(net, plugin::lift(net, transcript, keep, disabled, registration), disabled, registration,
-                  tuning);
+  plugin::install(net, plugin::lift(net, transcript, keep, disabled, registration), disabled, registration);
   return {};
 }
 

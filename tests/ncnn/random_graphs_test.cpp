@@ -14,6 +14,7 @@ namespace vknorm::test {
 namespace {
 
 constexpr int kSessionsOfAGraph = 10;
+constexpr int kRunsInDoubt = 31;
 constexpr std::array<int64_t, 3> kLengths = {4, 3, 1};
 const std::array<conformance::Narrowing, 4> kDevices = {{
     {},
@@ -97,20 +98,43 @@ class NcnnRandomGraphs : public ::testing::Test {
     for (int count = 0; count < kSessionsOfAGraph; ++count) {
       const Session session = random_session(stock.net(), {sizes[dice.one_in(3) ? 1 : 0], sizes[2]}, dice);
       SCOPED_TRACE(to_string(session, stock.net()));
-      const Outcome right = run_session(exact.net(), session);
-      const Outcome expected = type == DType::f32 ? right : run_session(stock.net(), session);
-      const Outcome got = run_session(ours.net(), session);
-      ASSERT_EQ(expected.code, 0);
-      ASSERT_EQ(got.code, 0);
-      ASSERT_EQ(got.shapes, expected.shapes);
-      for (size_t index = 0; index < got.blobs.size(); ++index, ++extractions_) {
-        EXPECT_LE(largest_error(got.blobs[index], right.blobs[index]),
-                  allowed_error(expected.blobs[index], right.blobs[index], type))
-            << "extraction " << index << "\n"
-            << describe_fusions(ours.net());
-      }
+      expect_stock_results(session, exact.net(), stock.net(), ours.net(), type);
     }
     expect_fusions(script, ours, !script.has_obstacles && device == 0 && setup.load->keep_indices.empty());
+  }
+
+  /// Two nets that round in different places have independent errors, and on a few dozen values one can be
+  /// twice the other by chance. So where that happens, the largest errors are taken over more values.
+  void expect_stock_results(Session session, const ncnn::Net& exact, const ncnn::Net& stock,
+                            const ncnn::Net& ours, DType type) {
+    std::vector<Values> right;
+    std::vector<Values> expected;
+    std::vector<Values> got;
+    const auto add_run = [&] {
+      const std::array outcomes = {run_session(exact, session), run_session(stock, session),
+                                   run_session(ours, session)};
+      for (size_t net = 0; std::vector<Values> * all : {&right, &expected, &got}) {
+        const Outcome& outcome = outcomes[net++];
+        ASSERT_EQ(outcome.code, 0);
+        ASSERT_EQ(outcome.shapes, outcomes[0].shapes);
+        all->resize(outcome.blobs.size());
+        std::ranges::transform(*all, outcome.blobs, all->begin(), joined);
+      }
+      for (Action& action : session.actions) action.seed += 1000;
+    };
+    const auto error_over_allowed = [&](size_t index) {
+      return largest_error(got[index], right[index]) / allowed_error(expected[index], right[index], type);
+    };
+    ASSERT_NO_FATAL_FAILURE(add_run());
+    size_t doubtful = 0;
+    for (size_t index = 0; index < got.size(); ++index) doubtful += error_over_allowed(index) > 1 ? 1 : 0;
+    for (int run = 0; doubtful > 0 && run < kRunsInDoubt; ++run) ASSERT_NO_FATAL_FAILURE(add_run());
+    for (size_t index = 0; index < got.size(); ++index)
+      EXPECT_FALSE(error_over_allowed(index) > 1)
+          << "extraction " << index << " has " << error_over_allowed(index) << " times the allowed error\n"
+          << describe_fusions(ours);
+    extractions_ += got.size();
+    doubtful_ += doubtful;
   }
 
   /// In an ordinary inference.
@@ -136,6 +160,7 @@ class NcnnRandomGraphs : public ::testing::Test {
   std::array<std::shared_ptr<plugin::DeviceState>, kDevices.size()> states_;
   std::string seen_;  ///< A line for what became of each fusion.
   size_t extractions_ = 0;
+  size_t doubtful_ = 0;
 };
 
 TEST_F(NcnnRandomGraphs, GiveWhatStockNcnnGivesAndRunFused) {
@@ -143,7 +168,7 @@ TEST_F(NcnnRandomGraphs, GiveWhatStockNcnnGivesAndRunFused) {
   const unsigned first = setting("VKNORM_FIRST_GRAPH", 0);
   const unsigned count = setting("VKNORM_GRAPHS", kUsual);
   for (unsigned seed = first; seed < first + count; ++seed) try_graph(seed);
-  std::printf("%zu extractions from %u graphs\n", extractions_, count);
+  std::printf("%zu extractions from %u graphs; %zu needed more values\n", extractions_, count, doubtful_);
   if (count < kUsual) return;
   EXPECT_GT(extractions_, 20 * count);
   for (const char* outcome : {"Mul+Add+", "Split+", "Permute+", "Reshape+", "[LayerNorm]", "[RMSNorm]",

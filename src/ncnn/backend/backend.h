@@ -9,6 +9,12 @@
 #include "kernel/pipeline_cache.h"
 #include "probe/probe.h"
 
+/// As VKNORM_TRY, for ncnn's codes.
+#define VKNORM_TRY_NCNN(call)                                                    \
+  do {                                                                           \
+    if (const int code_of_call = (call); code_of_call != 0) return code_of_call; \
+  } while (false)
+
 namespace vknorm::plugin {
 
 /// Writes to ncnn's log.

@@ -12,7 +12,6 @@
 
 #include <mutex>
 #include <unordered_map>
-#include <utility>
 #include <vector>
 
 #include <command.h>
@@ -23,39 +22,35 @@ namespace vknorm::plugin {
 class Callers {
  public:
   void set_asking(const ncnn::VkCompute& cmd, bool is_asking) {
-    update(cmd, [&](Walk& walk) { walk.is_asking = is_asking; });
+    const std::lock_guard lock(mutex_);
+    std::vector<bool>& stack = stack_of(cmd);
+    stack.back() = is_asking;
+    if (stack.size() == 1 && !is_asking) stacks_.erase(&cmd);
   }
 
   void enter(const ncnn::VkCompute& cmd) {
-    update(cmd, [](Walk& walk) { walk.was_asked.push_back(std::exchange(walk.is_asking, false)); });
+    const std::lock_guard lock(mutex_);
+    stack_of(cmd).push_back(false);
   }
 
-  /// A layer that has `enter` among its bottoms calls this as it runs. Whether a reader has asked for it.
+  /// A layer that has entered calls this as it runs. Whether a reader has asked for it.
   bool leave(const ncnn::VkCompute& cmd) {
-    bool was_asked = false;
-    update(cmd, [&](Walk& walk) {
-      if (walk.was_asked.empty()) return;
-      was_asked = walk.was_asked.back();
-      walk.was_asked.pop_back();
-    });
-    return was_asked;
+    const std::lock_guard lock(mutex_);
+    std::vector<bool>& stack = stack_of(cmd);
+    if (stack.size() > 1) stack.pop_back();
+    const bool is_asked = stack.back();
+    if (stack.size() == 1 && !is_asked) stacks_.erase(&cmd);
+    return is_asked;
   }
 
  private:
-  struct Walk {
-    bool is_asking = false;
-    std::vector<bool> was_asked;  ///< For each layer that has entered, and waits for its bottoms.
-  };
-
-  void update(const ncnn::VkCompute& cmd, const auto& change) {
-    const std::lock_guard lock(mutex_);
-    const auto entry = walks_.try_emplace(&cmd).first;
-    change(entry->second);
-    if (!entry->second.is_asking && entry->second.was_asked.empty()) walks_.erase(entry);
+  std::vector<bool>& stack_of(const ncnn::VkCompute& cmd) {
+    return stacks_.try_emplace(&cmd, 1).first->second;
   }
 
   std::mutex mutex_;
-  std::unordered_map<const ncnn::VkCompute*, Walk> walks_;
+  /// The last entry says whether a reader is asking just now. Each `enter` saves that under a new one.
+  std::unordered_map<const ncnn::VkCompute*, std::vector<bool>> stacks_;
 };
 
 }  // namespace vknorm::plugin

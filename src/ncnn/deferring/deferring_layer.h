@@ -9,52 +9,38 @@ namespace vknorm::plugin {
 /// makes a constant for one, it also answers a reader with a promise. Otherwise the original runs at once.
 class DeferringLayer final : public ncnn::Layer {
  public:
-  struct Wiring {
-    std::vector<int> bottoms;       ///< With the signals.
-    std::vector<size_t> positions;  ///< Of the original's bottoms among those.
-    bool enters = false;            ///< The first is the signal `enter`.
-    bool may_defer = false;
-  };
+  /// It owns the node's layer from here on. The caller adds the signals to `bottoms`.
+  DeferringLayer(Member member, Callers& callers, bool may_defer);
 
-  /// Owns the node's layer. `decisions` are those of its region, if it is in one.
-  DeferringLayer(const Graph& graph, const Node& node, Decisions* decisions, Callers& callers, Wiring wiring,
-                 const Original::Options& options);
+  /// Whether it must know who calls, and so has the signal `enter` for its first bottom.
+  bool enters() const { return may_defer_ || member_.node.is_moved(); }
 
-  const Weights& weights() const { return original_.weights(); }
+  const Weights& weights() const { return member_.original.weights(); }
 
-  int load_model(const ncnn::ModelBin& model) override { return original_.load_model(model); }
+  int load_model(const ncnn::ModelBin& model) override { return member_.original.load_model(model); }
   int create_pipeline(const ncnn::Option& opt) override;
-  int destroy_pipeline(const ncnn::Option& opt) override { return original_.destroy_pipeline(opt); }
+  int destroy_pipeline(const ncnn::Option& opt) override { return member_.original.destroy_pipeline(opt); }
   int upload_model(ncnn::VkTransfer& cmd, const ncnn::Option& opt) override {
-    return original_.upload_model(cmd, opt);
+    return member_.original.upload_model(cmd, opt);
   }
 
   using Layer::forward;
-  int forward(const std::vector<ncnn::VkMat>& arguments, std::vector<ncnn::VkMat>& outputs,
-              ncnn::VkCompute& cmd, const ncnn::Option& opt) const override;
-  int forward(const std::vector<ncnn::Mat>& arguments, std::vector<ncnn::Mat>& outputs,
-              const ncnn::Option& opt) const override {
-    return original_.run(without_signals(arguments), outputs, opt);
-  }
+  int forward(const GpuBlobs& in, GpuBlobs& out, ncnn::VkCompute& cmd,
+              const ncnn::Option& opt) const override;
+  int forward(const HostBlobs& in, HostBlobs& out, const ncnn::Option& opt) const override;
 
  private:
-  template <typename Blob>
-  std::vector<Blob> without_signals(const std::vector<Blob>& arguments) const {
-    std::vector<Blob> inputs;
-    inputs.reserve(wiring_.positions.size());
-    for (const size_t position : wiring_.positions) inputs.push_back(arguments[position]);
-    return inputs;
-  }
+  template <typename Blobs>
+  Blobs without_signals(const Blobs& arguments) const;
 
-  Result<BlobShape> shape_of_result(const std::vector<ncnn::VkMat>& inputs, const ncnn::Option& opt) const;
-  int constant_of_result(const std::vector<ncnn::VkMat>& inputs) const;
+  /// For a moved layer: ncnn's code if it has run on the CPU after all. Otherwise `input` is ready for the
+  /// GPU.
+  std::optional<int> run_on_host_if_needed(bool is_asked, ncnn::VkMat& input, ncnn::VkMat& output,
+                                           Settler& settler) const;
 
-  const Graph& graph_;
-  const Node& node_;
-  Decisions* decisions_;
+  mutable Member member_;
   Callers& callers_;
-  Wiring wiring_;
-  mutable Original original_;
+  bool may_defer_;
 };
 
 }  // namespace vknorm::plugin

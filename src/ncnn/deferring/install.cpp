@@ -1,7 +1,6 @@
 #include "ncnn/deferring/install.h"
 
-#include "ncnn/deferring/wiring.h"
-#include "ncnn/graph/placement.h"
+#include "ncnn/deferring/hidden_layer.h"
 #include "ncnn/layers/norm_layer.h"
 
 namespace vknorm::plugin {
@@ -18,7 +17,7 @@ void find_regions(Ledger& ledger, const Disabled& disabled) {
     Region region = grow(graph, std::move(core), disabled);
     NormLayer* ours = NormLayer::from(norm.layer);
     if (ours != nullptr && region.nodes.size() == 1) continue;  // It runs by itself.
-    if (ours != nullptr) ours->supersede();
+    if (ours != nullptr) ours->bottom_shapes.clear();  // Or it would compile a pipeline for its hint.
     ledger.regions.try_emplace(norm.index, graph, std::move(region));
   }
   for (Node& node : graph.nodes) {
@@ -31,16 +30,14 @@ void find_regions(Ledger& ledger, const Disabled& disabled) {
 }  // namespace
 
 const Ledger* Ledger::of(const ncnn::Net& net) {
-  for (ncnn::Layer* layer : net.layers()) {
-    if (layer != nullptr && layer->typeindex == kAppendedType && GpuLayer::from(layer) != nullptr)
-      return static_cast<const Ledger*>(layer);
-  }
-  return nullptr;
+  ncnn::Layer* last = net.layers().empty() ? nullptr : net.layers().back();
+  return last != nullptr && last->typeindex == kAppendedType ? static_cast<Ledger*>(GpuLayer::from(last))
+                                                             : nullptr;
 }
 
 // As the last layer, it comes after all have loaded their weights.
 int Ledger::create_pipeline(const ncnn::Option& opt) {
-  if (const int code = regions.empty() ? 0 : GpuLayer::create_pipeline(opt); code != 0) return code;
+  VKNORM_TRY_NCNN(regions.empty() ? 0 : GpuLayer::create_pipeline(opt));
   for (auto& [owner, decisions] : regions) decisions.reset(backend(), storage_type(opt));
   return 0;
 }
@@ -50,15 +47,16 @@ int Ledger::destroy_pipeline(const ncnn::Option& opt) {
   return GpuLayer::destroy_pipeline(opt);
 }
 
-void install(ncnn::Net& net, Graph graph, const Disabled& disabled, const Registration& registration,
-             const std::shared_ptr<const Tuning>& tuning) {
+void install(ncnn::Net& net, Graph graph, const Disabled& disabled, const Registration& registration) {
   auto ledger = std::make_unique<Ledger>(std::move(graph), registration);
-  ledger->use_tuning(tuning);
-  for (const Node& node : ledger->graph.nodes) {
-    if (GpuLayer* ours = GpuLayer::from(node.layer)) ours->use_tuning(tuning);
-  }
   find_regions(*ledger, disabled);
-  if (!ledger->regions.empty() || !ledger->graph.left.empty()) wire(net, std::move(ledger));
+  if (ledger->regions.empty() && ledger->graph.left.empty()) return;
+  if (!ledger->regions.empty()) wire(net, *ledger);
+  // Some programs find the output through the last layer.
+  take_identity(*ledger, *ledger->graph.nodes.back().layer);
+  make_hidden(*ledger);
+  ledger->vkdev = net.vulkan_device();
+  net.mutable_layers().push_back(ledger.release());
 }
 
 Report report_on(const ncnn::Net& net) {

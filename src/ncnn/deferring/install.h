@@ -25,10 +25,12 @@ class Ledger final : public GpuLayer {
   std::vector<ncnn::Blob> former_blobs;  ///< Net::input_names() and output_names() point into these.
 };
 
-/// Finds the regions of a net's graph, and puts deferring layers in the place of theirs. `tuning` may be
-/// null.
-void install(ncnn::Net& net, Graph graph, const Disabled& disabled, const Registration& registration,
-             const std::shared_ptr<const Tuning>& tuning);
+/// Finds the regions of a net's graph, and then calls `wire`.
+void install(ncnn::Net& net, Graph graph, const Disabled& disabled, const Registration& registration);
+
+/// Puts deferring layers in the place of those that the ledger's regions need, and appends the hidden layers.
+/// Every blob keeps its index and its producer's.
+void wire(ncnn::Net& net, Ledger& ledger);
 
 Report report_on(const ncnn::Net& net);
 

@@ -2,26 +2,31 @@
 
 namespace vknorm::plugin {
 
-Promise::Promise(const Member& given, const BlobShape& sizes, int memory_data, ncnn::VkAllocator* allocator)
-    : VkBufferMemory(),
-      VkAllocator(allocator->vkdev),
-      member(given),
-      shape(sizes),
-      constant(memory_data),
-      allocator_(allocator) {
-  refcount = 1;
+ncnn::VkMat Promise::make(Member& member, GpuBlobs inputs, const BlobShape& shape, const ncnn::Option& opt) {
+  auto* promise = new Promise(member, shape, opt.blob_vkallocator);
+  const Weights& weights = member.original.weights();
+  if (member.graph.is_constant(member.node.top())) {
+    if (inputs.empty() && !weights.host().empty()) promise->constant = member.node.index;
+    if (!inputs.empty() && behind(inputs[0]) != nullptr) promise->constant = behind(inputs[0])->constant;
+  }
+  // An extraction that fails leaves its promises open. Like the blobs whose commands ncnn then drops, they
+  // have no values, but they must have memory to read.
+  const ncnn::VkMat& largest = inputs.empty()
+                                   ? weights.device()
+                                   : *std::ranges::max_element(inputs, {}, &ncnn::VkMat::buffer_capacity);
+  if (!largest.empty()) promise->point_at(*largest.data);
+  promise->inputs = std::move(inputs);
+  ncnn::VkMat blob(0, promise, sizeof(float), promise);
+  shape.assign_to(blob);
+  blob.refcount = &promise->refcount;
+  blob.addref();
+  return blob;
 }
 
-ncnn::VkMat Promise::make(const Member& member, std::vector<ncnn::VkMat> inputs, const BlobShape& shape,
-                          int constant, const ncnn::Option& opt) {
-  auto* promise = new Promise(member, shape, constant, opt.blob_vkallocator);
-  promise->inputs = std::move(inputs);
-  ncnn::VkMat blob;
-  shape.assign_to(blob);
-  blob.data = promise;
-  blob.allocator = promise;
-  blob.refcount = &promise->refcount;
-  return blob;
+void Promise::point_at(const ncnn::VkBufferMemory& block) {
+  const int references = refcount;
+  static_cast<ncnn::VkBufferMemory&>(*this) = block;
+  refcount = references;
 }
 
 Promise* Promise::behind(const ncnn::VkMat& blob) {
@@ -30,16 +35,9 @@ Promise* Promise::behind(const ncnn::VkMat& blob) {
   return promise != nullptr && static_cast<ncnn::VkAllocator*>(promise) == blob.allocator ? promise : nullptr;
 }
 
-Promise* Promise::open_behind(const ncnn::VkMat& blob) {
-  Promise* promise = behind(blob);
-  return promise != nullptr && promise->is_open() ? promise : nullptr;
-}
-
 void Promise::fulfil(const ncnn::VkMat& result) {
   result_ = result;
-  const int references = refcount;
-  static_cast<ncnn::VkBufferMemory&>(*this) = *result.data;
-  refcount = references;
+  point_at(*result.data);
   allocator_ = result.allocator;
   mappable = allocator_->mappable;
   coherent = allocator_->coherent;

@@ -5,11 +5,11 @@ namespace vknorm::plugin {
 // Net holds each bottom as an argument, and in its table of blobs. It drops the first after the call, and in
 // light mode the second too.
 bool Settler::is_held(const ncnn::VkMat& blob, int own_references) const {
-  const auto first = layer_.bottoms.begin();
-  for (std::ptrdiff_t position = 0; position < std::ssize(bottoms_); ++position) {
-    if (bottoms_[position].data != blob.data) continue;
+  const auto first = caller.bottoms.begin();
+  for (std::ptrdiff_t position = 0; position < std::ssize(bottoms); ++position) {
+    if (bottoms[position].data != blob.data) continue;
     const bool is_repeated = std::count(first, first + position, first[position]) != 0;
-    own_references += opt_.lightmode && !is_repeated ? 2 : 1;
+    own_references += opt.lightmode && !is_repeated ? 2 : 1;
   }
   return blob.refcount == nullptr || *blob.refcount != own_references;
 }
@@ -17,17 +17,16 @@ bool Settler::is_held(const ncnn::VkMat& blob, int own_references) const {
 Value Settler::describe(const Promise& promise, Gathered& gathered) const {
   const Node& node = promise.member.node;
   Value value = {promise.shape, &node};
-  for (size_t position = 0; const ncnn::VkMat& input : promise.inputs) {
-    value.inputs[position] = gather(input, graph_.is_constant(node.bottom(position)), gathered);
-    ++position;
-  }
+  for (size_t position = 0; position < promise.inputs.size(); ++position)
+    value.inputs[position] =
+        gather(promise.inputs[position], graph.is_constant(node.bottom(position)), gathered);
   return value;
 }
 
 int Settler::gather(const ncnn::VkMat& blob, bool may_be_constant, Gathered& gathered) const {
   const Promise* promise = Promise::behind(blob);
   const bool is_open = promise != nullptr && promise->is_open();
-  Value value = {is_open ? promise->shape : BlobShape(blob, storage_type(graph_.net->opt))};
+  Value value = {is_open ? promise->shape : BlobShape(blob, storage_type(graph.net->opt))};
   // A layer that works in place passes a constant's memory on, with other values in it.
   const int constant = promise != nullptr && may_be_constant ? promise->constant : -1;
   for (size_t index = 0; index < gathered.run.size(); ++index) {
@@ -51,10 +50,8 @@ int Settler::compute(Promise& promise, ncnn::VkMat& result) {
   if (decisions == nullptr) return compute_alone(promise, result);
   Gathered gathered;
   const Value wanted = describe(promise, gathered);
-  for (size_t index = 0; Value & value : gathered.run) {
-    value.is_held = is_held(*gathered.blobs[index], gathered.references[index]);
-    ++index;
-  }
+  for (size_t index = 0; index < gathered.run.size(); ++index)
+    gathered.run[index].is_held = is_held(*gathered.blobs[index], gathered.references[index]);
   gathered.run.push_back(wanted);
   const std::shared_ptr<const Decision> decision = decisions->decide(gathered.run);
   if (!decision->call) return compute_alone(promise, result);
@@ -63,22 +60,20 @@ int Settler::compute(Promise& promise, ncnn::VkMat& result) {
   for (const FusedCall::Operand& operand : decision->call->operands) {
     if (is_written(operand.use->role) || operand.value < 0 || !gathered.run[operand.value].is_pending())
       continue;
-    const int code = settle(*gathered.blobs[operand.value]);
-    return code != 0 ? code : compute(promise, result);
+    VKNORM_TRY_NCNN(settle(*gathered.blobs[operand.value]));
+    return compute(promise, result);
   }
-  std::vector<ncnn::VkMat> held;
+  GpuBlobs held;
   for (size_t index = 0; index < gathered.blobs.size(); ++index) {
     if (gathered.run[index].is_held && gathered.run[index].node != nullptr)
       held.push_back(*gathered.blobs[index]);
   }
   if (const Status status = record(*decision, *decisions, gathered, result); !status.ok()) {
-    if (is_out_of_memory(status)) return report(layer_, status);
+    if (is_out_of_memory(status)) return report(caller, status);
     decisions->withdraw(*decision, status.message());
     return compute_alone(promise, result);
   }
-  for (const ncnn::VkMat& blob : held) {
-    if (const int code = settle(blob); code != 0) return code;
-  }
+  for (const ncnn::VkMat& blob : held) VKNORM_TRY_NCNN(settle(blob));
   return 0;
 }
 
@@ -98,16 +93,16 @@ Status Settler::record(const Decision& decision, Decisions& decisions, const Gat
     if (is_sum) promised_sum = Promise::behind(*gathered.blobs[operand.value]);
     const BlobShape& shape = gathered.run[operand.value].shape;
     ncnn::VkMat& blob = is_sum ? sum : output;
-    blob = operand.replaces >= 0 ? *gathered.blobs[operand.replaces] : shape.allocate(opt_.blob_vkallocator);
+    blob = operand.replaces >= 0 ? *gathered.blobs[operand.replaces] : shape.allocate(opt.blob_vkallocator);
     if (blob.empty()) return out_of_memory();
     shape.assign_to(blob);
     operand.tensor.memory = memory_of(blob);
   }
   ncnn::VkMat workspace;
-  VKNORM_LET(scratch, take_scratch(decision.scratch_bytes, workspace, opt_));
+  VKNORM_LET(scratch, take_scratch(decision.scratch_bytes, workspace, opt));
   Program program = call.program();
   program.scratch = scratch;
-  NcnnRecorder recorder(decisions.backend(), cmd_);
+  NcnnRecorder recorder(decisions.backend(), cmd);
   VKNORM_TRY(decision.runner->record(recorder, program));
   if (promised_sum != nullptr) promised_sum->fulfil(sum);
   result = output;
@@ -116,32 +111,29 @@ Status Settler::record(const Decision& decision, Decisions& decisions, const Gat
 
 int Settler::compute_alone(Promise& promise, ncnn::VkMat& result) {
   if (is_reshape(promise.member.node)) {
-    if (const int code = settle(promise.inputs[0]); code != 0) return code;
+    VKNORM_TRY_NCNN(settle(promise.inputs[0]));
     if (promise.shape.lies_like(BlobShape(promise.inputs[0]))) {
       promise.shape.assign_to(result = promise.inputs[0]);
       return 0;
     }
   }
-  std::vector<ncnn::VkMat> outputs(1);
-  const int code = run_original(promise.member.original, promise.inputs, outputs);
+  GpuBlobs outputs(1);
+  VKNORM_TRY_NCNN(run_original(promise.member.original, promise.inputs, outputs));
   result = outputs[0];
-  return code;
+  return 0;
 }
 
-int Settler::run_original(Original& original, const std::vector<ncnn::VkMat>& inputs,
-                          std::vector<ncnn::VkMat>& outputs) {
-  for (const ncnn::VkMat& input : inputs) {
-    if (const int code = settle(input); code != 0) return code;
-  }
+int Settler::run_original(Original& original, const GpuBlobs& inputs, GpuBlobs& outputs) {
+  for (const ncnn::VkMat& input : inputs) VKNORM_TRY_NCNN(settle(input));
   const bool may_overwrite = !inputs.empty() && !is_held(inputs[0], 1);
-  return original.run(inputs, outputs, may_overwrite, cmd_, opt_);
+  return original.run(inputs, outputs, may_overwrite, cmd, opt);
 }
 
 int Settler::settle(const ncnn::VkMat& blob) {
-  Promise* promise = Promise::open_behind(blob);
-  if (promise == nullptr) return 0;
+  Promise* promise = Promise::behind(blob);
+  if (promise == nullptr || !promise->is_open()) return 0;
   ncnn::VkMat result;
-  if (const int code = compute(*promise, result); code != 0) return code;
+  VKNORM_TRY_NCNN(compute(*promise, result));
   const BlobShape shape(result);
   const ncnn::Layer& layer = *promise->member.node.layer;
   if (shape.sizes() != promise->shape.sizes() || shape.bits != promise->shape.bits)
@@ -152,10 +144,10 @@ int Settler::settle(const ncnn::VkMat& blob) {
   const int from_inputs =
       static_cast<int>(std::ranges::count(promise->inputs, result.data, &ncnn::VkMat::data));
   if (!shape.lies_like(promise->shape) || is_held(result, 1 + from_inputs)) {
-    const ncnn::VkMat owner = std::exchange(result, {});
+    const ncnn::VkMat owner = std::exchange(result, {});  // It frees the memory, which `source` cannot.
     ncnn::VkMat source = owner;
     source.allocator = nullptr;  // Or ncnn would not copy a blob that has the right packing.
-    layer.vkdev->convert_packing(source, result, static_cast<int>(promise->shape.pack), cmd_, opt_);
+    layer.vkdev->convert_packing(source, result, static_cast<int>(promise->shape.pack), cmd, opt);
     if (result.empty()) return report(layer, out_of_memory());
   }
   promise->fulfil(result);

@@ -1,8 +1,8 @@
-#include "ncnn/deferring/wiring.h"
-
+// Which layers defer, and which signals (callers.h) each of them gets among its bottoms.
 #include "ncnn/deferring/deferring_layer.h"
-#include "ncnn/deferring/hidden_layers.h"
-#include "ncnn/deferring/moved_layers.h"
+#include "ncnn/deferring/hidden_layer.h"
+#include "ncnn/deferring/install.h"
+#include "ncnn/layers/host_blobs.h"
 
 namespace vknorm::plugin {
 namespace {
@@ -14,68 +14,67 @@ class Wirer {
   void run() {
     const int last_blob = static_cast<int>(net_.blobs().size()) - 1;
     ledger_.former_blobs = std::exchange(net_.mutable_blobs(), std::vector(net_.blobs()));
-    add_signals();
+    // `ask` is in the middle, so that a program that extracts all blobs, forwards or backwards, undoes it.
+    Callers* callers = &ledger_.callers;
+    enter_ = add_signal([=](auto&, const auto& cmd, const auto&) { callers->enter(cmd); });
+    ask_ = add_signal([=](auto&, const auto& cmd, const auto&) { callers->set_asking(cmd, true); });
+    stop_asking_ = add_signal([=](auto&, const auto& cmd, const auto&) { callers->set_asking(cmd, false); });
     for (const Node& node : graph_.nodes) choose_layers_around(node);
     for (Node& node : graph_.nodes) {
       if (replaced_[node.index]) replace(node);
     }
     // Some programs take the last blob for the output. In light mode the first relay uses that up, and the
     // second puts it back.
-    const int copy = append(new Relay, {last_blob});
-    const int again = append(new Relay, {copy});
-    net_.mutable_layers().back()->tops = {again, last_blob};
     const Node* producer = graph_.producer(last_blob);
-    for (const int blob : {copy, again})
-      net_.layers()[net_.blobs()[blob].producer]->support_vulkan =
+    for (int relayed = last_blob, relay = 0; relay < 2; ++relay) {
+      relayed = add_relay({relayed});
+      net_.layers().back()->support_vulkan =
           producer == nullptr || net_.layers()[producer->index]->support_vulkan;
+    }
+    net_.layers().back()->tops.push_back(last_blob);
   }
 
  private:
-  /// Returns a new blob that `layer` produces. It has the last blob's name, by which Net finds only that one.
-  int append(ncnn::Layer* layer, std::vector<int> bottoms = {}) {
+  /// Returns a new blob that the layer produces. It has the last blob's name, by which Net finds only that
+  /// one.
+  int add_signal(const HiddenLayer::Action& action) {
     ncnn::Blob blob;
     blob.name = net_.blobs().back().name;
     blob.producer = blob.consumer = static_cast<int>(net_.layers().size());
     net_.mutable_blobs().push_back(blob);
-    const int index = static_cast<int>(net_.blobs().size()) - 1;
-    if (!bottoms.empty()) layer->tops = {index};
-    layer->bottoms = std::move(bottoms);
-    net_.mutable_layers().push_back(layer);
-    return index;
+    net_.mutable_layers().push_back(new HiddenLayer(action));
+    return static_cast<int>(net_.blobs().size()) - 1;
   }
 
-  // `ask` is in the middle, so that a program that extracts all blobs, forwards or backwards, undoes it.
-  void add_signals() {
-    Callers* callers = &ledger_.callers;
-    enter_ = append(new Signal([=](auto&, const auto& cmd, const auto&) { callers->enter(cmd); }));
-    ask_ = append(new Signal([=](auto&, const auto& cmd, const auto&) { callers->set_asking(cmd, true); }));
-    stop_asking_ =
-        append(new Signal([=](auto&, const auto& cmd, const auto&) { callers->set_asking(cmd, false); }));
+  int add_relay(const std::vector<int>& bottoms) {
+    const int blob = add_signal(nullptr);
+    net_.layers().back()->bottoms = bottoms;
+    net_.layers().back()->tops = {blob};
+    return blob;
   }
 
   /// For a node in a region: itself, what makes its constants, and those of its readers that must know of it.
   void choose_layers_around(const Node& node) {
     if (node.owner < 0) return;
     replaced_[node.index] = true;
-    for (int blob : node.layer->bottoms) {
-      // A chain knows its input by its memory, and ncnn's Split copies a batch.
-      const bool is_chain_input = region_of(node).core && region_of(node).core->entries.size() > 1 &&
-                                  std::ranges::count(region_of(node).core->entries, blob) != 0;
-      for (const Node* source = graph_.producer(blob);
-           graph_.is_constant(blob) || (is_chain_input && source != nullptr && source->type == type::Split);
-           source = graph_.producer(blob = source->bottom())) {
+    for (const int blob : node.layer->bottoms) {
+      // A chain knows its input by its memory, of which ncnn's Split would make copies in a batch.
+      const bool enters_chain = region_of(node).core && region_of(node).core->entries.size() > 1;
+      for (const Node* source = graph_.producer(blob); source != nullptr;
+           source = graph_.producer(source->bottom())) {
+        if (!graph_.is_constant(blob) && !(enters_chain && source->type == type::Split)) break;
         replaced_[source->index] = true;
-        makes_constant_[source->index] = graph_.is_constant(blob);
+        makes_constant_[source->index] = makes_constant_[source->index] || graph_.is_constant(blob);
         if (source->type == type::MemoryData) break;
       }
     }
-    for (const int reader : readers_of(node)) {
-      const bool takes_sum = node.type == type::Split && graph_.nodes[reader].type != kOpaque;
-      if (takes_sum || (node.is_moved() && can_be_replaced(graph_.nodes[reader]))) replaced_[reader] = true;
+    for (const int index : readers_of(node)) {
+      const Node& reader = graph_.nodes[index];
+      const bool takes_sum = node.type == type::Split && reader.type != kOpaque;
+      if (takes_sum || (node.is_moved() && !reader.is_foreign && reader.layer->support_vulkan))
+        replaced_[index] = true;
     }
   }
-
-  static bool can_be_replaced(const Node& node) { return !node.is_foreign && node.layer->support_vulkan; }
 
   const Region& region_of(const Node& node) const { return ledger_.regions.at(node.owner).region(); }
 
@@ -114,46 +113,42 @@ class Wirer {
     });
   }
 
-  DeferringLayer::Wiring wiring_of(const Node& node) {
-    DeferringLayer::Wiring wiring = {.enters = may_defer(node) || node.is_moved(),
-                                     .may_defer = may_defer(node)};
-    std::vector<int>& bottoms = wiring.bottoms;
+  std::vector<int> bottoms_with_signals(const Node& node) {
+    std::vector<int> bottoms;
     for (const int blob : node.layer->bottoms) {
-      const bool asks = asks_for(node, blob);
-      if (asks) bottoms.push_back(ask_);
-      wiring.positions.push_back(bottoms.size());
-      bottoms.push_back(blob);
-      if (asks) bottoms.push_back(stop_asking_);
+      if (asks_for(node, blob)) {
+        bottoms.insert(bottoms.end(), {ask_, blob, stop_asking_});
+      } else {
+        bottoms.push_back(blob);
+      }
     }
-    if (node.is_moved()) {
-      // Its input comes through a relay. If that input is on the host, a signal fills the relay's blob first,
-      // so that Net does not run the relay, and leaves the input alone.
-      const int relayed = append(new Relay(wiring.positions[0]), bottoms);
-      const int check = append(new Signal([&graph = graph_, &node](auto& tops, const auto&, const auto& opt) {
-        if (has_host_input(graph, node, opt)) tops[0] = placeholder();
-      }));
-      net_.layers().back()->tops = {relayed};
-      bottoms = {check, relayed};
-      wiring.positions = {1};
-    }
-    if (wiring.enters) bottoms.insert(bottoms.begin(), enter_);
-    for (size_t& position : wiring.positions) position += wiring.enters ? 1 : 0;
-    return wiring;
+    if (!node.is_moved()) return bottoms;
+    // Net would round an input that is on the host as it uploads it, or prefer a copy on the GPU that the
+    // program has fed over. So the input comes through a relay, whose blob a signal fills first in that case.
+    const int relayed = add_relay(bottoms);
+    const int check =
+        add_signal([net = &net_, input = node.bottom()](auto& tops, const auto&, const auto& opt) {
+          const HostBlobs* host = host_blobs(*net, opt);
+          if (host != nullptr && (*host)[input].dims != 0) tops[0] = placeholder();
+        });
+    net_.layers().back()->tops = {relayed};
+    return {check, relayed};
   }
 
   void replace(Node& node) {
-    // The readers of a constant's Split need its data. Any other layer that may defer is expected to.
-    const std::vector<int> readers = readers_of(node);
-    const bool is_expected_to_run = makes_constant_[node.index]
-                                        ? !readers.empty() && graph_.nodes[readers[0]].type == type::Split
-                                        : node.owner < 0;
+    const bool is_fused = node.owner >= 0 || makes_constant_[node.index];
     const bool has_weights =
         node.type == type::MemoryData || node.type == type::Scale || node.type == type::Normalize;
-    const Original::Options options = {
-        .is_lazy = !is_expected_to_run && GpuLayer::from(node.layer) == nullptr,
-        .shares_weights = has_weights && (node.owner >= 0 || makes_constant_[node.index])};
+    // A constant's Split needs its data in every inference.
+    const bool is_split =
+        makes_constant_[node.index] && graph_.nodes[readers_of(node)[0]].type == type::Split;
+    const Original::Options options = {.is_lazy = is_fused && !is_split && !GpuLayer::from(node.layer),
+                                       .shares_weights = is_fused && has_weights};
     Decisions* decisions = node.owner >= 0 ? &ledger_.regions.at(node.owner) : nullptr;
-    auto* layer = new DeferringLayer(graph_, node, decisions, ledger_.callers, wiring_of(node), options);
+    auto* layer = new DeferringLayer({graph_, node, decisions, {node.layer, options}}, ledger_.callers,
+                                     may_defer(node));
+    layer->bottoms = bottoms_with_signals(node);
+    if (layer->enters()) layer->bottoms.insert(layer->bottoms.begin(), enter_);
     node.weights = &layer->weights();
     net_.mutable_layers()[node.index] = layer;
   }
@@ -170,14 +165,8 @@ class Wirer {
 
 }  // namespace
 
-void wire(ncnn::Net& net, std::unique_ptr<Ledger> ledger) {
-  if (!ledger->regions.empty()) Wirer(net, *ledger).run();
-  // Some programs find the output through the last layer.
-  take_identity(*ledger, *ledger->graph.nodes.back().layer);
-  make_hidden(*ledger);
-  ledger->featmask = 0;
-  ledger->vkdev = net.vulkan_device();
-  net.mutable_layers().push_back(ledger.release());
+void wire(ncnn::Net& net, Ledger& ledger) {
+  Wirer(net, ledger).run();
 }
 
 }  // namespace vknorm::plugin

@@ -1,9 +1,6 @@
 #include "ncnn/fusion/call_axes.h"
 
-#include <algorithm>
 #include <numeric>
-
-#include "base/errors.h"
 
 namespace vknorm::plugin {
 

@@ -1,8 +1,6 @@
 // From numberings of a Space to the shapes and strides of a call's tensors.
 #pragma once
 
-#include <span>
-
 #include "ncnn/fusion/program_writer.h"
 #include "ncnn/fusion/space.h"
 

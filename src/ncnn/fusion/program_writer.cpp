@@ -32,6 +32,12 @@ struct Argument {
   bool is_number() const { return value == kNoValue && slot == kNoSlot; }
 };
 
+/// What an operand reads or writes: a value of the run, or fp32 values that were loaded with the model.
+struct Source {
+  int value = -1;
+  std::optional<Constant> constant = std::nullopt;
+};
+
 class ProgramWriter {
  public:
   ProgramWriter(const Graph& graph, const Region& region, const Run& run, const std::vector<bool>& covered)
@@ -41,11 +47,10 @@ class ProgramWriter {
 
   Result<FusedCall> write() {
     // Without a norm, the rows are those of the last axis, and the reduction changes nothing.
-    const int rank = result_.dims;
-    VKNORM_TRY(assign_roles({.reduced = 1U << (rank - 1)}, Space::kFirst, result_.sizes()));
+    VKNORM_TRY(assign_roles({.reduced = 1U << (result_.dims - 1)}, Space::kFirst, result_.sizes()));
     VKNORM_TRY(emit(last_, Space::kFirst).status());
     if (call_.operands[kInput].value < 0) return unsupported("its input is a constant");
-    VKNORM_TRY(place_blob(kOutput, last_, Space::kFirst));
+    VKNORM_TRY(add_operand(kOutputOperand, {last_}, Space::kFirst).status());
     VKNORM_TRY(take_axes());
     for (FusedCall::Operand& operand : call_.operands) {
       if (is_written(operand.use->role)) operand.replaces = spent_value_under(operand);
@@ -55,6 +60,11 @@ class ProgramWriter {
 
  private:
   Dims sizes_of(int value) const { return run_[value].shape.sizes(); }
+
+  Source source_of(int value) const {
+    const int constant = run_[value].constant;
+    return constant < 0 ? Source{value} : Source{-1, {{graph_.nodes[constant].weights, 0, sizes_of(value)}}};
+  }
 
   bool is_whole(int value) const {
     return element_count(sizes_of(value)) == element_count(result_.sizes()) &&
@@ -81,30 +91,20 @@ class ProgramWriter {
   /// `is_reduced` says that only views lie between this value and the norm.
   Result<Argument> emit(int index, Order order, bool is_reduced = false) {
     const Value& value = run_[index];
-    if (value.constant >= 0)
-      return read_constant({graph_.nodes[value.constant].weights, 0, sizes_of(index)}, order);
-    if (!value.is_pending() || !covered_[index]) return read_blob(index, order);
+    if (!value.is_pending() || !covered_[index]) return read(source_of(index), order);
     if (call_.has_norm && reduced_ == std::pair(index, order)) return Argument{reduced_number_};
     const Node& node = *value.node;
-    if (value.is_held && index != last_) {
-      if (!is_reduced || std::exchange(stores_sum_, true))
-        return unsupported("blob ", graph_.name_of(node.top()), " is needed outside it");
-      VKNORM_LET(slot, add_operand(kSum));
-      VKNORM_TRY(place_blob(slot, index, order));
-    }
+    if (value.is_held && (!is_reduced || std::exchange(stores_sum_, true)))
+      return unsupported("blob ", graph_.name_of(node.top()), " is needed outside it");
+    if (value.is_held) VKNORM_TRY(add_operand(kSum, {index}, order).status());
     call_.nodes.push_back(&node);
     if (region_.core && node.index == node.owner) return emit_norm(index, order);
-    if (is_view(node)) return emit_view(value, order, is_reduced);
     if (node.type == type::RotaryEmbed) return emit_rotary_embedding(value, order);
-    return emit_arithmetic(value, order);
-  }
-
-  Result<Argument> emit_view(const Value& value, Order order, bool is_reduced) {
-    if (value.node->type != type::Permute) return emit(value.inputs[0], order, is_reduced);
+    if (!is_view(node)) return emit_arithmetic(value, order);
+    if (is_reshape(node)) return emit(value.inputs[0], order, is_reduced);
     const Dims input_strides = dense_tensor(DType::f32, sizes_of(value.inputs[0])).strides;
     Dims strides;
-    for (const int origin : permuted_axes(*value.node, value.shape.dims))
-      strides.push_back(input_strides[origin]);
+    for (const int origin : permuted_axes(node, value.shape.dims)) strides.push_back(input_strides[origin]);
     VKNORM_LET(input_order, space_.renumber(order, value.shape.sizes(), strides));
     return emit(value.inputs[0], input_order, is_reduced);
   }
@@ -121,7 +121,14 @@ class ProgramWriter {
     };
     // The main input comes first, since the steps after the norm must follow those before it.
     VKNORM_LET(main, emit_input(node.main_input));
-    if (node.type == type::Scale) return scale_slices(main, *node.weights, order, sizes);
+    if (node.type == type::Scale) {
+      // It has a factor, and perhaps a bias, for each slice along the first axis.
+      const HostBlobs& vectors = node.weights->host();
+      if (vectors.empty() || vectors[0].w != sizes[0]) return unsupported("a Scale does not fit its blob");
+      Norm affine = {.weight = {{node.weights, 0, sizes_along(sizes, 1)}}};
+      if (vectors.size() > 1) affine.bias = {node.weights, 1, sizes_along(sizes, 1)};
+      return apply_weights(main, affine, order, sizes);
+    }
     const Neighbour neighbour = *as_neighbour(graph_, node);
     VKNORM_LET(other, is_binary ? emit_input(1 - node.main_input) : Argument{.constant = neighbour.constant});
     if (neighbour.divides) {
@@ -144,26 +151,16 @@ class ProgramWriter {
     return {call_.steps.add({kind, subject.value, argument.slot, argument.constant, argument.value})};
   }
 
-  /// Multiplies by the weight and adds the bias. Both are broadcast to a blob of `sizes`.
-  Result<Argument> apply_weights(Argument subject, const std::optional<Constant>& weight,
-                                 const std::optional<Constant>& bias, Order order, const Dims& sizes) {
-    for (const auto& [kind, constant] : {std::pair(kMultiplyStep, &weight), {kAddStep, &bias}}) {
-      if (!*constant) continue;
-      VKNORM_LET(own_order, broadcast_order(order, sizes, (*constant)->sizes));
-      VKNORM_LET(argument, read_constant(**constant, own_order));
+  /// Those of `norm`, which are broadcast to a blob of `sizes`.
+  Result<Argument> apply_weights(Argument subject, const Norm& norm, Order order, const Dims& sizes) {
+    if (norm.gain != 1) subject = apply(kMultiplyStep, subject, {.constant = static_cast<float>(norm.gain)});
+    for (const auto& [kind, constant] : {std::pair(kMultiplyStep, norm.weight), {kAddStep, norm.bias}}) {
+      if (!constant) continue;
+      VKNORM_LET(own_order, broadcast_order(order, sizes, constant->sizes));
+      VKNORM_LET(argument, read({.constant = constant}, own_order));
       subject = apply(kind, subject, argument);
     }
     return subject;
-  }
-
-  /// ncnn's Scale has a factor, and perhaps a bias, for each slice along the first axis.
-  Result<Argument> scale_slices(const Argument& subject, const Weights& weights, Order order,
-                                const Dims& sizes) {
-    if (weights.host().empty() || weights.host()[0].w != sizes[0])
-      return unsupported("a Scale does not fit its blob");
-    std::optional<Constant> bias;
-    if (weights.host().size() > 1) bias = {&weights, 1, sizes_along(sizes, 1)};
-    return apply_weights(subject, Constant{&weights, 0, sizes_along(sizes, 1)}, bias, order, sizes);
   }
 
   Result<Argument> emit_norm(int index, Order order) {
@@ -179,10 +176,7 @@ class ProgramWriter {
     reduced_ = {*input, order};
     reduced_number_ = reduced.value;
     call_.has_norm = true;
-
-    Argument result = {call_.steps.reduce()};
-    if (norm.gain != 1) result = apply(kMultiplyStep, result, {.constant = static_cast<float>(norm.gain)});
-    VKNORM_LET(weighted, apply_weights(result, norm.weight, norm.bias, order, sizes));
+    VKNORM_LET(weighted, apply_weights({call_.steps.reduce()}, norm, order, sizes));
     return norm.operation.op == Op::grn ? apply(kAddStep, weighted, reduced) : weighted;
   }
 
@@ -212,12 +206,8 @@ class ProgramWriter {
       if (table.c * table.d != 1 || table.h < shape.h || table.w != width || width < table_columns_)
         return unsupported("a table of ", to_string(table.sizes()), " does not fit a blob of ",
                            to_string(shape.sizes()));
-      VKNORM_LET(slot, add_operand(kTables[which]));
       VKNORM_LET(nowhere, broadcast_order(order, folded, {1, 1, 1}));
-      VKNORM_TRY(
-          run_[index].constant >= 0
-              ? place_constant(slot, {graph_.nodes[run_[index].constant].weights, 0, table.sizes()}, nowhere)
-              : place_blob(slot, index, nowhere));
+      VKNORM_TRY(add_operand(kTables[which], source_of(index), nowhere).status());
       PlacedTensor& placed = placed_.back();
       if (placed.layout.outer == 1) placed.layout = {table.h, width, width};
       placed.slice = row;
@@ -235,53 +225,35 @@ class ProgramWriter {
     return true;
   }
 
-  Result<uint32_t> add_operand(const OperandUse& use) {
-    if (call_.operands.size() == kMaxSlots) return unsupported("it has more than ", kMaxSlots, " operands");
-    call_.operands.push_back({&use});
-    return static_cast<uint32_t>(call_.operands.size() - 1);
-  }
-
   /// The first blob that has an element for each of the result's is the call's input.
-  Result<Argument> read_blob(int index, Order order) {
-    if (!call_.has_norm && call_.operands[kInput].value < 0 && is_whole(index)) {
-      VKNORM_TRY(place_blob(kInput, index, order));
-      return Argument{kInputValue};
-    }
-    const OperandUse* use = is_whole(index) ? &kWholeAfter : &kAfter;
-    if (run_[index].shape.n == 1 && is_like_weights(order)) use = &kWeights;
-    VKNORM_LET(slot, add_operand(call_.has_norm ? *use : kBefore));
-    VKNORM_TRY(place_blob(slot, index, order));
-    return Argument{.slot = slot};
+  Result<Argument> read(const Source& source, Order order) {
+    if (source.constant && element_count(source.constant->sizes) == 1)
+      return Argument{.constant = source.constant->weights->host()[source.constant->index][0]};
+    const bool is_whole_blob = !source.constant && is_whole(source.value);
+    const OperandUse* use = is_whole_blob ? &kWholeAfter : &kAfter;
+    if ((source.constant || run_[source.value].shape.n == 1) && is_like_weights(order)) use = &kWeights;
+    if (!call_.has_norm) use = is_whole_blob && call_.operands[kInput].value < 0 ? &kInputOperand : &kBefore;
+    VKNORM_LET(slot, add_operand(*use, source, order));
+    return slot == kInput ? Argument{kInputValue} : Argument{.slot = slot};
   }
 
-  Result<Argument> read_constant(const Constant& constant, Order order) {
-    if (constant.weights->host().empty()) return unsupported("its constants are no floats");
-    if (element_count(constant.sizes) == 1)
-      return Argument{.constant = constant.weights->host()[constant.index][0]};
-    VKNORM_LET(slot, add_operand(!call_.has_norm ? kBefore : (is_like_weights(order) ? kWeights : kAfter)));
-    VKNORM_TRY(place_constant(slot, constant, order));
-    return Argument{.slot = slot};
-  }
-
-  Status place_blob(uint32_t slot, int index, Order order) {
-    const BlobShape& shape = run_[index].shape;
-    call_.operands[slot].value = index;
-    call_.operands[slot].tensor.type = shape.type;
-    return place(slot, order, shape.layout(), is_whole(index) || shape.n > 1 ? shape.batch_stride : 0);
-  }
-
-  Status place_constant(uint32_t slot, const Constant& constant, Order order) {
-    const std::optional<Tensor> loaded = constant.weights->tensor(constant.index);
-    if (!loaded) return unsupported("its constants are no floats");
-    call_.operands[slot].tensor = *loaded;
-    return place(slot, order, {1, element_count(constant.sizes)}, 0);
-  }
-
-  Status place(uint32_t slot, Order order, const Layout& layout, int64_t batch_stride) {
+  /// Returns its slot.
+  Result<uint32_t> add_operand(const OperandUse& use, const Source& source, Order order) {
+    if (call_.operands.size() == kMaxSlots) return unsupported("it has more than ", kMaxSlots, " operands");
+    const size_t slot =
+        &use == &kInputOperand ? kInput : (&use == &kOutputOperand ? kOutput : call_.operands.size());
+    FusedCall::Operand& operand =
+        slot < kFirstFreeSlot ? call_.operands[slot] : call_.operands.emplace_back();
+    const auto& [value, constant] = source;
+    const BlobShape& shape = run_[constant ? last_ : value].shape;
+    operand = {&use, constant ? *constant->weights->tensor(constant->index) : Tensor{.type = shape.type},
+               value};
+    const Layout layout = constant ? Layout{1, element_count(constant->sizes)} : shape.layout();
+    const bool follows_batch = !constant && (is_whole(value) || shape.n > 1);
     VKNORM_LET(slice, space_.renumber(order, {layout.outer, layout.inner}, {1, 0}));
     VKNORM_LET(within, space_.renumber(order, {layout.outer, layout.inner}, {0, 1}));
-    placed_.push_back({&call_.operands[slot], slice, within, layout, batch_stride});
-    return {};
+    placed_.push_back({&operand, slice, within, layout, follows_batch ? shape.batch_stride : 0});
+    return static_cast<uint32_t>(slot);
   }
 
   /// Once all operands are placed, gives each its shape and strides.
@@ -331,8 +303,9 @@ class ProgramWriter {
   Space space_ = {result_.n, element_count(result_.sizes())};
   AxisRoles roles_ = {};
   std::vector<PlacedTensor> placed_;
-  std::pair<int, Order> reduced_;  ///< The norm's input, which the steps after it can use again,
-  uint32_t reduced_number_ = 0;    ///< under this number.
+  /// The norm's input and its order, and the number under which the steps after the norm can use it again.
+  std::pair<int, Order> reduced_;
+  uint32_t reduced_number_ = 0;
   bool stores_sum_ = false;
   int64_t table_columns_ = 0;
 };

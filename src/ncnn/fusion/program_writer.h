@@ -8,7 +8,7 @@ namespace vknorm::plugin {
 /// Part of a run as one call of the library.
 struct FusedCall {
   struct Operand {
-    const OperandUse* use;
+    const OperandUse* use = nullptr;
     Tensor tensor = {};  ///< Only weights and constants have their memory already.
     int value = -1;      ///< Of the run, for any other.
     int replaces = -1;   ///< A value that is not needed afterwards, and whose memory this result can take.
@@ -17,9 +17,9 @@ struct FusedCall {
   /// It points into `operands`.
   Program program() const;
 
-  Operation operation = {.op = Op::rmsnorm};
+  Operation operation = {.op = Op::rmsnorm};  ///< Without a norm, it only says which axes make a row.
   bool has_norm = false;
-  std::vector<Operand> operands = {{&kInputOperand}, {&kOutputOperand}};
+  std::vector<Operand> operands = std::vector<Operand>(2);  ///< The input and the output come first.
   Steps steps = {};
   std::vector<const Node*> nodes = {};  ///< Those whose work it does. Of a chain, only the last.
 };

@@ -77,8 +77,12 @@ class Grower {
   Path take_producers(int blob, Side side, bool may_split) {
     const Node* node = graph_.producer(blob);
     if (!is_private(blob) || !suits(node, side) || node->type == type::RotaryEmbed) return {};
-    if (node->type == type::Split && !(may_split && is_sum(node->bottom()))) return {};
+    // A Split whose copies are all the region's, as those of a chain's input are, is no step at all.
+    const auto is_ours = [&](int top) { return is_private(top); };
+    const bool is_inner_split = node->type == type::Split && std::ranges::all_of(node->layer->tops, is_ours);
+    if (node->type == type::Split && !is_inner_split && !(may_split && is_sum(node->bottom()))) return {};
     claim(*node);
+    if (is_inner_split) return take_producers(node->bottom(), side, may_split);
     // The main path has the most steps that do any work, and does not end at a constant if it need not.
     const auto merit = [&](const Path& path, size_t position) -> std::ptrdiff_t {
       if (graph_.is_constant(node->bottom(position))) return -1;

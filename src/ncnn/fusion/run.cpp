@@ -37,16 +37,14 @@ Run hinted_run(const Graph& graph, const Region& region, DType type) {
     for (const int blob : node.layer->bottoms) {
       const auto [known, is_new] = values.try_emplace(graph.source_of(blob), static_cast<int>(run.size()));
       const Edge& edge = graph.edges[blob];
-      if (is_new && edge.sizes.rank() == 0) return {};
+      if (is_new && (edge.sizes.rank() == 0 || (edge.constant >= 0 && graph.weights_of(blob).host().empty())))
+        return {};
       if (is_new) run.push_back({.shape = BlobShape::on_gpu(edge.sizes, type), .constant = edge.constant});
       inputs[shapes.size()] = known->second;
       shapes.push_back(run[known->second].shape);
     }
     if (node.type == type::Split) {
-      for (const int top : node.layer->tops) {
-        const std::vector<int>& readers = graph.edges[top].readers;
-        run[inputs[0]].is_held |= readers.empty() || graph.nodes[readers[0]].owner != node.owner;
-      }
+      run[inputs[0]].is_held |= std::ranges::count(region.before, &node) != 0;
       continue;
     }
     const Result<BlobShape> shape = result_shape(node, shapes, type);

@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -11,29 +12,22 @@
 
 namespace vknorm::plugin {
 
-/// What a layer has read from its ParamDict, which is too large to keep for each.
+/// A layer's parameters. A dictionary is large, so only the layers that the plugin knows keep theirs.
 class Attributes {
  public:
-  Attributes() = default;
-  explicit Attributes(const ncnn::ParamDict& dictionary);
+  void keep(const ncnn::ParamDict& dictionary) { dictionary_.emplace(dictionary); }
 
-  int whole(int id, int absent = 0) const;
-  float real(int id, float absent = 0) const;
-  const std::vector<int>& list(int id) const { return find(id).list; }
-  const std::string& text(int id) const { return find(id).text; }
+  int whole(int id, int absent = 0) const { return dictionary_->get(id, absent); }
+  float real(int id, float absent = 0) const { return dictionary_->get(id, absent); }
+  std::string text(int id) const { return dictionary_->get(id, std::string()); }
+
+  std::span<const int> list(int id) const {
+    const ncnn::Mat array = dictionary_->get(id, ncnn::Mat());  // It shares the dictionary's memory.
+    return {static_cast<const int*>(array.data), static_cast<size_t>(array.w)};
+  }
 
  private:
-  struct Entry {
-    int id;
-    std::optional<int> whole = std::nullopt;
-    std::optional<float> real = std::nullopt;
-    std::vector<int> list = {};
-    std::string text = {};
-  };
-
-  const Entry& find(int id) const;
-
-  std::vector<Entry> entries_;
+  std::optional<ncnn::ParamDict> dictionary_;
 };
 
 /// Notes what a net reads of a .param file, so that ncnn's own parser can be shown the parameters again.
@@ -52,13 +46,12 @@ class Transcript final : public ncnn::DataReader {
   struct Entry {
     const char* format;  ///< Null for a binary read.
     size_t result;
-    size_t bytes;
+    std::string bytes;
   };
   class Player;
 
   const ncnn::DataReader* source_;
   mutable std::vector<Entry> entries_;
-  mutable std::string bytes_;  ///< Of all entries.
 };
 
 }  // namespace vknorm::plugin

@@ -132,34 +132,14 @@ class ChainFinder {
         traces_[bottom].is_x ? entries.insert(bottom) : nodes.insert(graph_.edges[bottom].producer);
       }
     }
-    const auto is_inside = [&](int blob) {
-      const std::vector<int>& readers = graph_.edges[blob].readers;
-      return !graph_.edges[blob].kept && !readers.empty() &&
-             std::ranges::all_of(readers, [&](int reader) { return nodes.contains(reader); });
-    };
+    const auto is_inside = [&](int reader) { return nodes.contains(reader); };
     for (const int index : nodes) {
       for (const int top : graph_.nodes[index].layer->tops) {
-        if (index != last.index && !is_inside(top))
+        const Edge& edge = graph_.edges[top];
+        if (index != last.index &&
+            (edge.kept || edge.readers.empty() || !std::ranges::all_of(edge.readers, is_inside)))
           return unsupported("blob ", graph_.name_of(top), " is kept, or has another reader");
       }
-    }
-    // The Splits that serve only this chain are part of it.
-    for (bool has_grown = true; std::exchange(has_grown, false) && entries.size() > 1;) {
-      for (const int entry : entries) {
-        const Node* split = graph_.producer(entry);
-        if (split == nullptr || split->type != type::Split || !split->is_free() ||
-            !traces_.contains(split->bottom()) || !std::ranges::all_of(split->layer->tops, is_inside))
-          continue;
-        for (const int top : split->layer->tops) entries.erase(top);
-        entries.insert(split->bottom());
-        nodes.insert(split->index);
-        has_grown = true;
-        break;
-      }
-    }
-    for (const int entry : entries) {
-      if (entries.size() > 1 && graph_.edges[entry].kept)
-        return unsupported("blob ", graph_.name_of(entry), " is kept");
     }
     core.nodes.assign(nodes.begin(), nodes.end());
     core.entries.assign(entries.begin(), entries.end());

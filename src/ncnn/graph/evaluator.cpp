@@ -134,9 +134,9 @@ std::optional<Evaluator::Value> Evaluator::constant(int blob, const Value& partn
   const Dims sizes = expanded(graph_.edges[blob].sizes, partner.sizes);
   const AxisSet all = algebra_[0].varies;
   if (graph_.is_number(blob)) {
-    std::optional<double> number = kGuessedNumber;
+    double number = kGuessedNumber;
     if (!guess_) {
-      number = graph_.number_of(blob);
+      number = graph_.weights_of(blob).host()[0][0];
     } else if (is_exponent) {
       // What has not been summed yet is squared.
       has_guessed_root_ |= partner.varies != all;
@@ -144,7 +144,7 @@ std::optional<Evaluator::Value> Evaluator::constant(int blob, const Value& partn
     } else {
       exact_ = false;
     }
-    return number ? std::optional(Value{Algebra::number(*number), 0, sizes}) : std::nullopt;
+    return Value{Algebra::number(number), 0, sizes};
   }
   AxisSet varies = guess_ ? all : 0;
   for (int axis = 0; axis < sizes.rank() && !guess_; ++axis) varies |= sizes[axis] > 1 ? 1U << axis : 0;

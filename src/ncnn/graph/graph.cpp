@@ -13,9 +13,6 @@ namespace {
 
 constexpr int kMaskOfVulkan = 16;
 
-/// Computing a constant goes back along the layers that make it.
-constexpr int kMaxConstantDepth = 8;
-
 /// A fusion reads its constants in fp32, from a copy of their own. So that those copies do not add much to a
 /// net's memory, only its smallest MemoryData layers count as constants, up to this many values in all.
 constexpr int64_t kMaxConstantValues = 1 << 20;
@@ -81,13 +78,11 @@ bool is_stock(const ncnn::Layer& layer) {
 
 /// Older releases load a layer with the wrong number of blobs, and all of them do unless it has one.
 bool has_usual_blobs(const ncnn::Layer& layer, const Attributes& attributes) {
-  size_t bottoms = 1;
-  if (layer.typeindex == type::MemoryData) bottoms = 0;
-  if (layer.typeindex == type::Eltwise || (layer.typeindex == type::BinaryOp && attributes.whole(1) == 0))
-    bottoms = 2;
-  if (layer.typeindex == type::RotaryEmbed) bottoms = 3;
+  const int kind = layer.typeindex;
+  const bool is_binary = kind == type::Eltwise || (kind == type::BinaryOp && attributes.whole(1) == 0);
+  const size_t bottoms = is_binary ? 2 : (kind == type::RotaryEmbed ? 3 : (kind == type::MemoryData ? 0 : 1));
   return layer.bottoms.size() == bottoms &&
-         (layer.typeindex == type::Split ? !layer.tops.empty() : layer.tops.size() == 1);
+         (kind == type::Split ? !layer.tops.empty() : layer.tops.size() == 1);
 }
 
 class Lifter {
@@ -107,8 +102,7 @@ class Lifter {
       const std::string objection = identify(node, parameters);
       if (!objection.empty() && is_norm_layer(node.layer->typeindex)) graph_.leave(node, objection);
     });
-    choose_constants();
-    for (const Node& node : graph_.nodes) trace_constant(node);
+    find_constants();
     return std::move(graph_);
   }
 
@@ -131,9 +125,9 @@ class Lifter {
   /// Gives the node its type, or says why not.
   std::string identify(Node& node, const ncnn::ParamDict& parameters) {
     const ncnn::Layer& layer = *node.layer;
-    const auto [verdict, is_new] = stock_.try_emplace({layer.typeindex, class_of(&layer)});
-    if (is_new) verdict->second = is_stock(layer);
-    node.is_foreign = !verdict->second && GpuLayer::from(node.layer) == nullptr;
+    GpuLayer* registered = GpuLayer::from(node.layer);
+    if (registered != nullptr) registered->register_again(registration_);
+    node.is_foreign = registered == nullptr && !is_stock(layer);
     const KnownType* known = find_known_type(layer.typeindex);
     if (known == nullptr) return {};
     if (node.is_foreign) return "it is the program's own layer";
@@ -144,7 +138,7 @@ class Lifter {
     if (!layer.support_vulkan &&
         (std::ranges::any_of(layer.bottoms, is_kept) || std::ranges::any_of(layer.tops, is_kept)))
       return "it runs on the CPU, beside a kept blob";
-    node.attributes = Attributes(parameters);
+    node.attributes.keep(parameters);
     if (!has_usual_blobs(layer, node.attributes)) return "it has the wrong number of blobs";
 
     std::string objection = unknown_parameter(parameters, known->parameters);
@@ -167,7 +161,7 @@ class Lifter {
     return {};
   }
 
-  void choose_constants() {
+  void find_constants() {
     std::multimap<int64_t, const Node*> by_size;
     for (const Node& node : graph_.nodes) {
       const Dims sizes = node.type == type::MemoryData ? sizes_of_memory_data(node) : Dims();
@@ -177,14 +171,12 @@ class Lifter {
       total += count;
       if (total <= kMaxConstantValues) mark_constant(*node, node->index, sizes_of_memory_data(*node));
     }
-  }
-
-  void trace_constant(const Node& node) {
-    if ((node.type != type::Split && !is_reshape(node)) || !graph_.is_constant(node.bottom())) return;
-    const Edge& source = graph_.edges[node.bottom()];
-    const Result<Dims> sizes = node.type == type::Split ? source.sizes : reshaped(node, source.sizes);
-    depths_[node.index] = depths_[source.producer] + 1;
-    if (sizes.ok() && depths_[node.index] <= kMaxConstantDepth) mark_constant(node, source.constant, *sizes);
+    for (const Node& node : graph_.nodes) {
+      if ((node.type != type::Split && !is_reshape(node)) || !graph_.is_constant(node.bottom())) continue;
+      const Edge& source = graph_.edges[node.bottom()];
+      const Result<Dims> sizes = node.type == type::Split ? source.sizes : reshaped(node, source.sizes);
+      if (sizes.ok()) mark_constant(node, source.constant, *sizes);
+    }
   }
 
   void mark_constant(const Node& node, int memory_data, const Dims& sizes) {
@@ -201,8 +193,6 @@ class Lifter {
   const bool can_move_ = can_reach_host_blobs(net_);
   bool is_in_order_ = true;  ///< Each blob has one producer, which comes before its readers.
   Graph graph_;
-  std::map<std::pair<int, const void*>, bool> stock_;
-  std::vector<int> depths_ = std::vector<int>(net_.layers().size());
 };
 
 }  // namespace
@@ -210,11 +200,6 @@ class Lifter {
 int Graph::source_of(int blob) const {
   while (producer(blob) != nullptr && producer(blob)->type == type::Split) blob = producer(blob)->bottom();
   return blob;
-}
-
-std::optional<float> Graph::number_of(int blob) const {
-  if (!is_number(blob) || weights_of(blob).host().empty()) return std::nullopt;
-  return weights_of(blob).host()[0][0];
 }
 
 void Graph::leave(Node& node, const std::string& reason) {
@@ -229,8 +214,7 @@ std::string Graph::name_of(int blob) const {
 }
 
 const char* name_of_type(int type_index) {
-  const KnownType* known = find_known_type(type_index);
-  return known != nullptr ? known->name : nullptr;
+  return find_known_type(type_index)->name;
 }
 
 bool is_norm_layer(int type_index) {

@@ -61,9 +61,8 @@ struct Graph {
   bool is_constant(int blob) const { return edges[blob].constant >= 0; }
   bool is_number(int blob) const { return is_constant(blob) && element_count(edges[blob].sizes) == 1; }
 
-  /// After load_model, for a constant that a fusion reads.
+  /// After load_model, for a constant that a fusion reads. Empty unless the model has floats for it.
   const Weights& weights_of(int blob) const { return *nodes[edges[blob].constant].weights; }
-  std::optional<float> number_of(int blob) const;
 
   /// Keeps fusions away from the node, and reports why.
   void leave(Node& node, const std::string& reason);
@@ -75,7 +74,7 @@ struct Graph {
 /// The names of the patterns and takeovers that are turned off.
 using Disabled = std::set<std::string, std::less<>>;
 
-/// The name of a type of layer that the plugin knows, or null.
+/// The name of a type of layer that the plugin knows.
 const char* name_of_type(int type_index);
 
 /// Whether a layer of this type is a norm by itself.
@@ -85,5 +84,9 @@ bool is_norm_layer(int type_index);
 /// four norms. The program counts as a reader of the blobs in `keep`.
 Graph lift(ncnn::Net& net, const Transcript& transcript, const std::vector<int>& keep,
            const Disabled& disabled, const Registration& registration);
+
+/// Decides which of the layers that ncnn runs on the CPU move to the GPU, once the chains have claimed
+/// theirs. The others become opaque.
+void choose_moved_layers(Graph& graph);
 
 }  // namespace vknorm::plugin

@@ -19,7 +19,7 @@ std::vector<int> axis_ids(int rank) {
 Result<Dims> apply_reshape(const Attributes& attributes, const Dims& sizes) {
   const BlobShape from = BlobShape::on_gpu(sizes, DType::f32, 1, 1);
   std::vector<int> wanted;
-  if (const std::string& expression = attributes.text(6); !expression.empty()) {
+  if (const std::string expression = attributes.text(6); !expression.empty()) {
     ncnn::Mat blob;
     std::tie(blob.dims, blob.c, blob.d, blob.h, blob.w) =
         std::tuple(from.dims, from.c, from.d, from.h, from.w);
@@ -52,7 +52,7 @@ Result<Dims> apply_reshape(const Attributes& attributes, const Dims& sizes) {
 }
 
 Result<Dims> apply_expand_dims(const Attributes& attributes, const Dims& sizes) {
-  const std::vector<int>& axes = attributes.list(3);
+  const std::span<const int> axes = attributes.list(3);
   const int rank = sizes.rank() + static_cast<int>(axes.size());
   Dims result;
   int taken = 0;
@@ -65,7 +65,7 @@ Result<Dims> apply_expand_dims(const Attributes& attributes, const Dims& sizes) 
 }
 
 Dims apply_squeeze(const Attributes& attributes, const Dims& sizes) {
-  const std::vector<int>& axes = attributes.list(3);
+  const std::span<const int> axes = attributes.list(3);
   const int rank = sizes.rank();
   Dims result;
   for (int axis = 0; const int id : axis_ids(rank)) {

@@ -19,11 +19,8 @@ Result<Norm> describe_own(const Graph& graph, const Core& core, const Dims& size
   Operands unused;
   VKNORM_TRY(layer.describe(shape, unused));
   Norm norm = {layer.operation(), all_axes(sizes.rank())};
-  if (layer.normalizes_rows()) {
-    norm.reduced &= ~all_axes(sizes.rank() - layer.row_axes(shape));
-  } else if (!layer.is_one_channel(shape)) {
-    norm.reduced &= ~(norm.channels = kFirstAxis);
-  }
+  if (!layer.normalizes_rows() && !layer.is_one_channel(shape)) norm.channels = kFirstAxis;
+  norm.reduced &= ~(layer.normalizes_rows() ? all_axes(sizes.rank() - layer.row_axes(shape)) : norm.channels);
   const Dims weight_sizes = sizes_along(sizes, layer.normalizes_rows() ? norm.reduced : norm.channels);
   if (layer.weight_vectors() >= 1) norm.weight = {&layer.weights(), 0, weight_sizes};
   if (layer.weight_vectors() == 2) norm.bias = {&layer.weights(), 1, weight_sizes};
@@ -45,11 +42,7 @@ Result<Norm> describe_normalize(const Graph& graph, const Core& core, const Dims
   const Dims scale_sizes = sizes_along(sizes, node.attributes.whole(1) != 0 ? 0 : channel);
   if (scales.host().empty() || scales.host()[0].w < element_count(scale_sizes))
     return invalid("it has fewer scales than the blob has channels");
-  if (element_count(scale_sizes) == 1) {
-    norm.gain = scales.host()[0][0];
-  } else {
-    norm.weight = {&scales, 0, scale_sizes};
-  }
+  norm.weight = {&scales, 0, scale_sizes};
   return norm;
 }
 

@@ -15,8 +15,8 @@ struct Constant {
 
 /// What a norm computes from a blob of known sizes: operation * gain * weight + bias.
 struct Norm {
-  Operation operation;
-  AxisSet reduced;
+  Operation operation = {};
+  AxisSet reduced = 0;
   AxisSet channels = 0;  ///< For an operator of [N, C, ...].
   double gain = 1;
   std::optional<Constant> weight = std::nullopt;

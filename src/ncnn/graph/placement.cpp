@@ -1,5 +1,4 @@
-#include "ncnn/graph/placement.h"
-
+// Which of the layers that ncnn runs on the CPU move to the GPU.
 #include "ncnn/graph/meanings.h"
 
 namespace vknorm::plugin {

@@ -1,7 +1,5 @@
 #include "ncnn/layers/blob_shape.h"
 
-#include <string_view>
-
 #include "base/sizes.h"
 #include "ncnn/backend/backend.h"
 
@@ -82,16 +80,6 @@ ncnn::VkMat BlobShape::allocate(ncnn::VkAllocator* allocator) const {
   blob.create_like(model, allocator);
   if (!blob.empty()) await_earlier_users(blob);
   return blob;
-}
-
-uint64_t BlobShape::hash() const {
-  static_assert(std::has_unique_object_representations_v<BlobShape>);
-  return std::hash<std::string_view>{}({reinterpret_cast<const char*>(this), sizeof *this});
-}
-
-int64_t BlobShape::outermost() const {
-  if (dims == 1) return w;
-  return dims == 2 ? h : c;
 }
 
 // Packing changes nothing in a vector, whose lanes are neighbours anyway.

@@ -1,8 +1,6 @@
 // ncnn's blobs as vknorm's tensors.
 #pragma once
 
-#include <atomic>
-
 #include <mat.h>
 #include <option.h>
 
@@ -17,21 +15,15 @@ DType storage_type(const ncnn::Option& opt);
 ncnn::Option in_fp32(ncnn::Option opt);
 
 /// 1 where ncnn has no batches.
-template <typename Blob>
-int batch_size([[maybe_unused]] const Blob& blob) {
-#if NCNN_BATCH
-  return blob.n;
-#else
+int batch_size(const auto& blob) {
+  if constexpr (requires { blob.n; }) return blob.n;
   return 1;
-#endif
 }
 
 /// A view of one item of a batch.
 template <typename Blob>
 Blob batch_item(const Blob& blob, [[maybe_unused]] int index) {
-#if NCNN_BATCH
-  if (blob.n > 1) return blob.batch(index);
-#endif
+  if constexpr (requires { blob.nstep; }) return blob.n > 1 ? blob.batch(index) : blob;
   return blob;
 }
 
@@ -62,16 +54,14 @@ struct BlobShape {
         w(int64_t{blob.w} * (dims == 1 ? pack : 1)),
         channel_stride(static_cast<int64_t>(blob.cstep) * pack),
         batch_stride(channel_stride * blob.c) {
-#if NCNN_BATCH
-    if (n > 1) batch_stride = static_cast<int64_t>(blob.nstep) * pack;
-#endif
+    if constexpr (requires { blob.nstep; })
+      batch_stride = n > 1 ? static_cast<int64_t>(blob.nstep) * pack : batch_stride;
   }
 
   /// Of the blob that ncnn allocates for these sizes. Without a `pack`, it is the one that Net prefers.
   static BlobShape on_gpu(const Dims& sizes, DType type, int64_t batch = 1, int64_t pack = 0);
 
   bool operator==(const BlobShape& other) const = default;
-  uint64_t hash() const;
 
   /// Of one batch item, slowest first.
   Dims sizes() const;
@@ -84,13 +74,10 @@ struct BlobShape {
   /// Gives `blob` this shape, and leaves its memory alone.
   void assign_to(ncnn::VkMat& blob) const;
 
-  /// Empty if there is not enough memory.
+  /// A blob of these sizes and this packing, with ncnn's usual strides. Empty if there is not enough memory.
   ncnn::VkMat allocate(ncnn::VkAllocator* allocator) const;
 
-  /// The size of the slowest axis within a batch item, which is the one that ncnn packs.
-  int64_t outermost() const;
-
-  /// [n, outermost, all else].
+  /// [n, the slowest axis, all else].
   Tensor as_channels() const;
 
   /// [n, ..., width], where `width` is w, w * h or w * h * d, and includes no packed axis but that of a
@@ -104,24 +91,6 @@ struct BlobShape {
   DType type;
   int64_t bits, pack, n, c, d, h, w;
   int64_t channel_stride, batch_stride;
-};
-
-/// A number for each of a few recent shapes, and 0 for others. It may forget or err, so only speed and the
-/// use of memory may depend on it. Thread-safe.
-class ShapeMemo {
- public:
-  uint32_t get(const BlobShape& shape) const {
-    const uint64_t hash = shape.hash();
-    const uint64_t entry = entries_[hash % entries_.size()];
-    return entry >> 32 == static_cast<uint32_t>(hash) ? static_cast<uint32_t>(entry) : 0;
-  }
-
-  void set(const BlobShape& shape, uint32_t number) {
-    entries_[shape.hash() % entries_.size()] = shape.hash() << 32 | number;
-  }
-
- private:
-  std::array<std::atomic<uint64_t>, 16> entries_{};  ///< Half of the shape's hash, above the number.
 };
 
 }  // namespace vknorm::plugin

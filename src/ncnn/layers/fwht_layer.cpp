@@ -15,7 +15,7 @@ bool may_stand_for_another(const ncnn::Layer& fwht, const ncnn::Net* net) {
     return layer != nullptr && layer != &fwht && layer->typeindex == fwht.typeindex;
   };
   return net != nullptr && fwht.type.empty() && std::ranges::none_of(net->layers(), is_earlier) &&
-         registrant_of(const_cast<ncnn::Net&>(*net), fwht.typeindex + 1) == Registrant::program;
+         has_own_layer(const_cast<ncnn::Net&>(*net), fwht.typeindex + 1);
 }
 
 }  // namespace
@@ -56,10 +56,10 @@ int FwhtLayer::forward_inplace(ncnn::Mat& blob, [[maybe_unused]] const ncnn::Opt
   }
   // The core judges one row, so that the CPU refuses what the GPU would, and in the same words.
   Operands row;
-  if (const int code = report(*this, describe(BlobShape(blob), row))) return code;
+  VKNORM_TRY_NCNN(report(*this, describe(BlobShape(blob), row)));
   row.input = row.output = dense_tensor(DType::f32, {blob.w});
   row.signs.reset();
-  if (const int code = report(*this, make_core().scratch_bytes({}, row).status())) return code;
+  VKNORM_TRY_NCNN(report(*this, make_core().scratch_bytes({}, row).status()));
 
   const auto width = static_cast<size_t>(blob.w);
   std::span<const float> signs;

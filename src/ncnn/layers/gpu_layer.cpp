@@ -49,7 +49,7 @@ int GpuLayer::create_pipeline(const ncnn::Option& opt) {
   support_inplace = !support_vulkan && one_blob_only;
   if (!support_vulkan || backend_) return 0;
   Result<std::shared_ptr<NcnnBackend>> created =
-      NcnnBackend::create(vkdev, opt, registration_.probe, tuning_.get());
+      NcnnBackend::create(vkdev, opt, registration_.probe, registration_.tuning.get());
   if (created.ok()) backend_ = *created;
   return report(*this, created.status());
 }
@@ -71,6 +71,7 @@ DType GpuLayer::blob_type(const ncnn::Option& opt) const {
 
 Result<BufferRange> take_scratch(uint64_t bytes, ncnn::VkMat& owner, const ncnn::Option& opt) {
   if (bytes == 0) return BufferRange();
+  constexpr size_t kScratchUnit = 16;
   const uint64_t units = (bytes + kScratchUnit - 1) / kScratchUnit;
   if (units < INT32_MAX) owner.create(static_cast<int>(units), kScratchUnit, opt.workspace_vkallocator);
   if (owner.empty()) return out_of_memory();

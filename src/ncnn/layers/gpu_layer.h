@@ -1,10 +1,8 @@
 #pragma once
 
-#include <layer.h>
 #include <layer_type.h>
 #include <net.h>
 
-#include "ncnn/layers/blob_shape.h"
 #include "ncnn/layers/weights.h"
 #include "vknorm/layers.h"
 
@@ -12,22 +10,22 @@ namespace vknorm::plugin {
 
 namespace type = ncnn::LayerType;
 
+using HostBlobs = std::vector<ncnn::Mat>;
+using GpuBlobs = std::vector<ncnn::VkMat>;
+
 /// Layer::typeindex of what the plugin adds to a net: neither built-in nor custom, so Net simply deletes it.
 constexpr int kAppendedType = ncnn::LayerType::CustomBit - 1;
 
-constexpr size_t kScratchUnit = 16;
-
-/// The net that one of the plugin's layers is in, and the option that it was added with.
+/// The net that one of the plugin's layers is in, and the options that it was added with.
 struct Registration {
   const ncnn::Net* net = nullptr;  ///< Null for a layer that is used on its own.
   bool probe = true;
+  std::shared_ptr<const Tuning> tuning = nullptr;  ///< Instead of the device's launch settings.
 };
 
-enum class Registrant { nobody, plugin, program };
-
-/// Who has registered a layer for this Layer::typeindex. Net shows that only by creating one, which is
-/// destroyed again. Not for a net whose model is loaded.
-Registrant registrant_of(ncnn::Net& net, int type_index);
+/// Whether the program has registered a layer of its own for this Layer::typeindex. Net shows that only by
+/// creating one, which is destroyed again. Not for a net whose model is loaded.
+bool has_own_layer(ncnn::Net& net, int type_index);
 
 /// Makes `layer` what `other` is to its net: the same type, name, blobs and device.
 void take_identity(ncnn::Layer& layer, const ncnn::Layer& other);
@@ -37,12 +35,6 @@ void take_cpu_blobs_like(ncnn::Layer& layer, const ncnn::Layer& other);
 
 /// Makes Net hand `layer` its one input on the GPU as it is, in any packing and with its batch.
 void take_any_gpu_blob(ncnn::Layer& layer);
-
-/// In light mode Net drops a layer's inputs after the call. It holds two references until then: its table of
-/// blobs, and the argument.
-inline bool is_last_use(const ncnn::VkMat& input, const ncnn::Option& opt) {
-  return opt.lightmode && input.refcount != nullptr && *input.refcount == 2;
-}
 
 /// An ncnn layer that records vknorm's.
 class GpuLayer : public ncnn::Layer {
@@ -65,18 +57,23 @@ class GpuLayer : public ncnn::Layer {
   /// Before create_pipeline: runs on this backend, with its profile, instead of one of its own.
   void use_backend(std::shared_ptr<NcnnBackend> backend) { backend_ = std::move(backend); }
 
-  /// Before create_pipeline: has these launch settings, instead of the device's.
-  void use_tuning(std::shared_ptr<const Tuning> tuning) { tuning_ = std::move(tuning); }
+  /// Before create_pipeline.
+  void register_again(const Registration& registration) { registration_ = registration; }
 
   /// The type in which the net keeps its blobs.
   DType blob_type(const ncnn::Option& opt) const;
 
  protected:
+  /// In light mode Net drops a layer's input after the call. It holds two references until then: its table of
+  /// blobs, and the argument.
+  bool may_overwrite(const ncnn::VkMat& input, const ncnn::Option& opt) const {
+    return registration_.net != nullptr && opt.lightmode && input.refcount != nullptr && *input.refcount == 2;
+  }
+
   Weights weights_;
 
  private:
   Registration registration_;
-  std::shared_ptr<const Tuning> tuning_;
   std::shared_ptr<NcnnBackend> backend_;
 };
 

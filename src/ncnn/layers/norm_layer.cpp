@@ -4,9 +4,6 @@
 
 namespace vknorm::plugin {
 
-NormLayer::NormLayer(int kind, const Registration& registration)
-    : SingleLayer(registration), kind_(kind), stock_cpu_(ncnn::create_layer_cpu(kind)) {}
-
 bool NormLayer::is_norm_type(int type_index) {
   return type_index == type::LayerNorm || type_index == type::RMSNorm || type_index == type::GroupNorm ||
          type_index == type::InstanceNorm;
@@ -32,40 +29,34 @@ Status NormLayer::configure(const ncnn::ParamDict& dictionary) {
     return invalid(groups_, " groups do not divide ", size_, " channels");
   leave_to_ncnn(eps_ < 0 ? "its eps is negative" : unknown_parameter(dictionary, {0, 1, 2, first + 2}));
 
-  if (ncnn::Layer* stock = vkdev != nullptr ? ncnn::create_layer_vulkan(kind_) : nullptr) {
-    stock_gpu_ = std::make_unique<Original>(stock, Original::Options{.is_lazy = true});
-    take_identity(*stock, *this);
-    if (stock->load_param(params.typed()) != 0) stock_gpu_.reset();
-  }
-  return stock_cpu_ && stock_cpu_->load_param(params.typed()) != 0 ? invalid("ncnn refuses its parameters")
-                                                                   : Status();
+  // A layer for the GPU also runs on the CPU, for a program that turns Vulkan off after loading.
+  ncnn::Layer* stock = vkdev != nullptr ? ncnn::create_layer_vulkan(kind_) : ncnn::create_layer_cpu(kind_);
+  if (stock == nullptr) return {};
+  stock_ = std::make_unique<Original>(stock, Original::Options{.is_lazy = vkdev != nullptr});
+  take_identity(*stock, *this);
+  return stock->load_param(params.typed()) == 0 ? Status() : invalid("ncnn refuses its parameters");
 }
 
 int NormLayer::load_model(const ncnn::ModelBin& model) {
-  if (const int code = report(*this, weights_.load(model, weight_vectors(), size_, "weights"))) return code;
-  if (stock_gpu_) stock_gpu_->load_model(ncnn::ModelBinFromMatArray(weights_.host().data()));
-  return stock_cpu_ ? stock_cpu_->load_model(ncnn::ModelBinFromMatArray(weights_.host().data())) : 0;
+  VKNORM_TRY_NCNN(report(*this, weights_.load(model, weight_vectors(), size_, "weights")));
+  return stock_ ? stock_->load_model(ncnn::ModelBinFromMatArray(weights_.host().data())) : 0;
 }
 
 int NormLayer::create_pipeline(const ncnn::Option& opt) {
   const bool is_left = !reason_for_leaving().empty();
-  if (const int code = is_left ? GpuLayer::create_pipeline(opt) : SingleLayer::create_pipeline(opt))
-    return code;
-  if (stock_gpu_) stock_gpu_->create_pipeline(opt);
-  if (!stock_cpu_) return 0;
-  const int code = stock_cpu_->create_pipeline(opt);
-  if (!support_vulkan) take_cpu_blobs_like(*this, *stock_cpu_);
-  return code;
+  VKNORM_TRY_NCNN(is_left ? GpuLayer::create_pipeline(opt) : SingleLayer::create_pipeline(opt));
+  if (!stock_) return 0;
+  take_cpu_blobs_like(*this, stock_->layer());
+  return stock_->create_pipeline(opt);
 }
 
 int NormLayer::upload_model(ncnn::VkTransfer& cmd, const ncnn::Option& opt) {
-  if (stock_gpu_) stock_gpu_->upload_model(cmd, opt);
+  if (stock_) stock_->upload_model(cmd, opt);
   return SingleLayer::upload_model(cmd, opt);
 }
 
 int NormLayer::destroy_pipeline(const ncnn::Option& opt) {
-  if (stock_cpu_) stock_cpu_->destroy_pipeline(opt);
-  if (stock_gpu_) stock_gpu_->destroy_pipeline(opt);
+  if (stock_) stock_->destroy_pipeline(opt);
   return SingleLayer::destroy_pipeline(opt);
 }
 
@@ -81,17 +72,17 @@ std::string NormLayer::reason_for_leaving() const {
 
 int NormLayer::forward(const ncnn::VkMat& input, ncnn::VkMat& output, ncnn::VkCompute& cmd,
                        const ncnn::Option& opt) const {
-  if (!stock_gpu_ || input.empty() || reason_for_leaving().empty()) {
+  if (!stock_ || input.empty() || reason_for_leaving().empty()) {
     const Status status = run(input, output, cmd, opt);
     // ncnn's layer would not check that the blob fits its weights.
-    if (status.ok() || status.code() == StatusCode::invalid_input || is_out_of_memory(status) || !stock_gpu_)
+    if (status.ok() || status.code() == StatusCode::invalid_input || is_out_of_memory(status) || !stock_)
       return report(*this, status);
     leave_to_ncnn(status.message());
   }
   output.release();
-  const bool may_overwrite = registration().net != nullptr && is_last_use(input, opt);
-  std::vector<ncnn::VkMat> outputs(1);
-  const int code = stock_gpu_->run({input}, outputs, may_overwrite, cmd, opt);
+  const bool is_spent = may_overwrite(input, opt);
+  GpuBlobs outputs(1);
+  const int code = stock_->run({input}, outputs, is_spent, cmd, opt);
   output = outputs[0];
   return code;
 }
@@ -109,16 +100,14 @@ int NormLayer::row_axes(const BlobShape& shape) const {
 }
 
 int64_t NormLayer::row_width(const BlobShape& shape) const {
-  const int axes = row_axes(shape);
-  return shape.w * (axes >= 2 ? shape.h : 1) * (axes == 3 ? shape.d : 1);
+  return shape.w * (row_axes(shape) >= 2 ? shape.h : 1) * (row_axes(shape) == 3 ? shape.d : 1);
 }
 
 Status NormLayer::describe(const BlobShape& shape, Operands& operands) const {
   if (normalizes_rows()) {
     const int64_t width = row_width(shape);
-    if (affine_ && size_ != width) {
+    if (affine_ && size_ != width)
       return invalid("it has ", size_, " weights, but the blob's rows have ", width, " elements");
-    }
     operands.input = shape.as_rows(width);
   } else {
     if (is_one_channel(shape) && shape.h > 1 && size_ == shape.h && !has_advised_.exchange(true)) {
@@ -129,9 +118,8 @@ Status NormLayer::describe(const BlobShape& shape, Operands& operands) const {
     operands.input = is_one_channel(shape) ? shape.as_one_channel() : shape.as_channels();
     const int64_t channels = operands.input.shape[1];
     // ncnn's GroupNorm sizes its groups by the parameter even when it has no weights.
-    if ((affine_ || kind_ == type::GroupNorm) && size_ != channels) {
+    if ((affine_ || kind_ == type::GroupNorm) && size_ != channels)
       return invalid("it is for ", size_, " channels, but the blob has ", channels);
-    }
   }
   operands.weight = weights_.tensor(0);
   operands.bias = weights_.tensor(1);
@@ -157,16 +145,16 @@ ncnn::Mat NormLayer::stock_view(ncnn::Mat item) const {
 }
 
 int NormLayer::forward_inplace(ncnn::Mat& blob, const ncnn::Option& opt) const {
-  if (!stock_cpu_) return report(*this, invalid("this build of ncnn has no such layer for the CPU"));
+  if (!stock_) return report(*this, invalid("this build of ncnn has no such layer for the CPU"));
   if (blob.empty()) return report(*this, invalid("the input blob is empty"));
   Operands unused;
-  if (const int code = report(*this, describe(BlobShape(blob), unused))) return code;
+  VKNORM_TRY_NCNN(report(*this, describe(BlobShape(blob), unused)));
   // With this option, ncnn's GroupNorm takes for granted that Net has packed the blob.
   ncnn::Option stock_opt = opt;
   stock_opt.use_packing_layout = blob.elempack > 1;
   for (int index = 0; index < batch_size(blob); ++index) {
     ncnn::Mat item = stock_view(batch_item(blob, index));
-    if (const int code = stock_cpu_->forward_inplace(item, stock_opt); code != 0) return code;
+    VKNORM_TRY_NCNN(stock_->layer().forward_inplace(item, stock_opt));
   }
   return 0;
 }

@@ -11,7 +11,7 @@ namespace vknorm::plugin {
 class NormLayer final : public SingleLayer {
  public:
   /// `kind` is ncnn::LayerType::LayerNorm, RMSNorm, GroupNorm or InstanceNorm.
-  NormLayer(int kind, const Registration& registration);
+  NormLayer(int kind, const Registration& registration) : SingleLayer(registration), kind_(kind) {}
 
   static bool is_norm_type(int type_index);
 
@@ -69,8 +69,8 @@ class NormLayer final : public SingleLayer {
   int groups_ = 1;
   float eps_ = 0;
   bool affine_ = true;
-  std::unique_ptr<ncnn::Layer> stock_cpu_;  ///< Null if ncnn was built without this layer.
-  std::unique_ptr<Original> stock_gpu_;     ///< Likewise.
+  /// ncnn's layer for the processor that it was loaded for. Null if ncnn was built without it.
+  std::unique_ptr<Original> stock_;
   mutable std::atomic<bool> has_advised_ = false;
   mutable std::mutex mutex_;
   mutable std::string reason_for_leaving_;  ///< Under `mutex_`.

@@ -18,7 +18,7 @@ struct CopyingModel : ncnn::ModelBin {
   }
 
   const ncnn::ModelBin* model;
-  mutable std::vector<ncnn::Mat> floats;
+  mutable HostBlobs floats;
   mutable bool has_loaded = false;
 };
 
@@ -27,14 +27,6 @@ bool is_kv_cache(const ncnn::VkMat& blob, const auto& opt) {
   if constexpr (requires { opt.kvcache_vkallocator; })
     return blob.allocator != nullptr && blob.allocator == opt.kvcache_vkallocator;
   return false;
-}
-
-// In these templates, `cmd` is a VkCompute for VkMats, and nothing for Mats.
-template <typename Blob, typename... Command>
-int run_item(const ncnn::Layer& layer, const std::vector<Blob>& inputs, std::vector<Blob>& outputs,
-             const ncnn::Option& opt, Command&... cmd) {
-  return layer.one_blob_only ? layer.forward(inputs[0], outputs[0], cmd..., opt)
-                             : layer.forward(inputs, outputs, cmd..., opt);
 }
 
 #if NCNN_BATCH
@@ -47,12 +39,17 @@ void copy_item(const ncnn::VkMat& item, ncnn::VkMat place, const ncnn::Option& o
 }
 #endif
 
-/// Most layers take one item of a batch at a time, and an input without a batch goes with every item.
+/// Most layers take one item of a batch at a time, and an input without a batch goes with every item. `cmd`
+/// is a VkCompute for VkMats, and nothing for Mats.
 template <typename Blob, typename Allocator, typename... Command>
 int run_batch(const ncnn::Layer& layer, const std::vector<Blob>& inputs, std::vector<Blob>& outputs,
               [[maybe_unused]] Allocator* allocator, const ncnn::Option& opt, Command&... cmd) {
+  const auto run_item = [&](const std::vector<Blob>& in, std::vector<Blob>& out) {
+    return layer.one_blob_only ? layer.forward(in[0], out[0], cmd..., opt)
+                               : layer.forward(in, out, cmd..., opt);
+  };
 #if NCNN_BATCH
-  const int count = inputs.empty() ? 1 : std::ranges::max(inputs, {}, batch_size<Blob>).n;
+  const int count = inputs.empty() ? 1 : std::ranges::max(inputs, {}, &Blob::n).n;
   if (count > 1 && !layer.support_batch) {
     std::vector results(count, outputs);
     for (int index = 0; index < count; ++index) {
@@ -62,7 +59,7 @@ int run_batch(const ncnn::Layer& layer, const std::vector<Blob>& inputs, std::ve
           return report(layer, invalid("it has batches of ", input.n, " and ", count));
         items.push_back(batch_item(input, index));
       }
-      if (const int code = run_item(layer, items, results[index], opt, cmd...); code != 0) return code;
+      VKNORM_TRY_NCNN(run_item(items, results[index]));
     }
     // The copies come last: ncnn puts no barrier between a copy and a dispatch that reuses its source's
     // memory.
@@ -75,7 +72,7 @@ int run_batch(const ncnn::Layer& layer, const std::vector<Blob>& inputs, std::ve
     return 0;
   }
 #endif
-  return run_item(layer, inputs, outputs, opt, cmd...);
+  return run_item(inputs, outputs);
 }
 
 }  // namespace
@@ -86,7 +83,6 @@ int Original::load_model(const ncnn::ModelBin& model) {
   const int code = layer_->load_model(copies);
   if (options_.shares_weights) weights_.keep(std::move(copies.floats));
   must_upload_ = copies.has_loaded;
-  is_ready_ = false;
   return code;
 }
 
@@ -97,12 +93,11 @@ int Original::create_pipeline(const ncnn::Option& opt) {
 
 int Original::upload_model(ncnn::VkTransfer& cmd, const ncnn::Option& opt) {
   upload_options_ = opt;
-  if (const int code = report(*layer_, weights_.upload(cmd, opt)); code != 0) return code;
+  VKNORM_TRY_NCNN(report(*layer_, weights_.upload(cmd, opt)));
   return options_.is_lazy || !layer_->support_vulkan ? 0 : layer_->upload_model(cmd, opt);
 }
 
 int Original::destroy_pipeline(const ncnn::Option& opt) {
-  is_ready_ = false;
   return !options_.is_lazy || std::exchange(has_pipeline_, false) ? layer_->destroy_pipeline(opt) : 0;
 }
 
@@ -122,13 +117,12 @@ int Original::prepare_late() {
       return report(*layer_, invalid("ncnn could not upload its weights"));
   }
   must_upload_ = false;
-  is_ready_ = true;
   return 0;
 }
 
-int Original::run(std::vector<ncnn::VkMat> inputs, std::vector<ncnn::VkMat>& outputs, bool may_overwrite,
-                  ncnn::VkCompute& cmd, ncnn::Option opt) {
-  if (const int code = options_.is_lazy && !is_ready_ ? prepare_late() : 0; code != 0) return code;
+int Original::run(GpuBlobs inputs, GpuBlobs& outputs, bool may_overwrite, ncnn::VkCompute& cmd,
+                  ncnn::Option opt) {
+  if (options_.is_lazy) VKNORM_TRY_NCNN(prepare_late());
   // `opt` may come through the feature mask of a later layer.
   using ncnn::Option;
   for (const auto flag : {&Option::use_fp16_packed, &Option::use_fp16_storage, &Option::use_fp16_arithmetic,
@@ -137,10 +131,10 @@ int Original::run(std::vector<ncnn::VkMat> inputs, std::vector<ncnn::VkMat>& out
   opt.lightmode = may_overwrite;
 
   if (!layer_->support_vulkan) {
-    std::vector<ncnn::Mat> argument(1);
-    std::vector<ncnn::Mat> result(1);
-    if (const int code = download(inputs[0], argument[0], cmd, opt); code != 0) return code;
-    if (const int code = run(argument, result, opt); code != 0) return code;
+    HostBlobs argument(1);
+    HostBlobs result(1);
+    VKNORM_TRY_NCNN(download(inputs[0], argument[0], cmd, opt));
+    VKNORM_TRY_NCNN(run(argument, result, opt));
     cmd.record_upload(result[0], outputs[0], opt);
     return outputs[0].empty() ? report(*layer_, out_of_memory()) : 0;
   }
@@ -150,14 +144,13 @@ int Original::run(std::vector<ncnn::VkMat> inputs, std::vector<ncnn::VkMat>& out
   return run_batch(*layer_, inputs, outputs, opt.blob_vkallocator, opt, cmd);
 }
 
-int Original::run(const std::vector<ncnn::Mat>& inputs, std::vector<ncnn::Mat>& outputs,
-                  const ncnn::Option& opt) const {
+int Original::run(const HostBlobs& inputs, HostBlobs& outputs, const ncnn::Option& opt) const {
   return run_batch(*layer_, inputs, outputs, opt.blob_allocator, opt);
 }
 
 void repack(const ncnn::Layer& layer, ncnn::VkMat& blob, ncnn::VkCompute& cmd, const ncnn::Option& opt) {
   if (blob.empty() || is_kv_cache(blob, opt)) return;
-  int pack = layer.support_vulkan_packing && BlobShape(blob).outermost() % 4 == 0 ? 4 : 1;
+  int pack = layer.support_vulkan_packing && BlobShape(blob).sizes()[0] % 4 == 0 ? 4 : 1;
   if (layer.support_vulkan_packing && layer.support_vulkan_any_packing) pack = blob.elempack;
   if (blob.elempack != pack) layer.vkdev->convert_packing(std::exchange(blob, {}), blob, pack, cmd, opt);
 }

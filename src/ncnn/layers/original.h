@@ -1,7 +1,5 @@
 #pragma once
 
-#include <atomic>
-
 #include "ncnn/layers/gpu_layer.h"
 
 namespace vknorm::plugin {
@@ -30,12 +28,10 @@ class Original {
 
   /// With `may_overwrite`, nobody else needs the first input. A layer that has no Vulkan version waits for
   /// all that has been recorded, and runs on the CPU.
-  int run(std::vector<ncnn::VkMat> inputs, std::vector<ncnn::VkMat>& outputs, bool may_overwrite,
-          ncnn::VkCompute& cmd, ncnn::Option opt);
+  int run(GpuBlobs inputs, GpuBlobs& outputs, bool may_overwrite, ncnn::VkCompute& cmd, ncnn::Option opt);
 
   /// The inputs are in a type and packing that the layer takes.
-  int run(const std::vector<ncnn::Mat>& inputs, std::vector<ncnn::Mat>& outputs,
-          const ncnn::Option& opt) const;
+  int run(const HostBlobs& inputs, HostBlobs& outputs, const ncnn::Option& opt) const;
 
  private:
   int prepare_late();
@@ -47,7 +43,6 @@ class Original {
   ncnn::Option upload_options_;
   bool has_pipeline_ = false;
   bool must_upload_ = false;
-  std::atomic<bool> is_ready_ = false;
 };
 
 /// Gives `blob` the packing that Net would give it for `layer`.

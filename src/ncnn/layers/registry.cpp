@@ -27,9 +27,9 @@ struct LateEntry : ncnn::Layer {
 
 }  // namespace
 
-Registrant registrant_of(ncnn::Net& net, int type_index) {
+bool has_own_layer(ncnn::Net& net, int type_index) {
   ncnn::Layer* specimen = Factories::create(net, type_index);
-  if (specimen == nullptr) return Registrant::nobody;
+  if (specimen == nullptr) return false;
   const bool is_ours = GpuLayer::from(specimen) != nullptr;
   // Only Net::clear can call the program's destroyer.
   std::vector<ncnn::Layer*> layers = std::exchange(net.mutable_layers(), {new LateEntry(net, specimen)});
@@ -37,7 +37,7 @@ Registrant registrant_of(ncnn::Net& net, int type_index) {
   net.clear();
   net.mutable_layers() = std::move(layers);
   net.mutable_blobs() = std::move(blobs);
-  return is_ours ? Registrant::plugin : Registrant::program;
+  return !is_ours;
 }
 
 }  // namespace vknorm::plugin

@@ -5,8 +5,9 @@ namespace vknorm::plugin {
 int SingleLayer::create_pipeline(const ncnn::Option& opt) {
   if (const int code = GpuLayer::create_pipeline(opt); code != 0 || !support_vulkan) return code;
   core_ = make_core();
-  if (const int code = report(*this, core_->create_pipeline(backend()))) return code;
-  if (superseded_ || bottom_shapes.empty() || bottom_shapes[0].total() == 0) return 0;
+  latest_shape_.reset();
+  VKNORM_TRY_NCNN(report(*this, core_->create_pipeline(backend())));
+  if (bottom_shapes.empty() || bottom_shapes[0].total() == 0) return 0;
   // A hint binds nobody, so what is wrong with it is left for forward to report on a real blob.
   Operands operands;
   if (lay_out(BlobShape::on_gpu(BlobShape(bottom_shapes[0]).sizes(), blob_type(opt)), operands).ok())
@@ -44,29 +45,23 @@ Status SingleLayer::run(const ncnn::VkMat& input, ncnn::VkMat& output, ncnn::VkC
   Operands operands;
   VKNORM_TRY(lay_out(shape, operands));
   if (!core_) return invalid("it was not loaded for Vulkan");
-  const BlobShape result = BlobShape::on_gpu(shape.sizes(), shape.type, shape.n, shape.pack);
-  const bool in_place = registration().net != nullptr && is_last_use(input, opt);
+  const bool in_place = may_overwrite(input, opt);
   if (in_place) operands.output = operands.input;
-  output = in_place ? input : result.allocate(opt.blob_vkallocator);
+  output = in_place ? input : shape.allocate(opt.blob_vkallocator);
   if (output.empty()) return out_of_memory();
   operands.input.memory = memory_of(input);
   operands.output.memory = memory_of(output);
-  const auto record = [&](uint64_t scratch_bytes) -> Status {
-    ncnn::VkMat workspace;
-    VKNORM_LET(scratch, take_scratch(scratch_bytes, workspace, opt));
-    operands.scratch = scratch;
-    NcnnRecorder recorder(*backend(), cmd);
-    return core_->forward(recorder, operands);
-  };
-  // Shapes mostly repeat, and asking the core for the size of the scratch would plan every call twice.
-  if (const uint32_t units = scratch_units_.get(shape); units != 0) {
-    Status status = record(uint64_t{units - 1} * kScratchUnit);
-    if (status.code() != StatusCode::invalid_input) return status;
-    operands.scratch = {};
+  std::unique_lock lock(mutex_);
+  if (latest_shape_ != shape) {
+    VKNORM_LET(bytes, core_->scratch_bytes(backend()->profile(), operands));
+    std::tie(latest_shape_, latest_scratch_bytes_) = std::pair(shape, bytes);
   }
-  VKNORM_LET(needed, core_->scratch_bytes(backend()->profile(), operands));
-  scratch_units_.set(shape, static_cast<uint32_t>((needed + kScratchUnit - 1) / kScratchUnit + 1));
-  return record(needed);
+  ncnn::VkMat workspace;
+  VKNORM_LET(scratch, take_scratch(latest_scratch_bytes_, workspace, opt));
+  lock.unlock();
+  operands.scratch = scratch;
+  NcnnRecorder recorder(*backend(), cmd);
+  return core_->forward(recorder, operands);
 }
 
 }  // namespace vknorm::plugin

@@ -19,9 +19,6 @@ class SingleLayer : public GpuLayer {
   /// Copies, then calls the subclass's forward_inplace. ncnn's default does that only with support_inplace.
   int forward(const ncnn::Mat& input, ncnn::Mat& output, const ncnn::Option& opt) const override;
 
-  /// A fusion runs in its place, so its pipelines are compiled only if they are needed.
-  void supersede() { superseded_ = true; }
-
  protected:
   virtual vknorm::Layer make_core() const = 0;
 
@@ -37,8 +34,11 @@ class SingleLayer : public GpuLayer {
   Status lay_out(const BlobShape& shape, Operands& operands) const;
 
   std::optional<vknorm::Layer> core_;
-  bool superseded_ = false;
-  mutable ShapeMemo scratch_units_;  ///< Plus one.
+
+  // Shapes mostly repeat, and asking the core for the size of the scratch would plan every call twice.
+  mutable std::mutex mutex_;
+  mutable std::optional<BlobShape> latest_shape_;
+  mutable uint64_t latest_scratch_bytes_ = 0;
 };
 
 }  // namespace vknorm::plugin
