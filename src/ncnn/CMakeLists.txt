@@ -7,8 +7,7 @@ add_library(vknorm_ncnn STATIC
   graph/meanings.cpp graph/norm_layers.cpp graph/placement.cpp
   fusion/call_axes.cpp fusion/decisions.cpp fusion/neighbours.cpp fusion/program_writer.cpp fusion/region.cpp
   fusion/run.cpp fusion/space.cpp
-  deferring/deferring_layer.cpp deferring/install.cpp deferring/promise.cpp
-  deferring/settler.cpp deferring/wiring.cpp
+  deferring/install.cpp deferring/pending_walk.cpp deferring/pending_work.cpp
   c_api.cpp entry_points.cpp)
 add_library(vknorm::ncnn ALIAS vknorm_ncnn)
 # Exceptions and RTTI are as ncnn has them, since a host may use dynamic_cast on a net's layers.

@@ -31,14 +31,8 @@ class CallCounter {
 
 Census layers_on_cpu(const ncnn::Net& net) {
   Census census;
-  std::set<int> seen;
-  for (std::vector<int> waiting = net.output_indexes(); !waiting.empty();) {
-    const int producer = net.blobs()[waiting.back()].producer;
-    waiting.pop_back();
-    if (producer < 0 || !seen.insert(producer).second) continue;
-    const ncnn::Layer& layer = *net.layers()[producer];
-    if (!layer.support_vulkan && layer.typeindex != ncnn::LayerType::Input) ++census[layer.type];
-    waiting.insert(waiting.end(), layer.bottoms.begin(), layer.bottoms.end());
+  for (const ncnn::Layer* layer : net.layers()) {
+    if (!layer->support_vulkan && layer->typeindex != ncnn::LayerType::Input) ++census[layer->type];
   }
   return census;
 }

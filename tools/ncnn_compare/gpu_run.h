@@ -14,7 +14,7 @@ namespace vknorm::compare {
 
 using Census = std::map<std::string, int>;
 
-/// The layers on the CPU that the net's outputs need, by type.
+/// The net's layers on the CPU, by type.
 Census layers_on_cpu(const ncnn::Net& net);
 
 /// Whether an input's values are indices into a table, which ncnn takes as integers and on the CPU.

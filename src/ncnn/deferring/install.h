@@ -2,12 +2,12 @@
 
 #include <map>
 
-#include "ncnn/deferring/callers.h"
 #include "ncnn/fusion/decisions.h"
+#include "ncnn/layers/original.h"
 
 namespace vknorm::plugin {
 
-/// The last layer of a net that the plugin has changed. It never runs, but holds what belongs to the net as a
+/// The one layer that the plugin appends to a net. It never runs, but holds what belongs to the net as a
 /// whole, and its backend serves all fusions.
 class Ledger final : public GpuLayer {
  public:
@@ -21,16 +21,14 @@ class Ledger final : public GpuLayer {
 
   Graph graph;
   std::map<int, Decisions> regions;  ///< By Node::owner.
-  Callers callers;
-  std::vector<ncnn::Blob> former_blobs;  ///< Net::input_names() and output_names() point into these.
+
+  /// By Node::index: the layers in whose place the net has a DeferringLayer, and null for the others.
+  std::vector<std::unique_ptr<Original>> originals{graph.nodes.size()};
 };
 
-/// Finds the regions of a net's graph, and then calls `wire`.
+/// Finds the regions of a net's graph, and puts deferring layers in the place of the layers that they
+/// involve.
 void install(ncnn::Net& net, Graph graph, const Disabled& disabled, const Registration& registration);
-
-/// Puts deferring layers in the place of those that the ledger's regions need, and appends the hidden layers.
-/// Every blob keeps its index and its producer's.
-void wire(ncnn::Net& net, Ledger& ledger);
 
 Report report_on(const ncnn::Net& net);
 

@@ -29,7 +29,7 @@ std::vector<bool> path_to_norm(const Region& region, const Run& run) {
   for (size_t index = run.size() - 1; region.core && run[index].is_pending();) {
     const Node& node = *run[index].node;
     covered[index] = true;
-    if (node.index == node.owner) return covered;
+    if (node.index == region.core->nodes.back()) return covered;
     index = static_cast<size_t>(run[index].inputs[node.main_input]);
   }
   return {};
@@ -40,6 +40,7 @@ std::vector<bool> path_to_norm(const Region& region, const Run& run) {
 // A hint binds nobody, so what is wrong with it is left for an inference to find on real blobs.
 void Decisions::reset(std::shared_ptr<NcnnBackend> backend, DType type) {
   backend_ = std::move(backend);
+  net_type_ = type;
   decisions_.clear();
   runners_.clear();
   called_ = refused_ = nullptr;
@@ -62,9 +63,21 @@ Status Decisions::try_call(const std::vector<bool>& covered, Decision& decision)
   return {};
 }
 
-Decision Decisions::make_decision(const Run& run) {
-  Decision decision = {run};
-  if (!backend_) return decision;
+Decision Decisions::make_decision(std::span<const Value> asked) {
+  Decision decision = {{asked.begin(), asked.end()}, {asked.begin(), asked.end()}};
+  const std::optional<int> unfit = infer_shapes(decision.run, net_type_);
+  if (unfit && *unfit + 1 < std::ssize(asked)) decision.computed_first = unfit;
+  if (!unfit && backend_) choose_call(decision);
+  for (size_t slot = 0; decision.call && slot < decision.call->operands.size(); ++slot) {
+    const FusedCall::Operand& operand = decision.call->operands[slot];
+    if (!is_written(operand.use->role) && operand.value >= 0 && asked[operand.value].is_pending())
+      decision.computed_first = operand.value;
+  }
+  return decision;
+}
+
+void Decisions::choose_call(Decision& decision) {
+  const Run& run = decision.run;
   std::vector<bool> covered = path_to_norm(region_, run);
   if (covered.empty()) {
     // An ExpandDims or a Squeeze has no GPU version in ncnn, so it takes a call of its own to move elements.
@@ -73,17 +86,16 @@ Decision Decisions::make_decision(const Run& run) {
     covered.back() = true;
     if (last.node->is_moved() && is_reshape(*last.node) && !last.shape.lies_like(run[last.inputs[0]].shape))
       std::ignore = try_call(covered, decision);
-    return decision;
+    return;
   }
   decision.refusal = try_call(std::vector(run.size(), true), decision).message();
-  if (decision.call || !try_call(covered, decision).ok()) return decision;
+  if (decision.call || !try_call(covered, decision).ok()) return;
   // The whole run is no call, but that path is. So add each other value with which it stays one.
   for (size_t index = run.size(); index-- > 0;) {
     if (covered[index] || !run[index].is_pending()) continue;
     covered[index] = true;
     covered[index] = try_call(covered, decision).ok();
   }
-  return decision;
 }
 
 void Decisions::begin_inference() {
@@ -92,10 +104,10 @@ void Decisions::begin_inference() {
   called_ = refused_ = nullptr;
 }
 
-std::shared_ptr<const Decision> Decisions::decide(const Run& run) {
+std::shared_ptr<const Decision> Decisions::decide(std::span<const Value> run) {
   const std::lock_guard lock(mutex_);
   std::shared_ptr<const Decision> decision = find_or_make(
-      decisions_, [&](const Decision& known) { return known.run == run; },
+      decisions_, [&](const Decision& known) { return std::ranges::equal(known.asked, run); },
       [&] { return std::make_shared<const Decision>(make_decision(run)); });
   if (decision->call && decision->call->has_norm) called_ = decision;
   if (!refused_ && !decision->refusal.empty()) refused_ = decision;
@@ -104,10 +116,10 @@ std::shared_ptr<const Decision> Decisions::decide(const Run& run) {
 
 void Decisions::withdraw(const Decision& decision, const std::string& reason) {
   const std::lock_guard lock(mutex_);
-  const auto without_call =
-      std::make_shared<const Decision>(Decision{.run = decision.run, .refusal = reason});
+  const auto without_call = std::make_shared<const Decision>(
+      Decision{.asked = decision.asked, .run = decision.run, .refusal = reason});
   std::ranges::replace_if(
-      decisions_, [&](const auto& known) { return known->run == decision.run; }, without_call);
+      decisions_, [&](const auto& known) { return known->asked == decision.asked; }, without_call);
   called_ = nullptr;
   if (!refused_) refused_ = without_call;
 }

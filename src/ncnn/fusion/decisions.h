@@ -9,7 +9,12 @@ namespace vknorm::plugin {
 
 /// How the last value of a run is computed.
 struct Decision {
-  Run run;
+  Run asked;     ///< As it was given,
+  Run run = {};  ///< and with all its shapes.
+
+  /// A pending value that no call for the last can include. Once it has its data, the run is decided anew.
+  std::optional<int> computed_first = std::nullopt;
+
   std::optional<FusedCall> call = std::nullopt;  ///< Without one, the original layer runs.
   std::shared_ptr<Runner> runner = nullptr;
   uint64_t scratch_bytes = 0;
@@ -31,7 +36,7 @@ class Decisions {
   /// Forgets what became of the region.
   void begin_inference();
 
-  std::shared_ptr<const Decision> decide(const Run& run);
+  std::shared_ptr<const Decision> decide(std::span<const Value> run);
 
   /// The device could not run the decision's call, so the original layer takes its place from now on.
   void withdraw(const Decision& decision, const std::string& reason);
@@ -39,12 +44,14 @@ class Decisions {
   FusionReport report() const;
 
  private:
-  Decision make_decision(const Run& run);
+  Decision make_decision(std::span<const Value> asked);
+  void choose_call(Decision& decision);
   Status try_call(const std::vector<bool>& covered, Decision& decision);
 
   const Graph& graph_;
   Region region_;
   std::shared_ptr<NcnnBackend> backend_;
+  DType net_type_ = DType::f32;
 
   mutable std::mutex mutex_;
   std::vector<std::shared_ptr<const Decision>> decisions_;  ///< The most recent come last,

@@ -98,7 +98,7 @@ class ProgramWriter {
       return unsupported("blob ", graph_.name_of(node.top()), " is needed outside it");
     if (value.is_held) VKNORM_TRY(add_operand(kSum, {index}, order).status());
     call_.nodes.push_back(&node);
-    if (region_.core && node.index == node.owner) return emit_norm(index, order);
+    if (region_.core && node.index == region_.core->nodes.back()) return emit_norm(index, order);
     if (node.type == type::RotaryEmbed) return emit_rotary_embedding(value, order);
     if (!is_view(node)) return emit_arithmetic(value, order);
     if (is_reshape(node)) return emit(value.inputs[0], order, is_reduced);

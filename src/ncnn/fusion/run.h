@@ -8,19 +8,26 @@ namespace vknorm::plugin {
 
 /// A blob.
 struct Value {
-  BlobShape shape;
+  BlobShape shape = {};            ///< Of a value that is still to be computed, only a decision knows it.
   const Node* node = nullptr;      ///< What is still to compute it, from `inputs`. Null if it has its data.
   std::array<int, 3> inputs = {};  ///< Into the run.
   int constant = -1;               ///< The MemoryData whose values it has, which a call reads in its place.
   bool is_held = false;            ///< Something outside the run needs it afterwards.
 
   bool is_pending() const { return node != nullptr && constant < 0; }
+  std::span<const int> used_inputs() const {
+    return {inputs.data(), node != nullptr ? node->layer->bottoms.size() : 0};
+  }
   bool operator==(const Value& other) const = default;
 };
 
 /// Each value comes after its inputs, and the last is the one that is wanted. A Split is not among them: its
 /// copies are one value. What the program has fed has its data, so a run may be only part of its region.
 using Run = std::vector<Value>;
+
+/// Gives the pending values their shapes. If the plugin cannot tell one, it stops there, and returns its
+/// index.
+std::optional<int> infer_shapes(Run& run, DType net_type);
 
 /// The input of the norm whose last layer computes value `result`. Absent for a chain into which the program
 /// has fed a blob, or which it has left half done.

@@ -108,7 +108,10 @@ class ChainFinder {
         misses_[last.index] = {last.index, core.name, status.message()};
       return false;
     }
-    for (const int index : core.nodes) graph_.nodes[index].owner = last.index;
+    for (const int index : core.nodes) {
+      graph_.nodes[index].owner = last.index;
+      graph_.nodes[index].is_in_chain = true;
+    }
     // One that is turned off keeps its layers, or a part of it would be found under another name.
     if (disabled_.contains(core.name)) {
       for (const int index : core.nodes) graph_.nodes[index].type = kOpaque;

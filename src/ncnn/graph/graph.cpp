@@ -4,7 +4,7 @@
 #include <map>
 
 #include "ncnn/graph/meanings.h"
-#include "ncnn/layers/host_blobs.h"
+#include "ncnn/layers/extraction.h"
 #include "ncnn/layers/norm_layer.h"
 #include "ncnn/layers/params.h"
 
@@ -114,7 +114,8 @@ class Lifter {
       for (const int bottom : node.layer->bottoms) graph_.edges[bottom].readers.push_back(node.index);
       for (const int top : node.layer->tops) {
         Edge& edge = graph_.edges[top];
-        is_in_order_ &= edge.producer < 0 && edge.readers.empty();
+        // Only a binary file can give a blob two producers, or a reader before its producer.
+        can_fuse_ &= edge.producer < 0 && edge.readers.empty();
         edge.producer = node.index;
         if (const ncnn::Mat& hint = net_.blobs()[top].shape; hint.total() > 0)
           edge.sizes = BlobShape(hint).sizes();
@@ -132,7 +133,7 @@ class Lifter {
     if (known == nullptr) return {};
     if (node.is_foreign) return "it is the program's own layer";
     if (disabled_.contains(known->name)) return "it is turned off";
-    if ((layer.featmask & kMaskOfVulkan) != 0 || (!layer.support_vulkan && !(known->may_move && can_move_)))
+    if ((layer.featmask & kMaskOfVulkan) != 0 || (!layer.support_vulkan && !known->may_move))
       return "it runs on the CPU";
     const auto is_kept = [&](int blob) { return graph_.edges[blob].kept; };
     if (!layer.support_vulkan &&
@@ -145,9 +146,9 @@ class Lifter {
     if (objection.empty() && NormLayer::is_norm_type(layer.typeindex))
       objection = replace_norm(node, parameters);
     if (!objection.empty()) graph_.leave(node, objection);
-    // Only a binary file can be out of order. Its layers run one by one.
-    if (objection.empty() && is_in_order_) node.type = known->type;
-    return {};
+    if (objection.empty() && can_fuse_) node.type = known->type;
+    if (can_fuse_ || NormLayer::is_norm_type(layer.typeindex)) return {};
+    return "vknorm cannot follow this release of ncnn, or the order of this file's layers";
   }
 
   /// Says why the norm stays ncnn's, if it does.
@@ -190,8 +191,7 @@ class Lifter {
   ncnn::Net& net_;
   const Disabled& disabled_;
   const Registration& registration_;
-  const bool can_move_ = can_reach_host_blobs(net_);
-  bool is_in_order_ = true;  ///< Each blob has one producer, which comes before its readers.
+  bool can_fuse_ = Extraction::is_within_reach(net_);
   Graph graph_;
 };
 

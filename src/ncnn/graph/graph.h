@@ -20,11 +20,15 @@ struct Node {
   bool is_foreign = true;            ///< It is the program's own layer.
   const Weights* weights = nullptr;  ///< Set for a layer whose weights a fusion reads.
   int owner = -1;                    ///< The index of the last layer of the norm whose fusion has it.
+  bool is_in_chain = false;          ///< It is part of that norm itself, and the norm has several layers.
   size_t main_input = 0;             ///< The bottom that a fusion follows, where it has several.
 
   int bottom(size_t position = 0) const { return layer->bottoms[position]; }
   int top() const { return layer->tops[0]; }
   bool is_free() const { return type != kOpaque && owner < 0; }
+
+  /// Whether the plugin can run it on the GPU just as its net would. Original knows only some feature masks.
+  bool can_be_replaced() const { return !is_foreign && layer->support_vulkan && (layer->featmask & ~7) == 0; }
 
   /// Stock ncnn runs it on the CPU, and the plugin on the GPU.
   bool is_moved() const { return type != kOpaque && !layer->support_vulkan; }

@@ -198,7 +198,7 @@ Dims reduced_sizes(const Node& reduction, const Dims& sizes, AxisSet axes) {
   return result.rank() == 0 ? Dims{1} : result;
 }
 
-Result<BlobShape> result_shape(const Node& node, std::span<const BlobShape> inputs, DType net_type) {
+Result<BlobShape> result_shape(const Node& node, std::span<const BlobShape> inputs, DType type) {
   int64_t batch = 1;
   for (const BlobShape& input : inputs) {
     VKNORM_TRY(check_storage(input));
@@ -207,7 +207,7 @@ Result<BlobShape> result_shape(const Node& node, std::span<const BlobShape> inpu
     batch = std::max(batch, input.n);
   }
   VKNORM_LET(sizes, result_sizes(node, inputs));
-  return BlobShape::on_gpu(sizes, inputs.empty() || node.is_moved() ? net_type : inputs[0].type, batch);
+  return BlobShape::on_gpu(sizes, type, batch);
 }
 
 Dims sizes_along(const Dims& sizes, AxisSet axes) {

@@ -71,8 +71,7 @@ std::optional<AxisSet> reduced_axes(const Node& reduction, int rank);
 Dims reduced_sizes(const Node& reduction, const Dims& sizes, AxisSet axes);
 
 /// The shape that ncnn prefers for the result of any node but a Split, or why the plugin cannot compute it.
-/// `net_type` is that of a result that comes from the host in stock ncnn.
-Result<BlobShape> result_shape(const Node& node, std::span<const BlobShape> inputs, DType net_type);
+Result<BlobShape> result_shape(const Node& node, std::span<const BlobShape> inputs, DType type);
 
 /// `sizes`, but 1 outside `axes`.
 Dims sizes_along(const Dims& sizes, AxisSet axes);

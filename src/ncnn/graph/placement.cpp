@@ -9,14 +9,13 @@ bool is_on_cpu(const Node& node) {
 }
 
 // Between two layers on the CPU a blob stays in fp32. It may hold token ids, which 16 bits would round.
-const char* reason_to_stay(const Graph& graph, const Node& node) {
+const char* reason_for_cpu(const Graph& graph, const Node& node) {
   if (node.type == type::MVN && node.attributes.whole(0) == 0) return "it only removes the mean";
   if (node.type != type::MVN && !is_reshape(node)) return "it runs on the CPU";
   const Node* producer = graph.producer(node.bottom());
   if (producer != nullptr && is_on_cpu(*producer)) return "its input comes from a layer on the CPU";
-  // A reader has to tell it that it is not the program that asks, and only ncnn's layers can be made to.
-  for (const int reader : graph.edges[node.top()].readers) {
-    if (is_on_cpu(graph.nodes[reader]) || graph.nodes[reader].is_foreign)
+  for (const int index : graph.edges[node.top()].readers) {
+    if (!graph.nodes[index].is_moved() && !graph.nodes[index].can_be_replaced())
       return "its result goes to a layer on the CPU, or to the program's own";
   }
   return nullptr;
@@ -26,7 +25,7 @@ const char* reason_to_stay(const Graph& graph, const Node& node) {
 
 void choose_moved_layers(Graph& graph) {
   const auto check = [&](Node& node) {
-    const char* reason = node.is_moved() && node.is_free() ? reason_to_stay(graph, node) : nullptr;
+    const char* reason = node.is_moved() && node.is_free() ? reason_for_cpu(graph, node) : nullptr;
     if (reason != nullptr && is_norm_layer(node.type)) graph.leave(node, reason);
     if (reason != nullptr) node.type = kOpaque;
   };

@@ -23,7 +23,7 @@ ncnn::Option in_fp32(ncnn::Option opt) {
 }
 
 BlobShape BlobShape::on_gpu(const Dims& sizes, DType type, int64_t batch, int64_t pack) {
-  BlobShape shape(ncnn::Mat{});
+  BlobShape shape;
   const int rank = shape.dims = sizes.rank();
   shape.type = type;
   shape.bits = 8 * element_bytes(type);

@@ -40,6 +40,8 @@ struct Layout {
 
 /// The geometry of a Mat or a VkMat, counted in scalars where ncnn counts packs.
 struct BlobShape {
+  BlobShape() = default;
+
   /// `net_type` tells which of the 16-bit types a blob of 16 bits has.
   template <typename Blob>
   explicit BlobShape(const Blob& blob, DType net_type = DType::f32)
@@ -87,10 +89,10 @@ struct BlobShape {
   /// [n, 1, all else] of a blob of 1 or 2 dims, in storage order.
   Tensor as_one_channel() const;
 
-  int dims;
-  DType type;
-  int64_t bits, pack, n, c, d, h, w;
-  int64_t channel_stride, batch_stride;
+  int dims = 0;
+  DType type = DType::f32;
+  int64_t bits = 0, pack = 1, n = 1, c = 0, d = 0, h = 0, w = 0;
+  int64_t channel_stride = 0, batch_stride = 0;
 };
 
 }  // namespace vknorm::plugin

@@ -19,25 +19,14 @@ void take_identity(ncnn::Layer& layer, const ncnn::Layer& other) {
        &Layer::tops, &Layer::bottom_shapes, &Layer::top_shapes);
 }
 
-void take_cpu_blobs_like(ncnn::Layer& layer, const ncnn::Layer& other) {
-  layer.support_packing = other.support_packing;
-  layer.support_any_packing = other.support_any_packing;
-  layer.support_fp16_storage = other.support_fp16_storage;
-  layer.support_bf16_storage = other.support_bf16_storage;
-}
-
-// Net would copy a shared input for a layer with support_inplace; the plugin's never have to.
-void take_any_gpu_blob(ncnn::Layer& layer) {
-  layer.one_blob_only = layer.support_vulkan = true;
-  layer.support_vulkan_packing = layer.support_vulkan_any_packing = true;
-#if NCNN_BATCH
-  layer.support_batch = true;
-#endif
-}
-
+// It takes its input as it is, in any packing and with its batch. Net would copy a shared input for a layer
+// with support_inplace, and the plugin's never have to.
 GpuLayer::GpuLayer(const Registration& registration) : registration_(registration) {
   userdata = plugin_mark();
-  take_any_gpu_blob(*this);
+  one_blob_only = support_vulkan = support_vulkan_packing = support_vulkan_any_packing = true;
+#if NCNN_BATCH
+  support_batch = true;
+#endif
 }
 
 GpuLayer* GpuLayer::from(ncnn::Layer* layer) {

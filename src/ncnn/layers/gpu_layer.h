@@ -30,11 +30,9 @@ bool has_own_layer(ncnn::Net& net, int type_index);
 /// Makes `layer` what `other` is to its net: the same type, name, blobs and device.
 void take_identity(ncnn::Layer& layer, const ncnn::Layer& other);
 
-/// Makes Net hand `layer` the types and packings on the CPU that it would hand `other`.
-void take_cpu_blobs_like(ncnn::Layer& layer, const ncnn::Layer& other);
-
-/// Makes Net hand `layer` its one input on the GPU as it is, in any packing and with its batch.
-void take_any_gpu_blob(ncnn::Layer& layer);
+inline bool has_references(const ncnn::VkMat& blob, int count) {
+  return blob.refcount != nullptr && *blob.refcount == count;
+}
 
 /// An ncnn layer that records vknorm's.
 class GpuLayer : public ncnn::Layer {
@@ -67,7 +65,7 @@ class GpuLayer : public ncnn::Layer {
   /// In light mode Net drops a layer's input after the call. It holds two references until then: its table of
   /// blobs, and the argument.
   bool may_overwrite(const ncnn::VkMat& input, const ncnn::Option& opt) const {
-    return registration_.net != nullptr && opt.lightmode && input.refcount != nullptr && *input.refcount == 2;
+    return registration_.net != nullptr && opt.lightmode && has_references(input, 2);
   }
 
   Weights weights_;

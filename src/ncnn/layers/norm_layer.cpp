@@ -46,8 +46,12 @@ int NormLayer::create_pipeline(const ncnn::Option& opt) {
   const bool is_left = !reason_for_leaving().empty();
   VKNORM_TRY_NCNN(is_left ? GpuLayer::create_pipeline(opt) : SingleLayer::create_pipeline(opt));
   if (!stock_) return 0;
-  take_cpu_blobs_like(*this, stock_->layer());
-  return stock_->create_pipeline(opt);
+  VKNORM_TRY_NCNN(stock_->create_pipeline(opt));
+  support_packing = stock_->layer().support_packing;
+  support_any_packing = stock_->layer().support_any_packing;
+  support_fp16_storage = stock_->layer().support_fp16_storage;
+  support_bf16_storage = stock_->layer().support_bf16_storage;
+  return 0;
 }
 
 int NormLayer::upload_model(ncnn::VkTransfer& cmd, const ncnn::Option& opt) {

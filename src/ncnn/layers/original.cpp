@@ -22,13 +22,6 @@ struct CopyingModel : ncnn::ModelBin {
   mutable bool has_loaded = false;
 };
 
-/// Not every release has KV caches.
-bool is_kv_cache(const ncnn::VkMat& blob, const auto& opt) {
-  if constexpr (requires { opt.kvcache_vkallocator; })
-    return blob.allocator != nullptr && blob.allocator == opt.kvcache_vkallocator;
-  return false;
-}
-
 #if NCNN_BATCH
 void copy_item(const ncnn::Mat& item, ncnn::Mat place, const ncnn::Option& /*opt*/) {
   std::memcpy(place.data, item.data, item.total() * item.elemsize);
@@ -86,19 +79,27 @@ int Original::load_model(const ncnn::ModelBin& model) {
   return code;
 }
 
+// The other bits of a feature mask mean nothing to the layers that the plugin replaces.
+ncnn::Option Original::masked(ncnn::Option opt) const {
+  if ((layer_->featmask & 1) != 0) opt.use_fp16_arithmetic = false;
+  if ((layer_->featmask & 2) != 0) opt.use_fp16_packed = opt.use_fp16_storage = false;
+  if ((layer_->featmask & 4) != 0) opt.use_bf16_packed = opt.use_bf16_storage = false;
+  return opt;
+}
+
 int Original::create_pipeline(const ncnn::Option& opt) {
-  pipeline_options_ = opt;
-  return options_.is_lazy ? 0 : layer_->create_pipeline(opt);
+  pipeline_options_ = masked(opt);
+  return options_.is_lazy ? 0 : layer_->create_pipeline(pipeline_options_);
 }
 
 int Original::upload_model(ncnn::VkTransfer& cmd, const ncnn::Option& opt) {
-  upload_options_ = opt;
+  upload_options_ = masked(opt);
   VKNORM_TRY_NCNN(report(*layer_, weights_.upload(cmd, opt)));
-  return options_.is_lazy || !layer_->support_vulkan ? 0 : layer_->upload_model(cmd, opt);
+  return options_.is_lazy || !layer_->support_vulkan ? 0 : layer_->upload_model(cmd, upload_options_);
 }
 
 int Original::destroy_pipeline(const ncnn::Option& opt) {
-  return !options_.is_lazy || std::exchange(has_pipeline_, false) ? layer_->destroy_pipeline(opt) : 0;
+  return !options_.is_lazy || std::exchange(has_pipeline_, false) ? layer_->destroy_pipeline(masked(opt)) : 0;
 }
 
 int Original::prepare_late() {
@@ -121,21 +122,17 @@ int Original::prepare_late() {
 }
 
 int Original::run(GpuBlobs inputs, GpuBlobs& outputs, bool may_overwrite, ncnn::VkCompute& cmd,
-                  ncnn::Option opt) {
+                  const ncnn::Option& net_opt) {
   if (options_.is_lazy) VKNORM_TRY_NCNN(prepare_late());
-  // `opt` may come through the feature mask of a later layer.
-  using ncnn::Option;
-  for (const auto flag : {&Option::use_fp16_packed, &Option::use_fp16_storage, &Option::use_fp16_arithmetic,
-                          &Option::use_bf16_packed, &Option::use_bf16_storage})
-    opt.*flag = pipeline_options_.*flag;
+  ncnn::Option opt = masked(net_opt);
   opt.lightmode = may_overwrite;
 
   if (!layer_->support_vulkan) {
     HostBlobs argument(1);
     HostBlobs result(1);
-    VKNORM_TRY_NCNN(download(inputs[0], argument[0], cmd, opt));
-    VKNORM_TRY_NCNN(run(argument, result, opt));
-    cmd.record_upload(result[0], outputs[0], opt);
+    VKNORM_TRY_NCNN(download(inputs[0], argument[0], cmd, net_opt));
+    VKNORM_TRY_NCNN(run_batch(*layer_, argument, result, opt.blob_allocator, opt));
+    cmd.record_upload(result[0], outputs[0], net_opt);
     return outputs[0].empty() ? report(*layer_, out_of_memory()) : 0;
   }
   for (ncnn::VkMat& input : inputs) repack(*layer_, input, cmd, opt);
@@ -144,8 +141,26 @@ int Original::run(GpuBlobs inputs, GpuBlobs& outputs, bool may_overwrite, ncnn::
   return run_batch(*layer_, inputs, outputs, opt.blob_vkallocator, opt, cmd);
 }
 
-int Original::run(const HostBlobs& inputs, HostBlobs& outputs, const ncnn::Option& opt) const {
-  return run_batch(*layer_, inputs, outputs, opt.blob_allocator, opt);
+int Original::run_on_host(HostBlobs& table, const ncnn::Option& opt) const {
+  HostBlobs inputs;
+  for (const int bottom : layer_->bottoms) inputs.push_back(as_plain_floats(table[bottom], opt));
+  if (layer_->one_blob_only && inputs[0].empty()) return report(*layer_, invalid("the input blob is empty"));
+  HostBlobs outputs(layer_->tops.size());
+  VKNORM_TRY_NCNN(run_batch(*layer_, inputs, outputs, opt.blob_allocator, masked(opt)));
+  for (size_t position = 0; const int top : layer_->tops) table[top] = outputs[position++];
+  for (const int bottom : layer_->bottoms) {
+    if (opt.lightmode) table[bottom].release();
+  }
+  return 0;
+}
+
+ncnn::Mat as_plain_floats(const ncnn::Mat& blob, const ncnn::Option& opt) {
+  ncnn::Mat unpacked = blob;
+  if (blob.elempack > 1) ncnn::convert_packing(blob, unpacked, 1, opt);
+  if (unpacked.elembits() != 16) return unpacked;
+  const auto widen = opt.use_bf16_storage ? ncnn::cast_bfloat16_to_float32 : ncnn::cast_float16_to_float32;
+  widen(std::exchange(unpacked, {}), unpacked, opt);
+  return unpacked;
 }
 
 void repack(const ncnn::Layer& layer, ncnn::VkMat& blob, ncnn::VkCompute& cmd, const ncnn::Option& opt) {

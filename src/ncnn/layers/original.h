@@ -28,13 +28,15 @@ class Original {
 
   /// With `may_overwrite`, nobody else needs the first input. A layer that has no Vulkan version waits for
   /// all that has been recorded, and runs on the CPU.
-  int run(GpuBlobs inputs, GpuBlobs& outputs, bool may_overwrite, ncnn::VkCompute& cmd, ncnn::Option opt);
+  int run(GpuBlobs inputs, GpuBlobs& outputs, bool may_overwrite, ncnn::VkCompute& cmd,
+          const ncnn::Option& net_opt);
 
-  /// The inputs are in a type and packing that the layer takes.
-  int run(const HostBlobs& inputs, HostBlobs& outputs, const ncnn::Option& opt) const;
+  /// Takes its inputs from an Extractor's table of blobs on the host, and leaves its results there.
+  int run_on_host(HostBlobs& table, const ncnn::Option& opt) const;
 
  private:
   int prepare_late();
+  ncnn::Option masked(ncnn::Option opt) const;
 
   std::unique_ptr<ncnn::Layer> layer_;
   Options options_;
@@ -44,6 +46,16 @@ class Original {
   bool has_pipeline_ = false;
   bool must_upload_ = false;
 };
+
+/// Not every release has KV caches.
+bool is_kv_cache(const ncnn::VkMat& blob, const auto& opt) {
+  if constexpr (requires { opt.kvcache_vkallocator; })
+    return blob.allocator != nullptr && blob.allocator == opt.kvcache_vkallocator;
+  return false;
+}
+
+/// As Net hands it to a layer on the CPU that takes neither packs nor 16 bits.
+ncnn::Mat as_plain_floats(const ncnn::Mat& blob, const ncnn::Option& opt);
 
 /// Gives `blob` the packing that Net would give it for `layer`.
 void repack(const ncnn::Layer& layer, ncnn::VkMat& blob, ncnn::VkCompute& cmd, const ncnn::Option& opt);

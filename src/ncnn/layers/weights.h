@@ -45,8 +45,6 @@ class Weights {
 
   const std::vector<ncnn::Mat>& host() const { return host_; }
 
-  const ncnn::VkMat& device() const { return device_; }
-
   /// Absent if there is no such vector, and without memory until uploaded.
   std::optional<Tensor> tensor(size_t index) const {
     if (index >= host_.size()) return std::nullopt;

@@ -1,0 +1,183 @@
+// The part of PendingRun that follows ncnn's order of work, and its rules for the two tables of blobs.
+#include "ncnn/deferring/pending_run.h"
+
+namespace vknorm::plugin {
+namespace {
+
+thread_local PendingRun* innermost = nullptr;
+
+}  // namespace
+
+PendingRun::PendingRun(const Context& context, int owner)
+    : ledger_(context.ledger),
+      graph_(ledger_.graph),
+      blobs_(context.blobs),
+      cmd_(context.cmd),
+      opt_(blobs_.opt),
+      owner_(owner),
+      decisions_(owner < 0 ? nullptr : &ledger_.regions.at(owner)),
+      outer_(std::exchange(innermost, this)) {
+  // So that most runs allocate only once.
+  const size_t room = decisions_ != nullptr ? 2 * decisions_->region().nodes.size() + 2 : 0;
+  run_.reserve(room);
+  slots_.reserve(room);
+  entries_.reserve(2 * room);
+}
+
+// Data is left only after a failure. It goes back, and a later extraction can go on from there.
+PendingRun::~PendingRun() {
+  for (const Entry& entry : entries_) {
+    if (slots_[entry.value].uses > 0 && !blobs_.has(entry.blob))
+      blobs_.gpu[entry.blob] = slots_[entry.value].data;
+  }
+  PendingRun** link = &innermost;
+  while (*link != this) link = &(*link)->outer_;
+  *link = outer_;
+}
+
+PendingRun* PendingRun::find(const Extraction& blobs, int owner) {
+  PendingRun* run = owner < 0 ? nullptr : innermost;
+  while (run != nullptr && (run->owner_ != owner || &run->blobs_ != &blobs)) run = run->outer_;
+  return run;
+}
+
+int PendingRun::run_layer(const Context& context, const Node& node, int wanted) {
+  std::optional<PendingRun> own;
+  PendingRun* run = find(context.blobs, node.owner);
+  if (run == nullptr) run = &own.emplace(context, node.owner);
+  // ncnn asks for a Split that is noted already if a layer outside the region needs its sum.
+  const auto is_promised = [&](int top) { return run->promise_of(top) != nullptr; };
+  if (std::ranges::none_of(node.layer->tops, is_promised)) VKNORM_TRY_NCNN(run->note_layer(node, wanted));
+  return run->keep_promises();
+}
+
+int PendingRun::note_layer(const Node& node, int wanted) {
+  const std::vector<int>& tops = node.layer->tops;
+  if (decisions_ != nullptr && node.index == decisions_->region().nodes.back()) decisions_->begin_inference();
+  VKNORM_TRY_NCNN(prepare_inputs(node));
+  if (!node.layer->support_vulkan && !(node.is_moved() && can_run_on_gpu(node, wanted)))
+    return run_on_host(node);
+  if (decisions_ == nullptr && node.type != type::Split) return run_at_once(node);
+
+  Value value = {.node = &node};
+  for (size_t position = 0; const int blob : node.layer->bottoms) {
+    if (node.type != type::Split && promise_of(blob) == nullptr && blobs_.gpu[blob].empty())
+      return report(*node.layer, invalid("an input blob is empty"));
+    ++slots_[value.inputs[position++] = value_of(blob)].uses;
+  }
+  for (const int blob : node.layer->bottoms) use_up(blob);
+  if (node.type == type::MemoryData && !node.weights->host().empty()) value.constant = node.index;
+  if (is_reshape(node) && graph_.is_constant(node.top())) value.constant = run_[value.inputs[0]].constant;
+  const int result = node.type == type::Split ? value.inputs[0] : add_value(value);
+  if (decisions_ == nullptr) repack(*node.layer, slots_[result].data, cmd_, opt_);
+
+  // A Split that runs overwrites those of its tops that were fed, and their readers must see that.
+  const bool overwrites = std::ranges::any_of(tops, [&](int top) { return blobs_.has(top); });
+  for (const int top : tops) {
+    // A chain needs to know its constants, so each goes back to the MemoryData for itself.
+    const std::vector<int>& readers = graph_.edges[top].readers;
+    const bool is_for_chain =
+        run_[result].constant >= 0 && !readers.empty() && graph_.nodes[readers[0]].is_in_chain;
+    if (is_for_chain && top != wanted && opt_.lightmode && !overwrites) continue;
+    entries_.push_back({top, result, true});
+    ++slots_[result].uses;
+  }
+  if (node.type == type::Split) drop_use(result);
+  return overwrites ? keep_promises() : 0;
+}
+
+int PendingRun::prepare_inputs(const Node& node) {
+  std::list<PendingRun> sums;
+  for (const int blob : node.layer->bottoms) {
+    if (!blobs_.has(blob) && promise_of(blob) == nullptr) VKNORM_TRY_NCNN(prepare(blob, sums));
+    if (!node.layer->support_vulkan || blobs_.gpu[blob].dims != 0 || blobs_.host[blob].dims == 0) continue;
+    cmd_.record_upload(blobs_.host[blob], blobs_.gpu[blob], opt_);
+    if (opt_.lightmode) blobs_.host[blob].release();
+  }
+  for (PendingRun& sum : sums) VKNORM_TRY_NCNN(sum.keep_promises());
+  return 0;
+}
+
+int PendingRun::prepare(int blob, std::list<PendingRun>& sums) {
+  const Node* producer = graph_.producer(blob);
+  const Context context = {ledger_, blobs_, cmd_};
+  if (producer == nullptr || !ledger_.originals[producer->index])
+    return blobs_.extract(blob, ncnn::VkMat(), cmd_);
+  if (decisions_ != nullptr && (producer->owner == owner_ || graph_.is_constant(blob)))
+    return note_layer(*producer, blob);
+  // In `sum + f(norm(sum))`, the sum is asked for first. It waits while the other bottoms are computed, so
+  // that the norm's call can store it.
+  if (producer->type == type::Split && producer->owner >= 0 && find(blobs_, producer->owner) == nullptr)
+    return sums.emplace_back(context, producer->owner).note_layer(*producer, blob);
+  return producer->is_moved() ? run_layer(context, *producer, blob)
+                              : blobs_.extract(blob, ncnn::VkMat(), cmd_);
+}
+
+// Wherever a program could tell that the layer has moved, it runs on the CPU as in stock ncnn. That is so for
+// an input on the host, which 16 bits would round, and for a result that remains in the Extractor: a Mat that
+// is fed over that would be ignored if it had a copy on the GPU.
+bool PendingRun::can_run_on_gpu(const Node& moved, int wanted) {
+  if (!opt_.lightmode || (wanted == kNoBlob && !graph_.edges[moved.top()].readers.empty())) return false;
+  ncnn::Mat& on_host = blobs_.host[moved.bottom()];
+  ncnn::VkMat& on_gpu = blobs_.gpu[moved.bottom()];
+  if (on_host.dims != 0 && moved.type == type::MVN) {
+    // It is worth the upload, which need not round.
+    cmd_.record_upload(as_plain_floats(std::exchange(on_host, {}), opt_), on_gpu = {}, in_fp32(opt_));
+    return true;
+  }
+  return on_host.dims == 0 && (on_gpu.empty() || on_gpu.elembits() == 8 * element_bytes(storage_type(opt_)));
+}
+
+int PendingRun::run_on_host(const Node& node) {
+  VKNORM_TRY_NCNN(keep_promises());
+  for (const int blob : node.layer->bottoms) {
+    if (blobs_.host[blob].dims != 0 || blobs_.gpu[blob].empty()) continue;
+    VKNORM_TRY_NCNN(download(blobs_.gpu[blob], blobs_.host[blob], cmd_, opt_));
+    if (opt_.lightmode) blobs_.gpu[blob].release();
+  }
+  return ledger_.originals[node.index]->run_on_host(blobs_.host, opt_);
+}
+
+/// For a layer outside all regions, which may have any number of blobs.
+int PendingRun::run_at_once(const Node& node) {
+  GpuBlobs inputs;
+  for (const int blob : node.layer->bottoms) inputs.push_back(blobs_.gpu[blob]);
+  const bool is_last_use = !inputs.empty() && opt_.lightmode && has_references(inputs[0], 2);
+  GpuBlobs outputs(node.layer->tops.size());
+  VKNORM_TRY_NCNN(ledger_.originals[node.index]->run(std::move(inputs), outputs, is_last_use, cmd_, opt_));
+  for (size_t position = 0; const int top : node.layer->tops) blobs_.gpu[top] = outputs[position++];
+  for (const int blob : node.layer->bottoms) use_up(blob);
+  return 0;
+}
+
+/// The copies that a Split has made are one value.
+int PendingRun::value_of(int blob) {
+  if (const Entry* promise = promise_of(blob)) return promise->value;
+  const ncnn::VkMat& data = blobs_.gpu[blob];
+  const BlobShape shape(data, storage_type(opt_));
+  int value = 0;
+  while (value < std::ssize(run_) &&
+         (data.empty() || slots_[value].data.data != data.data ||
+          slots_[value].data.buffer_offset() != data.buffer_offset() || run_[value].shape != shape))
+    ++value;
+  if (value == std::ssize(run_)) add_value({.shape = shape}, data);
+  entries_.push_back({blob, value, false});
+  return value;
+}
+
+/// As ncnn does with the bottoms of a layer that has run.
+void PendingRun::use_up(int blob) {
+  if (opt_.lightmode || is_kv_cache(blobs_.gpu[blob], opt_)) blobs_.gpu[blob].release();
+  Entry* promise = opt_.lightmode ? promise_of(blob) : nullptr;
+  if (promise == nullptr) return;
+  promise->is_promised = false;
+  drop_use(promise->value);
+}
+
+PendingRun::Entry* PendingRun::promise_of(int blob) {
+  const auto is_it = [&](const Entry& entry) { return entry.blob == blob && entry.is_promised; };
+  const auto entry = std::find_if(entries_.rbegin(), entries_.rend(), is_it);
+  return entry == entries_.rend() ? nullptr : &*entry;
+}
+
+}  // namespace vknorm::plugin
