@@ -1,4 +1,5 @@
 // The plugin for stock ncnn (link vknorm::ncnn). <vknorm/ncnn_c_api.h> has the same for ncnn's C API.
+// This header is C++11, so that a program keeps the standard that it has.
 #pragma once
 
 #include <cstdio>
@@ -37,6 +38,16 @@ int load_param(ncnn::Net& net, const char* path, const LoadOptions& options = {}
 int load_param(ncnn::Net& net, std::FILE* file, const LoadOptions& options = {});
 int load_param_bin(ncnn::Net& net, const char* path, const LoadOptions& options = {});
 int load_param_bin(ncnn::Net& net, std::FILE* file, const LoadOptions& options = {});
+#ifdef _WIN32
+int load_param(ncnn::Net& net, const wchar_t* path, const LoadOptions& options = {});
+int load_param_bin(ncnn::Net& net, const wchar_t* path, const LoadOptions& options = {});
+#endif
+#endif
+#if NCNN_PLATFORM_API && __ANDROID_API__ >= 9
+int load_param(ncnn::Net& net, AAsset* asset, const LoadOptions& options = {});
+int load_param(ncnn::Net& net, AAssetManager* assets, const char* path, const LoadOptions& options = {});
+int load_param_bin(ncnn::Net& net, AAsset* asset, const LoadOptions& options = {});
+int load_param_bin(ncnn::Net& net, AAssetManager* assets, const char* path, const LoadOptions& options = {});
 #endif
 
 /// Layers that now run as one.

@@ -31,6 +31,10 @@ int vknorm_ncnn_load_param_bin_datareader(ncnn_net_t net, ncnn_datareader_t read
 #if NCNN_STDIO
 int vknorm_ncnn_load_param(ncnn_net_t net, const char* path, const vknorm_ncnn_options* options);
 int vknorm_ncnn_load_param_bin(ncnn_net_t net, const char* path, const vknorm_ncnn_options* options);
+#ifdef _WIN32
+int vknorm_ncnn_load_param_w(ncnn_net_t net, const wchar_t* path, const vknorm_ncnn_options* options);
+int vknorm_ncnn_load_param_bin_w(ncnn_net_t net, const wchar_t* path, const vknorm_ncnn_options* options);
+#endif
 #endif
 
 /* Writes the lines of vknorm::describe_fusions, and returns their length, as snprintf does. */

@@ -38,7 +38,7 @@ struct Required {
 /// Runs the body of an entry point unless a required pointer is null, and keeps the message of a failure.
 template <typename Body>
 vknorm_status enter(std::initializer_list<Required> required, Body body) {
-  const auto* missing = std::ranges::find(required, nullptr, &Required::pointer);
+  const auto missing = std::ranges::find(required, nullptr, &Required::pointer);
   const Status status = missing == required.end() ? body() : invalid(missing->name, " is null");
   if (!status.ok()) std::snprintf(last_error, sizeof(last_error), "%s", status.message().c_str());
   return static_cast<vknorm_status>(status.code());

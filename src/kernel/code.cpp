@@ -130,7 +130,7 @@ Id Code::fold(Opcode opcode, Id type, const Ids& operands) {
     return statements_[a].operands[0];
   }
   if (opcode == kUMod && bits_of(b) == 1U) return constant(type, 0);
-  const auto* identity = std::ranges::find(kIdentities, opcode, &Identity::opcode);
+  const auto identity = std::ranges::find(kIdentities, opcode, &Identity::opcode);
   if (identity == std::end(kIdentities)) return 0;
   const auto [variable, bits] =
       identity->commutes && bits_of(a) ? std::pair(b, bits_of(a)) : std::pair(a, bits_of(b));

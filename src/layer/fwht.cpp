@@ -21,7 +21,7 @@ bool has_order(int64_t size, int order) {
 
 /// Padding with zeros would not be a rotation, so the message offers what would.
 Status refuse_size(int64_t size, int order) {
-  const auto* fitting = std::ranges::find_if(kOrders, [size](int other) { return has_order(size, other); });
+  const auto fitting = std::ranges::find_if(kOrders, [size](int other) { return has_order(size, other); });
   const std::string advice = fitting == kOrders.end() ? "no order (12, 20, 28 or 40) fits it, so use"
                                                       : "use order " + std::to_string(*fitting) + ", or";
   return invalid("size ", size, " is not ", order == 1 ? "" : "order " + std::to_string(order) + " times ",

@@ -8,7 +8,7 @@ add_library(vknorm_ncnn STATIC
   fusion/call_axes.cpp fusion/decisions.cpp fusion/neighbours.cpp fusion/program_writer.cpp fusion/region.cpp
   fusion/run.cpp fusion/space.cpp
   deferring/install.cpp deferring/pending_walk.cpp deferring/pending_work.cpp
-  c_api.cpp entry_points.cpp)
+  c_api.cpp entry_points.cpp loaders.cpp)
 add_library(vknorm::ncnn ALIAS vknorm_ncnn)
 # Exceptions and RTTI are as ncnn has them, since a host may use dynamic_cast on a net's layers.
 vknorm_library(vknorm_ncnn)

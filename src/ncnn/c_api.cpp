@@ -66,6 +66,16 @@ int vknorm_ncnn_load_param(ncnn_net_t net, const char* path, const vknorm_ncnn_o
 int vknorm_ncnn_load_param_bin(ncnn_net_t net, const char* path, const vknorm_ncnn_options* options) {
   return load_with<int>(vknorm::load_param_bin, net, path, options);
 }
+
+#ifdef _WIN32
+int vknorm_ncnn_load_param_w(ncnn_net_t net, const wchar_t* path, const vknorm_ncnn_options* options) {
+  return load_with<int>(vknorm::load_param, net, path, options);
+}
+
+int vknorm_ncnn_load_param_bin_w(ncnn_net_t net, const wchar_t* path, const vknorm_ncnn_options* options) {
+  return load_with<int>(vknorm::load_param_bin, net, path, options);
+}
+#endif
 #endif
 
 int vknorm_ncnn_load_param_memory(ncnn_net_t net, const char* text, const vknorm_ncnn_options* options) {

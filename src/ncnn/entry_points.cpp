@@ -1,5 +1,4 @@
-// The functions of <vknorm/ncnn.h>.
-#include <cstring>
+// The functions of <vknorm/ncnn.h>, but for the loaders that only make a reader, which are in loaders.cpp.
 #include <map>
 
 #include "ncnn/deferring/install.h"
@@ -97,19 +96,6 @@ int load(ncnn::Net& net, const ncnn::DataReader& reader, Encoding encoding, cons
   return status.ok() ? 0 : refuse_to_load(net, status.message());
 }
 
-#if NCNN_STDIO
-int load_file(ncnn::Net& net, const char* path, Encoding encoding, const LoadOptions& options) {
-  std::FILE* file = std::fopen(path, "rb");
-  if (file == nullptr) {
-    plugin::log_error(concat("cannot open ", path, ": ", std::strerror(errno)));
-    return -1;
-  }
-  const int code = load(net, ncnn::DataReaderFromStdio(file), encoding, options);
-  std::fclose(file);
-  return code;
-}
-#endif
-
 }  // namespace
 
 int load_param(ncnn::Net& net, const ncnn::DataReader& reader, const LoadOptions& options) {
@@ -119,35 +105,6 @@ int load_param(ncnn::Net& net, const ncnn::DataReader& reader, const LoadOptions
 int load_param_bin(ncnn::Net& net, const ncnn::DataReader& reader, const LoadOptions& options) {
   return load(net, reader, Encoding::binary, options);
 }
-
-int load_param_mem(ncnn::Net& net, const char* text, const LoadOptions& options) {
-  const auto* next = reinterpret_cast<const unsigned char*>(text);
-  return load_param(net, ncnn::DataReaderFromMemory(next), options);
-}
-
-size_t load_param(ncnn::Net& net, const unsigned char* bytes, const LoadOptions& options) {
-  const unsigned char* next = bytes;
-  load_param_bin(net, ncnn::DataReaderFromMemory(next), options);
-  return static_cast<size_t>(next - bytes);
-}
-
-#if NCNN_STDIO
-int load_param(ncnn::Net& net, const char* path, const LoadOptions& options) {
-  return load_file(net, path, Encoding::text, options);
-}
-
-int load_param_bin(ncnn::Net& net, const char* path, const LoadOptions& options) {
-  return load_file(net, path, Encoding::binary, options);
-}
-
-int load_param(ncnn::Net& net, std::FILE* file, const LoadOptions& options) {
-  return load_param(net, ncnn::DataReaderFromStdio(file), options);
-}
-
-int load_param_bin(ncnn::Net& net, std::FILE* file, const LoadOptions& options) {
-  return load_param_bin(net, ncnn::DataReaderFromStdio(file), options);
-}
-#endif
 
 Report report_fusions(const ncnn::Net& net) {
   return plugin::report_on(net);

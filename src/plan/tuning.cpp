@@ -145,7 +145,7 @@ Result<Tuning> parse_tuning(std::string_view text, const Tuning& base) {
     text.remove_prefix(std::min(setting.size() + 1, text.size()));
     const std::string_view name = setting.substr(0, setting.find('='));
     const std::string_view number = setting.substr(std::min(name.size() + 1, setting.size()));
-    const auto* field = std::ranges::find(kFields, name, &Field::name);
+    const auto field = std::ranges::find(kFields, name, &Field::name);
     if (field == kFields.end())
       return invalid("tuning has no field '", name, "'; the fields are ", to_string(base));
     const char* end = number.data() + number.size();

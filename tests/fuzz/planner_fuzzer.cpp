@@ -18,8 +18,8 @@ using namespace conformance;
 /// Near a power of two, of either sign.
 int64_t edgy(const Choose& choose) {
   const uint64_t power = uint64_t{1} << choose(64);
-  const uint64_t near = power + static_cast<uint64_t>(choose(9)) - 4;
-  return static_cast<int64_t>(choose(16) == 15 ? 0 - near : near);
+  const uint64_t nearby = power + static_cast<uint64_t>(choose(9)) - 4;
+  return static_cast<int64_t>(choose(16) == 15 ? 0 - nearby : nearby);
 }
 
 void spoil(const Choose& choose, Operation& operation) {

@@ -151,7 +151,7 @@ TEST(NcnnOptions, CpuNormsGiveTheStockBitsWhenPackedAndInBf16) {
         TestNet ours(sample.model, setup);
         setup.plugin = false;
         TestNet stock(sample.model, setup);
-        EXPECT_TRUE(near(ours.run({sample.feed}).blobs[0], stock.run({sample.feed}).blobs[0], 0))
+        EXPECT_TRUE(is_near(ours.run({sample.feed}).blobs[0], stock.run({sample.feed}).blobs[0], 0))
             << sample.model.layers[0];
         EXPECT_EQ(ours.net().layers()[1]->support_packing, stock.net().layers()[1]->support_packing);
       }
@@ -211,7 +211,7 @@ TEST(NcnnAxes, DefaultParametersAreThoseOfTheCpu) {
     const Feed feed = {"x", {.shape = {4, 6, 5}}, noise(120, 1)};
     const Outcome ours = TestNet({{line}}).run({feed});
     const Outcome cpu = TestNet({{line}}, {.opt = cpu_options(), .plugin = false}).run({feed});
-    EXPECT_TRUE(near(ours.blobs[0], cpu.blobs[0], 1e-5)) << line;
+    EXPECT_TRUE(is_near(ours.blobs[0], cpu.blobs[0], 1e-5)) << line;
     EXPECT_EQ(ours.dispatches, 1);
   }
 }

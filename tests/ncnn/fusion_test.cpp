@@ -103,7 +103,7 @@ void expect_stock_result(const Graph& graph, const std::vector<Feed>& feeds, con
   ASSERT_EQ(got.code, 0);
   EXPECT_EQ(got.shapes, expected.shapes);
   for (size_t index = 0; index < graph.outputs.size(); ++index) {
-    EXPECT_TRUE(near(got.blobs[index], expected.blobs[index], tolerance)) << graph.outputs[index];
+    EXPECT_TRUE(is_near(got.blobs[index], expected.blobs[index], tolerance)) << graph.outputs[index];
   }
 }
 

@@ -49,7 +49,7 @@ struct Inference : ncnn::Extractor {
 
 /// For results that are written to three digits, and stored in f16.
 ::testing::AssertionResult about(const Values& got, const Values& expected) {
-  return near(got, expected, 2e-3);
+  return is_near(got, expected, 2e-3);
 }
 
 Values times(Values values, double factor) {
@@ -214,7 +214,7 @@ TEST(NcnnLikeStock, NormalizesABlobWithRoomBetweenItsChannels) {
     Inference inference(net, {});
     inference.set_light_mode(false);
     inference.input("x", used);
-    EXPECT_TRUE(near(inference["y"], Values(24, 1), 1e-6));
+    EXPECT_TRUE(is_near(inference["y"], Values(24, 1), 1e-6));
   }
 }
 

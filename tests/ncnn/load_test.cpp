@@ -114,7 +114,7 @@ TEST(NcnnLoad, TakesTheWeightsOfASecondLoadModel) {
     const std::array<float, 5> weights = {scale, scale, 2, 3, 4};
     ASSERT_EQ(net.net().load_model(reinterpret_cast<const unsigned char*>(weights.data())), sizeof weights);
     const Outcome outcome = net.run({{"x", {.shape = {4}}, {1, 1, 1, 1}}});
-    EXPECT_TRUE(near(outcome.blobs[0], {scale * scale / 2, scale, 1.5 * scale, 2 * scale}, 1e-6));
+    EXPECT_TRUE(is_near(outcome.blobs[0], {scale * scale / 2, scale, 1.5 * scale, 2 * scale}, 1e-6));
     EXPECT_EQ(describe_fusions(net.net()), "1 Normalize+Mul\n");
   }
 }
@@ -129,7 +129,7 @@ TEST(NcnnLoad, FusesNothingAcrossAKeptBlob) {
   const Model weighted = model_of_script("n = RMSNorm x 0=4 1=0.0 2=0; w = const 4; y = mul n w");
   const TestNet net(weighted, {.load = LoadOptions{.keep = {"w"}}});
   const Outcome outcome = net.run({{"x", {.shape = {4}}, {2, 2, 2, 2}}, {"w", {.shape = {4}}, {1, 2, 3, 4}}});
-  EXPECT_TRUE(near(outcome.blobs[0], {1, 2, 3, 4}, 1e-6));
+  EXPECT_TRUE(is_near(outcome.blobs[0], {1, 2, 3, 4}, 1e-6));
   EXPECT_EQ(net.fused_dispatches(), 1);
 }
 

@@ -41,13 +41,13 @@ TEST_P(NcnnParams, WholeFloatsAreIntegers) {
            {"InstanceNorm", "0=4.0 2=1.0", "0=4 2=1"},
            {"FWHT", "0=2.0 1=4.0 2=1.0 3=1.0 4=8.0", "0=2 1=4 2=1 3=1 4=8"},
            {"FWHT", "0=-3.0", "0=-3"}}) {
-    EXPECT_TRUE(near(result(type, floats), result(type, integers), 0)) << type << ' ' << floats;
+    EXPECT_TRUE(is_near(result(type, floats), result(type, integers), 0)) << type << ' ' << floats;
   }
 }
 
 TEST_P(NcnnParams, AnIntegerEpsMeansWhatItDoesToTheCurrentNcnn) {
-  EXPECT_TRUE(
-      near(result("RMSNorm", "1=1 2=0"), result("RMSNorm", is_binary() ? "1=0.0 2=0" : "1=1.0 2=0"), 1e-6));
+  EXPECT_TRUE(is_near(result("RMSNorm", "1=1 2=0"),
+                      result("RMSNorm", is_binary() ? "1=0.0 2=0" : "1=1.0 2=0"), 1e-6));
 }
 
 TEST_P(NcnnParams, OtherValuesAreRefusedByTheirId) {
@@ -74,7 +74,7 @@ TEST_P(NcnnParams, ANegativeEpsIsLeftToNcnn) {
                                      {"GroupNorm", "1=4 2=-0.125"}}) {
     const Model model = {{std::string(type) + " n 1 1 x y " + params}, noise(16, 2)};
     const Outcome stock = TestNet(model, {.opt = cpu_options(), .plugin = false}).run({feed});
-    EXPECT_TRUE(near(result(type, params), stock.blobs[0], 1e-5)) << type;
+    EXPECT_TRUE(is_near(result(type, params), stock.blobs[0], 1e-5)) << type;
   }
 }
 

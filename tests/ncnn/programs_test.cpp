@@ -99,7 +99,7 @@ TEST_F(NcnnOwnLayers, ABinaryFileThatMayMeanOneGetsAWarning) {
 
   EXPECT_THAT(log_with({.binary = true, .after_registering = registering("Own")}),
               HasSubstr("index 0 is FWHT; if the file means the program's own layer, register that before"));
-  EXPECT_TRUE(near(outcome.blobs[0], feed_.values, 1e-6));
+  EXPECT_TRUE(is_near(outcome.blobs[0], feed_.values, 1e-6));
   EXPECT_THAT(log_with({.binary = true, .before_registering = registering("Own")}), Not(HasSubstr("vknorm")));
   EXPECT_THAT(outcome.blobs[0], Each(7));
   EXPECT_THAT(log_with({.binary = true}), Not(HasSubstr("vknorm")));
@@ -163,7 +163,7 @@ TEST_F(NcnnPrograms, MayDestroyAndCreateALayersPipeline) {
     ASSERT_EQ(layer->create_pipeline(net.net().opt), 0);
   }
   const Outcome again = net.run({feed});
-  EXPECT_TRUE(near(again.blobs[0], expected.blobs[0], 0));
+  EXPECT_TRUE(is_near(again.blobs[0], expected.blobs[0], 0));
   EXPECT_EQ(again.dispatches, 3);
   EXPECT_EQ(net.fused_dispatches(), 1);
 }

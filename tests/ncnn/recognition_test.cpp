@@ -181,7 +181,7 @@ class NcnnRecognition : public ::testing::TestWithParam<Spelling> {
     ASSERT_EQ(got.code, 0);
     EXPECT_EQ(got.shapes, expected.shapes);
     for (size_t index = 0; index < outputs.size(); ++index)
-      EXPECT_TRUE(near(got.blobs[index], expected.blobs[index], tolerance)) << outputs[index];
+      EXPECT_TRUE(is_near(got.blobs[index], expected.blobs[index], tolerance)) << outputs[index];
 
     const std::string report = describe_fusions(net.net());
     const size_t end = spelling.report.find("...");

@@ -67,7 +67,7 @@ void expect_stock_result(const Model& model, const TestNet& net) {
   const Outcome got = net.run(kFeeds);
   ASSERT_EQ(got.code, 0);
   EXPECT_EQ(got.shapes, expected.shapes);
-  EXPECT_TRUE(near(got.blobs[0], expected.blobs[0], 2e-5));
+  EXPECT_TRUE(is_near(got.blobs[0], expected.blobs[0], 2e-5));
 }
 
 TEST(NcnnSafetyNet, RunsTheOriginalLayersIfTheDriverRefusesOurPipelines) {

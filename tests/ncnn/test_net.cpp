@@ -320,7 +320,7 @@ Sample make_sample(const Operation& operation, const BlobSpec& spec, const std::
   return {operation, model, {"x", spec, inputs.input}, inputs};
 }
 
-::testing::AssertionResult near(const Values& got, const Values& expected, double tolerance) {
+::testing::AssertionResult is_near(const Values& got, const Values& expected, double tolerance) {
   if (got.empty() || got.size() != expected.size()) {
     return ::testing::AssertionFailure() << got.size() << " values instead of " << expected.size();
   }

@@ -137,7 +137,7 @@ Sample make_sample(const Operation& operation, const BlobSpec& spec, const std::
                    bool affine = true);
 
 /// Whether `got` is `expected`, to within tolerance * (1 + |expected|).
-::testing::AssertionResult near(const Values& got, const Values& expected, double tolerance);
+::testing::AssertionResult is_near(const Values& got, const Values& expected, double tolerance);
 
 /// What ncnn logs during `action`.
 template <typename Action>

@@ -44,11 +44,11 @@ int64_t positive(const std::string& text) {
 
 Result<SuiteCase> parse_case(std::map<std::string, std::string> row) {
   SuiteCase parsed{.name = row["name"]};
-  const auto* op = std::ranges::find(kOperators, row["op"], &Operator::name);
+  const auto op = std::ranges::find(kOperators, row["op"], &Operator::name);
   if (op == kOperators.end()) return invalid("unknown op '", row["op"], "'");
   parsed.op = static_cast<Op>(op - kOperators.begin());
   if (!row["variant"].empty()) {
-    const auto* variant = std::ranges::find(kVariantNames, row["variant"]);
+    const auto variant = std::ranges::find(kVariantNames, row["variant"]);
     if (variant == kVariantNames.end()) return invalid("unknown variant '", row["variant"], "'");
     parsed.variant = static_cast<Variant>(variant - kVariantNames.begin());
   }
