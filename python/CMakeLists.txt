@@ -25,8 +25,9 @@ set_target_properties(vknorm_python_ncnn PROPERTIES OUTPUT_NAME ncnn UNITY_BUILD
 
 foreach(module vknorm_python vknorm_python_ncnn)
   vknorm_warnings(${module})
-  if(NOT SKBUILD AND NOT MSVC)
-    target_compile_options(${module} PRIVATE -O0)  # They are only for the tests, and compile in half the time.
+  # The modules only pass calls on, and are slow to optimize. Outside a wheel they are only for the tests.
+  if(NOT MSVC)
+    target_compile_options(${module} PRIVATE $<IF:$<BOOL:${SKBUILD}>,-O1,-O0>)
   endif()
 endforeach()
 
