@@ -23,6 +23,11 @@ function(vknorm_library target)
   vknorm_warnings(${target})
   set_target_properties(${target} PROPERTIES C_VISIBILITY_PRESET hidden CXX_VISIBILITY_PRESET hidden
                         VISIBILITY_INLINES_HIDDEN ON POSITION_INDEPENDENT_CODE ON)
+  if(VKNORM_ON_DEMAND)
+    set_target_properties(${target} PROPERTIES EXCLUDE_FROM_ALL ON)
+  endif()
+  # Many of ncnn's hosts turn fast math on for their whole build, and it would delete our checks for NaN.
+  target_compile_options(${target} PRIVATE $<IF:$<BOOL:${MSVC}>,/fp:precise,-fno-fast-math>)
 endfunction()
 
 # For sources that include CLI11, whose templates take longer to optimize than the rest of a program to compile.

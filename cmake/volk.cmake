@@ -1,9 +1,13 @@
 # vknorm_add_volk(<target>) compiles volk into <target>, whose sources may then include <private_volk.h>.
 
 find_path(VKNORM_VULKAN_INCLUDE_DIR vulkan/vulkan.h HINTS ENV VULKAN_SDK PATH_SUFFIXES include
-          PATHS /usr CMAKE_FIND_ROOT_PATH_BOTH REQUIRED)
+          PATHS /usr CMAKE_FIND_ROOT_PATH_BOTH)
 find_path(VKNORM_VOLK_DIR volk.c HINTS ENV VULKAN_SDK PATH_SUFFIXES include include/volk
-          PATHS /usr CMAKE_FIND_ROOT_PATH_BOTH REQUIRED)
+          PATHS /usr CMAKE_FIND_ROOT_PATH_BOTH)
+set(VKNORM_HAS_VOLK OFF)
+if(VKNORM_VOLK_DIR AND VKNORM_VULKAN_INCLUDE_DIR)
+  set(VKNORM_HAS_VOLK ON)
+endif()
 
 function(vknorm_add_volk target)
   # The headers serve any platform, but their folder may be /usr/include, which a cross compiler must not see.

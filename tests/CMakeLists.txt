@@ -18,14 +18,14 @@ add_executable(vknorm_planner_tests
                planner/choices_test.cpp planner/families_test.cpp planner/invented_device.cpp
                planner/limits_test.cpp ${PROJECT_SOURCE_DIR}/tools/other_gpus/cases.cpp
                planner/pipelines_test.cpp planner/probe_test.cpp planner/repeats_test.cpp
-               planner/specializer_test.cpp planner/variants_test.cpp
+               planner/shader_module_test.cpp planner/specializer_test.cpp planner/variants_test.cpp
                properties/coverage.cpp properties/plan_properties.cpp)
 target_link_libraries(vknorm_planner_tests PRIVATE vknorm_test_support GTest::gtest_main rapidcheck)
-get_target_property(modules vknorm MANUALLY_ADDED_DEPENDENCIES)
-list(TRANSFORM modules REPLACE "^vknorm_shader_" "")
-list(JOIN modules " " modules)
-set_source_files_properties(planner/variants_test.cpp PROPERTIES
-                            COMPILE_DEFINITIONS "VKNORM_BUILT_MODULES=\"${modules}\"")
+vknorm_use_shaders(vknorm_planner_tests)
+if(VKNORM_COMPILE_SHADERS)
+  set_source_files_properties(planner/shader_module_test.cpp PROPERTIES
+                              COMPILE_DEFINITIONS "VKNORM_SPIRV_DIR=\"${VKNORM_SHADERS_DIR}\"")
+endif()
 set_source_files_properties(planner/specializer_test.cpp PROPERTIES COMPILE_DEFINITIONS
                             "VKNORM_SPIRV_VAL=\"${VKNORM_SPIRV_VAL}\";VKNORM_SPIRV_OPT=\"${VKNORM_SPIRV_OPT}\"")
 vknorm_warnings(vknorm_planner_tests)

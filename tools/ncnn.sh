@@ -4,18 +4,38 @@
 
 ncnn_release=20261020
 ncnn_sha256=ad8cdd63e9755cfa8e23b9b6d9ce46156077d80298a89e7c3ba325ffccfca200
-ncnn_options=(
-  -DCMAKE_BUILD_TYPE=Release "-DCMAKE_CXX_FLAGS_RELEASE=-O2 -DNDEBUG" -DCMAKE_INSTALL_LIBDIR=lib
-  -DNCNN_VERSION="$ncnn_release" -DNCNN_VULKAN=ON -DNCNN_INT8=ON -DNCNN_PIXEL=ON
-  -DNCNN_BUILD_BENCHMARK=OFF -DNCNN_BUILD_EXAMPLES=OFF -DNCNN_BUILD_TOOLS=OFF
-  # Each further instruction set compiles the CPU layers once more, and the plugin is about the GPU.
-  -DNCNN_RUNTIME_CPU=OFF -DNCNN_AVX=OFF -DNCNN_FMA=OFF -DNCNN_FMA4=OFF -DNCNN_XOP=OFF -DNCNN_F16C=OFF
-  -DNCNN_AVX2=OFF -DNCNN_AVX512=OFF -DNCNN_ARM82=OFF
-)
-ncnn_name=ncnn-1.0.$ncnn_release
 ncnn_cache=${VKNORM_CACHE:-${XDG_CACHE_HOME:-~/.cache}/vknorm}
 [[ $ncnn_cache == /* ]] || ncnn_cache=$PWD/$ncnn_cache
-ncnn_prefix=$ncnn_cache/ncnn-$ncnn_release-$(uname -m)-$(cksum <<<"${ncnn_options[*]}" | cut -d' ' -f1)
+
+# Without F16C, each trip of a blob to the CPU is slower than in ncnn's own releases, which would flatter the plugin.
+ncnn_host_options=()
+if [ "$(grep -s -m1 '^flags' /proc/cpuinfo | grep -owE 'avx2|f16c|fma' | wc -l)" -eq 3 ]; then
+  ncnn_host_options=(-DNCNN_AVX=ON -DNCNN_FMA=ON -DNCNN_F16C=ON -DNCNN_AVX2=ON -DNCNN_AVXVNNI=OFF
+    -DNCNN_AVXVNNIINT8=OFF -DNCNN_AVXVNNIINT16=OFF -DNCNN_AVXNECONVERT=OFF)
+fi
+
+# select_ncnn <release> makes that the one which the functions below get, and which $ncnn_prefix names. There is no
+# way back to the default, so choose an older one in a subshell.
+select_ncnn() {
+  case $1 in
+    "$ncnn_release") ;;
+    20260114) ncnn_sha256=2a5016079b392b2608a0656a884d880bae5175a9534718dd0ea0e2fabe6bec4f ;;
+    20260526) ncnn_sha256=282f0f4a1beec1f5212aa0d22c00737418645055f33c2d2082922931cdbdc537 ;;
+    *) echo "tools/ncnn.sh has no SHA-256 for ncnn $1" >&2 && return 2 ;;
+  esac
+  ncnn_release=$1
+  ncnn_name=ncnn-1.0.$1
+  # For any machine. Choosing among instruction sets at run time would compile the CPU layers once for each.
+  ncnn_options=(
+    -DCMAKE_BUILD_TYPE=Release "-DCMAKE_CXX_FLAGS_RELEASE=-O2 -DNDEBUG" -DCMAKE_INSTALL_LIBDIR=lib
+    -DNCNN_VERSION="$1" -DNCNN_VULKAN=ON -DNCNN_INT8=ON -DNCNN_PIXEL=ON
+    -DNCNN_BUILD_BENCHMARK=OFF -DNCNN_BUILD_EXAMPLES=OFF -DNCNN_BUILD_TOOLS=OFF
+    -DNCNN_RUNTIME_CPU=OFF -DNCNN_AVX=OFF -DNCNN_FMA=OFF -DNCNN_FMA4=OFF -DNCNN_XOP=OFF -DNCNN_F16C=OFF
+    -DNCNN_AVX2=OFF -DNCNN_AVX512=OFF -DNCNN_ARM82=OFF
+  )
+  ncnn_prefix=$ncnn_cache/ncnn-$1-$(uname -m)-$(cksum <<<"${ncnn_options[*]} ${ncnn_host_options[*]:-}" | cut -d' ' -f1)
+}
+select_ncnn "$ncnn_release"
 
 # Unpacks the source in the folder given. pip checks the hash before it runs setup.py. That takes its version
 # from the date, which only the legacy resolver lets pass.
@@ -33,13 +53,13 @@ download_ncnn() {
 # An interrupted build goes on where it stopped, and the prefix appears only once it is whole.
 build_ncnn() {
   local work=$ncnn_prefix.work
-  echo "CMake found no ncnn that suits, so $ncnn_name is downloaded and built once, into $ncnn_prefix."
+  echo "$ncnn_name is downloaded and built once, into $ncnn_prefix."
   echo "That takes about 5 minutes on 2 cores. tools/test --no-ncnn goes without it and without the plugin."
   install_packages python3-pip ca-certificates
   mkdir -p "$work" || return
   [ -d "$work/build" ] || download_ncnn "$work" || return
   cmake -S "$work/$ncnn_name" -B "$work/build" -G Ninja -Wno-dev --log-level=ERROR "${ncnn_options[@]}" \
-    -DCMAKE_INSTALL_PREFIX="$work/prefix" &&
+    "${ncnn_host_options[@]}" -DCMAKE_INSTALL_PREFIX="$work/prefix" &&
     cmake --build "$work/build" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$jobs}" </dev/null &&
     cmake --install "$work/build" >/dev/null &&
     rm -rf "$ncnn_prefix" &&

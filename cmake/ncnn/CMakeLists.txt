@@ -1,4 +1,6 @@
-# Tries out the ncnn that CMake finds by itself. Imported targets belong to their folder, so one that does not
-# suit leaves the name free for the fallback.
-find_package(ncnn QUIET)
-vknorm_judge_ncnn()
+# Sets found_ncnn_suits to whether CMake finds a suitable ncnn by itself. Imported targets belong to their folder,
+# so this leaves the name `ncnn` free.
+vknorm_import_ncnn()
+vknorm_judge_ncnn(cause)
+string(COMPARE EQUAL "${cause}" "" suits)
+set(found_ncnn_suits ${suits} PARENT_SCOPE)

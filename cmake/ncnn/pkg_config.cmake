@@ -33,7 +33,9 @@ string(REPLACE ${pc_ncnn_prefix}/ "\${ncnn_prefix}/" pc_ncnn_libs ${pc_ncnn_libs
 
 # The shared library that stands beside a static one exports only the API, and the plugin needs more.
 set(pc_library "\${libdir}/libvknorm.a")
-if(BUILD_SHARED_LIBS)
+if(NOT TARGET vknorm::vknorm)
+  set(pc_library "\${libdir}/libvknorm_core.a")
+elseif(BUILD_SHARED_LIBS)
   set(pc_library "-L\${libdir} -lvknorm")
 endif()
 configure_file(${CMAKE_CURRENT_LIST_DIR}/../vknorm-ncnn.pc.in vknorm-ncnn.pc @ONLY)

@@ -1,1 +1,2 @@
-target_sources(vknorm PRIVATE code.cpp kernel.cpp modules.cpp specializer.cpp translator.cpp writer.cpp)
+target_sources(vknorm_core PRIVATE code.cpp kernel.cpp modules.cpp shader_module.cpp
+                                   specializer.cpp translator.cpp writer.cpp)

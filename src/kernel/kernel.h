@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "base/internal_api.h"
+#include "kernel/shader_module.h"
 #include "vknorm/backend.h"
 
 namespace vknorm {
@@ -13,15 +14,6 @@ namespace vknorm {
 constexpr size_t kMaxBindings = 16;
 constexpr size_t kMaxSpecializations = 276;  // Even, so that a Kernel has no padding.
 constexpr size_t kMaxPushConstants = 32;     ///< Words; all that Vulkan guarantees.
-
-/// A compiled compute shader with static storage duration, which keeps to the rules of specializer.h.
-struct ShaderModule {
-  const char* name;
-  /// Most of its words are small, so they are kept in halves: one under 0x8000 is a word; one under 0x9000
-  /// has the upper 12 bits of a word whose lower 16 follow; and 0xffff comes before both halves of any other.
-  const uint16_t* halves;
-  size_t half_count;
-};
 
 /// Everything that a pipeline is made from. Equal kernels can share a pipeline.
 struct Kernel {

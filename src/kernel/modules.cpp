@@ -1,8 +1,9 @@
 #include "kernel/modules.h"
 
+#include "shaders.inc"
+
 namespace vknorm {
 
-#include "shaders.inc"
 using namespace embedded;  // NOLINT(google-build-using-namespace)
 
 const ShaderModule& norm_module(Exchange exchange, bool storage_16bit) {

@@ -15,9 +15,9 @@ const ShaderModule& hadamard_module(Exchange exchange, bool storage_16bit);
 /// For `arithmetic` or `shuffle`.
 const ShaderModule& probe_module(Exchange exchange);
 
-/// Subgroups came with SPIR-V 1.3, and all other modules are 1.0. This half has the minor version.
+/// Subgroups came with SPIR-V 1.3, and all other modules are 1.0.
 inline bool uses_subgroups(const ShaderModule& module) {
-  return module.halves[3] != 0;
+  return module.spirv_version > 0x10000;
 }
 
 }  // namespace vknorm

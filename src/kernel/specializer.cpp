@@ -24,20 +24,6 @@ struct Exit {
 
 using Combine = std::function<Id(const Ids& values)>;
 
-std::vector<uint32_t> words_of(const ShaderModule& module) {
-  std::vector<uint32_t> words;
-  words.reserve(module.half_count);
-  for (const uint16_t* next = module.halves; next != module.halves + module.half_count; ++next) {
-    if (*next < 0x8000) {
-      words.push_back(*next);
-      continue;
-    }
-    const uint32_t upper = *next == 0xffff ? *++next : *next & 0xfffU;
-    words.push_back(upper << 16 | *++next);
-  }
-  return words;
-}
-
 class Specializer {
  public:
   Specializer(const Kernel& kernel, std::span<const uint32_t> words)
@@ -319,6 +305,6 @@ class Specializer {
 }  // namespace vknorm::spirv
 
 std::vector<uint32_t> vknorm::kernel_spirv(const Kernel& kernel, bool tagged) {
-  const std::vector<uint32_t> words = spirv::words_of(*kernel.module);
+  const std::vector<uint32_t> words = unpack(*kernel.module);
   return spirv::Specializer(kernel, words).code().write(words[1], kernel.local_size, tagged);
 }

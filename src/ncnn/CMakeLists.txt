@@ -9,9 +9,12 @@ add_library(vknorm_ncnn STATIC
   fusion/run.cpp fusion/space.cpp
   deferring/install.cpp deferring/pending_walk.cpp deferring/pending_work.cpp
   c_api.cpp entry_points.cpp loaders.cpp)
-add_library(vknorm::ncnn ALIAS vknorm_ncnn)
 # Exceptions and RTTI are as ncnn has them, since a host may use dynamic_cast on a net's layers.
 vknorm_library(vknorm_ncnn)
 set_target_properties(vknorm_ncnn PROPERTIES EXPORT_NAME ncnn)
-target_include_directories(vknorm_ncnn PRIVATE ${PROJECT_SOURCE_DIR}/src)
-target_link_libraries(vknorm_ncnn PUBLIC vknorm::vknorm ncnn)
+target_include_directories(vknorm_ncnn PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                       PRIVATE ${PROJECT_SOURCE_DIR}/src)
+# The library is private, since its headers need C++17. cmake/ncnn/find.cmake links ncnn.
+target_compile_features(vknorm_ncnn INTERFACE cxx_std_11)
+list(GET VKNORM_LIBRARIES 0 library)
+target_link_libraries(vknorm_ncnn PRIVATE ${library})

@@ -3,10 +3,10 @@
 import os
 import shutil
 
-from programs import HAS_NCNN, NORMALIZED, SOURCE, build, run
+from programs import NORMALIZED, SOURCE, build, run
 
 
-def test_fetch_content_builds_only_the_libraries(tmp_path):
+def test_fetch_content_builds_only_what_is_linked(tmp_path):
     origin, folder = tmp_path / "origin", tmp_path / "build"
     # Leaving out the tests and the tools shows that none of them is built.
     for name in ["cmake", "include", "src"]:
@@ -22,7 +22,7 @@ def test_fetch_content_builds_only_the_libraries(tmp_path):
     build(SOURCE / "examples/cmake/fetched", folder, f"VKNORM_GIT_URL={origin.as_uri()}", *paths, *quickly)
     assert NORMALIZED in run(folder / "app")
     libraries = {path.name for path in folder.rglob("libvknorm*")}
-    assert libraries == {"libvknorm.a", *["libvknorm_ncnn.a"] * HAS_NCNN}
+    assert libraries == {"libvknorm.a", "libvknorm_core.a"}
 
     # The host's build type and install rules stay its own.
     assert "CMAKE_BUILD_TYPE:STRING=\n" in (folder / "CMakeCache.txt").read_text()

@@ -79,6 +79,43 @@ def test_pkg_config_of_the_plugin(library, tmp_path):
     assert "-1.34" in run(tmp_path / "app")
 
 
+@pytest.mark.skipif(not HAS_NCNN, reason="this build has no plugin")
+def test_cmake_package_with_ncnn_as_frameworks(prefix, tmp_path):
+    """The layout of ncnn's packages for Apple's systems, around this machine's libraries."""
+    ncnn = Path(os.environ["ncnn_DIR"]).parents[1]
+    if not (ncnn / "libglslang.a").exists():
+        pytest.skip("this ncnn is not static, with a glslang of its own")
+    libraries = {
+        "ncnn": [ncnn / "libncnn.a"],
+        "glslang": [ncnn / "libglslang.a", ncnn / "libSPIRV.a"],
+        "openmp": ["-lgomp"],
+    }
+    for name, parts in libraries.items():
+        (tmp_path / f"{name}.framework").mkdir()
+        (tmp_path / f"{name}.framework" / name).write_text(f"GROUP({' '.join(map(str, parts))})")
+    (tmp_path / "ncnn.framework/Headers").symlink_to(ncnn.parent / "include")
+    found = [
+        f"CMAKE_PREFIX_PATH={prefix}",
+        f"CMAKE_FRAMEWORK_PATH={tmp_path}",
+        f"CMAKE_IGNORE_PATH={ncnn}/cmake/ncnn",
+    ]
+    build(SOURCE / "examples/cmake/installed", tmp_path / "build", *found)
+    assert f"VKNORM_NCNN_FRAMEWORKS:PATH={tmp_path}\n" in (tmp_path / "build/CMakeCache.txt").read_text()
+    assert "-1.34" in run(tmp_path / "build/ncnn_app")
+
+
+@pytest.mark.skipif(not HAS_NCNN or NOT_RELEASE, reason="the limit is for a release build of the plugin")
+def test_plugin_adds_little_to_a_stripped_program(library, tmp_path):
+    environment = os.environ | {"PKG_CONFIG_PATH": str(library.parent / "pkgconfig")}
+    flags = run("pkg-config", "--cflags", "--libs", "vknorm-ncnn", env=environment).split()
+    text = (SOURCE / "examples/ncnn/one_line.cpp").read_text()
+    sizes = []
+    for program in [text, text.replace("vknorm::load_param_mem(net, ", "net.load_param_mem(")]:
+        run(os.environ["CXX"], "-s", "-xc++", "-", "-xnone", *flags, "-o", tmp_path / "app", input=program)
+        sizes.append((tmp_path / "app").stat().st_size)
+    assert 0 < sizes[0] - sizes[1] < 850_000
+
+
 def test_each_header_compiles_alone(prefix):
     headers = [path for path in (prefix / "include/vknorm").iterdir() if not path.name.startswith("ncnn")]
     flags = ["-fsyntax-only", "-Wall", "-Wextra", "-Wpedantic", "-Werror", f"-I{prefix}/include"]
@@ -112,7 +149,7 @@ def test_library_needs_only_the_c_and_cxx_runtimes(library):
 
 @pytest.mark.skipif(NOT_RELEASE, reason="the limit is for a release build")
 def test_stripped_library_is_small(library):
-    assert library.stat().st_size < 1_500_000
+    assert library.stat().st_size < 800_000
 
 
 def test_tarball(tmp_path):

@@ -11,6 +11,7 @@ import tarfile
 from pathlib import Path
 
 import pytest
+from toy_ncnn import headers
 
 SOURCE = Path(__file__).resolve().parents[2]
 SCRIPT = (SOURCE / "tools/ncnn.sh").read_text()
@@ -18,6 +19,7 @@ VERSION = "1.0." + re.findall(r"ncnn_release=(\d+)", SCRIPT)[0]
 
 PROJECT = """cmake_minimum_required(VERSION 3.21)
 project(toy CXX)
+include(cmake/leave_out.cmake)
 include(cmake/ncnn/find.cmake)
 enable_testing()
 add_custom_target(vknorm_installable COMMAND cp ${PROJECT_SOURCE_DIR}/program vknorm)
@@ -28,6 +30,10 @@ if(VKNORM_NCNN_SUITS)
                     COMMAND ln -sf bin/compare vknorm-ncnn-compare)
   add_test(NAME plugin_with_${NCNN_VERSION} COMMAND true)
 endif()
+"""
+
+PLUGIN = """add_library(vknorm_ncnn EXCLUDE_FROM_ALL CMakeLists.txt)
+set_target_properties(vknorm_ncnn PROPERTIES LINKER_LANGUAGE CXX)
 """
 
 # Hides an ncnn that the real machine may have.
@@ -41,23 +47,14 @@ add_library(ncnn INTERFACE IMPORTED)
 target_include_directories(ncnn INTERFACE ${CMAKE_CURRENT_LIST_DIR})
 """
 
-NET_H = """namespace ncnn {
-struct Net {
-  int register_custom_layer(const char*, void*);
-  void* vulkan_device();
-  struct { bool use_bf16_packed; } opt;
-};
-}
-"""
-
 NCNN_SOURCE = {
     "CMakeLists.txt": """cmake_minimum_required(VERSION 3.21)
 project(ncnn NONE)
 add_custom_target(count ALL COMMAND sh -c "echo built >>$ENV{VKNORM_CACHE}/builds && sleep 1" VERBATIM)
-install(FILES ncnnConfig.cmake net.h DESTINATION lib/cmake/ncnn)
+install(FILES ncnnConfig.cmake net.h ncnn_export.h option.h platform.h DESTINATION lib/cmake/ncnn)
 """,
     "ncnnConfig.cmake": NCNN_CONFIG % "cached",
-    "net.h": NET_H,
+    **headers(),
     # What pip needs of a source package, without setuptools.
     "pyproject.toml": '[build-system]\nrequires = []\nbuild-backend = "toy"\nbackend-path = ["."]\n',
     "toy.py": """import os
@@ -102,17 +99,20 @@ class Machine:
     def checkout(self, name="checkout"):
         root = self.folder / name
         shutil.copytree(SOURCE / "cmake/ncnn", root / "cmake/ncnn")
+        shutil.copy(SOURCE / "cmake/leave_out.cmake", root / "cmake")
         shutil.copy(SOURCE / "CMakePresets.json", root)
+        write(root / "src/ncnn/CMakeLists.txt", PLUGIN)
         for script in ["run", "test", "setup.sh"]:
             write(root / "tools" / script, (SOURCE / "tools" / script).read_text())
-        write(root / "tools/ncnn.sh", re.sub(r"(?<=ncnn_sha256=)\w+", self.sha256, SCRIPT))
+        write(root / "tools/ncnn.sh", re.sub(r"(?<=ncnn_sha256=)\w+", self.sha256, SCRIPT, count=1))
         write(root / "CMakeLists.txt", PROJECT)
         write(root / "program", '#!/bin/sh\necho "${0##*/} in $PWD: $*"\n')
         return root / "tools"
 
-    def install_ncnn(self, net_h):
+    def install_ncnn(self, **options):
         write(self.folder / "system/usr/lib/cmake/ncnn/ncnnConfig.cmake", NCNN_CONFIG % "installed")
-        write(self.folder / "system/usr/lib/cmake/ncnn/net.h", net_h)
+        for name, text in headers(**options).items():
+            write(self.folder / "system/usr/lib/cmake/ncnn" / name, text)
 
     def start(self, *command):
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
@@ -166,9 +166,9 @@ def test_ncnn_is_built_once_and_again_if_the_cache_is_deleted(machine):
 
 def test_installed_ncnn_comes_first_once_it_suits(machine):
     tools = machine.checkout()
-    machine.install_ncnn(NET_H.replace("vulkan_device", "other"))
+    machine.install_ncnn(NCNN_VULKAN=0)
     assert "plugin_with_cached" in machine.run(tools / "test")
-    machine.install_ncnn(NET_H)
+    machine.install_ncnn()
     assert "plugin_with_installed" in machine.run(tools / "test")
     shutil.rmtree(machine.cache)
     assert "plugin_with_installed" in machine.run(tools / "test")
@@ -184,3 +184,20 @@ def test_wrong_or_missing_download_is_an_error(machine):
     assert f"could not download ncnn-{VERSION}" in errors
     assert "--no-ncnn" in errors
     assert machine.builds() == 0
+
+
+def test_each_release_and_instruction_set_has_a_prefix_of_its_own(machine):
+    tools = machine.checkout()
+
+    def select(release, before="", status=0):
+        script = (
+            f'source {tools}/setup.sh; {before} select_ncnn {release} && echo "$ncnn_sha256 $ncnn_prefix"'
+        )
+        return machine.run("bash", "-c", script, status=status)
+
+    old, new = select("20260114").split(), select("20260526").split()
+    assert old[0] != new[0]
+    assert "/ncnn-20260114-" in old[1]
+    assert "/ncnn-20260526-" in new[1]
+    assert select("20260114", "ncnn_host_options=();") != select("20260114", "ncnn_host_options=(-DAVX2=ON);")
+    assert "no SHA-256 for ncnn 20200101" in select("20200101", status=2)

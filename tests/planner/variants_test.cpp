@@ -3,11 +3,11 @@
 #include <bit>
 #include <map>
 #include <set>
-#include <sstream>
 
 #include "conformance/quick_cases.h"
 #include "plan/common/pass.h"
 #include "planner/invented_device.h"
+#include "shaders.inc"
 
 namespace vknorm::testing {
 namespace {
@@ -29,11 +29,11 @@ std::string family_of(const SeenDispatch& dispatch) {
 }
 
 TEST(Variants, QuickCasesReachEveryModuleAndAllThatTheTableDoesInIt) {
-  // From the build's own list. The probe's modules are run by tests/vulkan.
+  // The probe's modules are run by tests/vulkan, and `stream` is the benchmarks'.
   Names built;
-  std::istringstream listed(VKNORM_BUILT_MODULES);
-  for (std::string name; listed >> name;) {
-    if (!name.starts_with("probe")) built.insert(name);
+  for (const ShaderModule* module : embedded::all) {
+    const std::string name = module->name;
+    if (!name.starts_with("probe") && name != "stream") built.insert(name);
   }
   const auto strategies_by_module = [](const std::vector<Case>& cases) {
     std::map<std::string, Names> reached;

@@ -13,5 +13,5 @@ target_link_libraries(vknorm_suite PUBLIC vknorm_conformance)
 
 add_library(vknorm_timing STATIC arena.cpp samples.cpp search.cpp trial.cpp workload.cpp)
 vknorm_warnings(vknorm_timing)
-vknorm_embed_shader(vknorm_timing stream stream.comp TARGET_ENV vulkan1.0)
+vknorm_use_shaders(vknorm_timing)
 target_link_libraries(vknorm_timing PUBLIC vknorm_suite Threads::Threads)

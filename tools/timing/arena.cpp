@@ -10,11 +10,10 @@
 #include "base/errors.h"
 #include "base/sizes.h"
 #include "kernel/kernel.h"
+#include "shaders.inc"
 
 namespace vknorm::bench {
 namespace {
-
-#include "shaders.inc"
 
 constexpr int kPulseCalls = 400;
 constexpr int kFirstPulses = 100;

@@ -1,0 +1,62 @@
+// The variants of a shader are nearly the same, but one more instruction renumbers all later ids. So a module
+// is stored in two steps, which this file undoes. Every number is a varint (LEB128).
+//
+// 1. Each word becomes a number that does not depend on the numbering:
+//      0        the next unused id, since ids are numbered in order of appearance
+//      2d       the same as d words earlier
+//      2w + 1   the word w
+// 2. Those bytes are compressed with LZ77, as if they followed the base's. A record is a count, that many
+//    bytes, and then the length of a copy and how far back it starts.
+#include "kernel/shader_module.h"
+
+#include <algorithm>
+
+namespace vknorm {
+namespace {
+
+uint64_t read_varint(const uint8_t*& next) {
+  uint64_t number = 0;
+  for (int shift = 0;; shift += 7) {
+    const uint8_t byte = *next++;
+    number |= static_cast<uint64_t>(byte & 127U) << shift;
+    if (byte < 128) return number;
+  }
+}
+
+/// Appends the bytes of the module's bases and then its own. Returns where its own begin.
+size_t decompress(const ShaderModule& module, std::vector<uint8_t>& bytes) {
+  if (module.base != nullptr) decompress(*module.base, bytes);
+  const size_t start = bytes.size();
+  for (const uint8_t* next = module.compressed; next != module.compressed + module.compressed_size;) {
+    const auto count = static_cast<size_t>(read_varint(next));
+    const uint8_t* const literals = next;
+    next += count;
+    const auto length = static_cast<size_t>(read_varint(next));
+    const auto distance = static_cast<size_t>(read_varint(next));
+    const size_t end = bytes.size();
+    bytes.resize(end + count + length);
+    uint8_t* const to = std::copy_n(literals, count, bytes.data() + end);
+    // Byte by byte, since a copy may overlap its source.
+    const uint8_t* const from = to - distance;
+    for (size_t index = 0; index < length; ++index) to[index] = from[index];
+  }
+  return start;
+}
+
+}  // namespace
+
+std::vector<uint32_t> unpack(const ShaderModule& module) {
+  std::vector<uint8_t> bytes;
+  const size_t start = decompress(module, bytes);
+  std::vector<uint32_t> words;
+  words.reserve(bytes.size() - start);
+  uint32_t next_id = 1;
+  for (const uint8_t* next = bytes.data() + start; next != bytes.data() + bytes.size();) {
+    const uint64_t number = read_varint(next);
+    const auto half = static_cast<uint32_t>(number / 2);
+    words.push_back(number == 0 ? next_id++ : number % 2 == 0 ? words[words.size() - half] : half);
+  }
+  return words;
+}
+
+}  // namespace vknorm
