@@ -1,9 +1,10 @@
-# vknorm_judge_ncnn(<variable>) sets the variable to why the plugin cannot be built with the target `ncnn`, or to "".
+# vknorm_judge_ncnn() looks at the target `ncnn`. It sets ncnn_fault to why the plugin cannot be built with it, or
+# to "", and ncnn_headers to the folder of its net.h.
 #
 # It reads ncnn's headers, since an ncnn in the host's own build cannot be tried out before it is built.
-function(vknorm_judge_ncnn cause)
+function(vknorm_judge_ncnn)
   if(NOT TARGET ncnn)
-    set(${cause} "CMake found no ncnn. Add its source to the project, or set ncnn_DIR or CMAKE_FRAMEWORK_PATH"
+    set(ncnn_fault "CMake found no ncnn. Add its source to the project, or set ncnn_DIR or CMAKE_FRAMEWORK_PATH"
         PARENT_SCOPE)
     return()
   endif()
@@ -24,7 +25,7 @@ function(vknorm_judge_ncnn cause)
     endif()
   endforeach()
   if(NOT platform OR NOT option)
-    set(${cause} "no include directory of the target ncnn has ncnn's net.h and platform.h" PARENT_SCOPE)
+    set(ncnn_fault "no include directory of the target ncnn has ncnn's net.h and platform.h" PARENT_SCOPE)
     return()
   endif()
 
@@ -48,5 +49,6 @@ function(vknorm_judge_ncnn cause)
   if(faults)
     set(faults "the ncnn in ${headers} ${faults}")
   endif()
-  set(${cause} "${faults}" PARENT_SCOPE)
+  set(ncnn_fault "${faults}" PARENT_SCOPE)
+  set(ncnn_headers "${headers}" PARENT_SCOPE)
 endfunction()
