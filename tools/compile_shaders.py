@@ -106,7 +106,7 @@ def pack_words(words: tuple[int, ...]) -> bytes:
 
 def common_length(data: bytes, earlier: int, later: int) -> int:
     length = 0
-    while later + length < len(data) and data[earlier + length] == data[later + length]:
+    while length < min(len(data) - later, later - earlier) and data[earlier + length] == data[later + length]:
         length += 1
     return length
 

@@ -6,10 +6,12 @@
 //      2d       the same as d words earlier
 //      2w + 1   the word w
 // 2. Those bytes are compressed with LZ77, as if they followed the base's. A record is a count, that many
-//    bytes, and then the length of a copy and how far back it starts.
+//    bytes, and then the length of a copy and how far back it starts. It never overlaps its source.
 #include "kernel/shader_module.h"
 
 #include <algorithm>
+#include <map>
+#include <mutex>
 
 namespace vknorm {
 namespace {
@@ -36,14 +38,10 @@ size_t decompress(const ShaderModule& module, std::vector<uint8_t>& bytes) {
     const size_t end = bytes.size();
     bytes.resize(end + count + length);
     uint8_t* const to = std::copy_n(literals, count, bytes.data() + end);
-    // Byte by byte, since a copy may overlap its source.
-    const uint8_t* const from = to - distance;
-    for (size_t index = 0; index < length; ++index) to[index] = from[index];
+    std::copy_n(to - distance, length, to);
   }
   return start;
 }
-
-}  // namespace
 
 std::vector<uint32_t> unpack(const ShaderModule& module) {
   std::vector<uint8_t> bytes;
@@ -56,6 +54,22 @@ std::vector<uint32_t> unpack(const ShaderModule& module) {
     const auto half = static_cast<uint32_t>(number / 2);
     words.push_back(number == 0 ? next_id++ : number % 2 == 0 ? words[words.size() - half] : half);
   }
+  words.shrink_to_fit();
+  return words;
+}
+
+}  // namespace
+
+const std::vector<uint32_t>& words_of(const ShaderModule& module) {
+  struct Cache {
+    std::mutex mutex;
+    std::map<const ShaderModule*, std::vector<uint32_t>> words;
+  };
+  // Never destroyed, since another thread may be compiling a kernel as the process exits.
+  static Cache& cache = *new Cache;
+  const std::lock_guard lock(cache.mutex);
+  std::vector<uint32_t>& words = cache.words[&module];
+  if (words.empty()) words = unpack(module);
   return words;
 }
 

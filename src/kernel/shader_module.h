@@ -18,7 +18,7 @@ struct ShaderModule {
   uint32_t spirv_version = 0;
 };
 
-/// The module's SPIR-V, exactly as it was compiled.
-VKNORM_INTERNAL_API std::vector<uint32_t> unpack(const ShaderModule& module);
+/// The module's SPIR-V, exactly as it was compiled. The first call for a module unpacks it.
+VKNORM_INTERNAL_API const std::vector<uint32_t>& words_of(const ShaderModule& module);
 
 }  // namespace vknorm

@@ -305,6 +305,6 @@ class Specializer {
 }  // namespace vknorm::spirv
 
 std::vector<uint32_t> vknorm::kernel_spirv(const Kernel& kernel, bool tagged) {
-  const std::vector<uint32_t> words = unpack(*kernel.module);
+  const std::vector<uint32_t>& words = words_of(*kernel.module);
   return spirv::Specializer(kernel, words).code().write(words[1], kernel.local_size, tagged);
 }

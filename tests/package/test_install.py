@@ -44,11 +44,13 @@ def test_no_file_names_where_it_was_built(prefix):
 
 
 def test_cmake_package_from_cxx(prefix, tmp_path):
-    build(SOURCE / "examples/cmake/installed", tmp_path, f"CMAKE_PREFIX_PATH={prefix}")
+    options = [f"CMAKE_PREFIX_PATH={prefix}", "CMAKE_EXPORT_COMPILE_COMMANDS=ON"]
+    build(SOURCE / "examples/cmake/installed", tmp_path, *options)
     assert NORMALIZED in run(tmp_path / "app")
     assert (tmp_path / "ncnn_app").exists() == HAS_NCNN
     if HAS_NCNN:
         assert "-1.34" in run(tmp_path / "ncnn_app")
+        assert re.search(r"-std=gnu\+\+11 .*one_line", (tmp_path / "compile_commands.json").read_text())
 
 
 def test_cmake_package_from_c_with_its_own_volk_and_no_ncnn(prefix, tmp_path):

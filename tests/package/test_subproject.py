@@ -10,6 +10,7 @@ import pytest
 from programs import HAS_NCNN, SOURCE, build, run
 from toy_ncnn import headers
 
+PLUGIN = "vknorm_ncnn.dir/Unity/unity_0_cxx.cxx"
 NO_VOLK = ["VKNORM_VOLK_DIR=", "VKNORM_VULKAN_INCLUDE_DIR="]
 OURS = f"add_subdirectory({SOURCE} vknorm)\n"
 LINK = "target_link_libraries(app vknorm::ncnn)\n"
@@ -70,12 +71,9 @@ def install_toy(folder, **options):
 def test_cxx11_program_needs_no_tools_and_stays_cxx11(tmp_path):
     write(tmp_path, {"include/volk.h": "#error there is no volk\n"})
     flags = f"CMAKE_CXX_FLAGS=-I{tmp_path}/include -Werror -pedantic-errors -ffast-math"
-    quickly = ["CMAKE_UNITY_BUILD=ON", "CMAKE_UNITY_BUILD_BATCH_SIZE=0", "CMAKE_EXPORT_COMPILE_COMMANDS=ON"]
-    build(SOURCE / "examples/cmake/ncnn", tmp_path, flags, *NO_VOLK, *quickly)
+    build(SOURCE / "examples/cmake/ncnn", tmp_path, flags, *NO_VOLK, "CMAKE_EXPORT_COMPILE_COMMANDS=ON")
     assert "-1.34 -0.45 0.45 1.34" in run(tmp_path / "app")
-    assert re.findall(r"-std=\S+", compile_command(tmp_path, "app.dir/Unity/unity_0_cxx.cxx")) == [
-        "-std=gnu++11"
-    ]
+    assert re.findall(r"-std=\S+", compile_command(tmp_path, "one_line.cpp")) == ["-std=gnu++11"]
     assert not re.search(
         "GLSLANG:FILEPATH|VKNORM_SPIRV|VKNORM_PYTHON:", (tmp_path / "CMakeCache.txt").read_text()
     )
@@ -90,7 +88,7 @@ def test_plugin_takes_the_programs_ncnn_and_not_an_installed_one(tmp_path, form,
     write(tmp_path / "include", headers())
     install_toy(tmp_path)
     configure(tmp_path, theirs + OURS + LINK if ncnn_first else OURS + LINK + theirs)
-    command = compile_command(tmp_path / "build", "src/ncnn/c_api.cpp")
+    command = compile_command(tmp_path / "build", PLUGIN)
     assert f"{tmp_path}/include" in command
     assert f"{tmp_path}/usr" not in command
 
@@ -104,14 +102,14 @@ def test_plugin_finds_an_installed_ncnn_for_a_program_that_does_not(tmp_path):
 def test_plugin_finds_a_framework(tmp_path):
     write(tmp_path / "apple/ncnn.framework/Headers/ncnn", headers())
     configure(tmp_path, OURS + LINK, f"CMAKE_FRAMEWORK_PATH={tmp_path}/apple")
-    for source in ["app.cpp", "src/ncnn/c_api.cpp"]:
+    for source in ["app.cpp", PLUGIN]:
         assert "ncnn.framework/Headers/ncnn" in compile_command(tmp_path / "build", source)
 
 
 def test_programs_standard_and_fast_math_stay_its_own(tmp_path):
     install_toy(tmp_path)
     configure(tmp_path, "add_compile_options(-std=c++11 -ffast-math)\n" + OURS + LINK)
-    command = compile_command(tmp_path / "build", "src/ncnn/c_api.cpp")
+    command = compile_command(tmp_path / "build", PLUGIN)
     assert re.findall(r"-std=\S+", command) == ["-std=c++20"]
     assert re.findall(r"\S+fast-math", command)[-1] == "-fno-fast-math"
 

@@ -17,7 +17,7 @@ TEST(ShaderModules, UnpackToWhatTheCompilerWrote) {
   for (const ShaderModule* module : embedded::all) {
     std::ifstream file(std::string(VKNORM_SPIRV_DIR "/") + module->name + ".spv", std::ios::binary);
     const std::string compiled(std::istreambuf_iterator<char>(file), {});
-    const std::vector<uint32_t> words = unpack(*module);
+    const std::vector<uint32_t>& words = words_of(*module);
     ASSERT_EQ(words.size() * sizeof(uint32_t), compiled.size()) << module->name;
     EXPECT_EQ(std::memcmp(words.data(), compiled.data(), compiled.size()), 0) << module->name;
     EXPECT_EQ(words[1], module->spirv_version) << module->name;
@@ -32,7 +32,7 @@ TEST(ShaderModules, TakeUnderAnEighthOfTheirSpirv) {
   size_t unpacked = 0;
   for (const ShaderModule* module : embedded::all) {
     stored += module->compressed_size;
-    unpacked += unpack(*module).size() * sizeof(uint32_t);
+    unpacked += words_of(*module).size() * sizeof(uint32_t);
   }
   EXPECT_LT(stored, unpacked / 8);
 }

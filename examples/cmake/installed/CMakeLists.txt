@@ -8,5 +8,6 @@ target_link_libraries(app PRIVATE vknorm::vknorm)
 
 if(TARGET vknorm::ncnn)
   add_executable(ncnn_app ../../ncnn/one_line.cpp)
+  set_target_properties(ncnn_app PROPERTIES CXX_STANDARD 11)
   target_link_libraries(ncnn_app PRIVATE vknorm::ncnn)
 endif()
