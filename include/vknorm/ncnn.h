@@ -71,9 +71,12 @@ struct LeftNorm {
 };
 
 struct Report {
-  std::vector<FusionReport> fusions;
+  std::vector<FusionReport> fusions;  ///< Each has a norm.
   std::vector<LeftNorm> left;
-  std::vector<int> moved_to_gpu;  ///< The ExpandDims and Squeeze layers that no longer run on the CPU.
+  std::vector<int>
+      moved_to_gpu;  ///< The layers that no longer run on the CPU, such as ExpandDims and MatMul.
+  std::vector<FusionReport> runs;  ///< The fusions of light layers that have no norm.
+  std::vector<int> on_cpu;         ///< The layers that still run there, or did so in the latest inference.
 };
 
 /// What load_param has done to `net`. A net on the CPU is not changed.

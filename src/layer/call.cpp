@@ -107,6 +107,10 @@ Status plan_call(const Operation& operation, const DeviceProfile& profile, const
       .last_axis = last_size(problem.shape)};
   VKNORM_TRY(rules_of(operation).interpret(operation, problem.shape, shapes, rows));
   VKNORM_TRY(add_views(operation, program, shapes, problem, rows));
+  rows.is_elementwise = !program.computes_statistics && !rows.holds_blocks() &&
+                        std::ranges::none_of(program.used_operands(), [](const Program::Operand& operand) {
+                          return operand.use->shape == ShapeRule::statistics;
+                        });
   const bool quantizes =
       program.used_operands().back().use->shape == ShapeRule::scales && element_count(problem.shape) > 0;
   VKNORM_TRY(

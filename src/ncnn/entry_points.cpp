@@ -2,7 +2,6 @@
 #include <map>
 
 #include "ncnn/deferring/install.h"
-#include "ncnn/fusion/neighbours.h"
 #include "ncnn/layers/fwht_layer.h"
 #include "ncnn/layers/norm_layer.h"
 
@@ -36,14 +35,27 @@ bool add_creators(ncnn::Net& net) {
          add("InstanceNorm", create_norm<type::InstanceNorm, kProbe>) && add("FWHT", create_fwht<kProbe>);
 }
 
-bool can_be_disabled(const std::string& name) {
-  const auto labels = [&](const std::string& neighbour) {
-    return name == neighbour + "+" || name == "+" + neighbour;
-  };
-  return name == "ExpandDims" || name == "Squeeze" ||
-         plugin::is_norm_layer(ncnn::layer_to_index(name.c_str())) ||
-         std::ranges::count(plugin::kChainKinds, name, &plugin::ChainKind::name) != 0 ||
-         std::ranges::any_of(plugin::kNeighbourNames, labels);
+bool can_be_disabled(std::string name) {
+  if (name == "Run" || std::ranges::count(plugin::kChainKinds, name, &plugin::ChainKind::name) != 0)
+    return true;
+  const bool is_neighbour = name.starts_with('+') != name.ends_with('+');
+  if (is_neighbour) name.erase(name.find('+'), 1);
+  if (is_neighbour && (name == "Add" || name == "Mul")) return true;
+  const int type = ncnn::layer_to_index(name.c_str());
+  return plugin::find_known_type(type) != nullptr && !(is_neighbour && plugin::is_norm_layer(type));
+}
+
+/// A line for each pattern and outcome, with its count.
+std::string count_fusions(const std::vector<FusionReport>& reports, const char* kind) {
+  std::map<std::string, int> counts;
+  for (const FusionReport& fusion : reports) {
+    const std::string ran_as = fusion.ran_as.empty() ? "ncnn's layers" : fusion.ran_as;
+    ++counts[fusion.reason.empty() ? fusion.pattern
+                                   : concat(ran_as, ", not ", fusion.pattern, ": ", fusion.reason)];
+  }
+  std::string text;
+  for (const auto& [fusion, count] : counts) text += concat(count, " ", kind, fusion, "\n");
+  return text;
 }
 
 Status fuse_loaded(ncnn::Net& net, const plugin::Transcript& transcript, const LoadOptions& options) {
@@ -112,20 +124,24 @@ Report report_fusions(const ncnn::Net& net) {
 
 std::string describe_fusions(const ncnn::Net& net) {
   const Report report = report_fusions(net);
-  std::map<std::string, int> fusions;
-  for (const FusionReport& fusion : report.fusions) {
-    const std::string ran_as = fusion.ran_as.empty() ? "ncnn's layers" : fusion.ran_as;
-    ++fusions[fusion.reason.empty() ? fusion.pattern
-                                    : concat(ran_as, ", not ", fusion.pattern, ": ", fusion.reason)];
+  std::string text = count_fusions(report.fusions, "") + count_fusions(report.runs, "run of ");
+  std::map<std::string, int> moved;
+  for (const int index : report.moved_to_gpu) {
+    const int type = net.layers()[index]->typeindex;
+    const bool is_view = type == ncnn::LayerType::ExpandDims || type == ncnn::LayerType::Squeeze;
+    ++moved[is_view ? "ExpandDims or Squeeze" : plugin::name_of_type(type)];
   }
-  std::string text;
-  for (const auto& [fusion, count] : fusions) text += concat(count, " ", fusion, "\n");
-  if (!report.moved_to_gpu.empty())
-    text += concat(report.moved_to_gpu.size(), " ExpandDims or Squeeze on the GPU\n");
-  for (const LeftNorm& norm : report.left) {
-    const std::string& name = net.layers()[norm.layer]->name;
-    text += concat("left ", norm.kind, " ", name.empty() ? std::to_string(norm.layer) : name, ": ",
-                   norm.reason, "\n");
+  for (const auto& [type, count] : moved) text += concat(count, " ", type, " on the GPU\n");
+  // A binary .param has no names.
+  const auto name_of = [&](int index) {
+    const std::string& name = net.layers()[index]->name;
+    return name.empty() ? std::to_string(index) : name;
+  };
+  for (const LeftNorm& norm : report.left)
+    text += concat("left ", norm.kind, " ", name_of(norm.layer), ": ", norm.reason, "\n");
+  for (const int index : report.on_cpu) {
+    const std::string& type = net.layers()[index]->type;
+    text += concat("on the CPU: ", type, type.empty() ? "" : " ", name_of(index), "\n");
   }
   return text;
 }

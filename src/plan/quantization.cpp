@@ -46,7 +46,7 @@ Status plan_quantization(const DeviceProfile& profile, const Problem& problem, i
   AxisList rows(second);
   rows.add(blocks);
   for (int axis = last_axis - 1; axis >= 0; --axis) rows.add(axis);
-  rows.sort_by_input();
+  rows.sort_by(kInput);
   rows.simplify();
   IndexSpace space;
   VKNORM_TRY(make_index_space(second, rows, positions, space));

@@ -148,6 +148,7 @@ struct RowProgram {
   int channel_axis = -1;      ///< The axis that is reduced in groups, if any.
   int64_t group_channels = 1;
   bool batch_invariant = false;
+  bool is_elementwise = false;  ///< It has no statistics at all, so any elements may form a row.
 
   // These are along the last axis, and 0 where the step is absent.
   int64_t last_axis = 0;

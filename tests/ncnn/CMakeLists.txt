@@ -2,7 +2,7 @@ add_executable(vknorm_ncnn_tests
                blobs_test.cpp case_table_test.cpp errors_test.cpp fusion_test.cpp like_stock_test.cpp load_test.cpp
                params_test.cpp safety_net_test.cpp
                programs_test.cpp random_graphs_test.cpp random_script.cpp random_session.cpp recognition_test.cpp
-               script.cpp subgroups_test.cpp test_net.cpp)
+               runs_test.cpp script.cpp subgroups_test.cpp test_net.cpp)
 target_link_libraries(vknorm_ncnn_tests PRIVATE vknorm_ncnn_support vknorm_test_support GTest::gmock
                                                 GTest::gtest_main)
 vknorm_warnings(vknorm_ncnn_tests)
@@ -19,7 +19,7 @@ set(validation VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize")
   set(validation "")  # The layer leaks.
 endif()
-set(spellings *NcnnRecognition*:NcnnLoadedNets*)
+set(spellings *NcnnRecognition*:NcnnLoadedNets*:NcnnRuns*:NcnnMatMul*)
 add_test(NAME ncnn COMMAND vknorm_ncnn_tests --gtest_brief=1 --gtest_filter=-*CaseTable*:*RandomGraphs*:${spellings})
 add_test(NAME ncnn_spellings COMMAND vknorm_ncnn_tests --gtest_brief=1 --gtest_filter=${spellings})
 add_test(NAME ncnn_graphs COMMAND vknorm_ncnn_tests --gtest_brief=1 --gtest_filter=*RandomGraphs*)

@@ -70,8 +70,8 @@ const std::vector<Graph> kGraphs = {
     {"order_not_restored", {"Permute b 1 1 x p 0=3", kNormOfPermuted, "Permute a 1 1 q y 0=3"},
      {"Permute+LayerNorm+Permute"}, {8, 3, 5}},
 
+    {"subtraction", {"BinaryOp sub 2 1 x r s 0=1", kNormOfSum}, {"BinaryOp+LayerNorm"}, {4, 8}, {4, 8}},
     // These are left alone.
-    {"subtraction", {"BinaryOp sub 2 1 x r s 0=1", kNormOfSum}, {}, {4, 8}, {4, 8}},
     {"second_consumer", {kNormOfInput, "Split d 1 2 a b c", "ReLU e 1 1 b y"}, {}, {4, 8}, {}, {"y", "c"}},
     {"second_reader", {kNormOfInput, "BinaryOp m 1 1 a c 0=2 1=1 2=3.0", "ReLU e 1 1 a y"}, {}},
     {"kept_blob", {kNormOfInput, "ReLU e 1 1 a y"}, {}, {4, 8}, {}, {"a", "y"}, true, {"a"}},
@@ -197,14 +197,15 @@ TEST(NcnnFusions, GoOnFromAnInnerBlobThatWasExtracted) {
     FusedNet net(graph, gpu_options());
     const Outcome outcome = net.run(feeds_of(graph), graph.outputs);
     expect_stock_result(graph, feeds_of(graph), outcome);
-    EXPECT_EQ(outcome.dispatches, 1);
+    EXPECT_EQ(outcome.dispatches, *inner == 'p' ? 2 : 1);  // The two layers before p are a call too.
     EXPECT_EQ(report_fusions(net.net()).fusions.at(0).ran_as, ran_as);
   }
 }
 
+/// A Padding of nothing stands in for a heavy layer.
 const Graph kResidualBlock = {.name = "",
                               .layers = {kAdd, "Split d 1 2 s a b", "LayerNorm n 1 1 b y 0=8",
-                                         "UnaryOp u 1 1 y v 0=1", "BinaryOp m 2 1 a v z 0=2"},
+                                         "Padding u 1 1 y v", "BinaryOp m 2 1 a v z 0=2"},
                               .patterns = {},
                               .r = {4, 8},
                               .outputs = {"z"}};

@@ -14,7 +14,7 @@ using ::testing::HasSubstr;
 
 const Model kBlock = model_of_script(
     "a = add x r; q = square a; v = mean q -1; e = add v 0.1; t = rsqrt e; n = mul a t; b = ReLU n 0=0.1; "
-    "c = LayerNorm b 0=8 2=0; d = Permute c 0=1; f = Softmax d; g = neg f; y = ExpandDims g -23303=1,0");
+    "c = LayerNorm b 0=8 2=0; d = Permute c 0=1; f = Softmax d; g = Padding f; y = ExpandDims g -23303=1,0");
 const std::string kBlockText = param_text(kBlock.layers);
 constexpr const char* kBlockReport =
     "1 Add+[RMSNorm]+ReLU\n1 LayerNorm+Permute\n1 Softmax\n1 ExpandDims or Squeeze on the GPU\n";
@@ -25,7 +25,8 @@ std::string outcome_of(const std::function<int(ncnn::Net&)>& load) {
   net.opt = gpu_options();
   int code = 0;
   const std::string log = log_of([&] { code = load(net); });
-  EXPECT_TRUE(code == 0 || (code == -1 && net.layers().empty()));
+  // Older releases leave a net half loaded if they cannot parse its file.
+  EXPECT_TRUE(code == 0 || (code == -1 && (net.layers().empty() || log.find("vknorm") == std::string::npos)));
   return code == 0 ? describe_fusions(net) : log;
 }
 
@@ -69,8 +70,10 @@ TEST(NcnnLoad, TurnsAnyOnePartOff) {
                                    {"Softmax", "left Softmax to_f: it is turned off\n"}}) {
     EXPECT_THAT(outcome_with({.disable = {name}}), HasSubstr(line));
   }
-  EXPECT_THAT(outcome_with({.disable = {"ExpandDims"}}), ::testing::EndsWith("1 Softmax\n"));
-  EXPECT_THAT(outcome_with({.disable = {"ReLU"}}), HasSubstr("no pattern or layer 'ReLU' to disable"));
+  EXPECT_THAT(outcome_with({.disable = {"ExpandDims"}}),
+              ::testing::EndsWith("1 Softmax\non the CPU: ExpandDims to_y\n"));
+  EXPECT_THAT(outcome_with({.disable = {"ReLU"}}), HasSubstr("1 Add+[RMSNorm]\n"));
+  EXPECT_THAT(outcome_with({.disable = {"Relu"}}), HasSubstr("no pattern or layer 'Relu' to disable"));
 }
 
 TEST(NcnnLoad, FindsNoOtherNormInAChainThatIsTurnedOff) {
@@ -122,7 +125,7 @@ TEST(NcnnLoad, TakesTheWeightsOfASecondLoadModel) {
 TEST(NcnnLoad, FusesNothingAcrossAKeptBlob) {
   EXPECT_THAT(outcome_with({.keep = {"n"}}), HasSubstr("1 Add+[RMSNorm]\n"));
   EXPECT_THAT(outcome_with({.keep_indices = {2}}), HasSubstr("1 [RMSNorm]+ReLU\n"));
-  EXPECT_THAT(outcome_with({.keep = {"v"}}), HasSubstr("left [RMSNorm] to_n: blob v is kept"));
+  EXPECT_THAT(outcome_with({.keep = {"e"}}), HasSubstr("left [RMSNorm] to_n: blob e is kept"));
   EXPECT_THAT(outcome_with({.keep = {"typo"}}), HasSubstr("no blob typo to keep"));
   EXPECT_THAT(outcome_with({.keep_indices = {99}}), HasSubstr("no blob 99 to keep"));
 
@@ -156,6 +159,7 @@ TEST(NcnnLoad, LeavesAProgramsOwnLayersAndANetOnTheCpuAlone) {
                 net.register_custom_layer(type, [](void*) -> ncnn::Layer* { return new OwnLayer; });
               return load_param_mem(net, kBlockText.c_str());
             }),
+            "1 run of Add+UnaryOp+Mul+ReLU\n"
             "left LayerNorm to_c: it is the program's own layer\nleft Softmax to_f: it is the program's own "
             "layer\n");
   TestNet on_cpu(kBlock, {.opt = cpu_options(), .load = LoadOptions{}});
@@ -182,7 +186,7 @@ TEST(NcnnLoad, TakesDeepAndWideGraphs) {
   EXPECT_EQ(outcome_of_long(repeated(1000, "t# = l2 x# -1; n# = div x# t#; x@ = ReLU n#")),
             "1000 [L2Norm]+ReLU\n");
   EXPECT_EQ(outcome_of_long(repeated(1000, "t# = l2 x -1; n# = div x t#")), "1000 [L2Norm]\n");
-  EXPECT_EQ(outcome_of_long(repeated(2000, "x@ = add x# x#")), "");
+  EXPECT_EQ(outcome_of_long(repeated(2000, "x@ = add x# x#")), "400 run of Add+Add+Add+Add+Add\n");
   EXPECT_THAT(outcome_of_long("w0 = const 8;" + repeated(5000, "w@ = Reshape w# 0=8") +
                               "n = RMSNorm x 2=0; y = mul n w5000"),
               ::testing::StartsWith("1 RMSNorm+Mul\n"));

@@ -144,7 +144,8 @@ class NcnnRandomGraphs : public ::testing::Test {
     const Report report = report_fusions(ours.net());
     for (const FusionReport& fusion : report.fusions)
       seen_ += fusion.ran_as + (fusion.reason.empty() ? "\n" : " in part\n");
-    if (!report.moved_to_gpu.empty()) seen_ += "moved\n";
+    for (const FusionReport& run : report.runs) seen_ += "run of " + run.ran_as + "\n";
+    for (const int layer : report.moved_to_gpu) seen_ += "moved " + ours.net().layers()[layer]->type + "\n";
     if (!finds_all) return;
     EXPECT_THAT(report.fusions, ::testing::Each(::testing::Field(&FusionReport::ran_as, ::testing::Ne(""))))
         << describe_fusions(ours.net());
@@ -172,9 +173,11 @@ TEST_F(NcnnRandomGraphs, GiveWhatStockNcnnGivesAndRunFused) {
   if (count < kUsual) return;
   EXPECT_GT(extractions_, 20 * count);
   for (const char* outcome : {"Mul+Add+", "Split+", "Permute+", "Reshape+", "[LayerNorm]", "[RMSNorm]",
-                              "Softmax", "+Mul", "+Add", "+Permute", "+ReLU", "+Swish", "in part", "moved"}) {
+                              "Softmax", "+Mul", "+Add", "+Permute", "+ReLU", "+Swish", "in part",
+                              "moved ExpandDims", "run of", "Slice+", "+Concat", "BatchNorm"}) {
     EXPECT_THAT(seen_, ::testing::HasSubstr(outcome));
   }
+  EXPECT_EQ(seen_.find("moved MatMul") != std::string::npos, plugin::MatrixProduct::kExists);
 }
 
 }  // namespace

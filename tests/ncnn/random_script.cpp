@@ -138,7 +138,107 @@ class ScriptWriter {
     if (kind > 3) add_chain();
   }
 
+  std::string activated(const std::string& blob) {
+    const auto [layer, parameters] =
+        dice_.among<std::pair<const char*, const char*>>({{"Sigmoid", ""},
+                                                          {"TanH", ""},
+                                                          {"Mish", ""},
+                                                          {"HardSwish", "0=0.3"},
+                                                          {"HardSigmoid", "1=0.4"},
+                                                          {"ELU", "0=0.5"},
+                                                          {"SELU", ""},
+                                                          {"CELU", "0=2.0"},
+                                                          {"Erf", ""},
+                                                          {"Clip", "0=-0.5 1=1.5"},
+                                                          {"AbsVal", ""},
+                                                          {"Dropout", "0=0.5"},
+                                                          {"Noop", ""},
+                                                          {"GELU", "0=1"},
+                                                          {"UnaryOp", "0=14"},
+                                                          {"ReLU", ""}});
+    return let(layer, " ", blob, " ", parameters);
+  }
+
+  void add_elementwise() {
+    const int64_t channels = sizes_[0];
+    const size_t kind = dice_.below(channels > 0 ? 8 : 5);
+    if (kind <= 1) current_ = activated(current_);
+    if (kind == 2) current_ = commuted("mul", current_, let("Sigmoid ", let("mul ", current_, " 1.5")));
+    if (kind == 3)
+      current_ = commuted(dice_.among({"sub", "rsub", "max", "min"}), activated(current_), operand());
+    if (kind == 4)
+      current_ = let("Eltwise ", current_, " ", activated(current_),
+                     dice_.among({" 0=2", " 0=1 -23301=2,0.5,-1.0"}));
+    if (kind == 5) current_ = let("BatchNorm ", current_, " 1=1.0 0=", channels, " +", 4 * channels);
+    if (kind == 6) current_ = let("PReLU ", current_, " 0=", channels, " +", channels);
+    if (kind == 7) current_ = let("Scale ", current_, " 1=1 0=", channels, " +", 2 * channels);
+    if (!is_obstacle(4)) return;
+    const char* on_cpu = dice_.among({"Exp ", "BNLL ", "Power "});
+    current_ = let("TanH ", let(on_cpu, let("TanH ", current_), " ", *on_cpu == 'B' ? "" : "1=0.5 2=1.0"));
+  }
+
+  /// Halves or doubles an axis.
+  void add_movement() {
+    const auto axis = static_cast<int>(dice_.below(static_cast<size_t>(sizes_.rank())));
+    int64_t& size = sizes_[axis];
+    if (size < 4 || size % 2 != 0) {
+      if (std::abs(element_count(sizes_)) > 64) return;
+      current_ = dice_.one_in(2) ? let("Tile ", current_, " 1=2 0=", axis)
+                                 : let("Concat ", activated(current_), " ",
+                                       dice_.one_in(2) ? current_ : input(sizes_), " 0=", axis);
+      size *= 2;
+      return;
+    }
+    size /= 2;
+    if (is_obstacle(4)) {
+      current_ = let("TanH ", let("GLU ", current_, " 0=", axis));
+    } else if (dice_.one_in(3)) {
+      const int64_t start = dice_.among<int64_t>({0, 1, size});
+      current_ = let("Crop ", current_, " -23309=1,", start, " -23310=1,", start + size, " -23311=1,", axis);
+    } else {
+      const std::string first = concat("b", count_++);
+      const std::string second = concat("b", count_++);
+      result_.script +=
+          concat(first, ",", second, " = Slice ", current_, " -23300=2,-233,-233 1=", axis, ";");
+      current_ = commuted("mul", first, activated(second));
+    }
+  }
+
+  void add_attention() {
+    const std::string keys = dice_.one_in(2) ? activated(current_) : current_;
+    const std::string scores = dice_.one_in(2) ? let("MatMul ", current_, " ", keys, " 0=1")
+                                               : let("MatMul ", current_, " ", let("Permute ", keys, " 0=1"));
+    const std::string weights = let("Softmax ", let("mul ", scores, " 0.03125"), " 0=-1 1=1");
+    current_ = let("mul ", let("MatMul ", weights, " ", current_), " 0.5");
+    ++result_.norms;
+  }
+
+  void add_light_layers() {
+    const int rank = sizes_.rank();
+    const size_t kind = dice_.below(10);
+    if (kind < 4) add_elementwise();
+    if (kind >= 4 && kind < 7) add_movement();
+    if (kind == 7) add_attention();
+    if (kind == 8) {
+      const std::string squares = let("square ", current_);
+      const std::string statistic =
+          rank == 3 && dice_.one_in(2)
+              ? let("Reshape ", let("Pooling ", squares, " 0=1 4=1"), " 0=1 1=1 2=-1")
+              : let("mean ", squares, " -1");
+      current_ = commuted("mul", current_, let("TanH ", statistic));
+    }
+    // On the GPU, stock ncnn gives the rows of a packed 2-D blob the wrong rows of the tables.
+    if (kind == 9 && rank == 3 && sizes_[rank - 1] > 0 && sizes_[rank - 1] % 2 == 0) {
+      const Dims table = {sizes_[rank - 2], sizes_[rank - 1] / 2};
+      const std::string cosines = input(table);
+      current_ =
+          let("mul ", let("RotaryEmbed ", current_, " ", cosines, " ", input(table), " 0=", dice_.below(2)),
+              " 0.5");
+    }
+  }
+
   void add_block() {
+    for (size_t count = dice_.below(3); count > 0; --count) add_light_layers();
     if (dice_.one_in(3)) current_ = commuted("mul", current_, operand());
     if (!dice_.one_in(3)) current_ = commuted("add", current_, operand());
     maybe_change_view();
@@ -151,7 +251,8 @@ class ScriptWriter {
     if (dice_.one_in(3)) current_ = commuted("add", current_, operand());
     if (dice_.one_in(3))
       current_ = dice_.one_in(2) ? let("Swish ", current_) : let("ReLU ", current_, " 0=0.25");
-    if (dice_.one_in(2)) current_ = let(dice_.among({"neg ", "TanH "}), current_);
+    // A Padding of nothing stands in for a heavy layer.
+    if (dice_.one_in(2)) current_ = let(dice_.among({"Padding ", "Padding ", "TanH "}), current_);
     if (dice_.one_in(2)) return;
     if (sizes_ == skip_sizes) {
       current_ = commuted("add", current_, dice_.one_in(4) ? let("TanH ", skip) : skip);

@@ -44,7 +44,13 @@ class Tables {
         own[bottom] = light_ ? std::exchange(other[bottom], kAbsent) : other[bottom];
     }
     int which = layer.bottoms.empty() ? 0 : own[layer.bottoms[0]];
-    if (layer.bottoms.size() == 2) {
+    if (layer.typeindex != ncnn::LayerType::BinaryOp) {
+      const auto fits = [&](int option) {
+        return std::ranges::all_of(
+            layer.bottoms, [&](int blob) { return (*sizes_)[own[blob]][blob] == (*sizes_)[option][blob]; });
+      };
+      if (!fits(which) && !fits(which = 1 - which)) return false;
+    } else if (layer.bottoms.size() == 2) {
       const Dims& first = (*sizes_)[which][layer.bottoms[0]];
       const Dims& second = (*sizes_)[own[layer.bottoms[1]]][layer.bottoms[1]];
       if (which != own[layer.bottoms[1]]) which = broadcast_result(first, second, layer.tops[0]);

@@ -1,6 +1,5 @@
 // load_param on many spellings, neighbours and near misses, against what stock ncnn computes on the CPU.
 #include <cmath>
-#include <sstream>
 
 #include <gmock/gmock.h>
 #include <pipelinecache.h>
@@ -16,7 +15,7 @@ struct Spelling {
   const char* name;
   std::string inputs;  ///< The sizes of x, and then those of r and of s.
   std::string script;  ///< Its results are y and perhaps z.
-  std::string report;  ///< What describe_fusions says afterwards; up to any "...".
+  std::string report;  ///< What describe_norms says afterwards; up to any "...".
 };
 
 const std::string kCentred = "m = mean x -1; d = sub x m; ";
@@ -63,7 +62,7 @@ const std::vector<Spelling> kChains = {
 };
 
 const std::vector<Spelling> kNearMisses = {
-    {"axes_differ", "8x8", "m = mean x 0; d = sub x m; q = square d; v = mean q 1; " + kByRoot, "1 [RMSNorm]"},
+    {"axes_differ", "8x8", "m = mean x 0; d = sub x m; q = square d; v = mean q 1; " + kByRoot, "1 BinaryOp+[RMSNorm]"},
     {"mean_of_other_axes", "8x8", kVariance + "e = add v 0.1; t = sqrt e; k = mean x 0; c = sub x k; y = div c t", kUnlike},
     {"fourth_power", "4x8", "a = square x; q = square a; v = mean q -1; e = add v 0.1; t = sqrt e; y = div x t", kUnlike},
     {"absolute_values", "4x8", "q = abs x; v = mean q -1; e = add v 0.1; t = sqrt e; y = div x t", kUnlike},
@@ -77,8 +76,8 @@ const std::vector<Spelling> kNearMisses = {
     {"magnitude_divided", "4x8", "q = square x; a = sqrt q; t = l2 x 1; y = div a t", ""},
     {"another_blob_divided", "4x8 4x8", kMeanSquare + "t = sqrt v; y = div r t", ""},
     {"response_without_x", "3x5x8", kResponse + "y = mul x n", kUnlike},
-    {"twice_the_mean", "4x8", "m = mean x -1 2=2.0; d = sub x m; q = square d; v = mean q -1; " + kByRoot, "1 [RMSNorm]"},
-    {"mean_read_elsewhere", "4x8", kVariance + kByRoot + "; z = neg m", "1 [RMSNorm]"},
+    {"twice_the_mean", "4x8", "m = mean x -1 2=2.0; d = sub x m; q = square d; v = mean q -1; " + kByRoot, "1 BinaryOp+[RMSNorm]"},
+    {"mean_read_elsewhere", "4x8", kVariance + kByRoot + "; z = neg m", "1 BinaryOp+[RMSNorm]"},
     {"root_read_elsewhere", "4x8", kMeanSquare + "t = sqrt v; y = div x t; z = neg t", "left [RMSNorm] to_y: blob t_1 is kept, or has another reader"},
 
     // Only the loaded values or the blobs show these.
@@ -93,7 +92,8 @@ const std::vector<Spelling> kNearMisses = {
 const std::vector<Spelling> kTakeovers = {
     {"normalize_channels", "8x3x5", "y = Normalize x 2=9.0 3=8 +8", "1 Normalize"},
     {"normalize_each_channel", "8x3x5", "y = Normalize x 0=1 4=0 1=1 2=4.5 3=1 9=1 +1", "1 Normalize"},
-    {"normalize_all", "6x2x3x5", "y = Normalize x 0=1 2=400.0 3=6 9=2 +6", "1 Normalize"},
+    // Older releases know nothing of a fourth dimension.
+    {"normalize_all", kHasBatches ? "6x2x3x5" : "6x6x5", "y = Normalize x 0=1 2=400.0 3=6 9=2 +6", "1 Normalize"},
     {"normalize_matrix", "4x8", "y = Normalize x 0=1 4=0 3=1 +1", "1 Normalize"},
     {"normalize_each_element", "8", "y = Normalize x 2=0.5 3=1 +1", "1 Normalize"},
     {"normalize_nothing", "3x3x5", "y = Normalize x 4=0 3=3 31=16 +3", "left Normalize to_y: it runs on the CPU"},
@@ -128,6 +128,10 @@ const std::vector<Spelling> kNeighbours = {
      "1 Swish+Mul+RMSNorm+Mul"},
     {"steps_in_any_order", "8x3x5 8", "a = add x r; b = mul a 2.0; c = add b 1.0; n = GroupNorm c 0=2 1=8 +16; d = ReLU n; e = mul d r; f = Swish e; y = Scale f 0=8 +8",
      "1 Add+Mul+Add+GroupNorm+ReLU+Mul+Swish+Scale"},
+    {"blob_subtracted", "4x8 4x8", kRms + "y = sub n r", "1 RMSNorm+BinaryOp"},
+    {"number_divided", "4x8", "n = Softmax x 0=1 1=1; y = rdiv n 2.0", "1 Softmax+BinaryOp"},
+    {"repeated_heads", "4x3x8", kRms + "a = ExpandDims n -23303=1,1; y = Tile a -23302=4,1,2,1,1", "1 RMSNorm+Reshape+Tile..."},
+    {"part_of_the_input", "4x16", "a = Crop x -23309=1,4 -23310=1,12 -23311=1,1; y = RMSNorm a 0=8 +8", "1 Crop+RMSNorm"},
     {"steps_after_softmax", "4x3x8 1x3x8", "n = Softmax x 0=2 1=1; a = mul n r; y = add a 0.5", "1 Softmax+Mul+Add"},
 
     // One step gives way, and the others stay.
@@ -137,26 +141,11 @@ const std::vector<Spelling> kNeighbours = {
     {"rotary_across_rows", "2x8x8 8x4 8x4", kRms + "a = Permute n 0=1; y = RotaryEmbed a r s", "1 RMSNorm+Permute, not RMSNorm+Permute+RotaryEmbed..."},
 
     // These are no steps of a call.
-    {"blob_subtracted", "4x8 4x8", kRms + "y = sub n r", ""},
-    {"number_divided", "4x8", "n = Softmax x 0=1 1=1; y = rdiv n 2.0", "1 Softmax"},
+    {"part_of_the_result", "4x8", kRms + "y = Crop n -23309=1,0 -23310=1,4 -23311=1,1", ""},
     {"sums_crossed", "4x8 4x8 4x8", "a = add x r; b = add s 1.0; n = RMSNorm a 0=8 2=0; m = RMSNorm b 0=8 2=0; y = add n b; z = add m a",
      "1 Add+Split+RMSNorm+Add\n1 RMSNorm+Add, not Add+Split+RMSNorm+Add..."},
 };
 // clang-format on
-
-std::vector<Feed> feeds_of(const std::string& inputs, int batch = 1) {
-  constexpr std::array kNames = {"x", "r", "s"};
-  std::vector<Feed> feeds;
-  std::istringstream words(inputs);
-  for (std::string word; words >> word;) {
-    const Dims sizes = sizes_of_text(word);
-    const int count = feeds.size() < 2 ? batch : 1;
-    feeds.push_back({kNames[feeds.size()],
-                     {.shape = sizes, .batch = count},
-                     noise(element_count(sizes) * count, feeds.size(), 0.25)});
-  }
-  return feeds;
-}
 
 class NcnnRecognition : public ::testing::TestWithParam<Spelling> {
  protected:
@@ -173,9 +162,7 @@ class NcnnRecognition : public ::testing::TestWithParam<Spelling> {
                                   double tolerance = 2e-5) {
     std::vector outputs = {"y"};
     if (spelling.script.find("z =") != std::string::npos) outputs.push_back("z");
-    const Outcome expected =
-        TestNet(model_of_script(spelling.script), {.opt = cpu_options(), .plugin = false})
-            .run(feeds, outputs);
+    const Outcome expected = stock_outcome(model_of_script(spelling.script), feeds, outputs);
     const Outcome got = net.run(feeds, outputs);
     ASSERT_EQ(expected.code, 0);
     ASSERT_EQ(got.code, 0);
@@ -183,7 +170,7 @@ class NcnnRecognition : public ::testing::TestWithParam<Spelling> {
     for (size_t index = 0; index < outputs.size(); ++index)
       EXPECT_TRUE(is_near(got.blobs[index], expected.blobs[index], tolerance)) << outputs[index];
 
-    const std::string report = describe_fusions(net.net());
+    const std::string report = describe_norms(net.net());
     const size_t end = spelling.report.find("...");
     EXPECT_EQ(report.substr(0, end == std::string::npos ? report.size() - 1 : end),
               spelling.report.substr(0, end))
@@ -208,7 +195,7 @@ INSTANTIATE_TEST_SUITE_P(Neighbour, NcnnRecognition, ::testing::ValuesIn(kNeighb
 
 TEST_P(NcnnRecognition, GivesTheStockResultAndSaysHow) {
   TestNet net(model_of_script(GetParam().script), loading());
-  expect_stock_result(GetParam(), net, feeds_of(GetParam().inputs));
+  expect_stock_result(GetParam(), net, noise_of_sizes(GetParam().inputs));
 }
 
 class NcnnLoadedNets : public NcnnRecognition {};
@@ -217,32 +204,32 @@ TEST_F(NcnnLoadedNets, FollowShapesAndBatchesThatChange) {
   const Spelling& rotary = named(kNeighbours, "rotary_halves");
   TestNet attention(model_of_script(rotary.script), loading());
   for (const char* inputs : {"12x32 12x4 12x4", "1x32 1x4 1x4", "12x32 12x4 12x4"})
-    expect_stock_result(rotary, attention, feeds_of(inputs));
+    expect_stock_result(rotary, attention, noise_of_sizes(inputs));
 
   Spelling sums = named(kChains, "scaled_sums");
   TestNet net(model_of_script(sums.script), loading());
-  expect_stock_result(sums, net, feeds_of("4x8"));
+  expect_stock_result(sums, net, noise_of_sizes("4x8"));
   sums.report = "1 ncnn's layers, not [LayerNorm]...";
-  expect_stock_result(sums, net, feeds_of("4x9"));
+  expect_stock_result(sums, net, noise_of_sizes("4x9"));
 
   if (!kHasBatches) return;
   for (const Spelling* spelling :
        {&named(kNeighbours, "gate_and_modulation"), &named(kChains, "input_read_elsewhere")}) {
     TestNet batched(model_of_script(spelling->script), loading());
-    expect_stock_result(*spelling, batched, feeds_of(spelling->inputs, 3));
+    expect_stock_result(*spelling, batched, noise_of_sizes(spelling->inputs, 3));
   }
 }
 
 // ncnn's own pow takes no negative base, so the right result comes from another spelling.
 TEST_F(NcnnLoadedNets, SquareNegativeValuesWithPow) {
   TestNet net(model_of_script(kCentred + "q = pow d 2.0; v = mean q -1; " + kByRoot), loading());
-  expect_stock_result(named(kChains, "plain"), net, feeds_of("4x8"));
+  expect_stock_result(named(kChains, "plain"), net, noise_of_sizes("4x8"));
 }
 
 // Stock ncnn gives zeros for the first four of these, and NaN for the last.
 TEST_F(NcnnLoadedNets, TakeValuesWhoseSquaresLeaveFp16) {
   const auto check = [](const Spelling& spelling, const auto& change) {
-    std::vector<Feed> feeds = feeds_of(spelling.inputs);
+    std::vector<Feed> feeds = noise_of_sizes(spelling.inputs);
     for (size_t index = 0; double& value : feeds[0].values) value = change(value, index++);
     TestNet net(model_of_script(spelling.script), loading(DType::f16));
     expect_stock_result(spelling, net, feeds, 1e-3);
@@ -263,20 +250,20 @@ TEST_F(NcnnLoadedNets, RoundOnceIn16Bits) {
   for (const char* name : {"rotary_halves", "tokens_of_an_image", "adain", "masked_softmax"}) {
     const Spelling& spelling = named(kNeighbours, name);
     TestNet net(model_of_script(spelling.script), loading(DType::f16));
-    expect_stock_result(spelling, net, feeds_of(spelling.inputs), 5e-4);
+    expect_stock_result(spelling, net, noise_of_sizes(spelling.inputs), 5e-4);
   }
 }
 
 TEST_F(NcnnLoadedNets, WithHintsCompileAChainAsTheyLoad) {
   const Spelling hinted = {
       "", "4x8",
-      "a = neg x -23330=4,2,8,4,1; k = const 1 0.5; t = l2 a 1; e = add t k; n = div a e; y = add n 2.0",
+      "a = Padding x -23330=4,2,8,4,1; k = const 1 0.5; t = l2 a 1; e = add t k; n = div a e; y = add n 2.0",
       "1 [L2Norm]+Add"};
   NetSetup setup = loading();
   setup.narrowing = conformance::Narrowing{};
   TestNet net(model_of_script(hinted.script), setup);
   EXPECT_EQ(layer_kernels(*net.backend()).size(), 1);
-  expect_stock_result(hinted, net, feeds_of(hinted.inputs));
+  expect_stock_result(hinted, net, noise_of_sizes(hinted.inputs));
   EXPECT_EQ(layer_kernels(*net.backend()).size(), 1);
 }
 
@@ -284,7 +271,7 @@ TEST_F(NcnnLoadedNets, KeepConstantsInFp32) {
   const Spelling cancelling = {"", "4x8", kRms + "a = const 1 3000.7; b = add n a; y = sub b 3000.0",
                                "1 RMSNorm+Add+Add"};
   TestNet net(model_of_script(cancelling.script), loading(DType::f16));
-  expect_stock_result(cancelling, net, feeds_of(cancelling.inputs), 1e-3);
+  expect_stock_result(cancelling, net, noise_of_sizes(cancelling.inputs), 1e-3);
 }
 
 TEST_F(NcnnLoadedNets, KeepUnitAxesOnTheGpu) {
@@ -294,11 +281,11 @@ TEST_F(NcnnLoadedNets, KeepUnitAxesOnTheGpu) {
                                            {"3x2x5", "1,0", "-23303=2,0,1"}}) {
     const Spelling spelling = {
         "", sizes,
-        std::string("a = neg x; b = ExpandDims a -23303=") + there + "; z = neg b; y = Squeeze b " + back,
+        std::string("a = Padding x; b = ExpandDims a -23303=") + there + "; z = neg b; y = Squeeze b " + back,
         "2 ExpandDims or Squeeze on the GPU"};
     for (const DType type : {DType::f32, DType::f16}) {
       TestNet net(model_of_script(spelling.script), loading(type));
-      expect_stock_result(spelling, net, feeds_of(sizes, kHasBatches && type == DType::f32 ? 2 : 1), 0);
+      expect_stock_result(spelling, net, noise_of_sizes(sizes, kHasBatches && type == DType::f32 ? 2 : 1), 0);
       EXPECT_THAT(net.net().layers(),
                   ::testing::Each(::testing::AnyOf(::testing::Field(&ncnn::Layer::support_vulkan, true),
                                                    ::testing::Field(&ncnn::Layer::type, ""))));

@@ -63,7 +63,7 @@ class Driver {
 const std::vector<Feed> kFeeds = {{"x", {.shape = {8, 3, 4}}, noise(96, 1)}};
 
 void expect_stock_result(const Model& model, const TestNet& net) {
-  const Outcome expected = TestNet(model, {.opt = cpu_options(), .plugin = false}).run(kFeeds);
+  const Outcome expected = stock_outcome(model, kFeeds, {"y"});
   const Outcome got = net.run(kFeeds);
   ASSERT_EQ(got.code, 0);
   EXPECT_EQ(got.shapes, expected.shapes);
@@ -80,8 +80,12 @@ TEST(NcnnSafetyNet, RunsTheOriginalLayersIfTheDriverRefusesOurPipelines) {
            {"q = Power x 0=2.0; v = mean q -1; e = const 1 0.5; a = add v e; t = sqrt a; y = div x t",
             "ncnn's layers, not [RMSNorm]: "},
            {"y = Normalize x 3=8 +8", "ncnn's layers, not Normalize: "},
-           {"a = neg x; m = MVN a 0=1; y = ExpandDims m -23303=1,0", "ncnn's layers, not MVN+Reshape: "},
-           {"y = Softmax x", "ncnn's layers, not Softmax: "}}) {
+           {"a = neg x; m = MVN a 0=1; y = ExpandDims m -23303=1,0",
+            "ncnn's layers, not UnaryOp+MVN+Reshape: "},
+           {"y = Softmax x", "ncnn's layers, not Softmax: "},
+           {"a = BatchNorm x 0=8 +32; b = Exp a; y = neg b", "ncnn's layers, not BatchNorm+Exp+UnaryOp: "},
+           {"a,b = Slice x -23302=1,4; c = neg b; y = Concat c a",
+            "ncnn's layers, not Slice+UnaryOp+Concat: "}}) {
     SCOPED_TRACE(script);
     Driver driver;
     driver.refuses_ours = true;
@@ -120,13 +124,13 @@ TEST(NcnnSafetyNet, LeavesALayerWithAnUnknownParameterToNcnn) {
     const Model model = model_of_script(script);
     TestNet net(model, {.load = LoadOptions{}});
     expect_stock_result(model, net);
-    EXPECT_EQ(describe_fusions(net.net()), report);
+    EXPECT_EQ(describe_norms(net.net()), report);
   }
 }
 
 TEST(NcnnSafetyNet, CompilesAnOriginalLayerOnlyWhenItRuns) {
   const Model model = model_of_script(
-      "w = const 8; a = add x w; n = GroupNorm a 0=2 1=8 +16; s = Scale n 0=8 +8; y = Swish s");
+      "w = const 8; a = add x w; n = InstanceNorm a 0=8 +16; s = Scale n 0=8 +8; y = Swish s");
   TestNet(model_of_script("y = neg x"))
       .run(kFeeds);  // The device keeps the pipelines of uploads and downloads.
   Driver driver;

@@ -4,6 +4,8 @@
 #include <map>
 #include <sstream>
 
+#include "base/errors.h"
+
 namespace vknorm::test {
 namespace {
 
@@ -74,6 +76,29 @@ Dims sizes_of_text(const std::string& text) {
   return sizes;
 }
 
+std::vector<Feed> noise_of_sizes(const std::string& inputs, int batch) {
+  constexpr std::array kNames = {"x", "r", "s"};
+  std::vector<Feed> feeds;
+  std::istringstream words(inputs);
+  for (std::string word; words >> word;) {
+    const Dims sizes = sizes_of_text(word);
+    const int count = feeds.size() < 2 ? batch : 1;
+    feeds.push_back({kNames[feeds.size()],
+                     {.shape = sizes, .batch = count},
+                     noise(element_count(sizes) * count, static_cast<unsigned>(feeds.size()), 0.25)});
+  }
+  return feeds;
+}
+
+std::string describe_norms(const ncnn::Net& net) {
+  std::string text;
+  std::istringstream lines(describe_fusions(net));
+  for (std::string line; std::getline(lines, line);) {
+    if (line.find(" run of ") == std::string::npos && !line.starts_with("on the CPU")) text += line + "\n";
+  }
+  return text;
+}
+
 Model model_of_script(const std::string& script) {
   Model model;
   std::vector<Statement> statements;
@@ -95,9 +120,11 @@ Model model_of_script(const std::string& script) {
       }
       blobs += count > 1 ? bottom + "_" + std::to_string(copy) + " " : bottom + " ";
     }
-    model.layers.push_back(statement.type + " to_" + statement.top + " " +
-                           std::to_string(statement.bottoms.size()) + " 1 " + blobs + statement.top + " " +
-                           statement.params);
+    std::string tops = statement.top;
+    std::ranges::replace(tops, ',', ' ');
+    model.layers.push_back(concat(statement.type, " to_", statement.top, " ", statement.bottoms.size(), " ",
+                                  std::ranges::count(tops, ' ') + 1, " ", blobs, tops, " ",
+                                  statement.params));
   }
   return model;
 }

@@ -4,7 +4,8 @@
 //   square sqrt rsqrt recip abs neg A
 //   mean sum sumsq l2 A AXES [PARAMS]   AXES is such as 1,2; the axes are kept unless PARAMS has 4=0
 //   const SIZES [VALUE]                 a MemoryData, such as 8x1x1, of that value or of noise
-//   Type BLOBS PARAMS [+COUNT]          any layer of ncnn, with that many weights
+//   Type BLOBS PARAMS [+COUNT]          any layer of ncnn, with that many weights; a,b = Slice ... has two
+//   tops
 //
 // A blob that is read twice gets a Split, as it would from a converter.
 #pragma once
@@ -14,6 +15,12 @@
 namespace vknorm::test {
 
 Model model_of_script(const std::string& script);
+
+/// Noise for x, r and s, of sizes such as "4x8 8". The first two have the batch.
+std::vector<Feed> noise_of_sizes(const std::string& inputs, int batch = 1);
+
+/// describe_fusions, without the runs that have no norm and the layers on the CPU.
+std::string describe_norms(const ncnn::Net& net);
 
 /// Such as "8x3x5".
 Dims sizes_of_text(const std::string& text);

@@ -180,6 +180,17 @@ TestNet::TestNet(const Model& model, const NetSetup& setup) {
   if (backend()) fused_at_load_ = backend()->dispatch_count();
 }
 
+Outcome stock_outcome(const Model& model, const std::vector<Feed>& feeds,
+                      const std::vector<const char*>& outputs) {
+  NetSetup setup = {.opt = cpu_options(), .plugin = false};
+  // In some releases, the reciprocal root of the optimized layer is good to only 12 bits.
+  setup.before_registering = [](ncnn::Net& net) {
+    net.register_custom_layer("UnaryOp",
+                              [](void*) { return ncnn::create_layer_naive(ncnn::LayerType::UnaryOp); });
+  };
+  return TestNet(model, setup).run(feeds, outputs);
+}
+
 std::shared_ptr<plugin::NcnnBackend> TestNet::backend() const {
   for (const plugin::GpuLayer* ours : ours_) {
     if (ours->backend()) return ours->backend();

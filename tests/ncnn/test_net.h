@@ -109,6 +109,10 @@ class TestNet {
   int load_code_ = 0;
 };
 
+/// What stock ncnn computes in fp32 on the CPU.
+Outcome stock_outcome(const Model& model, const std::vector<Feed>& feeds,
+                      const std::vector<const char*>& outputs);
+
 /// The kernels of all that share the backend's state, less the subgroup probe's.
 std::vector<Kernel> layer_kernels(const plugin::NcnnBackend& backend);
 

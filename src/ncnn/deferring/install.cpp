@@ -1,15 +1,42 @@
 #include "ncnn/deferring/install.h"
 
 #include "ncnn/deferring/deferring_layer.h"
+#include "ncnn/graph/elementwise.h"
 #include "ncnn/layers/norm_layer.h"
 
 namespace vknorm::plugin {
 namespace {
 
+bool reads_wide_blob(const Graph& graph, const Node& node) {
+  return std::ranges::any_of(node.layer->bottoms, [&](int blob) { return graph.edges[blob].is_wide; });
+}
+
+/// A layer on its own stays ncnn's, unless that would run it on the CPU, in several dispatches, or in 16 bits
+/// where it has a wide blob.
+bool needs_region_alone(const Graph& graph, const Node& node) {
+  const Edge& result = graph.edges[node.top()];
+  return node.is_moved() || node.type == type::Tile || node.type == type::RotaryEmbed || result.is_wide ||
+         result.packing != Packing::usual || reads_wide_blob(graph, node);
+}
+
+void find_runs(Ledger& ledger, const Disabled& disabled) {
+  Graph& graph = ledger.graph;
+  for (auto last = graph.nodes.rbegin(); last != graph.nodes.rend(); ++last) {
+    Region region = disabled.contains("Run") ? Region() : grow_run(graph, *last, disabled);
+    const bool is_left_over = region.nodes.empty() && last->is_free() && is_light(*last);
+    // No run can end at a Slice, or at a layer that is turned off. Those must still not misread a wide blob.
+    if (is_left_over && (last->is_moved() || reads_wide_blob(graph, *last)))
+      region.nodes = {last->owner = last->index};
+    if (region.working_layers(graph) > 1 || (!region.nodes.empty() && needs_region_alone(graph, *last)))
+      ledger.regions.try_emplace(last->index, graph, std::move(region));
+  }
+}
+
 void find_regions(Ledger& ledger, const Disabled& disabled) {
   Graph& graph = ledger.graph;
   std::vector<Core> cores = find_chains(graph, disabled);
   choose_moved_layers(graph);
+  choose_storage(graph);
   std::ranges::move(find_norm_layers(graph), std::back_inserter(cores));
   std::ranges::sort(cores, {}, [](const Core& core) { return core.nodes.back(); });
   for (Core& core : cores) {
@@ -20,22 +47,36 @@ void find_regions(Ledger& ledger, const Disabled& disabled) {
     if (ours != nullptr) ours->bottom_shapes.clear();  // Or it would compile a pipeline for its hint.
     ledger.regions.try_emplace(norm.index, graph, std::move(region));
   }
+  find_runs(ledger, disabled);
   for (Node& node : graph.nodes) {
-    if (node.is_moved() && node.is_free())
-      ledger.regions.try_emplace(node.owner = node.index, graph, Region{.nodes = {node.index}});
     if (!ledger.regions.contains(node.owner)) node.owner = -1;
   }
+}
+
+/// Whether ncnn's layers will come to read this constant, as they do the copies of one that is shared.
+bool is_shared(const Graph& graph, int blob) {
+  return std::ranges::any_of(graph.edges[blob].readers, [&](int index) {
+    const Node& reader = graph.nodes[index];
+    return reader.type == type::Split || (is_reshape(reader) && is_shared(graph, reader.top()));
+  });
 }
 
 /// `is_fused` says that a call is expected to do the layer's work.
 void replace_layer(ncnn::Net& net, Ledger& ledger, int index, bool is_fused) {
   Node& node = ledger.graph.nodes[index];
   if (ledger.originals[index]) return;
-  const bool has_weights =
-      node.type == type::MemoryData || node.type == type::Scale || node.type == type::Normalize;
-  const Original::Options options = {.is_lazy = is_fused && GpuLayer::from(node.layer) == nullptr,
-                                     .shares_weights = is_fused && has_weights};
-  ledger.originals[index] = std::make_unique<Original>(node.layer, options);
+  const Elementwise* elementwise = find_elementwise(node.type);
+  const bool has_weights = node.type == type::MemoryData || node.type == type::Normalize ||
+                           (elementwise != nullptr && elementwise->has_weights);
+  const bool will_run = !is_fused || (node.type == type::MemoryData && is_shared(ledger.graph, node.top()));
+  Original::Options options = {
+      .is_lazy = !will_run && node.layer->support_vulkan && GpuLayer::from(node.layer) == nullptr,
+      .is_wide = node.is_wide};
+  if (is_fused && has_weights)
+    options.shared_weights = [&node](HostBlobs loaded) {
+      return weights_for_formula(node, std::move(loaded));
+    };
+  ledger.originals[index] = std::make_unique<Original>(node.layer, std::move(options));
   node.weights = &ledger.originals[index]->weights();
   net.mutable_layers()[index] = new DeferringLayer(ledger, node);
 }
@@ -78,25 +119,36 @@ const Ledger* Ledger::of(const ncnn::Net& net) {
 // As the last layer, it comes after all have loaded their weights.
 int Ledger::create_pipeline(const ncnn::Option& opt) {
   VKNORM_TRY_NCNN(regions.empty() ? 0 : GpuLayer::create_pipeline(opt));
+  for (auto& [transposes, product] : products) {
+    if (opt.use_vulkan_compute) product.prepare(opt, registration().probe);
+  }
   for (auto& [owner, decisions] : regions) decisions.reset(backend(), storage_type(opt));
   return 0;
 }
 
 int Ledger::destroy_pipeline(const ncnn::Option& opt) {
   for (auto& [owner, decisions] : regions) decisions.reset(nullptr, storage_type(opt));
+  for (auto& [transposes, product] : products) product.release();
   return GpuLayer::destroy_pipeline(opt);
 }
 
 void install(ncnn::Net& net, Graph graph, const Disabled& disabled, const Registration& registration) {
   auto ledger = std::make_unique<Ledger>(std::move(graph), registration);
   find_regions(*ledger, disabled);
-  if (ledger->regions.empty() && ledger->graph.left.empty()) return;
   std::vector<const Node*> members;
   for (const Node& node : ledger->graph.nodes) {
-    if (node.owner >= 0) members.push_back(&node);
+    const bool is_product = node.type == type::MatMul;
+    const bool is_wide = node.is_wide || reads_wide_blob(ledger->graph, node);
+    if (is_product)
+      ledger->products.try_emplace(node.attributes.whole(0) != 0, net.vulkan_device(),
+                                   node.attributes.whole(0) != 0);
+    if (node.owner >= 0 || is_product || is_wide) members.push_back(&node);
   }
-  for (const Node* node : members) replace_layer(net, *ledger, node->index, /*is_fused=*/true);
-  for (const Node* node : members) replace_producers(net, *ledger, *node);
+  if (members.empty() && ledger->graph.left.empty()) return;
+  for (const Node* node : members) replace_layer(net, *ledger, node->index, /*is_fused=*/node->owner >= 0);
+  for (const Node* node : members) {
+    if (node->owner >= 0) replace_producers(net, *ledger, *node);
+  }
   for (const Node* node : members) replace_readers(net, *ledger, *node);
   // Some programs find the output through the last layer.
   take_identity(*ledger, *ledger->graph.nodes.back().layer);
@@ -113,19 +165,30 @@ Report report_on(const ncnn::Net& net) {
   if (const Ledger* ledger = Ledger::of(net)) {
     result.left = ledger->graph.left;
     for (const auto& [owner, decisions] : ledger->regions) {
-      if (decisions.region().core) result.fusions.push_back(decisions.report());
+      const Region& region = decisions.region();
+      if (region.core || region.working_layers(ledger->graph) > 1)
+        (region.core ? result.fusions : result.runs).push_back(decisions.report());
     }
     for (const Node& node : ledger->graph.nodes) {
       layers[node.index] = node.type == kOpaque ? nullptr : node.layer;
-      if (node.is_moved() && is_reshape(node)) result.moved_to_gpu.push_back(node.index);
+      if (!node.is_moved()) continue;
+      if (ledger->originals[node.index]->has_run_on_cpu) {
+        result.on_cpu.push_back(node.index);
+      } else if (!node.is_in_chain && !is_norm_layer(node.type)) {
+        result.moved_to_gpu.push_back(node.index);
+      }
     }
   }
   for (int index = 0; index < std::ssize(layers); ++index) {
+    const ncnn::Layer& in_net = *net.layers()[index];
+    if (net.opt.use_vulkan_compute && !in_net.support_vulkan && in_net.typeindex != type::Input)
+      result.on_cpu.push_back(index);
     const NormLayer* norm = layers[index] != nullptr ? NormLayer::from(layers[index]) : nullptr;
     if (norm != nullptr && !norm->reason_for_leaving().empty())
       result.left.push_back({index, name_of_type(norm->typeindex), norm->reason_for_leaving()});
   }
   std::ranges::stable_sort(result.left, {}, &LeftNorm::layer);
+  std::ranges::sort(result.on_cpu);
   return result;
 }
 

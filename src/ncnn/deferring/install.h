@@ -3,6 +3,7 @@
 #include <map>
 
 #include "ncnn/fusion/decisions.h"
+#include "ncnn/layers/matrix_product.h"
 #include "ncnn/layers/original.h"
 
 namespace vknorm::plugin {
@@ -19,8 +20,13 @@ class Ledger final : public GpuLayer {
   int create_pipeline(const ncnn::Option& opt) override;
   int destroy_pipeline(const ncnn::Option& opt) override;
 
+  const MatrixProduct& product_for(const Node& matmul) const {
+    return products.at(matmul.attributes.whole(0) != 0);
+  }
+
   Graph graph;
-  std::map<int, Decisions> regions;  ///< By Node::owner.
+  std::map<bool, MatrixProduct> products;  ///< By whether they transpose their second input.
+  std::map<int, Decisions> regions;        ///< By Node::owner.
 
   /// By Node::index: the layers in whose place the net has a DeferringLayer, and null for the others.
   std::vector<std::unique_ptr<Original>> originals{graph.nodes.size()};

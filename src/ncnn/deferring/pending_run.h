@@ -54,11 +54,12 @@ class PendingRun {
 
   // The walk (pending_walk.cpp).
   int note_layer(const Node& node, int wanted);
-  int prepare_inputs(const Node& node);
-  int prepare(int blob, std::list<PendingRun>& sums);
-  bool can_run_on_gpu(const Node& moved, int wanted);
+  int prepare_inputs(const Node& node, bool is_on_host);
+  int prepare(int blob, bool is_for_host, std::list<PendingRun>& sums);
+  int promise_tops(const Node& node, int wanted);
+  bool can_run_on_gpu(const Node& moved);
   int run_on_host(const Node& node);
-  int run_at_once(const Node& node);
+  int run_at_once(const Node& node, int wanted);
   int value_of(int blob);
   void use_up(int blob);
   Entry* promise_of(int blob);
@@ -66,7 +67,8 @@ class PendingRun {
   // The work (pending_work.cpp).
   int keep_promises();
   int compute(int value);
-  int run_original(int value, const BlobShape& expected);
+  int run_original(int value);
+  ncnn::VkMat narrowed(int value);
   Status record(const Decision& decision);
   void mark_held(int wanted);
   int add_value(const Value& value, const ncnn::VkMat& data = {});

@@ -52,44 +52,64 @@ int PendingRun::run_layer(const Context& context, const Node& node, int wanted) 
 }
 
 int PendingRun::note_layer(const Node& node, int wanted) {
-  const std::vector<int>& tops = node.layer->tops;
   if (decisions_ != nullptr && node.index == decisions_->region().nodes.back()) decisions_->begin_inference();
-  VKNORM_TRY_NCNN(prepare_inputs(node));
-  if (!node.layer->support_vulkan && !(node.is_moved() && can_run_on_gpu(node, wanted)))
-    return run_on_host(node);
-  if (decisions_ == nullptr && node.type != type::Split) return run_at_once(node);
+  // Wherever a program could tell that a layer has moved, it runs on the CPU as in stock ncnn. That is so for
+  // a result that remains in the Extractor: a Mat that is fed over it would be ignored if it had a copy on
+  // the GPU.
+  const bool remains = !opt_.lightmode || (wanted == kNoBlob && !graph_.edges[node.top()].readers.empty());
+  const bool is_on_host = !node.layer->support_vulkan && (remains || !node.is_moved());
+  VKNORM_TRY_NCNN(prepare_inputs(node, is_on_host));
+  if (is_on_host || (node.is_moved() && !can_run_on_gpu(node))) return run_on_host(node);
+  ledger_.originals[node.index]->has_run_on_cpu = false;
+  return decisions_ == nullptr && node.type != type::Split ? run_at_once(node, wanted)
+                                                           : promise_tops(node, wanted);
+}
 
+int PendingRun::promise_tops(const Node& node, int wanted) {
   Value value = {.node = &node};
   for (size_t position = 0; const int blob : node.layer->bottoms) {
     if (node.type != type::Split && promise_of(blob) == nullptr && blobs_.gpu[blob].empty())
       return report(*node.layer, invalid("an input blob is empty"));
+    // ncnn's layers may come to read a Split's copies.
+    if (node.type == type::Split && decisions_ != nullptr)
+      restore_gaps(*node.layer, blobs_.gpu[blob], cmd_, opt_);
+    if (decisions_ == nullptr) repack(*node.layer, blobs_.gpu[blob], cmd_, opt_);
     ++slots_[value.inputs[position++] = value_of(blob)].uses;
   }
   for (const int blob : node.layer->bottoms) use_up(blob);
   if (node.type == type::MemoryData && !node.weights->host().empty()) value.constant = node.index;
   if (is_reshape(node) && graph_.is_constant(node.top())) value.constant = run_[value.inputs[0]].constant;
-  const int result = node.type == type::Split ? value.inputs[0] : add_value(value);
-  if (decisions_ == nullptr) repack(*node.layer, slots_[result].data, cmd_, opt_);
 
-  // A Split that runs overwrites those of its tops that were fed, and their readers must see that.
-  const bool overwrites = std::ranges::any_of(tops, [&](int top) { return blobs_.has(top); });
-  for (const int top : tops) {
+  // A layer that runs overwrites those of its tops that were fed, and their readers must see that.
+  const bool overwrites = std::ranges::any_of(node.layer->tops, [&](int top) { return blobs_.has(top); });
+  for (const int top : node.layer->tops) {
+    const Edge& edge = graph_.edges[top];
+    // Only a deferring layer that has asked for a blob can take it in a form that ncnn's layers would
+    // misread.
+    const bool is_for_us = opt_.lightmode && wanted != kNoBlob;
+    value.is_wide = edge.is_wide && is_for_us;
+    value.packing =
+        opt_.lightmode && (edge.packing != Packing::matrices || is_for_us) ? edge.packing : Packing::usual;
+    const int result = node.type == type::Split ? value.inputs[0] : add_value(value);
+    ++value.top;
     // A chain needs to know its constants, so each goes back to the MemoryData for itself.
-    const std::vector<int>& readers = graph_.edges[top].readers;
     const bool is_for_chain =
-        run_[result].constant >= 0 && !readers.empty() && graph_.nodes[readers[0]].is_in_chain;
-    if (is_for_chain && top != wanted && opt_.lightmode && !overwrites) continue;
-    entries_.push_back({top, result, true});
+        run_[result].constant >= 0 && !edge.readers.empty() && graph_.nodes[edge.readers[0]].is_in_chain;
     ++slots_[result].uses;
+    if (is_for_chain && top != wanted && opt_.lightmode && !overwrites) {
+      drop_use(result);
+    } else {
+      entries_.push_back({top, result, true});
+    }
   }
-  if (node.type == type::Split) drop_use(result);
+  for (const int input : value.used_inputs()) drop_use(input);
   return overwrites ? keep_promises() : 0;
 }
 
-int PendingRun::prepare_inputs(const Node& node) {
+int PendingRun::prepare_inputs(const Node& node, bool is_on_host) {
   std::list<PendingRun> sums;
   for (const int blob : node.layer->bottoms) {
-    if (!blobs_.has(blob) && promise_of(blob) == nullptr) VKNORM_TRY_NCNN(prepare(blob, sums));
+    if (!blobs_.has(blob) && promise_of(blob) == nullptr) VKNORM_TRY_NCNN(prepare(blob, is_on_host, sums));
     if (!node.layer->support_vulkan || blobs_.gpu[blob].dims != 0 || blobs_.host[blob].dims == 0) continue;
     cmd_.record_upload(blobs_.host[blob], blobs_.gpu[blob], opt_);
     if (opt_.lightmode) blobs_.host[blob].release();
@@ -98,53 +118,62 @@ int PendingRun::prepare_inputs(const Node& node) {
   return 0;
 }
 
-int PendingRun::prepare(int blob, std::list<PendingRun>& sums) {
+int PendingRun::prepare(int blob, bool is_for_host, std::list<PendingRun>& sums) {
   const Node* producer = graph_.producer(blob);
   const Context context = {ledger_, blobs_, cmd_};
   if (producer == nullptr || !ledger_.originals[producer->index])
     return blobs_.extract(blob, ncnn::VkMat(), cmd_);
+  // Between two layers on the CPU, a blob is not rounded.
+  const int wanted = is_for_host && producer->is_moved() ? kNoBlob : blob;
   if (decisions_ != nullptr && (producer->owner == owner_ || graph_.is_constant(blob)))
-    return note_layer(*producer, blob);
+    return note_layer(*producer, wanted);
   // In `sum + f(norm(sum))`, the sum is asked for first. It waits while the other bottoms are computed, so
   // that the norm's call can store it.
   if (producer->type == type::Split && producer->owner >= 0 && find(blobs_, producer->owner) == nullptr)
     return sums.emplace_back(context, producer->owner).note_layer(*producer, blob);
-  return producer->is_moved() ? run_layer(context, *producer, blob)
-                              : blobs_.extract(blob, ncnn::VkMat(), cmd_);
+  return run_layer(context, *producer, wanted);
 }
 
-// Wherever a program could tell that the layer has moved, it runs on the CPU as in stock ncnn. That is so for
-// an input on the host, which 16 bits would round, and for a result that remains in the Extractor: a Mat that
-// is fed over that would be ignored if it had a copy on the GPU.
-bool PendingRun::can_run_on_gpu(const Node& moved, int wanted) {
-  if (!opt_.lightmode || (wanted == kNoBlob && !graph_.edges[moved.top()].readers.empty())) return false;
-  ncnn::Mat& on_host = blobs_.host[moved.bottom()];
-  ncnn::VkMat& on_gpu = blobs_.gpu[moved.bottom()];
-  if (on_host.dims != 0 && moved.type == type::MVN) {
+// An input on the host stays there, since 16 bits would round it.
+bool PendingRun::can_run_on_gpu(const Node& moved) {
+  if (ncnn::Mat& on_host = blobs_.host[moved.bottom()]; on_host.dims != 0 && moved.type == type::MVN) {
     // It is worth the upload, which need not round.
-    cmd_.record_upload(as_plain_floats(std::exchange(on_host, {}), opt_), on_gpu = {}, in_fp32(opt_));
+    ncnn::VkMat& on_gpu = blobs_.gpu[moved.bottom()] = {};
+    cmd_.record_upload(as_plain_floats(std::exchange(on_host, {}), opt_), on_gpu, in_fp32(opt_));
     return true;
   }
-  return on_host.dims == 0 && (on_gpu.empty() || on_gpu.elembits() == 8 * element_bytes(storage_type(opt_)));
+  const bool are_on_gpu = std::ranges::all_of(moved.layer->bottoms, [&](int blob) {
+    const ncnn::VkMat& on_gpu = blobs_.gpu[blob];
+    return blobs_.host[blob].dims == 0 && (on_gpu.empty() || graph_.edges[blob].is_wide ||
+                                           on_gpu.elembits() == 8 * element_bytes(storage_type(opt_)));
+  });
+  if (!are_on_gpu || moved.type != type::MatMul) return are_on_gpu;
+  return ledger_.product_for(moved).suits(blobs_.gpu[moved.bottom(0)], blobs_.gpu[moved.bottom(1)]);
 }
 
 int PendingRun::run_on_host(const Node& node) {
   VKNORM_TRY_NCNN(keep_promises());
   for (const int blob : node.layer->bottoms) {
     if (blobs_.host[blob].dims != 0 || blobs_.gpu[blob].empty()) continue;
-    VKNORM_TRY_NCNN(download(blobs_.gpu[blob], blobs_.host[blob], cmd_, opt_));
+    VKNORM_TRY_NCNN(download(*node.layer, blobs_.gpu[blob], blobs_.host[blob], cmd_, opt_));
     if (opt_.lightmode) blobs_.gpu[blob].release();
   }
+  ledger_.originals[node.index]->has_run_on_cpu = true;
   return ledger_.originals[node.index]->run_on_host(blobs_.host, opt_);
 }
 
 /// For a layer outside all regions, which may have any number of blobs.
-int PendingRun::run_at_once(const Node& node) {
+int PendingRun::run_at_once(const Node& node, int wanted) {
   GpuBlobs inputs;
   for (const int blob : node.layer->bottoms) inputs.push_back(blobs_.gpu[blob]);
   const bool is_last_use = !inputs.empty() && opt_.lightmode && has_references(inputs[0], 2);
   GpuBlobs outputs(node.layer->tops.size());
-  VKNORM_TRY_NCNN(ledger_.originals[node.index]->run(std::move(inputs), outputs, is_last_use, cmd_, opt_));
+  VKNORM_TRY_NCNN(
+      node.type == type::MatMul
+          ? ledger_.product_for(node).run(std::move(inputs), outputs, cmd_, opt_)
+          : ledger_.originals[node.index]->run(std::move(inputs), outputs, is_last_use, cmd_, opt_));
+  if (node.is_wide && !(graph_.edges[node.top()].is_wide && opt_.lightmode && wanted != kNoBlob))
+    convert(*node.layer, outputs[0], storage_type(opt_), cmd_, opt_);
   for (size_t position = 0; const int top : node.layer->tops) blobs_.gpu[top] = outputs[position++];
   for (const int blob : node.layer->bottoms) use_up(blob);
   return 0;
@@ -160,7 +189,7 @@ int PendingRun::value_of(int blob) {
          (data.empty() || slots_[value].data.data != data.data ||
           slots_[value].data.buffer_offset() != data.buffer_offset() || run_[value].shape != shape))
     ++value;
-  if (value == std::ssize(run_)) add_value({.shape = shape}, data);
+  if (value == std::ssize(run_)) add_value({.shape = shape, .is_wide = graph_.edges[blob].is_wide}, data);
   entries_.push_back({blob, value, false});
   return value;
 }

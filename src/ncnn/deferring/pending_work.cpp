@@ -8,7 +8,8 @@ int PendingRun::keep_promises() {
   for (auto entry = entries_.rbegin(); entry != entries_.rend(); ++entry) {
     if (!entry->is_promised) continue;
     VKNORM_TRY_NCNN(compute(entry->value));
-    blobs_.gpu[entry->blob] = slots_[entry->value].data;
+    blobs_.gpu[entry->blob] =
+        graph_.edges[entry->blob].is_wide ? slots_[entry->value].data : narrowed(entry->value);
     entry->is_promised = false;
     drop_use(entry->value);
   }
@@ -23,12 +24,18 @@ int PendingRun::compute(int value) {
     VKNORM_TRY_NCNN(compute(*decision->computed_first));
     return compute(value);
   }
-  if (decision->call) {
+  if (decision->same_as) {
+    ncnn::VkMat alias = slots_[*decision->same_as].data;
+    decision->run.back().shape.assign_to(alias);
+    set_data(value, alias);
+    return 0;
+  }
+  if (!decision->calls.empty()) {
     const Status status = record(*decision);
     if (status.ok() || is_out_of_memory(status)) return report(*decision->run.back().node->layer, status);
     decisions_->withdraw(*decision, status.message());
   }
-  return run_original(value, decision->run.back().shape);
+  return run_original(value);
 }
 
 void PendingRun::mark_held(int wanted) {
@@ -44,56 +51,63 @@ void PendingRun::mark_held(int wanted) {
 }
 
 Status PendingRun::record(const Decision& decision) {
-  FusedCall call = *decision.call;
   std::array<ncnn::VkMat, 2> results;  // The output, and perhaps the sum.
   std::array<int, 2> computed = {-1, -1};
-  for (FusedCall::Operand& operand : call.operands) {
-    if (operand.value < 0) continue;
-    const ncnn::VkMat* blob = &slots_[operand.value].data;
-    if (is_written(operand.use->role)) {
+  for (const auto& [planned, runner, scratch_bytes] : decision.calls) {
+    FusedCall call = planned;
+    for (FusedCall::Operand& operand : call.operands) {
+      if (operand.value < 0) continue;
       const size_t which = operand.use->role == Role::sum ? 1 : 0;
-      const BlobShape& shape = decision.run[operand.value].shape;
-      results[which] =
-          operand.replaces >= 0 ? slots_[operand.replaces].data : shape.allocate(opt_.blob_vkallocator);
-      if (results[which].empty()) return out_of_memory();
-      shape.assign_to(results[which]);
-      computed[which] = operand.value;
-      blob = &results[which];
+      const bool is_result = is_written(operand.use->role);
+      if (is_result && computed[which] < 0) {
+        const BlobShape& shape = decision.run[operand.value].shape;
+        results[which] =
+            operand.replaces >= 0 ? slots_[operand.replaces].data : shape.allocate(opt_.blob_vkallocator);
+        if (results[which].empty()) return out_of_memory();
+        shape.assign_to(results[which]);
+        computed[which] = operand.value;
+      }
+      operand.tensor.memory = memory_of(is_result ? results[which] : slots_[operand.value].data);
     }
-    operand.tensor.memory = memory_of(*blob);
+    ncnn::VkMat workspace;
+    VKNORM_LET(scratch, take_scratch(scratch_bytes, workspace, opt_));
+    Program program = call.program();
+    program.scratch = scratch;
+    NcnnRecorder recorder(decisions_->backend(), cmd_);
+    VKNORM_TRY(runner->record(recorder, program));
   }
-  ncnn::VkMat workspace;
-  VKNORM_LET(scratch, take_scratch(decision.scratch_bytes, workspace, opt_));
-  Program program = call.program();
-  program.scratch = scratch;
-  NcnnRecorder recorder(decisions_->backend(), cmd_);
-  VKNORM_TRY(decision.runner->record(recorder, program));
   if (computed[1] >= 0) set_data(computed[1], results[1]);
   set_data(computed[0], results[0]);
   return {};
 }
 
-/// `expected` has no dims if the plugin cannot tell the result's shape.
-int PendingRun::run_original(int value, const BlobShape& expected) {
+int PendingRun::run_original(int value) {
   const Node& node = *run_[value].node;
   const std::span<const int> inputs = run_[value].used_inputs();
   for (const int input : inputs) VKNORM_TRY_NCNN(compute(input));
   const bool is_last_use =
       !inputs.empty() && slots_[inputs[0]].uses == 1 && has_references(slots_[inputs[0]].data, 1);
   GpuBlobs arguments;
-  for (const int input : inputs) arguments.push_back(slots_[input].data);
-  GpuBlobs results(1);
-  if (is_reshape(node) && expected.dims != 0 && expected.lies_like(run_[inputs[0]].shape)) {
-    expected.assign_to(results[0] = arguments[0]);
-  } else {
-    VKNORM_TRY_NCNN(
-        ledger_.originals[node.index]->run(std::move(arguments), results, is_last_use, cmd_, opt_));
+  for (const int input : inputs) arguments.push_back(narrowed(input));
+  GpuBlobs results(node.layer->tops.size());
+  VKNORM_TRY_NCNN(ledger_.originals[node.index]->run(std::move(arguments), results, is_last_use, cmd_, opt_));
+  // A Slice's tops are neighbours in the run.
+  const int first = value - run_[value].top;
+  for (int top = 0; top < std::ssize(results); ++top) {
+    if (run_[first + top].node != nullptr) set_data(first + top, results[top]);
   }
-  set_data(value, results[0]);
   return 0;
 }
 
+/// The value's data, for a layer of ncnn's.
+ncnn::VkMat PendingRun::narrowed(int value) {
+  ncnn::VkMat data = slots_[value].data;
+  if (run_[value].is_wide) convert(ledger_, data, storage_type(opt_), cmd_, opt_);
+  return data;
+}
+
 int PendingRun::add_value(const Value& value, const ncnn::VkMat& data) {
+  for (const int input : value.used_inputs()) ++slots_[input].uses;
   run_.push_back(value);
   slots_.push_back({data});
   return static_cast<int>(run_.size()) - 1;

@@ -43,6 +43,11 @@ std::vector<CallAxis> call_axes(const Space& space, const AxisRoles& roles,
 Status take_strides(const Space& space, const PlacedTensor& placed, std::span<const CallAxis> axes) {
   Tensor& tensor = placed.operand->tensor;
   const Layout& layout = placed.layout;
+  if (std::ssize(axes) > kMaxRank) return unsupported("its blobs have too many axes between them");
+  const auto cuts_packs = [] { return unsupported("its blobs cut across each other's packs of 4"); };
+  if (space.offset(placed.slice) % layout.pack != 0) return cuts_packs();
+  tensor.offset +=
+      space.offset(placed.slice) / layout.pack * layout.stride + space.offset(placed.within) * layout.pack;
   tensor.shape = tensor.strides = {};
   for (const auto& [fastest, size, role] : axes) {
     const int64_t slices = space.stride(placed.slice, fastest);
@@ -52,8 +57,7 @@ Status take_strides(const Space& space, const PlacedTensor& placed, std::span<co
     if (slices % layout.pack != 0 && layout.pack % (slices * size) == 0) {
       stride = slices;
     } else if (slices % layout.pack != 0) {
-      if (slices != 1 || size % layout.pack != 0)
-        return unsupported("its blobs cut across each other's packs of 4");
+      if (slices != 1 || size % layout.pack != 0) return cuts_packs();
       tensor.packed_axis = tensor.shape.rank();
       stride = layout.stride;
     }

@@ -21,6 +21,7 @@ struct PlacedTensor {
   Space::Numbering within;  ///< and where.
   Layout layout;
   int64_t batch_stride;
+  Space::Numbering order;  ///< Which of the blob's elements it is, in row-major order.
 };
 
 /// An axis of the space, joined with slower ones that continue it in every tensor.

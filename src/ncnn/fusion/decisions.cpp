@@ -35,6 +35,32 @@ std::vector<bool> path_to_norm(const Region& region, const Run& run) {
   return {};
 }
 
+/// Sets `same_as` if the last value needs no work at all.
+void find_alias(Decision& decision) {
+  const Run& run = decision.run;
+  std::set<const Node*> reshapes;
+  for (const Value* value = &run.back(); value->node != nullptr && is_reshape(*value->node);) {
+    reshapes.insert(value->node);
+    const int input = value->inputs[0];
+    value = &run[input];
+    if (value->is_pending() && !value->is_held) continue;
+    if (!value->shape.lies_like(run.back().shape)) continue;
+    decision.same_as = input;
+    decision.nodes = reshapes;
+    return;
+  }
+}
+
+/// Whether ncnn's own layer would need more than one dispatch for the last value, or lose precision.
+bool gains_alone(const Run& run) {
+  const Value& last = run.back();
+  const int kind = last.node->type;
+  const auto is_wide = [&](int input) { return run[input].is_wide; };
+  if (last.is_wide || std::ranges::any_of(last.used_inputs(), is_wide)) return true;
+  const bool is_repacked = last.shape != BlobShape::on_gpu(last.shape.sizes(), last.shape.type, last.shape.n);
+  return last.node->is_moved() || kind == type::Tile || kind == type::RotaryEmbed || is_repacked;
+}
+
 }  // namespace
 
 // A hint binds nobody, so what is wrong with it is left for an inference to find on real blobs.
@@ -48,18 +74,28 @@ void Decisions::reset(std::shared_ptr<NcnnBackend> backend, DType type) {
   const Run run = backend_ ? hinted_run(graph_, region_, type) : Run();
   if (run.empty()) return;
   const Decision decision = make_decision(run);
-  if (decision.call) std::ignore = decision.runner->prepare(decision.call->program());
+  for (const Decision::Call& each : decision.calls) std::ignore = each.runner->prepare(each.call.program());
 }
 
-Status Decisions::try_call(const std::vector<bool>& covered, Decision& decision) {
-  VKNORM_LET(call, write_call(graph_, region_, decision.run, covered));
-  VKNORM_LET(bytes, scratch_bytes(call.operation, backend_->profile(), call.program()));
-  // A runner remembers which kernels it has fitted, so it serves every shape that it can.
-  decision.runner = find_or_make(
-      runners_, [&](const Runner& runner) { return same_operation(runner.operation(), call.operation); },
-      [&] { return std::make_shared<Runner>(call.operation, backend_); });
-  decision.scratch_bytes = bytes;
-  decision.call = std::move(call);
+Status Decisions::try_calls(const std::vector<bool>& covered, Decision& decision) {
+  VKNORM_LET(written, write_calls(graph_, region_, decision.run, covered));
+  std::vector<Decision::Call> calls;
+  std::set<const Node*> nodes;
+  for (FusedCall& call : written) {
+    VKNORM_LET(bytes, scratch_bytes(call.operation, backend_->profile(), call.program()));
+    const auto make_runner = [&] { return std::make_shared<Runner>(call.operation, backend_); };
+    const auto suits = [&](const Runner& runner) {
+      return same_operation(runner.operation(), call.operation);
+    };
+    // A runner remembers which kernels it has fitted, so it serves every shape that it can. But it keeps only
+    // its latest plans, so the further parts of a Concat have their own.
+    std::shared_ptr<Runner> runner =
+        calls.empty() ? find_or_make(runners_, suits, make_runner) : make_runner();
+    nodes.insert(call.nodes.begin(), call.nodes.end());
+    calls.push_back({std::move(call), std::move(runner), bytes});
+  }
+  decision.calls = std::move(calls);
+  decision.nodes = std::move(nodes);
   return {};
 }
 
@@ -67,34 +103,50 @@ Decision Decisions::make_decision(std::span<const Value> asked) {
   Decision decision = {{asked.begin(), asked.end()}, {asked.begin(), asked.end()}};
   const std::optional<int> unfit = infer_shapes(decision.run, net_type_);
   if (unfit && *unfit + 1 < std::ssize(asked)) decision.computed_first = unfit;
-  if (!unfit && backend_) choose_call(decision);
-  for (size_t slot = 0; decision.call && slot < decision.call->operands.size(); ++slot) {
-    const FusedCall::Operand& operand = decision.call->operands[slot];
-    if (!is_written(operand.use->role) && operand.value >= 0 && asked[operand.value].is_pending())
-      decision.computed_first = operand.value;
+  if (!unfit) find_alias(decision);
+  if (!unfit && !decision.same_as && backend_ && asked.back().is_pending()) choose_calls(decision);
+  // The original layer that computes it may choose another packing.
+  if (decision.same_as && asked[*decision.same_as].node != nullptr)
+    decision.computed_first = decision.same_as;
+  // Once it has its input, a Reshape may need no work.
+  const Value& last = asked.back();
+  if (!unfit && decision.nodes.empty() && is_reshape(*last.node) && asked[last.inputs[0]].is_pending())
+    decision.computed_first = last.inputs[0];
+  for (const Decision::Call& each : decision.calls) {
+    for (const FusedCall::Operand& operand : each.call.operands) {
+      if (!is_written(operand.use->role) && operand.value >= 0 && asked[operand.value].is_pending())
+        decision.computed_first = operand.value;
+    }
   }
   return decision;
 }
 
-void Decisions::choose_call(Decision& decision) {
+void Decisions::choose_calls(Decision& decision) {
   const Run& run = decision.run;
-  std::vector<bool> covered = path_to_norm(region_, run);
-  if (covered.empty()) {
-    // An ExpandDims or a Squeeze has no GPU version in ncnn, so it takes a call of its own to move elements.
-    const Value& last = run.back();
-    covered.resize(run.size());
+  const std::vector<bool> to_norm = path_to_norm(region_, run);
+  const Status whole = try_calls(std::vector(run.size(), true), decision);
+  if (!to_norm.empty() || !region_.core) decision.refusal = whole.message();
+  // If the whole run is no call, the path to the norm may be one. Where even that is none, the last layer is
+  // taken off, so that the norm keeps as many as it can.
+  std::vector<bool> covered = to_norm;
+  if (!whole.ok() && (covered.empty() || !try_calls(covered, decision).ok())) {
+    covered.assign(run.size(), false);
     covered.back() = true;
-    if (last.node->is_moved() && is_reshape(*last.node) && !last.shape.lies_like(run[last.inputs[0]].shape))
-      std::ignore = try_call(covered, decision);
-    return;
+    if (try_calls(covered, decision).ok() && to_norm.empty()) extend(covered, decision);
+  } else if (!whole.ok()) {
+    extend(covered, decision);
   }
-  decision.refusal = try_call(std::vector(run.size(), true), decision).message();
-  if (decision.call || !try_call(covered, decision).ok()) return;
-  // The whole run is no call, but that path is. So add each other value with which it stays one.
-  for (size_t index = run.size(); index-- > 0;) {
-    if (covered[index] || !run[index].is_pending()) continue;
+  if (decision.nodes.size() != 1 || decision.calls[0].call.has_norm || gains_alone(run)) return;
+  decision.calls.clear();
+  decision.nodes.clear();
+}
+
+/// Adds each other value with which the covered ones stay a call.
+void Decisions::extend(std::vector<bool>& covered, Decision& decision) {
+  for (size_t index = covered.size(); index-- > 0;) {
+    if (covered[index] || !decision.run[index].is_pending()) continue;
     covered[index] = true;
-    covered[index] = try_call(covered, decision).ok();
+    covered[index] = try_calls(covered, decision).ok();
   }
 }
 
@@ -109,7 +161,8 @@ std::shared_ptr<const Decision> Decisions::decide(std::span<const Value> run) {
   std::shared_ptr<const Decision> decision = find_or_make(
       decisions_, [&](const Decision& known) { return std::ranges::equal(known.asked, run); },
       [&] { return std::make_shared<const Decision>(make_decision(run)); });
-  if (decision->call && decision->call->has_norm) called_ = decision;
+  const int last = region_.core ? region_.core->nodes.back() : region_.nodes.back();
+  if (decision->nodes.contains(&graph_.nodes[last])) called_ = decision;
   if (!refused_ && !decision->refusal.empty()) refused_ = decision;
   return decision;
 }
@@ -127,11 +180,8 @@ void Decisions::withdraw(const Decision& decision, const std::string& reason) {
 FusionReport Decisions::report() const {
   const std::lock_guard lock(mutex_);
   FusionReport result = {{region_.nodes, region_.name(graph_, [](const Node&) { return true; })}};
-  if (called_) {
-    const std::vector<const Node*>& nodes = called_->call->nodes;
-    result.ran_as =
-        region_.name(graph_, [&](const Node& node) { return std::ranges::count(nodes, &node) != 0; });
-  }
+  if (called_)
+    result.ran_as = region_.name(graph_, [&](const Node& node) { return called_->nodes.contains(&node); });
   if (refused_) {
     result.reason = refused_->refusal;
   } else if ((has_run_ || called_) && result.ran_as != result.pattern) {

@@ -15,10 +15,18 @@ struct Decision {
   /// A pending value that no call for the last can include. Once it has its data, the run is decided anew.
   std::optional<int> computed_first = std::nullopt;
 
-  std::optional<FusedCall> call = std::nullopt;  ///< Without one, the original layer runs.
-  std::shared_ptr<Runner> runner = nullptr;
-  uint64_t scratch_bytes = 0;
-  std::string refusal = {};  ///< Why there is no call for all of the run, if one was tried.
+  /// An earlier value whose memory already is the last's, since only Reshapes lie between them.
+  std::optional<int> same_as = std::nullopt;
+
+  struct Call {
+    FusedCall call;
+    std::shared_ptr<Runner> runner;
+    uint64_t scratch_bytes;
+  };
+  std::vector<Call> calls = {};  ///< Without either, the original layer runs.
+
+  std::set<const Node*> nodes = {};  ///< Those whose work is done so.
+  std::string refusal = {};          ///< Why there is no call for all of the run, if one was tried.
 };
 
 /// A region's decisions for its latest runs, and what became of it in the latest inference. Thread-safe.
@@ -45,8 +53,9 @@ class Decisions {
 
  private:
   Decision make_decision(std::span<const Value> asked);
-  void choose_call(Decision& decision);
-  Status try_call(const std::vector<bool>& covered, Decision& decision);
+  void choose_calls(Decision& decision);
+  void extend(std::vector<bool>& covered, Decision& decision);
+  Status try_calls(const std::vector<bool>& covered, Decision& decision);
 
   const Graph& graph_;
   Region region_;
@@ -57,7 +66,7 @@ class Decisions {
   std::vector<std::shared_ptr<const Decision>> decisions_;  ///< The most recent come last,
   std::vector<std::shared_ptr<Runner>> runners_;            ///< as they do here.
   bool has_run_ = false;
-  std::shared_ptr<const Decision> called_;   ///< In the latest inference: the last that had a call,
+  std::shared_ptr<const Decision> called_;   ///< In the latest inference: the last that did its work,
   std::shared_ptr<const Decision> refused_;  ///< and the first that had a refusal.
 };
 

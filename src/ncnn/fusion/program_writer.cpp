@@ -3,311 +3,268 @@
 // order, arithmetic adds a step, and a blob in memory becomes an operand with the strides of its order.
 #include "ncnn/fusion/program_writer.h"
 
-#include <cmath>
+#include <map>
 
-#include "layer/operators.h"
-#include "ncnn/fusion/call_axes.h"
-#include "ncnn/fusion/neighbours.h"
+#include "ncnn/fusion/call_builder.h"
+#include "ncnn/graph/elementwise.h"
 
 namespace vknorm::plugin {
 namespace {
-
-using namespace shader;  // NOLINT(google-build-using-namespace)
-using Order = Space::Numbering;
 
 constexpr OperandUse kBefore = {"an operand", Role::before, ShapeRule::broadcast};
 constexpr OperandUse kAfter = {"an operand", Role::after, ShapeRule::broadcast};
 constexpr OperandUse kWholeAfter = {"an operand", Role::added, ShapeRule::broadcast};
 constexpr OperandUse kWeights = {"a weight", Role::after, ShapeRule::weights};
 constexpr OperandUse kSum = {"the sum", Role::sum};
-constexpr std::array<OperandUse, 2> kTables = {{{"the cosines", Role::after, ShapeRule::pairs, kRopeCosByte},
-                                                {"the sines", Role::after, ShapeRule::pairs, kRopeSinByte}}};
 
-/// What a step can take as its argument: an earlier value, an operand plus a number, or only a number.
-struct Argument {
-  uint32_t value = kNoValue;
-  uint32_t slot = kNoSlot;
-  float constant = 0;
-
-  bool is_number() const { return value == kNoValue && slot == kNoSlot; }
+/// The way from the result back to a value.
+struct Route {
+  Order order = Space::kFirst;
+  bool is_broadcast = false;  ///< Arithmetic on the way repeats the value's elements.
+  bool is_cut = false;        ///< Only some of them are used.
+  bool is_last = true;        ///< The way has no arithmetic.
+  bool is_reduced = false;    ///< It ends in the norm, and then has only views.
 };
 
-/// What an operand reads or writes: a value of the run, or fp32 values that were loaded with the model.
-struct Source {
-  int value = -1;
-  std::optional<Constant> constant = std::nullopt;
-};
+bool takes_logarithm(const Node& node) {
+  constexpr int kLog = 8;
+  return node.type == type::UnaryOp && node.attributes.whole(0) == kLog;
+}
 
 class ProgramWriter {
  public:
-  ProgramWriter(const Graph& graph, const Region& region, const Run& run, const std::vector<bool>& covered)
-      : graph_(graph), region_(region), run_(run), covered_(covered) {
-    call_.operands.reserve(kMaxSlots);  // `placed_` points into them.
-  }
+  /// The call computes value `computed`: the run's last, or a part of that.
+  ProgramWriter(const Graph& graph, const Region& region, const Run& run, const std::vector<bool>& covered,
+                int computed)
+      : graph_(graph),
+        region_(region),
+        run_(run),
+        covered_(covered),
+        computed_(computed),
+        builder_(run, run[computed].shape) {}
 
-  Result<FusedCall> write() {
-    // Without a norm, the rows are those of the last axis, and the reduction changes nothing.
-    VKNORM_TRY(assign_roles({.reduced = 1U << (result_.dims - 1)}, Space::kFirst, result_.sizes()));
-    VKNORM_TRY(emit(last_, Space::kFirst).status());
-    if (call_.operands[kInput].value < 0) return unsupported("its input is a constant");
-    VKNORM_TRY(add_operand(kOutputOperand, {last_}, Space::kFirst).status());
-    VKNORM_TRY(take_axes());
-    for (FusedCall::Operand& operand : call_.operands) {
-      if (is_written(operand.use->role)) operand.replaces = spent_value_under(operand);
-    }
-    return std::move(call_);
+  /// `place` is where that lies in the last.
+  Result<FusedCall> write(const Window& place) {
+    const int last = static_cast<int>(run_.size()) - 1;
+    if (!follows_batch(computed_)) return unsupported("its parts have different batches");
+    // Without a norm all is one row, and the planner cuts that up.
+    VKNORM_TRY(builder_.assign_roles({.reduced = all_axes(place.sizes.rank())}, Space::kFirst, place.sizes));
+    VKNORM_LET(result, is_computed(computed_) ? emit(computed_, {}) : read_whole_part());
+    if (!has_input() || result.value != call_.steps.last_value())
+      return unsupported("it has no input as large as its result");
+    // Steps before the reduction make all their loads before the first store.
+    if (!call_.has_norm) call_.steps.reduce();
+    VKNORM_LET(order, computed_ == last ? Result<Order>(Space::kFirst)
+                                        : builder_.order_around(Space::kFirst, place, sizes_of(last)));
+    VKNORM_TRY(builder_.add_operand(kOutputOperand, {last}, order).status());
+    return builder_.finish();
   }
 
  private:
   Dims sizes_of(int value) const { return run_[value].shape.sizes(); }
+  bool follows_batch(int value) const { return run_[value].shape.n == run_.back().shape.n; }
+  bool is_computed(int value) const { return run_[value].is_pending() && covered_[value]; }
+
+  bool has_input() const { return call_.operands[shader::kInput].use != nullptr; }
 
   Source source_of(int value) const {
     const int constant = run_[value].constant;
     return constant < 0 ? Source{value} : Source{-1, {{graph_.nodes[constant].weights, 0, sizes_of(value)}}};
   }
 
-  bool is_whole(int value) const {
-    return element_count(sizes_of(value)) == element_count(result_.sizes()) &&
-           run_[value].shape.n == result_.n;
+  /// A value that is needed twice in the same order is computed once.
+  Result<Expression> emit(int index, const Route& route) {
+    if (const auto known = emitted_.find({index, route.order}); known != emitted_.end()) return known->second;
+    VKNORM_LET(expression, is_computed(index) ? emit_layer(index, route) : read(source_of(index), route));
+    return emitted_[{index, route.order}] = expression;
   }
 
-  /// The order of a blob of `part`, where it is broadcast to one of `sizes` that has `order`.
-  Result<Order> broadcast_order(Order order, const Dims& sizes, const Dims& part) {
-    if (part == sizes) return order;
-    Dims strides = dense_tensor(DType::f32, part).strides;
-    for (int axis = 0; axis < part.rank(); ++axis) strides[axis] *= part[axis] > 1 ? 1 : 0;
-    return space_.renumber(order, sizes, strides);
+  Result<Expression> emit_layer(int index, Route route) {
+    const Value& value = run_[index];
+    const Node& node = *value.node;
+    if (value.is_held && (!route.is_reduced || std::exchange(stores_sum_, true)))
+      return unsupported("blob ", graph_.name_of(node.top()), " is needed outside it");
+    if (value.is_held) VKNORM_TRY(builder_.add_operand(kSum, {index}, route.order).status());
+    call_.nodes.push_back(&node);
+    if (region_.core && node.index == region_.core->nodes.back()) return emit_norm(index, route);
+    if (is_reshape(node)) return emit(value.inputs[0], route);
+    if (node.type == type::Permute) return emit_permute(value, route);
+    route.is_reduced = false;
+    if (node.type == type::Tile) return emit_tile(value, route);
+    if (node.type == type::Slice || node.type == type::Crop) return emit_window(value, value.top, route);
+    if (node.type == type::RotaryEmbed) return emit_rotary_embedding(index, route);
+    route.is_last = false;
+    if (node.type == type::GLU) return emit_glu(value, route);
+    if (!has_formula(node)) return unsupported("a ", name_of_type(node.type), " is not among its steps");
+    return emit_arithmetic(value, route);
   }
 
-  Status assign_roles(const Norm& norm, Order order, const Dims& sizes) {
-    const std::array role_axes = {~(norm.channels | norm.reduced), norm.channels, norm.reduced};
-    for (size_t role = 0; role < roles_.size(); ++role) {
-      VKNORM_LET(own, broadcast_order(order, sizes, sizes_along(sizes, role_axes[role])));
-      roles_[role] = own;
+  Result<Expression> emit_with(int index, Route route, const Result<Order>& order) {
+    VKNORM_TRY(order.status());
+    route.order = *order;
+    return emit(index, route);
+  }
+
+  Result<Expression> emit_permute(const Value& value, const Route& route) {
+    const Dims input_strides = dense_tensor(DType::f32, sizes_of(value.inputs[0])).strides;
+    Dims strides;
+    for (const int origin : permuted_axes(*value.node, value.shape.dims))
+      strides.push_back(input_strides[origin]);
+    return emit_with(value.inputs[0], route,
+                     builder_.space().renumber(route.order, value.shape.sizes(), strides));
+  }
+
+  /// Each axis of the result is two: which copy, and where in it.
+  Result<Expression> emit_tile(const Value& value, const Route& route) {
+    const Dims result = value.shape.sizes();
+    const Dims input = with_rank(sizes_of(value.inputs[0]), result.rank());
+    Dims doubled;
+    Dims one_copy;
+    for (int axis = 0; axis < result.rank(); ++axis) {
+      for (const int64_t size : {result[axis] / input[axis], input[axis]}) doubled.push_back(size);
+      for (const int64_t size : {int64_t{1}, input[axis]}) one_copy.push_back(size);
+    }
+    return emit_with(value.inputs[0], route, builder_.broadcast_order(route.order, doubled, one_copy));
+  }
+
+  Result<Expression> emit_window(const Value& value, int part, Route route) {
+    const Dims sizes = sizes_of(value.inputs[0]);
+    VKNORM_LET(window, window_of(*value.node, sizes, part));
+    route.is_cut = true;
+    return emit_with(value.inputs[0], route, builder_.order_around(route.order, window, sizes));
+  }
+
+  Result<Expression> emit_glu(const Value& value, const Route& route) {
+    VKNORM_LET(first_half, emit_window(value, 0, route));
+    VKNORM_LET(second_half, emit_window(value, 1, route));
+    return step(shader::kSigmoidStep, second_half) * first_half;
+  }
+
+  Result<Expression> emit_arithmetic(const Value& value, const Route& route) {
+    const Node& node = *value.node;
+    const Dims sizes = value.shape.sizes();
+    const size_t count = node.layer->bottoms.size();
+    std::array<Expression, 3> arguments = {0, scalar_of(node).value_or(0), 0};
+    // The main input comes first, since the steps after the norm must follow those before it.
+    for (size_t turn = 0; turn < count; ++turn) {
+      const size_t position = (node.main_input + turn) % count;
+      const int input = value.inputs[position];
+      const Dims part = expanded(sizes_of(input), count == 2 ? sizes_of(value.inputs[1 - position]) : sizes);
+      Route onward = route;
+      onward.is_broadcast |= part != sizes;
+      VKNORM_LET(expression, emit_with(input, onward, builder_.broadcast_order(route.order, sizes, part)));
+      arguments[position] = expression;
+    }
+    if (takes_logarithm(node) && is_softmax_for_one_reader(value.inputs[0])) {
+      call_.operation.op = Op::logsoftmax;
+      return arguments[0];
+    }
+    const Elementwise& layer = *find_elementwise(node.type);
+    if (layer.has_weights)
+      VKNORM_TRY(read_weights(node, route.order, sizes, std::span(arguments).subspan(1)));
+    return layer.formula({arguments[0], arguments[1], arguments[2], node.attributes});
+  }
+
+  bool is_softmax_for_one_reader(int index) const {
+    const auto reads_it = [&](const Value& value) {
+      return std::ranges::count(value.used_inputs(), index) != 0;
+    };
+    return is_computed(index) && run_[index].node->type == type::Softmax &&
+           std::ranges::count_if(run_, reads_it) == 1;
+  }
+
+  /// They go along the first axis. A PReLU may have one slope for all, and to a Bias a small blob is one
+  /// channel.
+  Status read_weights(const Node& node, Order order, const Dims& sizes, std::span<Expression> arguments) {
+    const HostBlobs& vectors = node.weights->host();
+    const int64_t length = vectors.empty() ? 0 : vectors[0].w;
+    const bool has_one = (node.type == type::PReLU && length == 1) ||
+                         (node.type == type::Bias && length > 0 && sizes.rank() < 3);
+    if (!has_one && length != sizes[0])
+      return unsupported("a ", name_of_type(node.type), " does not fit its blob");
+    for (size_t index = 0; index < vectors.size(); ++index) {
+      VKNORM_LET(expression,
+                 read_constant({node.weights, index, sizes_along(sizes, has_one ? 0 : 1)}, order, sizes));
+      arguments[index] = expression;
     }
     return {};
   }
 
-  /// `is_reduced` says that only views lie between this value and the norm.
-  Result<Argument> emit(int index, Order order, bool is_reduced = false) {
-    const Value& value = run_[index];
-    if (!value.is_pending() || !covered_[index]) return read(source_of(index), order);
-    if (call_.has_norm && reduced_ == std::pair(index, order)) return Argument{reduced_number_};
-    const Node& node = *value.node;
-    if (value.is_held && (!is_reduced || std::exchange(stores_sum_, true)))
-      return unsupported("blob ", graph_.name_of(node.top()), " is needed outside it");
-    if (value.is_held) VKNORM_TRY(add_operand(kSum, {index}, order).status());
-    call_.nodes.push_back(&node);
-    if (region_.core && node.index == region_.core->nodes.back()) return emit_norm(index, order);
-    if (node.type == type::RotaryEmbed) return emit_rotary_embedding(value, order);
-    if (!is_view(node)) return emit_arithmetic(value, order);
-    if (is_reshape(node)) return emit(value.inputs[0], order, is_reduced);
-    const Dims input_strides = dense_tensor(DType::f32, sizes_of(value.inputs[0])).strides;
-    Dims strides;
-    for (const int origin : permuted_axes(node, value.shape.dims)) strides.push_back(input_strides[origin]);
-    VKNORM_LET(input_order, space_.renumber(order, value.shape.sizes(), strides));
-    return emit(value.inputs[0], input_order, is_reduced);
+  /// It is broadcast to a blob of `sizes`, which has `order`.
+  Result<Expression> read_constant(const Constant& constant, Order order, const Dims& sizes) {
+    VKNORM_LET(own_order, builder_.broadcast_order(order, sizes, constant.sizes));
+    return read({.constant = constant}, {own_order});
   }
 
-  Result<Argument> emit_arithmetic(const Value& value, Order order) {
-    const Node& node = *value.node;
-    const Dims sizes = value.shape.sizes();
-    const bool is_binary = node.layer->bottoms.size() == 2;
-    const auto emit_input = [&](size_t position) -> Result<Argument> {
-      const int input = value.inputs[position];
-      const Dims partner = is_binary ? sizes_of(value.inputs[1 - position]) : sizes;
-      VKNORM_LET(input_order, broadcast_order(order, sizes, expanded(sizes_of(input), partner)));
-      return emit(input, input_order);
-    };
-    // The main input comes first, since the steps after the norm must follow those before it.
-    VKNORM_LET(main, emit_input(node.main_input));
-    if (node.type == type::Scale) {
-      // It has a factor, and perhaps a bias, for each slice along the first axis.
-      const HostBlobs& vectors = node.weights->host();
-      if (vectors.empty() || vectors[0].w != sizes[0]) return unsupported("a Scale does not fit its blob");
-      Norm affine = {.weight = {{node.weights, 0, sizes_along(sizes, 1)}}};
-      if (vectors.size() > 1) affine.bias = {node.weights, 1, sizes_along(sizes, 1)};
-      return apply_weights(main, affine, order, sizes);
-    }
-    const Neighbour neighbour = *as_neighbour(graph_, node);
-    VKNORM_LET(other, is_binary ? emit_input(1 - node.main_input) : Argument{.constant = neighbour.constant});
-    if (neighbour.divides) {
-      Argument& divisor = node.main_input == 0 ? other : main;
-      divisor.constant = 1 / divisor.constant;
-      if (!divisor.is_number() || !std::isnormal(divisor.constant))
-        return unsupported("its divisor is no constant that has a reciprocal");
-    }
-    // Both steps that have a second input are commutative.
-    if (is_binary && main.value == kNoValue && !other.is_number()) std::swap(main, other);
-    return apply(neighbour.step, main, other);
-  }
-
-  Argument apply(uint32_t kind, Argument subject, const Argument& argument) {
-    if (kind == kAddStep && subject.value == kNoValue && subject.constant == 0 && argument.is_number())
-      return {.slot = subject.slot, .constant = argument.constant};
-    if (subject.value == kNoValue)
-      subject.value =
-          call_.steps.add({kArgumentStep, call_.steps.last_value(), subject.slot, subject.constant});
-    return {call_.steps.add({kind, subject.value, argument.slot, argument.constant, argument.value})};
-  }
-
-  /// Those of `norm`, which are broadcast to a blob of `sizes`.
-  Result<Argument> apply_weights(Argument subject, const Norm& norm, Order order, const Dims& sizes) {
-    if (norm.gain != 1) subject = apply(kMultiplyStep, subject, {.constant = static_cast<float>(norm.gain)});
-    for (const auto& [kind, constant] : {std::pair(kMultiplyStep, norm.weight), {kAddStep, norm.bias}}) {
-      if (!constant) continue;
-      VKNORM_LET(own_order, broadcast_order(order, sizes, constant->sizes));
-      VKNORM_LET(argument, read({.constant = constant}, own_order));
-      subject = apply(kind, subject, argument);
-    }
-    return subject;
-  }
-
-  Result<Argument> emit_norm(int index, Order order) {
+  Result<Expression> emit_norm(int index, const Route& route) {
     const std::optional<int> input = input_of_norm(graph_, *region_.core, run_, index);
     if (!input) return unsupported("the program has fed or extracted a blob inside the norm");
-    if (!is_whole(index)) return unsupported("the norm's result would have to be broadcast");
+    if (route.is_broadcast || route.is_cut || call_.has_norm || !follows_batch(index))
+      return unsupported("the norm's result would have to be broadcast");
     const Dims sizes = sizes_of(*input);
     VKNORM_LET(norm, region_.core->describe(graph_, *region_.core, sizes));
     call_.operation = norm.operation;
-    VKNORM_TRY(assign_roles(norm, order, sizes));
-    VKNORM_LET(reduced, emit(*input, order, /*is_reduced=*/norm.operation.op != Op::softmax));
+    VKNORM_TRY(builder_.assign_roles(norm, route.order, sizes));
+    const bool can_store_sum = norm.operation.op != Op::softmax;
+    VKNORM_LET(reduced, emit(*input, {.order = route.order, .is_last = false, .is_reduced = can_store_sum}));
     if (reduced.value != call_.steps.last_value()) return unsupported("its input would have to be broadcast");
-    reduced_ = {*input, order};
-    reduced_number_ = reduced.value;
+    // Of all that came before the reduction, the later steps can use only this.
+    emitted_ = {{{*input, route.order}, reduced}};
     call_.has_norm = true;
-    VKNORM_LET(weighted, apply_weights({call_.steps.reduce()}, norm, order, sizes));
-    return norm.operation.op == Op::grn ? apply(kAddStep, weighted, reduced) : weighted;
+
+    Expression result = Expression(call_.steps, call_.steps.reduce()) * static_cast<float>(norm.gain);
+    if (norm.weight) {
+      VKNORM_LET(weight, read_constant(*norm.weight, route.order, sizes));
+      result = result * weight;
+    }
+    if (norm.bias) {
+      VKNORM_LET(bias, read_constant(*norm.bias, route.order, sizes));
+      result = result + bias;
+    }
+    return norm.operation.op == Op::grn ? result + reduced : result;
   }
 
-  /// Row h of a table goes with row h of the blob, which must be what is normalized. The first half of the
-  /// table's row is read, unless the two halves of the blob's row each have their own.
-  Result<Argument> emit_rotary_embedding(const Value& value, Order order) {
-    VKNORM_LET(subject, emit(value.inputs[0], order));
-    const BlobShape& shape = value.shape;
-    const Dims folded = {shape.c, shape.h, shape.w};
-    if (shape.dims > 3 || shape.w % 2 != 0 || !is_whole(value.inputs[0]))
-      return unsupported("a rotary embedding does not fit a blob of ", to_string(shape.sizes()));
-    VKNORM_LET(row, space_.renumber(order, folded, {0, 1, 0}));
-    VKNORM_LET(column, space_.renumber(order, folded, {0, 0, 1}));
-    bool follows_rows = operator_of(call_.operation.op).has(Trait::rows);
-    for (size_t axis = 0; axis < space_.axis_count(); ++axis)
-      follows_rows &=
-          space_.size(axis) == 1 || space_.stride(column, axis) == space_.stride(roles_[kReduced], axis);
-    if (!follows_rows) return unsupported("the rotary embedding is not along the normalized axis");
-
-    const bool interleaved = call_.operation.rope_interleaved = value.node->attributes.whole(0) != 0;
-    const int64_t width = run_[value.inputs[1]].shape.w;
-    table_columns_ =
-        !interleaved && width == shape.w && rotary_halves_have_own_columns() ? width : shape.w / 2;
-    for (size_t which = 0; which < kTables.size(); ++which) {
-      const int index = value.inputs[1 + which];
-      const BlobShape& table = run_[index].shape;
-      if (table.c * table.d != 1 || table.h < shape.h || table.w != width || width < table_columns_)
-        return unsupported("a table of ", to_string(table.sizes()), " does not fit a blob of ",
-                           to_string(shape.sizes()));
-      VKNORM_LET(nowhere, broadcast_order(order, folded, {1, 1, 1}));
-      VKNORM_TRY(add_operand(kTables[which], source_of(index), nowhere).status());
-      PlacedTensor& placed = placed_.back();
-      if (placed.layout.outer == 1) placed.layout = {table.h, width, width};
-      placed.slice = row;
-      placed.within = column;
-    }
+  Result<Expression> emit_rotary_embedding(int index, Route route) {
+    const Value& value = run_[index];
+    if (!std::exchange(route.is_last, false) || route.is_cut || !follows_batch(value.inputs[0]))
+      return unsupported("a rotary embedding is not its last step");
+    VKNORM_LET(subject, emit(value.inputs[0], route));
+    VKNORM_TRY(builder_.add_rotary_embedding(value, route.order,
+                                             {source_of(value.inputs[1]), source_of(value.inputs[2])}));
     return subject;
   }
 
-  /// Whether it changes only along the axes that the operator's own weights follow.
-  bool is_like_weights(Order order) const {
-    const AxisRole followed = operator_of(call_.operation.op).has(Trait::channels) ? kChannel : kReduced;
-    for (size_t axis = 1; axis < space_.axis_count(); ++axis) {
-      if (space_.stride(order, axis) != 0 && role_of(space_, roles_, axis) != followed) return false;
+  /// For a part of a Concat that is only copied. It may be a constant.
+  Result<Expression> read_whole_part() {
+    VKNORM_TRY(builder_.add_operand(kInputOperand, source_of(computed_), Space::kFirst).status());
+    return Expression(call_.steps, shader::kInputValue);
+  }
+
+  /// The first blob that is not broadcast is the call's input.
+  Result<Expression> read(const Source& source, const Route& route) {
+    if (source.constant && element_count(source.constant->sizes) == 1) {
+      const float number = source.constant->weights->host()[source.constant->index][0];
+      return Expression(call_.steps, shader::kNoValue, shader::kNoSlot, number);
     }
-    return true;
-  }
-
-  /// The first blob that has an element for each of the result's is the call's input.
-  Result<Argument> read(const Source& source, Order order) {
-    if (source.constant && element_count(source.constant->sizes) == 1)
-      return Argument{.constant = source.constant->weights->host()[source.constant->index][0]};
-    const bool is_whole_blob = !source.constant && is_whole(source.value);
-    const OperandUse* use = is_whole_blob ? &kWholeAfter : &kAfter;
-    if ((source.constant || run_[source.value].shape.n == 1) && is_like_weights(order)) use = &kWeights;
-    if (!call_.has_norm) use = is_whole_blob && call_.operands[kInput].value < 0 ? &kInputOperand : &kBefore;
-    VKNORM_LET(slot, add_operand(*use, source, order));
-    return slot == kInput ? Argument{kInputValue} : Argument{.slot = slot};
-  }
-
-  /// Returns its slot.
-  Result<uint32_t> add_operand(const OperandUse& use, const Source& source, Order order) {
-    if (call_.operands.size() == kMaxSlots) return unsupported("it has more than ", kMaxSlots, " operands");
-    const size_t slot =
-        &use == &kInputOperand ? kInput : (&use == &kOutputOperand ? kOutput : call_.operands.size());
-    FusedCall::Operand& operand =
-        slot < kFirstFreeSlot ? call_.operands[slot] : call_.operands.emplace_back();
-    const auto& [value, constant] = source;
-    const BlobShape& shape = run_[constant ? last_ : value].shape;
-    operand = {&use, constant ? *constant->weights->tensor(constant->index) : Tensor{.type = shape.type},
-               value};
-    const Layout layout = constant ? Layout{1, element_count(constant->sizes)} : shape.layout();
-    const bool follows_batch = !constant && (is_whole(value) || shape.n > 1);
-    VKNORM_LET(slice, space_.renumber(order, {layout.outer, layout.inner}, {1, 0}));
-    VKNORM_LET(within, space_.renumber(order, {layout.outer, layout.inner}, {0, 1}));
-    placed_.push_back({&operand, slice, within, layout, follows_batch ? shape.batch_stride : 0});
-    return static_cast<uint32_t>(slot);
-  }
-
-  /// Once all operands are placed, gives each its shape and strides.
-  Status take_axes() {
-    const bool has_channels = operator_of(call_.operation.op).has(Trait::channels);
-    const std::vector<CallAxis> axes = call_axes(space_, roles_, placed_, has_channels);
-    const std::span reduced(std::ranges::find(axes, kReduced, &CallAxis::role), axes.end());
-    const bool reduces_one_axis = call_.operation.op == Op::softmax || table_columns_ != 0;
-    if ((has_channels && axes.size() - reduced.size() > 2) || (reduces_one_axis && reduced.size() > 1))
-      return unsupported("its blobs cut an axis that the operator needs whole");
-    if (!has_channels) call_.operation.axis = -static_cast<int>(reduced.size());
-    const std::span<const CallAxis> weight_axes = has_channels ? std::span(axes).subspan(1, 1) : reduced;
-    for (const PlacedTensor& placed : placed_) {
-      const ShapeRule rule = placed.operand->use->shape;
-      VKNORM_TRY(take_strides(space_, placed, rule == ShapeRule::weights ? weight_axes : axes));
-      Dims& shape = placed.operand->tensor.shape;
-      if (rule == ShapeRule::pairs) shape[shape.rank() - 1] = table_columns_;
-    }
-    return {};
-  }
-
-  /// A value that only one operand reads, and whose elements lie just where those of `result` will, or -1.
-  int spent_value_under(const FusedCall::Operand& result) const {
-    for (const FusedCall::Operand& read : call_.operands) {
-      const auto uses_it = [&](const auto& other) {
-        return other.value == read.value || other.replaces == read.value;
-      };
-      const bool is_read_first = read.use->role == Role::input || read.use->role == Role::before;
-      if (is_read_first && read.value >= 0 && !run_[read.value].is_held &&
-          std::ranges::count_if(call_.operands, uses_it) == 1 &&
-          run_[read.value].shape.lies_like(run_[result.value].shape) &&
-          read.tensor.strides == result.tensor.strides &&
-          read.tensor.packed_axis == result.tensor.packed_axis)
-        return read.value;
-    }
-    return -1;
+    const bool is_whole = !source.constant && !route.is_broadcast && follows_batch(source.value);
+    const bool has_one_item = source.constant || run_[source.value].shape.n == 1;
+    const OperandUse* use = is_whole ? &kWholeAfter : &kAfter;
+    if (has_one_item && builder_.is_like_weights(route.order)) use = &kWeights;
+    if (!call_.has_norm) use = is_whole && !has_input() ? &kInputOperand : &kBefore;
+    VKNORM_LET(slot, builder_.add_operand(*use, source, route.order));
+    return slot == shader::kInput ? Expression(call_.steps, shader::kInputValue)
+                                  : Expression(call_.steps, shader::kNoValue, slot);
   }
 
   const Graph& graph_;
   const Region& region_;
   const Run& run_;
   const std::vector<bool>& covered_;
-  const int last_ = static_cast<int>(run_.size()) - 1;
-  const BlobShape& result_ = run_.back().shape;
-
-  FusedCall call_;
-  Space space_ = {result_.n, element_count(result_.sizes())};
-  AxisRoles roles_ = {};
-  std::vector<PlacedTensor> placed_;
-  /// The norm's input and its order, and the number under which the steps after the norm can use it again.
-  std::pair<int, Order> reduced_;
-  uint32_t reduced_number_ = 0;
+  int computed_;
+  CallBuilder builder_;
+  FusedCall& call_ = builder_.call();
+  std::map<std::pair<int, Order>, Expression> emitted_;  ///< By value and order.
   bool stores_sum_ = false;
-  int64_t table_columns_ = 0;
 };
 
 }  // namespace
@@ -320,9 +277,24 @@ Program FusedCall::program() const {
   return program;
 }
 
-Result<FusedCall> write_call(const Graph& graph, const Region& region, const Run& run,
-                             const std::vector<bool>& covered) {
-  return ProgramWriter(graph, region, run, covered).write();
+Result<std::vector<FusedCall>> write_calls(const Graph& graph, const Region& region, const Run& run,
+                                           const std::vector<bool>& covered) {
+  const Value& last = run.back();
+  std::vector<int> parts = {static_cast<int>(run.size()) - 1};
+  std::vector<Window> places = {{{}, last.shape.sizes()}};
+  if (last.node->type == type::Concat) {
+    std::vector<BlobShape> shapes;
+    parts.assign(last.used_inputs().begin(), last.used_inputs().end());
+    for (const int part : parts) shapes.push_back(run[part].shape);
+    places = *parts_of_concat(*last.node, shapes);  // It has not failed, since the result has a shape.
+  }
+  std::vector<FusedCall> calls;
+  for (size_t index = 0; index < parts.size(); ++index) {
+    VKNORM_LET(call, ProgramWriter(graph, region, run, covered, parts[index]).write(places[index]));
+    call.nodes.push_back(last.node);
+    calls.push_back(std::move(call));
+  }
+  return calls;
 }
 
 }  // namespace vknorm::plugin

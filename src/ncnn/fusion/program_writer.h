@@ -17,16 +17,16 @@ struct FusedCall {
   /// It points into `operands`.
   Program program() const;
 
-  Operation operation = {.op = Op::rmsnorm};  ///< Without a norm, it only says which axes make a row.
+  Operation operation = {.op = Op::rmsnorm};  ///< Without a norm, it only describes a rotary embedding.
   bool has_norm = false;
   std::vector<Operand> operands = std::vector<Operand>(2);  ///< The input and the output come first.
   Steps steps = {};
   std::vector<const Node*> nodes = {};  ///< Those whose work it does. Of a chain, only the last.
 };
 
-/// The call that gives the run's last value. It computes the pending values that are `covered`, and reads the
-/// others from memory. It fails if no call can do that.
-Result<FusedCall> write_call(const Graph& graph, const Region& region, const Run& run,
-                             const std::vector<bool>& covered);
+/// The calls that give the run's last value: one, or one for each part of a Concat. They compute the pending
+/// values that are `covered`, and read the others from memory. It fails if no calls can do that.
+Result<std::vector<FusedCall>> write_calls(const Graph& graph, const Region& region, const Run& run,
+                                           const std::vector<bool>& covered);
 
 }  // namespace vknorm::plugin

@@ -1,6 +1,6 @@
 #include "ncnn/fusion/region.h"
 
-#include "ncnn/fusion/neighbours.h"
+#include "ncnn/graph/elementwise.h"
 
 namespace vknorm::plugin {
 namespace {
@@ -10,27 +10,49 @@ constexpr size_t kMaxLayersASide = 10;
 
 enum class Side { before, after };
 
+/// The name of a light layer in a pattern.
+const char* name_of(const Graph& graph, const Node& node) {
+  const BinaryOp op = binary_op_of(node);
+  const bool has_number = op != BinaryOp::other && (scalar_of(node) || graph.is_number(node.bottom(1)));
+  if (op == BinaryOp::add || (op == BinaryOp::subtract && has_number)) return "Add";
+  if (op == BinaryOp::multiply || (op == BinaryOp::divide && has_number)) return "Mul";
+  return is_reshape(node) ? "Reshape" : name_of_type(node.type);
+}
+
 /// "Add+" for one before the norm, and "+Add" for one after it.
-std::string label_of(const Neighbour& neighbour, Side side) {
-  return side == Side::before ? concat(neighbour.name, "+") : concat("+", neighbour.name);
+std::string label_of(const Graph& graph, const Node& node, Side side) {
+  return side == Side::before ? concat(name_of(graph, node), "+") : concat("+", name_of(graph, node));
+}
+
+/// Whether its result is made of whole copies of its input.
+bool is_view_or_tile(const Node& node) {
+  return is_view(node) || node.type == type::Tile;
 }
 
 class Grower {
  public:
-  Grower(Graph& graph, Core core, const Disabled& disabled)
-      : graph_(graph), disabled_(disabled), norm_(graph.nodes[core.nodes.back()]) {
-    region_.nodes = core.nodes;
-    region_.core = std::move(core);
+  /// `anchor` is the norm's last layer, or a run's.
+  Grower(Graph& graph, const Node& anchor, const Disabled& disabled)
+      : graph_(graph), disabled_(disabled), anchor_(anchor) {}
+
+  Region from_last_layer() {
+    if (!suits(&anchor_, Side::before) || anchor_.layer->tops.size() > 1 || anchor_.type == type::Split)
+      return {};
+    take(anchor_, Side::before, /*is_direct=*/true);
+    std::ranges::sort(region_.nodes);
+    return std::move(region_);
   }
 
-  Region run() {
+  Region around(Core core) {
+    region_.nodes = core.nodes;
+    region_.core = std::move(core);
     const std::vector<int>& entries = region_.core->entries;
     const auto comes_with_first = [&](int blob) {
       return graph_.producer(blob) == graph_.producer(entries[0]) && is_private(blob);
     };
     // The library stores no sum beside a Softmax.
     if (std::ranges::all_of(entries, comes_with_first))
-      region_.before = take_producers(entries[0], Side::before, /*may_split=*/norm_.type != type::Softmax);
+      region_.before = take_producers(entries[0], Side::before, /*is_direct=*/anchor_.type != type::Softmax);
     room_ = kMaxLayersASide;
     take_readers();
     std::ranges::sort(region_.nodes);
@@ -41,10 +63,12 @@ class Grower {
   using Path = std::vector<const Node*>;
 
   bool suits(const Node* node, Side side) const {
-    if (node == nullptr || !node->is_free() || !run_alike(*node, norm_) || graph_.is_constant(node->top()))
+    if (node == nullptr || !node->is_free() || !run_alike(*node, anchor_) || graph_.is_constant(node->top()))
       return false;
-    const std::optional<Neighbour> neighbour = as_neighbour(graph_, *node);
-    return neighbour && room_ > 0 && !disabled_.contains(label_of(*neighbour, side));
+    const auto is_off = [&](Side on) { return disabled_.contains(label_of(graph_, *node, on)); };
+    if (room_ == 0 || (node->type != type::Split && !is_light(*node))) return false;
+    // A layer that is kept from norms on either side is kept from runs too.
+    return region_.core ? !is_off(side) : !is_off(Side::before) && !is_off(Side::after);
   }
 
   bool has_one_reader(int blob) const {
@@ -52,11 +76,11 @@ class Grower {
   }
 
   bool is_private(int blob) const {
-    return has_one_reader(blob) && graph_.nodes[graph_.edges[blob].readers[0]].owner == norm_.index;
+    return has_one_reader(blob) && graph_.nodes[graph_.edges[blob].readers[0]].owner == anchor_.index;
   }
 
   void claim(const Node& node) {
-    graph_.nodes[node.index].owner = norm_.index;
+    graph_.nodes[node.index].owner = anchor_.index;
     region_.nodes.push_back(node.index);
     --room_;
   }
@@ -66,31 +90,50 @@ class Grower {
     for (size_t depth = 1; depth < room_ && has_one_reader(blob); ++depth) {
       const Node* node = graph_.producer(blob);
       if (!suits(node, Side::before)) break;
-      if (!is_view(*node)) return as_neighbour(graph_, *node)->step == shader::kAddStep;
+      if (!is_view(*node)) return name_of(graph_, *node) == std::string_view("Add");
       blob = node->bottom();
     }
     return false;
   }
 
   /// Claims the layers that make `blob` for the region alone, and returns the main path through them. With
-  /// `may_split`, only views lie between the blob and the norm, so the call can also store it for others.
-  Path take_producers(int blob, Side side, bool may_split) {
+  /// `is_direct`, only views lie between the blob and the anchor. Then a norm's call can also store it for
+  /// others, and a run's call can end in a rotary embedding.
+  Path take_producers(int blob, Side side, bool is_direct) {
     const Node* node = graph_.producer(blob);
-    if (!is_private(blob) || !suits(node, side) || node->type == type::RotaryEmbed) return {};
+    if (!is_private(blob) || !suits(node, side) || node->type == type::Concat) return {};
+    if (node->type == type::RotaryEmbed && (region_.core || !is_direct)) return {};
+    const bool has_own_tops =
+        std::ranges::all_of(node->layer->tops, [&](int top) { return is_private(top); });
     // A Split whose copies are all the region's, as those of a chain's input are, is no step at all.
-    const auto is_ours = [&](int top) { return is_private(top); };
-    const bool is_inner_split = node->type == type::Split && std::ranges::all_of(node->layer->tops, is_ours);
-    if (node->type == type::Split && !is_inner_split && !(may_split && is_sum(node->bottom()))) return {};
+    if (node->type == type::Split && has_own_tops) {
+      claim(*node);
+      return take_producers(node->bottom(), side, is_direct);
+    }
+    const bool stores_sum = node->type == type::Split && region_.core && is_direct && is_sum(node->bottom());
+    return has_own_tops || stores_sum ? take(*node, side, is_direct) : Path();
+  }
+
+  Path take(const Node& taken, Side side, bool is_direct) {
+    const Node* node = &taken;
     claim(*node);
-    if (is_inner_split) return take_producers(node->bottom(), side, may_split);
+    if (node->type == type::Concat) {
+      // Each part is a call of its own.
+      for (const int part : node->layer->bottoms) {
+        room_ = kMaxLayersASide;
+        take_producers(part, side, is_direct);
+      }
+      return {};
+    }
     // The main path has the most steps that do any work, and does not end at a constant if it need not.
     const auto merit = [&](const Path& path, size_t position) -> std::ptrdiff_t {
       if (graph_.is_constant(node->bottom(position))) return -1;
       return std::ranges::count_if(path, [](const Node* step) { return !is_reshape(*step); });
     };
-    Path path = take_producers(node->bottom(), side, may_split && is_view(*node));
+    Path path = take_producers(node->bottom(), side,
+                               is_direct && (region_.core ? is_view(*node) : is_view_or_tile(*node)));
     if (node->layer->bottoms.size() == 2) {
-      Path other = take_producers(node->bottom(1), side, /*may_split=*/false);
+      Path other = take_producers(node->bottom(1), side, /*is_direct=*/false);
       if (merit(other, 1) > merit(path, 0)) {
         path = std::move(other);
         graph_.nodes[node->index].main_input = 1;
@@ -102,25 +145,25 @@ class Grower {
 
   void take_readers() {
     bool has_rotated = false;
-    for (int blob = norm_.top(); has_one_reader(blob); blob = region_.after.back()->top()) {
+    for (int blob = anchor_.top(); has_one_reader(blob); blob = region_.after.back()->top()) {
       Node& node = graph_.nodes[graph_.edges[blob].readers[0]];
       const std::vector<int>& bottoms = node.layer->bottoms;
       const auto position = static_cast<size_t>(std::ranges::find(bottoms, blob) - bottoms.begin());
-      // A rotary embedding is a call's last step, and the norm's result cannot be one of its tables.
-      if (!suits(&node, Side::after) || node.type == type::Split || (has_rotated && !is_view(node)) ||
-          (node.type == type::RotaryEmbed && position != 0))
-        return;
+      // A call computes all of the norm's result. A rotary embedding is its last step, and that result cannot
+      // be one of the tables.
+      const bool may_follow = has_formula(node) || (node.type == type::RotaryEmbed && position == 0);
+      if (!suits(&node, Side::after) || !(is_view_or_tile(node) || (may_follow && !has_rotated))) return;
       has_rotated |= node.type == type::RotaryEmbed;
       claim(node);
       node.main_input = position;
       region_.after.push_back(&node);
-      if (bottoms.size() == 2) take_producers(bottoms[1 - position], Side::after, /*may_split=*/false);
+      if (bottoms.size() == 2) take_producers(bottoms[1 - position], Side::after, /*is_direct=*/false);
     }
   }
 
   Graph& graph_;
   const Disabled& disabled_;
-  const Node& norm_;  ///< Of a chain, the last layer.
+  const Node& anchor_;
   Region region_;
   size_t room_ = kMaxLayersASide;
 };
@@ -128,21 +171,35 @@ class Grower {
 }  // namespace
 
 std::string Region::name(const Graph& graph, const std::function<bool(const Node&)>& includes) const {
-  std::string text = core->name;
+  std::string text = core ? core->name : "";
+  for (size_t index = 0; !core && index < nodes.size(); ++index) {
+    const Node& node = graph.nodes[nodes[index]];
+    if (node.type != type::Split && includes(node))
+      text += concat(text.empty() ? "" : "+", name_of(graph, node));
+  }
   std::string pending;  // A Split counts only with the layer whose result it copies.
   for (const Node* node : before) {
     if (node->type != type::Split && !includes(*node)) break;
-    pending.insert(0, label_of(*as_neighbour(graph, *node), Side::before));
+    pending.insert(0, label_of(graph, *node, Side::before));
     if (node->type != type::Split) text.insert(0, std::exchange(pending, {}));
   }
   for (const Node* node : after) {
-    if (includes(*node)) text += label_of(*as_neighbour(graph, *node), Side::after);
+    if (includes(*node)) text += label_of(graph, *node, Side::after);
   }
   return text;
 }
 
+std::ptrdiff_t Region::working_layers(const Graph& graph) const {
+  return std::ranges::count_if(nodes, [&](int index) { return graph.nodes[index].type != type::Split; });
+}
+
 Region grow(Graph& graph, Core core, const Disabled& disabled) {
-  return Grower(graph, std::move(core), disabled).run();
+  Grower grower(graph, graph.nodes[core.nodes.back()], disabled);
+  return grower.around(std::move(core));
+}
+
+Region grow_run(Graph& graph, const Node& last, const Disabled& disabled) {
+  return Grower(graph, last, disabled).from_last_layer();
 }
 
 }  // namespace vknorm::plugin

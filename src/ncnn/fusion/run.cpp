@@ -4,19 +4,34 @@
 
 namespace vknorm::plugin {
 
+namespace {
+
+Result<BlobShape> shape_of(const Value& value, const Run& run, DType net_type) {
+  std::vector<BlobShape> shapes;
+  int64_t batch = 1;
+  // A result has the type of its first input that is no constant. A moved layer's would come from the host.
+  DType type = value.is_wide ? DType::f32 : net_type;
+  bool has_type = value.is_wide || value.node->is_moved();
+  for (const int index : value.used_inputs()) {
+    const Value& input = run[index];
+    shapes.push_back(input.shape);
+    VKNORM_TRY(check_storage(input.shape));
+    if (batch > 1 && input.shape.n > 1 && input.shape.n != batch) return invalid("its batches differ");
+    batch = std::max(batch, input.shape.n);
+    if (input.constant < 0 && !input.is_wide && !std::exchange(has_type, true)) type = input.shape.type;
+  }
+  VKNORM_LET(sizes, result_sizes(*value.node, shapes, value.top));
+  if (element_count(sizes) > INT32_MAX) return unsupported("its result is too large");
+  const BlobShape shape = BlobShape::on_gpu(sizes, type, batch, value.packing == Packing::usual ? 0 : 1);
+  return value.packing == Packing::matrices ? shape.without_gaps() : shape;
+}
+
+}  // namespace
+
 std::optional<int> infer_shapes(Run& run, DType net_type) {
   for (int index = 0; index < std::ssize(run); ++index) {
-    const Node* node = run[index].node;
-    if (node == nullptr) continue;
-    std::vector<BlobShape> shapes;
-    // A result has the type of its first input that is no constant. A moved layer's would come from the host.
-    DType type = net_type;
-    bool has_type = node->is_moved();
-    for (const int input : run[index].used_inputs()) {
-      shapes.push_back(run[input].shape);
-      if (run[input].constant < 0 && !std::exchange(has_type, true)) type = run[input].shape.type;
-    }
-    const Result<BlobShape> shape = result_shape(*node, shapes, type);
+    if (run[index].node == nullptr) continue;
+    const Result<BlobShape> shape = shape_of(run[index], run, net_type);
     if (!shape.ok()) return index;
     run[index].shape = *shape;
   }
@@ -51,20 +66,26 @@ Run hinted_run(const Graph& graph, const Region& region, DType type) {
   std::map<int, int> values;  // By blob.
   for (const int index : region.nodes) {
     const Node& node = graph.nodes[index];
-    std::array<int, 3> inputs = {};
+    std::array<int, kMaxInputs> inputs = {};
     for (size_t position = 0; const int blob : node.layer->bottoms) {
       const auto [known, is_new] = values.try_emplace(graph.source_of(blob), static_cast<int>(run.size()));
       const Edge& edge = graph.edges[blob];
       if (is_new && (edge.sizes.rank() == 0 || (edge.constant >= 0 && graph.weights_of(blob).host().empty())))
         return {};
-      if (is_new) run.push_back({.shape = BlobShape::on_gpu(edge.sizes, type), .constant = edge.constant});
+      if (is_new) {
+        run.push_back({.shape = BlobShape::on_gpu(edge.sizes, edge.is_wide ? DType::f32 : type),
+                       .is_wide = edge.is_wide,
+                       .constant = edge.constant});
+      }
       inputs[position++] = known->second;
     }
     if (node.type == type::Split) {
       run[inputs[0]].is_held |= std::ranges::count(region.before, &node) != 0;
-    } else {
-      values[node.top()] = static_cast<int>(run.size());
-      run.push_back({.node = &node, .inputs = inputs});
+      continue;
+    }
+    for (int position = 0; const int top : node.layer->tops) {
+      values[top] = static_cast<int>(run.size());
+      run.push_back({{}, &node, inputs, position++, graph.edges[top].packing, graph.edges[top].is_wide});
     }
   }
   return run;

@@ -8,11 +8,14 @@ namespace vknorm::plugin {
 
 /// A blob.
 struct Value {
-  BlobShape shape = {};            ///< Of a value that is still to be computed, only a decision knows it.
-  const Node* node = nullptr;      ///< What is still to compute it, from `inputs`. Null if it has its data.
-  std::array<int, 3> inputs = {};  ///< Into the run.
-  int constant = -1;               ///< The MemoryData whose values it has, which a call reads in its place.
-  bool is_held = false;            ///< Something outside the run needs it afterwards.
+  BlobShape shape = {};        ///< Of a value that is still to be computed, only a decision knows it.
+  const Node* node = nullptr;  ///< What is still to compute it, from `inputs`. Null if it has its data.
+  std::array<int, kMaxInputs> inputs = {};  ///< Into the run.
+  int top = 0;                              ///< Which of a Slice's tops it is.
+  Packing packing = Packing::usual;         ///< In which it is to be stored.
+  bool is_wide = false;                     ///< It is in fp32, or is to be, whatever the net's type.
+  int constant = -1;     ///< The MemoryData whose values it has, which a call reads in its place.
+  bool is_held = false;  ///< Something outside the run needs it afterwards.
 
   bool is_pending() const { return node != nullptr && constant < 0; }
   std::span<const int> used_inputs() const {

@@ -18,19 +18,27 @@ bool Space::cut(Numbering numbering, int64_t place) {
   return true;
 }
 
-Result<Space::Numbering> Space::renumber(Numbering from, const Dims& sizes, const Dims& strides) {
+Result<Space::Numbering> Space::renumber(Numbering from, const Dims& sizes, const Dims& strides,
+                                         int64_t offset) {
   const Dims places = dense_tensor(DType::f32, sizes).strides;
-  for (const int64_t place : places) {
-    if (!cut(from, place))
-      return unsupported("the axes of a blob of ", to_string(sizes), " cut across another's");
+  bool fits = std::ranges::all_of(places, [&](int64_t place) { return cut(from, place); });
+  Dims highest;  // The coordinates that are reached. One that passed its size would carry into the next.
+  for (int axis = 0; axis < sizes.rank(); ++axis) {
+    highest.push_back(offsets_[from] / places[axis] % sizes[axis]);
+    offset += highest[axis] * strides[axis];
   }
   std::vector<int64_t> result = strides_[from];
-  for (int64_t& step : result) {
+  for (size_t own = 0; own < result.size(); ++own) {
+    int64_t& step = result[own];
     int axis = 0;
     while (axis + 1 < sizes.rank() && (step < places[axis] || sizes[axis] == 1)) ++axis;
+    highest[axis] += step / places[axis] * (sizes_[own] - 1);
+    fits &= sizes_[own] == 1 || (step % places[axis] == 0 && highest[axis] < sizes[axis]);
     step = step / places[axis] * strides[axis];
   }
+  if (!fits) return unsupported("the axes of a blob of ", to_string(sizes), " cut across another's");
   strides_.push_back(std::move(result));
+  offsets_.push_back(offset);
   return strides_.size() - 1;
 }
 

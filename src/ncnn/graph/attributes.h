@@ -21,6 +21,12 @@ class Attributes {
   float real(int id, float absent = 0) const { return dictionary_->get(id, absent); }
   std::string text(int id) const { return dictionary_->get(id, std::string()); }
 
+  /// Whether a text file has given this list without decimal points.
+  bool has_whole_numbers(int id) const {
+    constexpr int kListOfIntegers = 5;
+    return dictionary_->type(id) == kListOfIntegers;
+  }
+
   std::span<const int> list(int id) const {
     const ncnn::Mat array = dictionary_->get(id, ncnn::Mat());  // It shares the dictionary's memory.
     return {static_cast<const int*>(array.data), static_cast<size_t>(array.w)};

@@ -54,7 +54,7 @@ std::optional<Evaluator::Value> Evaluator::result_of(const Node& node) {
   if (node.type == kOpaque || node.layer->bottoms.size() != 1 || !values_.contains(node.bottom()))
     return std::nullopt;
   Value operand = value(node.bottom());
-  if (node.type == type::Split) return operand;
+  if (node.type == type::Split || is_no_op(node)) return operand;
   if (node.type == type::Reduction) return reduce(node, operand);
   if (is_reshape(node)) {
     const Result<Dims> sizes = guess_ ? Dims() : reshaped(node, operand.sizes);
@@ -195,6 +195,8 @@ Formula Evaluator::combine(BinaryOp op, const Polynomial& first, const Polynomia
     case BinaryOp::max:
       if (number) return at_least(first, *number);
       return Algebra::number_in(first) ? combine(op, second, first) : std::nullopt;
+    case BinaryOp::min:  // Converters spell a floor as a clip whose ceiling is the largest float.
+      return number >= FLT_MAX / 2 ? Formula(first) : std::nullopt;
     case BinaryOp::subtract_from:
       return combine(BinaryOp::subtract, second, first);
     case BinaryOp::divide_into:

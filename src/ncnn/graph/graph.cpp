@@ -3,6 +3,7 @@
 #include <cstring>
 #include <map>
 
+#include "ncnn/graph/elementwise.h"
 #include "ncnn/graph/meanings.h"
 #include "ncnn/layers/extraction.h"
 #include "ncnn/layers/norm_layer.h"
@@ -16,48 +17,6 @@ constexpr int kMaskOfVulkan = 16;
 /// A fusion reads its constants in fp32, from a copy of their own. So that those copies do not add much to a
 /// net's memory, only its smallest MemoryData layers count as constants, up to this many values in all.
 constexpr int64_t kMaxConstantValues = 1 << 20;
-
-struct KnownType {
-  int type;
-  const char* name;
-  std::vector<int> parameters;
-  bool may_move = false;  ///< ncnn has no GPU version, at least in older releases.
-};
-
-const KnownType* find_known_type(int type_index) {
-  // Never destroyed, since the destructor of a static object may load a net.
-  // clang-format off
-  static const auto& types = *new std::vector<KnownType>{
-      {type::AbsVal, "AbsVal", {}},
-      {type::BinaryOp, "BinaryOp", {0, 1, 2}},
-      {type::Clip, "Clip", {0, 1}},
-      {type::Eltwise, "Eltwise", {0, 1}},
-      {type::ExpandDims, "ExpandDims", {3}, true},
-      {type::GELU, "GELU", {0}},
-      {type::GroupNorm, "GroupNorm", {0, 1, 2, 3}},
-      {type::InstanceNorm, "InstanceNorm", {0, 1, 2}},
-      {type::LayerNorm, "LayerNorm", {0, 1, 2}},
-      {type::MemoryData, "MemoryData", {0, 1, 2, 11, 21}},
-      {type::MVN, "MVN", {0, 1, 2}, true},
-      {type::Normalize, "Normalize", {0, 1, 2, 3, 4, 9}},
-      {type::Permute, "Permute", {0}},
-      {type::Power, "Power", {0, 1, 2}, true},
-      {type::Reduction, "Reduction", {0, 1, 2, 3, 4, 5}, true},
-      {type::ReLU, "ReLU", {0}},
-      {type::Reshape, "Reshape", {0, 1, 2, 6, 11, 12, 13}},
-      {type::RMSNorm, "RMSNorm", {0, 1, 2}},
-      {type::RotaryEmbed, "RotaryEmbed", {0}},
-      {type::Scale, "Scale", {0, 1}},
-      {type::Softmax, "Softmax", {0, 1}},
-      {type::Split, "Split", {}},
-      {type::Squeeze, "Squeeze", {0, 1, 2, 3, 11}, true},
-      {type::Swish, "Swish", {}},
-      {type::UnaryOp, "UnaryOp", {0}},
-  };
-  // clang-format on
-  const auto known = std::ranges::find(types, type_index, &KnownType::type);
-  return known == types.end() ? nullptr : &*known;
-}
 
 // ncnn is often built without RTTI. In every C++ ABI that it runs on, an object begins with its vtable's
 // address.
@@ -79,10 +38,12 @@ bool is_stock(const ncnn::Layer& layer) {
 /// Older releases load a layer with the wrong number of blobs, and all of them do unless it has one.
 bool has_usual_blobs(const ncnn::Layer& layer, const Attributes& attributes) {
   const int kind = layer.typeindex;
-  const bool is_binary = kind == type::Eltwise || (kind == type::BinaryOp && attributes.whole(1) == 0);
-  const size_t bottoms = is_binary ? 2 : (kind == type::RotaryEmbed ? 3 : (kind == type::MemoryData ? 0 : 1));
+  const bool is_binary =
+      kind == type::Eltwise || kind == type::MatMul || (kind == type::BinaryOp && attributes.whole(1) == 0);
+  size_t bottoms = is_binary ? 2 : (kind == type::RotaryEmbed ? 3 : (kind == type::MemoryData ? 0 : 1));
+  if (kind == type::Concat) bottoms = std::clamp<size_t>(layer.bottoms.size(), 2, kMaxInputs);
   return layer.bottoms.size() == bottoms &&
-         (kind == type::Split ? !layer.tops.empty() : layer.tops.size() == 1);
+         (kind == type::Split || kind == type::Slice ? !layer.tops.empty() : layer.tops.size() == 1);
 }
 
 class Lifter {
@@ -133,8 +94,7 @@ class Lifter {
     if (known == nullptr) return {};
     if (node.is_foreign) return "it is the program's own layer";
     if (disabled_.contains(known->name)) return "it is turned off";
-    if ((layer.featmask & kMaskOfVulkan) != 0 || (!layer.support_vulkan && !known->may_move))
-      return "it runs on the CPU";
+    if ((layer.featmask & kMaskOfVulkan) != 0) return "it runs on the CPU";
     const auto is_kept = [&](int blob) { return graph_.edges[blob].kept; };
     if (!layer.support_vulkan &&
         (std::ranges::any_of(layer.bottoms, is_kept) || std::ranges::any_of(layer.tops, is_kept)))
@@ -196,6 +156,41 @@ class Lifter {
 };
 
 }  // namespace
+
+const KnownType* find_known_type(int type_index) {
+  if (const Elementwise* elementwise = find_elementwise(type_index)) return &elementwise->layer;
+  // Never destroyed, since the destructor of a static object may load a net.
+  // clang-format off
+  static const auto& types = *new std::vector<KnownType>{
+      {type::Concat, "Concat", {0}},
+      {type::Crop, "Crop", {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 13, 14, 15, 19, 20, 21}},
+      {type::ExpandDims, "ExpandDims", {3}},
+      {type::Flatten, "Flatten", {}},
+      {type::GLU, "GLU", {0}},
+      {type::GroupNorm, "GroupNorm", {0, 1, 2, 3}},
+      {type::InstanceNorm, "InstanceNorm", {0, 1, 2}},
+      {type::LayerNorm, "LayerNorm", {0, 1, 2}},
+      {type::MatMul, "MatMul", {0}},
+      {type::MemoryData, "MemoryData", {0, 1, 2, 11, 21}},
+      {type::MVN, "MVN", {0, 1, 2}},
+      {type::Noop, "Noop", {}},
+      {type::Normalize, "Normalize", {0, 1, 2, 3, 4, 9}},
+      {type::Permute, "Permute", {0}},
+      {type::Pooling, "Pooling", {0, 1, 2, 3, 4, 5, 6, 7, 8, 11, 12, 13, 14, 15, 18}},
+      {type::Reduction, "Reduction", {0, 1, 2, 3, 4, 5}},
+      {type::Reshape, "Reshape", {0, 1, 2, 6, 11, 12, 13}},
+      {type::RMSNorm, "RMSNorm", {0, 1, 2}},
+      {type::RotaryEmbed, "RotaryEmbed", {0}},
+      {type::Slice, "Slice", {0, 1, 2}},
+      {type::Softmax, "Softmax", {0, 1}},
+      {type::Split, "Split", {}},
+      {type::Squeeze, "Squeeze", {0, 1, 2, 3, 11}},
+      {type::Tile, "Tile", {0, 1, 2}},
+  };
+  // clang-format on
+  const auto known = std::ranges::find(types, type_index, &KnownType::type);
+  return known == types.end() ? nullptr : &*known;
+}
 
 int Graph::source_of(int blob) const {
   while (producer(blob) != nullptr && producer(blob)->type == type::Split) blob = producer(blob)->bottom();

@@ -12,6 +12,22 @@ namespace vknorm::plugin {
 /// Node::type of a layer that no fusion may touch.
 constexpr int kOpaque = -1;
 
+/// The most that a layer in a fusion can have. Only a Concat has more than three.
+constexpr size_t kMaxInputs = 8;
+
+struct KnownType {
+  int type;
+  const char* name;
+  std::vector<int> parameters;  ///< A layer that has any other id is left to ncnn.
+};
+
+/// How a reader wants a blob to lie in memory.
+enum class Packing {
+  usual,  ///< As ncnn prefers it.
+  unpacked,
+  matrices,  ///< Unpacked, and without gaps between the channels of a 4-D blob. Only a MatMul can read that.
+};
+
 struct Node {
   int index = 0;
   ncnn::Layer* layer = nullptr;  ///< As it was loaded, also once another has taken its place in the net.
@@ -21,6 +37,7 @@ struct Node {
   const Weights* weights = nullptr;  ///< Set for a layer whose weights a fusion reads.
   int owner = -1;                    ///< The index of the last layer of the norm whose fusion has it.
   bool is_in_chain = false;          ///< It is part of that norm itself, and the norm has several layers.
+  bool is_wide = false;              ///< A Reduction or a Pooling that runs in fp32 (graph/storage.cpp).
   size_t main_input = 0;             ///< The bottom that a fusion follows, where it has several.
 
   int bottom(size_t position = 0) const { return layer->bottoms[position]; }
@@ -28,7 +45,13 @@ struct Node {
   bool is_free() const { return type != kOpaque && owner < 0; }
 
   /// Whether the plugin can run it on the GPU just as its net would. Original knows only some feature masks.
-  bool can_be_replaced() const { return !is_foreign && layer->support_vulkan && (layer->featmask & ~7) == 0; }
+  /// Programs find a net's KV caches through the bottoms of its attention layers, so those must stay visible.
+  bool can_be_replaced() const {
+    const bool has_cache =
+        layer->tops.size() > 1 && (layer->typeindex == ncnn::LayerType::SDPA ||
+                                   layer->typeindex == ncnn::LayerType::MultiHeadAttention);
+    return !is_foreign && !has_cache && layer->support_vulkan && (layer->featmask & ~7) == 0;
+  }
 
   /// Stock ncnn runs it on the CPU, and the plugin on the GPU.
   bool is_moved() const { return type != kOpaque && !layer->support_vulkan; }
@@ -44,9 +67,11 @@ struct Edge {
   int producer = -1;
   std::vector<int> readers;  ///< Once for each time that it is read.
   bool kept = false;
-  int constant =
-      -1;      ///< The MemoryData whose values it has, in their order, unless the program feeds others.
+  /// The MemoryData whose values it has, in their order, unless the program feeds others.
+  int constant = -1;
   Dims sizes;  ///< Of a constant, or from a shape hint.
+  Packing packing = Packing::usual;
+  bool is_wide = false;  ///< Its reader takes it in fp32, whatever the net's type.
 };
 
 struct Graph {
@@ -78,6 +103,9 @@ struct Graph {
 /// The names of the patterns and takeovers that are turned off.
 using Disabled = std::set<std::string, std::less<>>;
 
+/// Null unless the plugin knows that type of layer.
+const KnownType* find_known_type(int type_index);
+
 /// The name of a type of layer that the plugin knows.
 const char* name_of_type(int type_index);
 
@@ -92,5 +120,8 @@ Graph lift(ncnn::Net& net, const Transcript& transcript, const std::vector<int>&
 /// Decides which of the layers that ncnn runs on the CPU move to the GPU, once the chains have claimed
 /// theirs. The others become opaque.
 void choose_moved_layers(Graph& graph);
+
+/// Then decides which layers and blobs are wide, and notes the packing that each blob's reader wants.
+void choose_storage(Graph& graph);
 
 }  // namespace vknorm::plugin

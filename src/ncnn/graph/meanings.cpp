@@ -4,6 +4,9 @@
 
 #include <expression.h>
 
+#include "ncnn/graph/elementwise.h"
+#include "ncnn/graph/windows.h"
+
 namespace vknorm::plugin {
 namespace {
 
@@ -14,6 +17,15 @@ std::vector<int> axis_ids(int rank) {
   std::vector<int> ids = {2, 11, 1, 0};
   if (rank < kMaxBlobRank) ids.erase(ids.begin() + 1);
   return {ids.end() - rank, ids.end()};
+}
+
+/// A Reshape may move elements between the items of a batch.
+bool mixes_batch_items([[maybe_unused]] const Node& node) {
+#if NCNN_BATCH
+  return node.type == type::Reshape && node.layer->support_batch;
+#else
+  return false;
+#endif
 }
 
 Result<Dims> apply_reshape(const Attributes& attributes, const Dims& sizes) {
@@ -78,16 +90,18 @@ Dims apply_squeeze(const Attributes& attributes, const Dims& sizes) {
   return result.rank() == 0 ? Dims{1} : result;
 }
 
-Result<Dims> result_sizes(const Node& node, std::span<const BlobShape> inputs) {
-  if (node.type == type::MemoryData) return sizes_of_memory_data(node);
-  const Dims sizes = inputs[0].sizes();
-  if (is_view(node)) return reshaped(node, sizes);
-  if (inputs.size() == 2) return broadcast(node, sizes, inputs[1].sizes());
-  if (node.type == type::MVN && sizes.rank() < 3) return Dims{1, inputs[0].h, inputs[0].w};
-  if (node.type != type::Reduction) return sizes;
-  const AxisSet axes = reduced_axes(node, sizes.rank()).value_or(0);
-  if (axes == 0) return unsupported("a Reduction does not fit a blob of ", to_string(sizes));
-  return reduced_sizes(node, sizes, axes);
+Result<Dims> apply_tile(const Node& tile, const Dims& sizes) {
+  VKNORM_LET(repeats, repeats_of(tile, sizes.rank()));
+  Dims result = with_rank(sizes, repeats.rank());
+  for (int axis = 0; axis < result.rank(); ++axis) result[axis] *= repeats[axis];
+  return result;
+}
+
+Result<Dims> apply_concat(const Node& concat, std::span<const BlobShape> inputs) {
+  VKNORM_LET(parts, parts_of_concat(concat, inputs));
+  Dims result = parts.back().sizes;
+  for (int axis = 0; axis < result.rank(); ++axis) result[axis] += parts.back().start[axis];
+  return result;
 }
 
 }  // namespace
@@ -105,15 +119,27 @@ std::optional<float> scalar_of(const Node& node) {
   return node.attributes.real(2);
 }
 
+bool is_no_op(const Node& node) {
+  return node.type == type::Noop || (node.type == type::Dropout && node.attributes.real(0, 1) == 1);
+}
+
 bool is_reshape(const Node& node) {
-#if NCNN_BATCH
-  if (node.layer->support_batch) return false;  // It moves elements between the items of a batch.
-#endif
-  return node.type == type::Reshape || node.type == type::Squeeze ||
+  if (is_no_op(node)) return true;
+  if (mixes_batch_items(node)) return false;
+  return node.type == type::Reshape || node.type == type::Squeeze || node.type == type::Flatten ||
          (node.type == type::ExpandDims && !node.attributes.list(3).empty());
 }
 
+bool is_light(const Node& node) {
+  if (is_view(node) || has_formula(node)) return true;
+  if (node.type == type::Crop) return has_starts_and_ends(node);
+  constexpr std::array kOthers = {type::Concat, type::GLU, type::RotaryEmbed, type::Slice, type::Tile};
+  return std::ranges::count(kOthers, node.type) != 0;
+}
+
 Result<Dims> reshaped(const Node& view, const Dims& sizes) {
+  if (is_no_op(view)) return sizes;
+  if (view.type == type::Flatten) return Dims{element_count(sizes)};
   if (view.type == type::Reshape) return apply_reshape(view.attributes, sizes);
   if (view.type == type::ExpandDims) return apply_expand_dims(view.attributes, sizes);
   if (view.type == type::Squeeze) return apply_squeeze(view.attributes, sizes);
@@ -198,16 +224,21 @@ Dims reduced_sizes(const Node& reduction, const Dims& sizes, AxisSet axes) {
   return result.rank() == 0 ? Dims{1} : result;
 }
 
-Result<BlobShape> result_shape(const Node& node, std::span<const BlobShape> inputs, DType type) {
-  int64_t batch = 1;
-  for (const BlobShape& input : inputs) {
-    VKNORM_TRY(check_storage(input));
-    if (batch > 1 && input.n > 1 && input.n != batch)
-      return invalid("it has batches of ", input.n, " and ", batch);
-    batch = std::max(batch, input.n);
+Result<Dims> result_sizes(const Node& node, std::span<const BlobShape> inputs, int top) {
+  if (node.type == type::MemoryData) return sizes_of_memory_data(node);
+  const Dims sizes = inputs[0].sizes();
+  if (is_view(node)) return reshaped(node, sizes);
+  if (node.type == type::Concat) return apply_concat(node, inputs);
+  if (node.type == type::Tile) return apply_tile(node, sizes);
+  if (inputs.size() == 2) return broadcast(node, sizes, inputs[1].sizes());
+  if (node.type == type::MVN && sizes.rank() < 3) return Dims{1, inputs[0].h, inputs[0].w};
+  if (node.type != type::Reduction) {
+    VKNORM_LET(window, window_of(node, sizes, top));
+    return window.sizes;
   }
-  VKNORM_LET(sizes, result_sizes(node, inputs));
-  return BlobShape::on_gpu(sizes, type, batch);
+  const AxisSet axes = reduced_axes(node, sizes.rank()).value_or(0);
+  if (axes == 0) return unsupported("a Reduction does not fit a blob of ", to_string(sizes));
+  return reduced_sizes(node, sizes, axes);
 }
 
 Dims sizes_along(const Dims& sizes, AxisSet axes) {

@@ -28,12 +28,18 @@ BinaryOp binary_op_of(const Node& node);
 /// The second operand of a BinaryOp that has it as a parameter.
 std::optional<float> scalar_of(const Node& node);
 
+/// Whether it returns its input as it is.
+bool is_no_op(const Node& node);
+
 /// Whether the node only gives its elements other sizes, in the same order.
 bool is_reshape(const Node& node);
 
 inline bool is_view(const Node& node) {
   return node.type == type::Permute || is_reshape(node);
 }
+
+/// Whether a program can do its work: arithmetic on single elements, or moving them.
+bool is_light(const Node& node);
 
 /// The sizes of a view's result.
 Result<Dims> reshaped(const Node& view, const Dims& sizes);
@@ -70,8 +76,8 @@ std::optional<AxisSet> reduced_axes(const Node& reduction, int rank);
 /// The sizes of its result.
 Dims reduced_sizes(const Node& reduction, const Dims& sizes, AxisSet axes);
 
-/// The shape that ncnn prefers for the result of any node but a Split, or why the plugin cannot compute it.
-Result<BlobShape> result_shape(const Node& node, std::span<const BlobShape> inputs, DType type);
+/// The sizes of that top of any node but a Split, or why the plugin cannot compute them.
+Result<Dims> result_sizes(const Node& node, std::span<const BlobShape> inputs, int top);
 
 /// `sizes`, but 1 outside `axes`.
 Dims sizes_along(const Dims& sizes, AxisSet axes);

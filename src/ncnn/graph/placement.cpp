@@ -1,5 +1,6 @@
 // Which of the layers that ncnn runs on the CPU move to the GPU.
 #include "ncnn/graph/meanings.h"
+#include "ncnn/layers/matrix_product.h"
 
 namespace vknorm::plugin {
 namespace {
@@ -8,12 +9,28 @@ bool is_on_cpu(const Node& node) {
   return !node.layer->support_vulkan && !node.is_moved() && node.layer->typeindex != type::Input;
 }
 
+/// Whether stock ncnn uploads this blob before anything computes with it, and so rounds it to the net's type.
+bool is_uploaded(const Graph& graph, int blob) {
+  const std::vector<int>& readers = graph.edges[blob].readers;
+  return !readers.empty() && std::ranges::all_of(readers, [&](int index) {
+    const Node& reader = graph.nodes[index];
+    return reader.layer->support_vulkan || (is_reshape(reader) && is_uploaded(graph, reader.top()));
+  });
+}
+
 // Between two layers on the CPU a blob stays in fp32. It may hold token ids, which 16 bits would round.
 const char* reason_for_cpu(const Graph& graph, const Node& node) {
   if (node.type == type::MVN && node.attributes.whole(0) == 0) return "it only removes the mean";
-  if (node.type != type::MVN && !is_reshape(node)) return "it runs on the CPU";
-  const Node* producer = graph.producer(node.bottom());
-  if (producer != nullptr && is_on_cpu(*producer)) return "its input comes from a layer on the CPU";
+  const bool is_product = node.type == type::MatMul && MatrixProduct::kExists;
+  if (node.type != type::MVN && !is_product && (!is_light(node) || node.layer->tops.size() > 1))
+    return "it runs on the CPU";
+  if (node.type != type::MVN && !is_reshape(node) &&
+      ((node.layer->featmask & ~1) != 0 || !is_uploaded(graph, node.top())))
+    return "its result stays in fp32";
+  for (const int blob : node.layer->bottoms) {
+    const Node* producer = graph.producer(blob);
+    if (producer != nullptr && is_on_cpu(*producer)) return "its input comes from a layer on the CPU";
+  }
   for (const int index : graph.edges[node.top()].readers) {
     if (!graph.nodes[index].is_moved() && !graph.nodes[index].can_be_replaced())
       return "its result goes to a layer on the CPU, or to the program's own";

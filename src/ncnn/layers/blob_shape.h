@@ -63,6 +63,10 @@ struct BlobShape {
   /// Of the blob that ncnn allocates for these sizes. Without a `pack`, it is the one that Net prefers.
   static BlobShape on_gpu(const Dims& sizes, DType type, int64_t batch = 1, int64_t pack = 0);
 
+  /// With each channel of a 4-D blob right after the one before, so that its matrices are evenly spaced. It
+  /// still needs the usual memory. Any other shape, and a batch, stays as it is.
+  BlobShape without_gaps() const;
+
   bool operator==(const BlobShape& other) const = default;
 
   /// Of one batch item, slowest first.

@@ -29,8 +29,10 @@ Status NormLayer::configure(const ncnn::ParamDict& dictionary) {
     return invalid(groups_, " groups do not divide ", size_, " channels");
   leave_to_ncnn(eps_ < 0 ? "its eps is negative" : unknown_parameter(dictionary, {0, 1, 2, first + 2}));
 
-  // A layer for the GPU also runs on the CPU, for a program that turns Vulkan off after loading.
-  ncnn::Layer* stock = vkdev != nullptr ? ncnn::create_layer_vulkan(kind_) : ncnn::create_layer_cpu(kind_);
+  // A layer for the GPU also runs on the CPU, for a program that turns Vulkan off after loading. Not every
+  // release has one for each norm.
+  ncnn::Layer* stock = vkdev != nullptr ? ncnn::create_layer_vulkan(kind_) : nullptr;
+  if (stock == nullptr) stock = ncnn::create_layer_cpu(kind_);
   if (stock == nullptr) return {};
   stock_ = std::make_unique<Original>(stock, Original::Options{.is_lazy = vkdev != nullptr});
   take_identity(*stock, *this);

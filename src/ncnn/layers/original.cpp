@@ -1,7 +1,5 @@
 #include "ncnn/layers/original.h"
 
-#include <cstring>
-
 namespace vknorm::plugin {
 namespace {
 
@@ -22,59 +20,13 @@ struct CopyingModel : ncnn::ModelBin {
   mutable bool has_loaded = false;
 };
 
-#if NCNN_BATCH
-void copy_item(const ncnn::Mat& item, ncnn::Mat place, const ncnn::Option& /*opt*/) {
-  std::memcpy(place.data, item.data, item.total() * item.elemsize);
-}
-
-void copy_item(const ncnn::VkMat& item, ncnn::VkMat place, const ncnn::Option& opt, ncnn::VkCompute& cmd) {
-  cmd.record_clone(item, place, opt);
-}
-#endif
-
-/// Most layers take one item of a batch at a time, and an input without a batch goes with every item. `cmd`
-/// is a VkCompute for VkMats, and nothing for Mats.
-template <typename Blob, typename Allocator, typename... Command>
-int run_batch(const ncnn::Layer& layer, const std::vector<Blob>& inputs, std::vector<Blob>& outputs,
-              [[maybe_unused]] Allocator* allocator, const ncnn::Option& opt, Command&... cmd) {
-  const auto run_item = [&](const std::vector<Blob>& in, std::vector<Blob>& out) {
-    return layer.one_blob_only ? layer.forward(in[0], out[0], cmd..., opt)
-                               : layer.forward(in, out, cmd..., opt);
-  };
-#if NCNN_BATCH
-  const int count = inputs.empty() ? 1 : std::ranges::max(inputs, {}, &Blob::n).n;
-  if (count > 1 && !layer.support_batch) {
-    std::vector results(count, outputs);
-    for (int index = 0; index < count; ++index) {
-      std::vector<Blob> items;
-      for (const Blob& input : inputs) {
-        if (input.n != 1 && input.n != count)
-          return report(layer, invalid("it has batches of ", input.n, " and ", count));
-        items.push_back(batch_item(input, index));
-      }
-      VKNORM_TRY_NCNN(run_item(items, results[index]));
-    }
-    // The copies come last: ncnn puts no barrier between a copy and a dispatch that reuses its source's
-    // memory.
-    for (size_t top = 0; top < outputs.size(); ++top) {
-      outputs[top].create_like(results[0][top], count, allocator);
-      if (outputs[top].empty()) return report(layer, out_of_memory());
-      for (int index = 0; index < count; ++index)
-        copy_item(results[index][top], outputs[top].batch(index), opt, cmd...);
-    }
-    return 0;
-  }
-#endif
-  return run_item(inputs, outputs);
-}
-
 }  // namespace
 
 int Original::load_model(const ncnn::ModelBin& model) {
-  if (!options_.is_lazy && !options_.shares_weights) return layer_->load_model(model);
+  if (!options_.is_lazy && !options_.shared_weights) return layer_->load_model(model);
   const CopyingModel copies(model);
   const int code = layer_->load_model(copies);
-  if (options_.shares_weights) weights_.keep(std::move(copies.floats));
+  if (options_.shared_weights) weights_.keep(options_.shared_weights(std::move(copies.floats)));
   must_upload_ = copies.has_loaded;
   return code;
 }
@@ -84,7 +36,8 @@ ncnn::Option Original::masked(ncnn::Option opt) const {
   if ((layer_->featmask & 1) != 0) opt.use_fp16_arithmetic = false;
   if ((layer_->featmask & 2) != 0) opt.use_fp16_packed = opt.use_fp16_storage = false;
   if ((layer_->featmask & 4) != 0) opt.use_bf16_packed = opt.use_bf16_storage = false;
-  return opt;
+  if (options_.is_wide) opt.use_fp16_arithmetic = opt.use_fp16_uniform = false;
+  return options_.is_wide ? in_fp32(opt) : opt;
 }
 
 int Original::create_pipeline(const ncnn::Option& opt) {
@@ -128,17 +81,20 @@ int Original::run(GpuBlobs inputs, GpuBlobs& outputs, bool may_overwrite, ncnn::
   opt.lightmode = may_overwrite;
 
   if (!layer_->support_vulkan) {
-    HostBlobs argument(1);
+    has_run_on_cpu = true;
+    HostBlobs arguments(inputs.size());
     HostBlobs result(1);
-    VKNORM_TRY_NCNN(download(inputs[0], argument[0], cmd, net_opt));
-    VKNORM_TRY_NCNN(run_batch(*layer_, argument, result, opt.blob_allocator, opt));
+    for (size_t index = 0; index < inputs.size(); ++index)
+      VKNORM_TRY_NCNN(download(*layer_, inputs[index], arguments[index], cmd, net_opt));
+    VKNORM_TRY_NCNN(run_batch(*layer_, arguments, result, opt));
     cmd.record_upload(result[0], outputs[0], net_opt);
     return outputs[0].empty() ? report(*layer_, out_of_memory()) : 0;
   }
-  for (ncnn::VkMat& input : inputs) repack(*layer_, input, cmd, opt);
+  for (ncnn::VkMat& input : inputs)
+    options_.is_wide ? convert(*layer_, input, DType::f32, cmd, net_opt) : repack(*layer_, input, cmd, opt);
   if (may_overwrite && layer_->one_blob_only && layer_->support_inplace && batch_size(inputs[0]) == 1)
     return layer_->forward_inplace(outputs[0] = inputs[0], cmd, opt);
-  return run_batch(*layer_, inputs, outputs, opt.blob_vkallocator, opt, cmd);
+  return run_batch(*layer_, inputs, outputs, cmd, opt);
 }
 
 int Original::run_on_host(HostBlobs& table, const ncnn::Option& opt) const {
@@ -146,36 +102,12 @@ int Original::run_on_host(HostBlobs& table, const ncnn::Option& opt) const {
   for (const int bottom : layer_->bottoms) inputs.push_back(as_plain_floats(table[bottom], opt));
   if (layer_->one_blob_only && inputs[0].empty()) return report(*layer_, invalid("the input blob is empty"));
   HostBlobs outputs(layer_->tops.size());
-  VKNORM_TRY_NCNN(run_batch(*layer_, inputs, outputs, opt.blob_allocator, masked(opt)));
+  VKNORM_TRY_NCNN(run_batch(*layer_, inputs, outputs, masked(opt)));
   for (size_t position = 0; const int top : layer_->tops) table[top] = outputs[position++];
   for (const int bottom : layer_->bottoms) {
     if (opt.lightmode) table[bottom].release();
   }
   return 0;
-}
-
-ncnn::Mat as_plain_floats(const ncnn::Mat& blob, const ncnn::Option& opt) {
-  ncnn::Mat unpacked = blob;
-  if (blob.elempack > 1) ncnn::convert_packing(blob, unpacked, 1, opt);
-  if (unpacked.elembits() != 16) return unpacked;
-  const auto widen = opt.use_bf16_storage ? ncnn::cast_bfloat16_to_float32 : ncnn::cast_float16_to_float32;
-  widen(std::exchange(unpacked, {}), unpacked, opt);
-  return unpacked;
-}
-
-void repack(const ncnn::Layer& layer, ncnn::VkMat& blob, ncnn::VkCompute& cmd, const ncnn::Option& opt) {
-  if (blob.empty() || is_kv_cache(blob, opt)) return;
-  int pack = layer.support_vulkan_packing && BlobShape(blob).sizes()[0] % 4 == 0 ? 4 : 1;
-  if (layer.support_vulkan_packing && layer.support_vulkan_any_packing) pack = blob.elempack;
-  if (blob.elempack != pack) layer.vkdev->convert_packing(std::exchange(blob, {}), blob, pack, cmd, opt);
-}
-
-int download(const ncnn::VkMat& blob, ncnn::Mat& copy, ncnn::VkCompute& cmd, ncnn::Option opt) {
-  opt.use_packing_layout = false;
-  cmd.record_download(blob, copy, opt);
-  const int code = cmd.submit_and_wait();
-  cmd.reset();
-  return code;
 }
 
 }  // namespace vknorm::plugin

@@ -1,6 +1,9 @@
 #pragma once
 
-#include "ncnn/layers/gpu_layer.h"
+#include <atomic>
+#include <functional>
+
+#include "ncnn/layers/conversions.h"
 
 namespace vknorm::plugin {
 
@@ -10,11 +13,14 @@ class Original {
  public:
   struct Options {
     bool is_lazy = false;  ///< Its pipelines are compiled, and its weights uploaded, when it first runs.
-    bool shares_weights = false;  ///< A fusion reads them too, from `weights`.
+    bool is_wide = false;  ///< It runs in fp32, whatever the net's type.
+
+    /// Set if a fusion reads its weights too. It makes those of `weights` from the ones that were loaded.
+    std::function<HostBlobs(HostBlobs)> shared_weights = nullptr;
   };
 
   /// Owns `layer`.
-  Original(ncnn::Layer* layer, const Options& options) : layer_(layer), options_(options) {}
+  Original(ncnn::Layer* layer, Options options) : layer_(layer), options_(std::move(options)) {}
 
   const ncnn::Layer& layer() const { return *layer_; }
 
@@ -34,6 +40,8 @@ class Original {
   /// Takes its inputs from an Extractor's table of blobs on the host, and leaves its results there.
   int run_on_host(HostBlobs& table, const ncnn::Option& opt) const;
 
+  std::atomic<bool> has_run_on_cpu = false;  ///< When it last ran. It is for the report.
+
  private:
   int prepare_late();
   ncnn::Option masked(ncnn::Option opt) const;
@@ -46,21 +54,5 @@ class Original {
   bool has_pipeline_ = false;
   bool must_upload_ = false;
 };
-
-/// Not every release has KV caches.
-bool is_kv_cache(const ncnn::VkMat& blob, const auto& opt) {
-  if constexpr (requires { opt.kvcache_vkallocator; })
-    return blob.allocator != nullptr && blob.allocator == opt.kvcache_vkallocator;
-  return false;
-}
-
-/// As Net hands it to a layer on the CPU that takes neither packs nor 16 bits.
-ncnn::Mat as_plain_floats(const ncnn::Mat& blob, const ncnn::Option& opt);
-
-/// Gives `blob` the packing that Net would give it for `layer`.
-void repack(const ncnn::Layer& layer, ncnn::VkMat& blob, ncnn::VkCompute& cmd, const ncnn::Option& opt);
-
-/// Waits for all that has been recorded. The copy is not packed.
-int download(const ncnn::VkMat& blob, ncnn::Mat& copy, ncnn::VkCompute& cmd, ncnn::Option opt);
 
 }  // namespace vknorm::plugin

@@ -52,11 +52,11 @@ void AxisList::add(int axis, int64_t from, int64_t to) {
   add_piece(spans_pack ? 4 : from, to);
 }
 
-void AxisList::sort_by_input(size_t first) {
+void AxisList::sort_by(size_t slot, size_t first) {
   // Insertion sort: std::stable_sort would allocate.
   for (size_t next = first + 1; next < count_; ++next) {
     for (size_t at = next; at > first; --at) {
-      if (axes_[at - 1].strides[shader::kInput] <= axes_[at].strides[shader::kInput]) break;
+      if (axes_[at - 1].strides[slot] <= axes_[at].strides[slot]) break;
       std::swap(axes_[at - 1], axes_[at]);
     }
   }

@@ -27,8 +27,8 @@ class AxisList {
 
   void drop_last() { --count_; }
 
-  /// Puts the axes from `first` on in the order of the input's strides, so that it is read as it lies.
-  void sort_by_input(size_t first = 0);
+  /// Puts the axes from `first` on in the order of that operand's strides, so that it is visited as it lies.
+  void sort_by(size_t slot, size_t first = 0);
 
   /// Moves the output's slowest axis to the end if it is the shorter. Where the two tensors differ in order
   /// and exceed a binding, each step along the last axis takes dispatches of its own.

@@ -195,7 +195,7 @@ class HadamardPlanner {
     if (from > 1) rows.add(last_axis, 1, from);
     if (to < factored.shape[last_axis]) rows.add(last_axis, to, factored.shape[last_axis]);
     for (int axis = last_axis - 1; axis >= 0; --axis) rows.add(axis);
-    rows.sort_by_input();
+    rows.sort_by(kInput);
     rows.simplify();
     return make_index_space(factored, rows, positions, space);
   }

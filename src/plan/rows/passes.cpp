@@ -51,8 +51,10 @@ class NormPasses {
  private:
   Status add_best_passes() {
     const bool is_given = program_.reduction == kGiven;
-    std::optional<NormGeometry> split =
-        channels_ == 0 || program_.reduction == kResponse ? geometries_.whole() : std::nullopt;
+    // One streaming kernel serves a single row of any length.
+    const bool is_one_stream = program_.is_elementwise && space_.rows.size == 1;
+    const bool may_be_whole = (channels_ == 0 && !is_one_stream) || program_.reduction == kResponse;
+    std::optional<NormGeometry> split = may_be_whole ? geometries_.whole() : std::nullopt;
     // A long row that needs no sums is better streamed.
     if (split && channels_ == 0 && !(is_given && geometries_.streaming(*split).tiles > 1)) {
       if (leaves_device_idle(*split) && try_single_read()) return {};

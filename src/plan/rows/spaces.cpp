@@ -34,18 +34,32 @@ void add_whole_axes(const Problem& problem, const RowProgram& program, AxisList&
 /// Lets accesses follow the input's layout. The first `fixed` axes of both lists stay as they are.
 void arrange(const RowProgram& program, size_t fixed, AxisList& rows, AxisList& positions) {
   // Blocks need positions in their own order, and batch invariance in one that no layout changes.
-  if (!program.holds_blocks() && !program.batch_invariant) positions.sort_by_input(fixed);
+  if (!program.holds_blocks() && !program.batch_invariant) positions.sort_by(kInput, fixed);
   positions.simplify(fixed);
-  rows.sort_by_input(fixed);
+  rows.sort_by(kInput, fixed);
   rows.simplify(fixed);
+}
+
+/// The output's fastest axes become the positions, since scattered reads cost less than scattered writes.
+void arrange_elementwise(const Problem& problem, AxisList& rows, AxisList& positions) {
+  AxisList all(problem);
+  for (int axis = problem.shape.rank() - 1; axis >= 0; --axis) all.add(axis);
+  all.sort_by(kOutput);
+  all.simplify();
+  for (size_t index = 0; index < all.count(); ++index)
+    (index < kMaxInnerAxes ? positions : rows).add(all[index]);
 }
 
 Status plan_row_norm(const DeviceProfile& profile, const Problem& problem, const RowProgram& program,
                      Plan& plan) {
   AxisList rows(problem);
   AxisList positions(problem);
-  add_whole_axes(problem, program, rows, positions);
-  arrange(program, 0, rows, positions);
+  if (program.is_elementwise) {
+    arrange_elementwise(problem, rows, positions);
+  } else {
+    add_whole_axes(problem, program, rows, positions);
+    arrange(program, 0, rows, positions);
+  }
   const Storage& output = problem.views[kOutput].storage;
   if (std::cmp_greater((output.last - output.first) * element_bytes(output.type),
                        std::min<uint64_t>(profile.max_binding_bytes, INT32_MAX)))
@@ -115,7 +129,7 @@ class ChannelNormPlanner {
     add_whole_axes(problem_, program_, rows, positions);
     rows.simplify();
     add_absent_batch(0, rows);
-    if (!program_.batch_invariant) positions.sort_by_input();
+    if (!program_.batch_invariant) positions.sort_by(kInput);
     positions.simplify();
     IndexSpace space;
     VKNORM_TRY(make_index_space(problem_, rows, positions, space));

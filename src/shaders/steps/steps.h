@@ -22,6 +22,38 @@ const uint kLeakyReluStep = 7;
 const uint kPositivePartStep = 8;  // a ReLU that turns NaN into 0
 const uint kArgumentStep = 9;      // gives its argument, and so makes a value of an operand
 
+// These and the next are in functions.glsl, or are GLSL's own.
+const uint kSubtractStep = 10;
+const uint kDivideStep = 11;
+const uint kMaxStep = 12;
+const uint kMinStep = 13;
+const uint kPowerStep = 14;
+const uint kAtan2Step = 15;
+const uint kExceedsStep = 16;  // 1 where the value is greater than the argument, and else 0
+const uint kEluStep = 17;      // the argument is its alpha
+
+// These ignore their argument.
+const uint kAbsStep = 18;
+const uint kSignStep = 19;
+const uint kFloorStep = 20;
+const uint kCeilStep = 21;
+const uint kRoundStep = 22;  // ties go to the even number
+const uint kTruncStep = 23;
+const uint kSqrtStep = 24;
+const uint kRsqrtStep = 25;
+const uint kExpStep = 26;
+const uint kLogStep = 27;
+const uint kSinStep = 28;
+const uint kCosStep = 29;
+const uint kTanStep = 30;
+const uint kAsinStep = 31;
+const uint kAcosStep = 32;
+const uint kAtanStep = 33;
+const uint kTanhStep = 34;
+const uint kSigmoidStep = 35;
+const uint kSoftplusStep = 36;
+const uint kErfStep = 37;
+
 // The numbers of the values.
 const uint kInputValue = 0;
 const uint kNormalizedValue = 1;  // what the reduction makes of the last value before it
@@ -40,6 +72,7 @@ const uint kNoValue = 255;
 #include "gelu_tanh.glsl"
 #include "relu.glsl"
 #include "leaky_relu.glsl"
+#include "functions.glsl"
 // clang-format on
 
 vec4 apply_step(uint kind, vec4 value, vec4 argument) {
@@ -51,6 +84,34 @@ vec4 apply_step(uint kind, vec4 value, vec4 argument) {
   if (kind == kReluStep) return relu(value);
   if (kind == kLeakyReluStep) return leaky_relu(value, argument);
   if (kind == kPositivePartStep) return positive_part(value);
+  if (kind == kSubtractStep) return value - argument;
+  if (kind == kDivideStep) return value / argument;
+  if (kind == kMaxStep) return max(value, argument);
+  if (kind == kMinStep) return min(value, argument);
+  if (kind == kPowerStep) return power(value, argument);
+  if (kind == kAtan2Step) return atan(value, argument);
+  if (kind == kExceedsStep) return exceeds(value, argument);
+  if (kind == kEluStep) return elu(value, argument);
+  if (kind == kAbsStep) return abs(value);
+  if (kind == kSignStep) return sign(value);
+  if (kind == kFloorStep) return floor(value);
+  if (kind == kCeilStep) return ceil(value);
+  if (kind == kRoundStep) return roundEven(value);
+  if (kind == kTruncStep) return trunc(value);
+  if (kind == kSqrtStep) return sqrt(value);
+  if (kind == kRsqrtStep) return inversesqrt(value);
+  if (kind == kExpStep) return exp(value);
+  if (kind == kLogStep) return log(value);
+  if (kind == kSinStep) return sin(value);
+  if (kind == kCosStep) return cos(value);
+  if (kind == kTanStep) return tan(value);
+  if (kind == kAsinStep) return asin(value);
+  if (kind == kAcosStep) return acos(value);
+  if (kind == kAtanStep) return atan(value);
+  if (kind == kTanhStep) return bounded_tanh(value);
+  if (kind == kSigmoidStep) return sigmoid(value);
+  if (kind == kSoftplusStep) return softplus(value);
+  if (kind == kErfStep) return error_function(value);
   return argument;
 }
 

@@ -1,0 +1,33 @@
+// ncnn's elementwise layers, each as a formula.
+#pragma once
+
+#include "ncnn/graph/expression.h"
+#include "ncnn/graph/graph.h"
+
+namespace vknorm::plugin {
+
+/// What a formula works on. x is the layer's first input. y is its second input or its scalar; in a layer
+/// that loads weights, y and z are the vectors that `weights_for_formula` gives. What a layer lacks is 0.
+struct Inputs {
+  Expression x;
+  Expression y;
+  Expression z;
+  const Attributes& given;
+};
+
+struct Elementwise {
+  KnownType layer;
+  Expression (*formula)(const Inputs& in);
+  bool has_weights = false;  ///< They have an entry for each slice along the blob's first axis.
+};
+
+/// Null for any other type of layer.
+const Elementwise* find_elementwise(int type_index);
+
+/// Whether the formula of the node's type holds for its parameters.
+bool has_formula(const Node& node);
+
+/// From the vectors that the layer has loaded. Only a BatchNorm's change: they become a factor and a term.
+HostBlobs weights_for_formula(const Node& node, HostBlobs loaded);
+
+}  // namespace vknorm::plugin

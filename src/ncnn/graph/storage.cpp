@@ -1,0 +1,83 @@
+// The type and the packing in which each blob is stored, where those are not the net's usual ones.
+//
+// A sum of squares overflows 16 bits long before the values do, and its reciprocal underflows them. So where
+// a Reduction or a global Pooling leads to more arithmetic, it is *wide*: it runs in fp32. So are the blobs
+// that light layers compute from its result alone, and the one that they compute for it to read. A chain that
+// is not recognized as a norm is then right all the same.
+#include "ncnn/graph/elementwise.h"
+#include "ncnn/graph/meanings.h"
+
+namespace vknorm::plugin {
+namespace {
+
+bool is_statistic(const Node& node) {
+  return node.type == type::Reduction || (node.type == type::Pooling && node.attributes.whole(4) != 0);
+}
+
+bool only_moves(const Node& node) {
+  return node.type == type::Split || (is_light(node) && (is_reshape(node) || !has_formula(node)));
+}
+
+/// The layers of a recognized chain need no wide blobs, since they are one call.
+bool may_be_wide(const Node& node) {
+  return node.type != kOpaque && !node.is_in_chain && (node.layer->featmask & ~1) == 0;
+}
+
+bool leads_to_arithmetic(const Graph& graph, int blob) {
+  return std::ranges::any_of(graph.edges[blob].readers, [&](int index) {
+    const Node& reader = graph.nodes[index];
+    if (!only_moves(reader)) return is_light(reader) || is_statistic(reader);
+    return std::ranges::any_of(reader.layer->tops, [&](int top) { return leads_to_arithmetic(graph, top); });
+  });
+}
+
+/// Returns whether its reader can take that.
+bool widen(Graph& graph, int blob) {
+  Edge& edge = graph.edges[blob];
+  if (edge.kept || edge.readers.size() != 1 || graph.is_constant(blob)) return false;
+  const Node& reader = graph.nodes[edge.readers[0]];
+  return edge.is_wide =
+             may_be_wide(reader) && (reader.is_wide || reader.type == type::Split || is_light(reader));
+}
+
+/// Widens the blobs between a statistic and the arithmetic before it, such as a square or an exponential. A
+/// residual sum is left alone: it is no larger than its terms, and all later layers would read it in fp32.
+bool widen_input(Graph& graph, int blob) {
+  const Node* producer = graph.producer(blob);
+  if (producer == nullptr || !may_be_wide(*producer) || graph.edges[blob].kept ||
+      graph.edges[blob].readers.size() != 1)
+    return false;
+  if (!only_moves(*producer))
+    return has_formula(*producer) && binary_op_of(*producer) != BinaryOp::add && widen(graph, blob);
+  return widen_input(graph, producer->bottom()) && widen(graph, blob);
+}
+
+Packing packing_for(const Graph& graph, const Edge& edge) {
+  if (edge.kept || edge.readers.size() != 1) return Packing::usual;
+  const Node& reader = graph.nodes[edge.readers[0]];
+  if (reader.type == type::MatMul) return Packing::matrices;
+  const bool refuses_packs = reader.layer->support_vulkan && !reader.layer->support_vulkan_packing;
+  return refuses_packs && !reader.is_in_chain ? Packing::unpacked : Packing::usual;
+}
+
+}  // namespace
+
+void choose_storage(Graph& graph) {
+  for (Node& node : graph.nodes) {
+    node.is_wide = is_statistic(node) && may_be_wide(node) && node.layer->support_vulkan &&
+                   leads_to_arithmetic(graph, node.top());
+    if (node.is_wide) widen_input(graph, node.bottom());
+  }
+  for (const Node& node : graph.nodes) {
+    const auto is_wide = [&](int blob) { return graph.edges[blob].is_wide; };
+    const auto adds_no_rounding = [&](int blob) { return is_wide(blob) || graph.is_constant(blob); };
+    const std::vector<int>& bottoms = node.layer->bottoms;
+    if (!node.is_wide &&
+        !(std::ranges::any_of(bottoms, is_wide) && std::ranges::all_of(bottoms, adds_no_rounding)))
+      continue;
+    for (const int top : node.layer->tops) widen(graph, top);
+  }
+  for (Edge& edge : graph.edges) edge.packing = packing_for(graph, edge);
+}
+
+}  // namespace vknorm::plugin

@@ -1,0 +1,125 @@
+#include "ncnn/graph/windows.h"
+
+namespace vknorm::plugin {
+namespace {
+
+/// ncnn's mark for a size or a bound that is left open.
+constexpr int kOpen = -233;
+
+Window whole(const Dims& sizes) {
+  Window window = {sizes, sizes};
+  for (int axis = 0; axis < sizes.rank(); ++axis) window.start[axis] = 0;
+  return window;
+}
+
+Result<int> axis_among(int axis, int rank) {
+  if (axis < -rank || axis >= rank) return unsupported("a blob of ", rank, " axes has no axis ", axis);
+  return (axis + rank) % rank;
+}
+
+Status narrow(Window& window, int axis, int64_t start, int64_t end) {
+  if (start < 0 || end <= start || end > window.sizes[axis] || window.start[axis] != 0)
+    return unsupported("a blob of ", to_string(window.sizes), " has no part from ", start, " to ", end);
+  window.start[axis] = start;
+  window.sizes[axis] = end - start;
+  return {};
+}
+
+Status apply_crop(const Attributes& given, const Dims& sizes, Window& window) {
+  const std::span<const int> starts = given.list(9);
+  const std::span<const int> axes = given.list(11);
+  if (axes.empty() && std::ssize(starts) != sizes.rank()) return unsupported("a Crop names too few axes");
+  for (size_t index = 0; index < starts.size(); ++index) {
+    VKNORM_LET(axis, axis_among(axes.empty() ? static_cast<int>(index) : axes[index], sizes.rank()));
+    const int64_t size = sizes[axis];
+    const int64_t start = starts[index] == kOpen ? 0 : starts[index];
+    const int64_t end = given.list(10)[index] == kOpen ? size : given.list(10)[index];
+    VKNORM_TRY(
+        narrow(window, axis, start < 0 ? size + start : start, std::min(size, end > 0 ? end : size + end)));
+  }
+  return {};
+}
+
+/// A Slice has either the size of each part, or the places between them.
+Status apply_slice(const Node& slice, int part, Window& window) {
+  VKNORM_LET(axis, axis_among(slice.attributes.whole(1), window.sizes.rank()));
+  const std::span<const int> lengths = slice.attributes.list(0);
+  const std::span<const int> cuts = slice.attributes.list(2);
+  const int64_t parts = std::ssize(slice.layer->tops);
+  if (cuts.empty() ? std::ssize(lengths) < parts : std::ssize(cuts) < parts - 1)
+    return unsupported("a Slice has too few sizes");
+  const int64_t size = window.sizes[axis];
+  int64_t start = 0;
+  int64_t end = 0;
+  for (int index = 0; index <= part; ++index) {
+    start = end;
+    if (cuts.empty()) {
+      end += lengths[index] == kOpen ? (size - start) / (parts - index) : lengths[index];
+    } else {
+      end = index + 1 == parts ? size : cuts[index] + (cuts[index] < 0 ? size : 0);
+    }
+  }
+  return narrow(window, axis, start, end);
+}
+
+Status apply_glu(const Node& glu, int half, Window& window) {
+  const int rank = window.sizes.rank();
+  VKNORM_LET(axis, axis_among(rank == 1 ? 0 : glu.attributes.whole(0), rank));
+  const int64_t size = window.sizes[axis];
+  if (size % 2 != 0 || rank > 3) return unsupported("a GLU does not fit a blob of ", to_string(window.sizes));
+  return narrow(window, axis, half * size / 2, (half + 1) * size / 2);
+}
+
+}  // namespace
+
+bool has_starts_and_ends(const Node& crop) {
+  const Attributes& given = crop.attributes;
+  const size_t count = given.list(9).size();
+  return count > 0 && given.list(10).size() == count && given.text(19).empty() &&
+         (given.list(11).empty() || given.list(11).size() == count);
+}
+
+Result<Window> window_of(const Node& node, const Dims& sizes, int part) {
+  Window window = whole(sizes);
+  if (node.type == type::Crop) VKNORM_TRY(apply_crop(node.attributes, sizes, window));
+  if (node.type == type::Slice) VKNORM_TRY(apply_slice(node, part, window));
+  if (node.type == type::GLU) VKNORM_TRY(apply_glu(node, part, window));
+  return window;
+}
+
+Result<std::vector<Window>> parts_of_concat(const Node& concat, std::span<const BlobShape> inputs) {
+  VKNORM_LET(axis, axis_among(concat.attributes.whole(0), inputs[0].dims));
+  const AxisSet others = ~(1U << axis);
+  std::vector<Window> parts;
+  for (int64_t start = 0; const BlobShape& input : inputs) {
+    if (sizes_along(input.sizes(), others) != sizes_along(inputs[0].sizes(), others))
+      return unsupported("a Concat's blobs do not fit each other");
+    Window& part = parts.emplace_back(whole(input.sizes()));
+    part.start[axis] = std::exchange(start, start + part.sizes[axis]);
+  }
+  return parts;
+}
+
+Result<Dims> repeats_of(const Node& tile, int rank) {
+  Dims repeats;
+  const std::span<const int> listed = tile.attributes.list(2);
+  const int axis = tile.attributes.whole(0);
+  if (listed.size() > 4 || (listed.empty() && (axis < 0 || axis >= rank)))
+    return unsupported("a Tile does not fit a blob of ", rank, " axes");
+  for (const int count : listed) repeats.push_back(count);
+  repeats = with_rank(repeats, rank);
+  if (listed.empty()) repeats[axis] = tile.attributes.whole(1, 1);
+  // ncnn does not follow NumPy where a third axis becomes the second of four.
+  if (std::ranges::min(repeats) < 1 || (rank == 3 && repeats.rank() == 4))
+    return unsupported("a Tile does not fit a blob of ", rank, " axes");
+  return repeats;
+}
+
+Dims with_rank(const Dims& sizes, int rank) {
+  Dims result;
+  while (result.rank() + sizes.rank() < rank) result.push_back(1);
+  for (const int64_t size : sizes) result.push_back(size);
+  return result;
+}
+
+}  // namespace vknorm::plugin

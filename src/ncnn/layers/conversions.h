@@ -1,0 +1,39 @@
+// What ncnn's Net does to blobs between its layers.
+#pragma once
+
+#include "ncnn/layers/gpu_layer.h"
+
+namespace vknorm::plugin {
+
+/// Not every release has KV caches.
+bool is_kv_cache(const ncnn::VkMat& blob, const auto& opt) {
+  if constexpr (requires { opt.kvcache_vkallocator; })
+    return blob.allocator != nullptr && blob.allocator == opt.kvcache_vkallocator;
+  return false;
+}
+
+/// As Net hands it to a layer on the CPU that takes neither packs nor 16 bits.
+ncnn::Mat as_plain_floats(const ncnn::Mat& blob, const ncnn::Option& opt);
+
+/// Gives `blob` the packing that Net would give it for `layer`, and ncnn's usual strides.
+void repack(const ncnn::Layer& layer, ncnn::VkMat& blob, ncnn::VkCompute& cmd, const ncnn::Option& opt);
+
+/// The same, in that type. `opt` tells which type a blob of 16 bits has.
+void convert(const ncnn::Layer& layer, ncnn::VkMat& blob, DType type, ncnn::VkCompute& cmd,
+             const ncnn::Option& opt);
+
+/// Only gives a blob that is BlobShape::without_gaps the usual strides, on the device of `layer`. That takes
+/// ncnn's Reshape. A failure leaves the blob empty.
+void restore_gaps(const ncnn::Layer& layer, ncnn::VkMat& blob, ncnn::VkCompute& cmd, const ncnn::Option& opt);
+
+/// Waits for all that has been recorded. The copy is not packed.
+int download(const ncnn::Layer& layer, ncnn::VkMat blob, ncnn::Mat& copy, ncnn::VkCompute& cmd,
+             ncnn::Option opt);
+
+/// Runs a layer as Net does: most take one item of a batch at a time, and an input without a batch goes with
+/// every item. Results are ncnn's codes.
+int run_batch(const ncnn::Layer& layer, const HostBlobs& inputs, HostBlobs& outputs, const ncnn::Option& opt);
+int run_batch(const ncnn::Layer& layer, const GpuBlobs& inputs, GpuBlobs& outputs, ncnn::VkCompute& cmd,
+              const ncnn::Option& opt);
+
+}  // namespace vknorm::plugin

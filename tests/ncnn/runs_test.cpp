@@ -1,0 +1,310 @@
+// Runs of light layers without a norm, statistics in fp32, and MatMul, against stock ncnn on the CPU.
+#include <cmath>
+
+#include <gmock/gmock.h>
+#include <pipelinecache.h>
+
+#include "base/errors.h"
+#include "script.h"
+
+namespace vknorm::test {
+namespace {
+
+using ::testing::HasSubstr;
+using ::testing::IsEmpty;
+using ::testing::SizeIs;
+
+class NcnnRuns : public ::testing::Test {
+ protected:
+  static void SetUpTestSuite() { pipelines = new ncnn::PipelineCache(ncnn::get_gpu_device()); }
+  static void TearDownTestSuite() { delete pipelines; }
+
+  static NetSetup loading(DType type = DType::f32, const LoadOptions& options = {}) {
+    NetSetup setup = {.opt = gpu_options(type), .load = options};
+    setup.opt.pipeline_cache = pipelines;
+    setup.opt.use_fp16_arithmetic = type == DType::f16;
+    return setup;
+  }
+
+  /// Returns the plugin's dispatches.
+  static uint64_t expect_stock_result(const std::string& script, const TestNet& net,
+                                      const std::vector<Feed>& feeds, double tolerance = 2e-5) {
+    const Outcome expected = stock_outcome(model_of_script(script), feeds, {"y"});
+    const Outcome got = net.run(feeds);
+    EXPECT_EQ(expected.code, 0);
+    EXPECT_EQ(got.code, 0);
+    EXPECT_EQ(got.shapes, expected.shapes);
+    EXPECT_TRUE(is_near(got.blobs[0], expected.blobs[0], tolerance));
+    return got.dispatches;
+  }
+
+  static inline ncnn::PipelineCache* pipelines = nullptr;
+};
+
+/// In each, a lies between 0.2 and 0.9, b between -3 and 3, c is another blob like a, and d exceeds 1.
+std::vector<std::string> elementwise_layers() {
+  std::vector<std::string> layers = {"AbsVal b",
+                                     "BatchNorm b 0=8 1=0.1 +32",
+                                     "Bias b 0=8 +8",
+                                     "BNLL b",
+                                     "CELU b 0=0.7",
+                                     "Clip b 0=-0.5 1=1.5",
+                                     "Dropout b 0=0.3",
+                                     "Eltwise b c 0=0",
+                                     "Eltwise b c 0=1 -23301=2,0.5,-2.0",
+                                     "Eltwise b c 0=2",
+                                     "ELU b",
+                                     "Erf b",
+                                     "Exp b 1=0.5 2=0.25",
+                                     "Exp b 0=3.0",
+                                     "GELU b",
+                                     "GELU b 0=1",
+                                     "HardSigmoid b 0=0.4",
+                                     "HardSwish b 0=0.4 1=0.3",
+                                     "Log a 1=2.0 2=0.5",
+                                     "Log a 0=3.0",
+                                     "Mish b",
+                                     "Power b 0=5.0 1=0.5 2=0.25",
+                                     "Power a 0=-1.5",
+                                     "PReLU b 0=1 +1",
+                                     "PReLU b 0=8 +8",
+                                     "ReLU b",
+                                     "ReLU b 0=0.1",
+                                     "Scale b 0=8 1=1 +16",
+                                     "SELU b",
+                                     "Shrink b 0=0.2 1=0.7",
+                                     "Sigmoid b",
+                                     "Softplus b",
+                                     "Swish b",
+                                     "TanH b",
+                                     "Threshold b 0=0.3"};
+  // Older releases have fewer operations.
+  const int binary_ops = kHasBatches ? 19 : 12;
+  const int unary_ops = kHasBatches ? 28 : 20;
+  for (int op = 0; op < binary_ops; ++op) {
+    layers.push_back(concat("BinaryOp a c 0=", op));
+    layers.push_back(concat("BinaryOp a 1=1 2=0.37 0=", op));
+  }
+  constexpr int kAreaCosine = 25;
+  for (int op = 0; op < unary_ops; ++op) {
+    const bool needs_fraction = op == 5 || op == 6 || op == 8 || (op >= 11 && op <= 17) || op > kAreaCosine;
+    layers.push_back(concat("UnaryOp ", op == kAreaCosine ? "d" : (needs_fraction ? "a" : "b"), " 0=", op));
+  }
+  return layers;
+}
+
+TEST_F(NcnnRuns, TakeEveryElementwiseLayer) {
+  std::vector<Feed> feeds = noise_of_sizes("8x3x5 8x3x5");
+  for (Feed& feed : feeds) {
+    for (double& value : feed.values) value = 0.55 + 0.35 * std::sin(37 * value + feed.name[0]);
+  }
+  for (const std::string& layer : elementwise_layers()) {
+    SCOPED_TRACE(layer);
+    std::string script = "a = abs x";
+    if (layer.find(" b") != std::string::npos) script = "t = sub x 0.55; b = mul t 8.5";
+    if (layer.find(" d") != std::string::npos) script = "d = add x 1.0";
+    const bool is_binary = layer.find(" c ") != std::string::npos;
+    script += concat(is_binary ? "; c = abs r" : "", "; u = ", layer, "; y = mul u 0.5");
+    TestNet net(model_of_script(script), loading());
+    // Vulkan allows its trigonometric functions larger errors.
+    const bool is_rough = layer.starts_with("UnaryOp") || layer.ends_with("0=10") || layer.ends_with("0=11");
+    EXPECT_EQ(expect_stock_result(script, net, {feeds.begin(), feeds.begin() + (is_binary ? 2 : 1)},
+                                  is_rough ? 5e-4 : 2e-5),
+              1);
+    const Report report = report_fusions(net.net());
+    ASSERT_THAT(report.runs, SizeIs(1));
+    EXPECT_EQ(report.runs[0].ran_as, report.runs[0].pattern);
+    EXPECT_THAT(report.on_cpu, IsEmpty());
+  }
+}
+
+struct RunCase {
+  const char* inputs;
+  const char* script;
+  const char* pattern;
+  uint64_t dispatches = 1;
+};
+
+// clang-format off
+const std::vector<RunCase> kRunCases = {
+    {"4x8 4x8", "a = Swish x; y = mul a r", "Swish+Mul"},
+    {"4x8", "a = mul x 1.702; b = Sigmoid a; y = mul x b", "Mul+Sigmoid+Mul"},
+    {"8x3x5 8x3x5", "w = const 8x1x1; a = mul x w; b = add a r; y = ReLU b", "Mul+Add+ReLU"},
+    {"8x3x5 8", "g = Sigmoid r; y = mul x g", "Sigmoid+Mul"},
+    {"12x32", "a = Reshape x 0=8 1=4 2=-1; y = Permute a 0=2", "Reshape+Permute"},
+    {"4x2x3x5", "a = Permute x 0=17; b = Flatten a; y = Noop b", "Permute+Reshape+Reshape"},
+    {"8x3x5", "a = Reshape x 0=15 1=8; b = Dropout a; y = Reshape b 0=3 1=5 2=8", "Reshape+Reshape+Reshape", 0},
+    {"4x3x8", "a = Reshape x 0=8 1=3 11=1 2=4; b = Tile a -23302=4,1,2,1,1; y = Reshape b 0=8 1=3 2=8", "Reshape+Tile+Reshape"},
+    {"4x6", "a = Tile x 0=1 1=3; y = neg a", "Tile+UnaryOp"},
+    {"6", "a = Tile x -23302=2,4,2; y = neg a", "Tile+UnaryOp"},
+    {"4x16", "a,b = Slice x -23300=2,-233,-233 1=1; c = GELU b 0=1; y = mul a c", "Slice+GELU+Mul"},
+    {"16x3x5", "a,b = Slice x -23302=1,8; y = mul a b", "Slice+Mul"},
+    {"8x7x5", "a = Crop x -23309=2,1,-4 -23310=2,-1,-233 -23311=2,1,2; y = TanH a", "Crop+TanH"},
+    {"8x3x6", "a = neg x; b = GLU a 0=2; y = neg b", "UnaryOp+GLU+UnaryOp"},
+    {"8x3x5 4x3x5", "a = Swish x; y = Concat a r", "Swish+Concat", 2},
+    {"3x5 3x2 3x5", "a = neg x; b = mul s 2.0; y = Concat a r b 0=1", "UnaryOp+Mul+Concat", 3},
+    {"4x8", "c = const 1x8; a = neg x; y = Concat c a", "UnaryOp+Concat", 2},
+    {"4x7x8", "a,b = Slice x -23302=1,3 1=1; y = Concat b a 0=1", "Slice+Concat", 2},
+    {"4x8 4x4 4x4", "a = neg x; y = RotaryEmbed a r s 0=1", "UnaryOp+RotaryEmbed"},
+    {"12x32 12x4 12x4", "a = Reshape x 0=8 1=4 2=-1; b = Permute a 0=2; c = RotaryEmbed b r s; y = Noop c",
+     "Reshape+Permute+RotaryEmbed+Reshape"},
+};
+// clang-format on
+
+TEST_F(NcnnRuns, AreOneCallForEachPartOfTheirResult) {
+  for (const auto& [inputs, script, pattern, dispatches] : kRunCases) {
+    for (const DType type : {DType::f32, DType::f16}) {
+      SCOPED_TRACE(concat(script, " in ", to_string(type)));
+      TestNet net(model_of_script(script), loading(type));
+      EXPECT_EQ(expect_stock_result(script, net, noise_of_sizes(inputs), type == DType::f32 ? 2e-5 : 1e-3),
+                dispatches);
+      EXPECT_THAT(describe_fusions(net.net()), HasSubstr(concat("1 run of ", pattern, "\n")));
+    }
+  }
+}
+
+TEST_F(NcnnRuns, LeaveToNcnnWhatIsAloneOrTurnedOff) {
+  const std::string gate = "a = Swish x; y = mul a r";
+  for (const char* name : {"Run", "Swish", "+Mul"}) {
+    TestNet net(model_of_script(gate), loading(DType::f32, {.disable = {name}}));
+    EXPECT_EQ(expect_stock_result(gate, net, noise_of_sizes("4x8 4x8")), 0) << name;
+  }
+  TestNet alone(model_of_script("y = Swish x"), loading());
+  EXPECT_EQ(expect_stock_result("y = Swish x", alone, noise_of_sizes("4x8")), 0);
+}
+
+TEST_F(NcnnRuns, WriteThePackingThatTheirReaderWants) {
+  for (const auto& [reader, pack] : {std::pair("y = mean b 1", 1), {"y = Pooling b 1=1", 4}}) {
+    TestNet net(model_of_script(concat("a = neg x; b = TanH a; ", reader)), loading());
+    if (!net.net().layers()[3]->support_vulkan) continue;
+    ncnn::Extractor extractor = net.net().create_extractor();
+    extractor.input("x", blobs::make_blob({.shape = {8, 3, 5}}, std::vector<float>(120, 1)));
+    ncnn::Mat unused;
+    ncnn::VkMat on_gpu;
+    ncnn::VkCompute cmd(net.net().vulkan_device());
+    ASSERT_EQ(extractor.extract("b", unused), 0);
+    ASSERT_EQ(extractor.extract("b", on_gpu, cmd), 0);
+    EXPECT_EQ(on_gpu.elempack, pack);
+  }
+}
+
+// Stock ncnn's fp32 on the CPU does not overflow here, and its f16 on the GPU does.
+TEST_F(NcnnRuns, KeepStatisticsOutOf16Bits) {
+  struct Overflow {
+    const char* inputs;
+    double spread;
+    std::string script;
+  };
+  const std::string variance = "m = mean x -1; d = sub x m; q = square d; v = mean q -1; e = add v 1e-5; ";
+  // clang-format off
+  const std::vector<Overflow> cases = {
+      {"8x500", 8, "s = Softmax x 0=1 1=1; y = UnaryOp s 0=8"},
+      {"48x64", 8, "e = UnaryOp x 0=7; s = sum e 1; y = div e s"},
+      {"6x64", 256, variance + "a = min e 3.4e38; b = max a 0.0; t = sqrt b; y = div d t"},
+      {"6x64", 256, variance + "b = Clip e 0=0.0 1=1e30; t = sqrt b; y = div d t"},
+      {"512", 32, "a = l2 x 0; b = Noop a; y = div x b"},
+      {"512", 32, "a = sumsq x 0; t = sqrt a; b = Tile t 0=0 1=512; y = div x b"},
+      {"8x512x9", 8, "q = square x; s = sum q 1,2; e = add s 1e-8; f = rsqrt e; a = mul x f; p = Pooling f 1=1; y = add a p"},
+      {"8x6x6", 256, "q = square x; v = Pooling q 0=1 4=1; t = rsqrt v; y = mul x t"},
+  };
+  // clang-format on
+  for (const auto& [inputs, spread, script] : cases) {
+    SCOPED_TRACE(script);
+    std::vector<Feed> feeds = noise_of_sizes(inputs);
+    for (double& value : feeds[0].values) value *= spread;
+    expect_stock_result(script, TestNet(model_of_script(script), loading(DType::f16)), feeds, 2e-3);
+  }
+}
+
+TEST_F(NcnnRuns, TurnAMaskIntoMinusInfinityAndNotIntoNan) {
+  const std::string script =
+      "a = rsub r 1.0; b = mul a -3.4e38; c = add x b; d = add c b; y = Softmax d 0=2 1=1";
+  std::vector<Feed> feeds = noise_of_sizes("4x6x6 1x1x6");
+  feeds[1].values = {1, 1, 1, 1, 0, 0};
+  const Outcome got = TestNet(model_of_script(script), loading(DType::f16)).run(feeds);
+  feeds[1].values = {0, 0, 0, 0, -1e4, -1e4};
+  const Outcome expected = stock_outcome(model_of_script("c = add x r; y = Softmax c 0=2 1=1"), feeds, {"y"});
+  EXPECT_TRUE(is_near(got.blobs[0], expected.blobs[0], 1e-3));
+}
+
+class NcnnMatMul : public NcnnRuns {
+ protected:
+  void SetUp() override {
+    if (!plugin::MatrixProduct::kExists) GTEST_SKIP() << "this ncnn has no shader for batches of products";
+  }
+
+  static std::string script_for(bool transposes) {
+    return concat("a = neg x; b = neg r; p = MatMul a b 0=", transposes ? 1 : 0, "; y = neg p");
+  }
+};
+
+TEST_F(NcnnMatMul, RunsOnTheGpuWithBatchesAndBroadcasts) {
+  for (const DType type : {DType::f32, DType::f16}) {
+    for (const bool transposes : {false, true}) {
+      const std::string script = script_for(transposes);
+      TestNet net(model_of_script(script), loading(type));
+      for (const auto& [first, second] : {std::pair("", ""),
+                                          {"4x", "4x"},
+                                          {"3x", ""},
+                                          {"", "8x"},
+                                          {"1x", "3x"},
+                                          {"4x3x", "4x3x"},
+                                          {"2x3x", "2x1x"},
+                                          {"2x3x", ""},
+                                          {"1x3x", "3x"},
+                                          {"3x1x", "3x1x"}}) {
+        for (const auto& [m, k, n] : {std::array{7, 9, 5}, {36, 16, 40}}) {
+          const std::string inputs =
+              concat(first, m, "x", k, " ", second, transposes ? n : k, "x", transposes ? k : n);
+          SCOPED_TRACE(concat(inputs, " in ", to_string(type)));
+          const int batch = kHasBatches && std::string_view(first) == "4x" ? 2 : 1;
+          expect_stock_result(script, net, noise_of_sizes(inputs, batch), type == DType::f32 ? 2e-5 : 1e-3);
+          EXPECT_EQ(describe_fusions(net.net()), "1 MatMul on the GPU\n");
+        }
+      }
+    }
+  }
+}
+
+TEST_F(NcnnMatMul, LeavesOtherShapesToTheCpuAndSaysSo) {
+  TestNet net(model_of_script(script_for(false)), loading());
+  for (const char* inputs : {"9 9x5", "2x3x7x9 9", "2x1x7x9 2x3x9x5", "2x3x7x9 3x9x5"}) {
+    expect_stock_result(script_for(false), net, noise_of_sizes(inputs));
+    EXPECT_EQ(describe_fusions(net.net()), "on the CPU: MatMul to_p\n") << inputs;
+  }
+  TestNet disabled(model_of_script(script_for(false)), loading(DType::f32, {.disable = {"MatMul"}}));
+  EXPECT_EQ(describe_fusions(disabled.net()), "on the CPU: MatMul to_p\n");
+}
+
+TEST_F(NcnnMatMul, AccumulatesInFp32AndGivesTheProgramFp32) {
+  std::vector<Feed> feeds = noise_of_sizes("4x4096 4x4096");
+  for (Feed& feed : feeds) feed.values.assign(feed.values.size(), 1);
+  TestNet net(model_of_script(script_for(true)), loading(DType::f16));
+  EXPECT_EQ(net.run(feeds).blobs[0], Values(16, -4096));
+  EXPECT_THAT(report_fusions(net.net()).on_cpu, IsEmpty());
+  for (Feed& feed : feeds) feed.values.assign(feed.values.size(), 8);
+  EXPECT_EQ(net.run(feeds, {"p"}).blobs[0], Values(16, 262144));
+}
+
+TEST_F(NcnnMatMul, KeepsAttentionOnTheGpu) {
+  const std::string script =
+      "q = Permute x 0=2; k = Permute r 0=3; p = MatMul q k; c = const 1x3x7x7; t = mul p 0.3; u = add t c; "
+      "w = Softmax u 0=3 1=1; v = Permute s 0=2; o = MatMul w v; f = Permute o 0=2; y = Reshape f 0=15 1=7 "
+      "2=4";
+  TestNet net(model_of_script(script), loading());
+  EXPECT_EQ(expect_stock_result(script, net, noise_of_sizes("4x7x3x5 4x7x3x5 4x7x3x5")), 5);
+  EXPECT_EQ(describe_fusions(net.net()),
+            "1 Mul+Add+Softmax\n1 run of Permute+Reshape\n2 MatMul on the GPU\n");
+}
+
+// As ncnn's own examples of language models do.
+TEST_F(NcnnRuns, LetAProgramFindItsKvCaches) {
+  TestNet net(
+      model_of_script("a = neg x; m = ExpandDims r -23303=1,0; y,k,v = SDPA a a a m pastk pastv 5=1 7=1"),
+      loading());
+  const auto attention = std::ranges::find(net.net().layers(), "SDPA", &ncnn::Layer::type);
+  EXPECT_THAT((*attention)->bottoms, SizeIs(6));
+}
+
+}  // namespace
+}  // namespace vknorm::test
