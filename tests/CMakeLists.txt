@@ -1,5 +1,4 @@
 find_package(GTest REQUIRED)
-find_package(rapidcheck REQUIRED)
 
 # The work is done in the libraries and the driver, so optimizing the tests would only slow the build.
 if(NOT MSVC)
@@ -11,6 +10,18 @@ add_library(vknorm_test_support STATIC support/assertions.cpp support/plan_fault
 target_include_directories(vknorm_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(vknorm_test_support PUBLIC vknorm_conformance GTest::gtest)
 vknorm_warnings(vknorm_test_support)
+
+include(${PROJECT_SOURCE_DIR}/cmake/pytest.cmake)
+if(TARGET vknorm::ncnn)
+  add_subdirectory(ncnn)
+endif()
+
+# The rest are written for Linux. Elsewhere, `vknorm check` tests the library.
+if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  add_test(NAME check COMMAND vknorm_command check)
+  return()
+endif()
+find_package(rapidcheck REQUIRED)
 
 # These need no GPU and no Vulkan loader.
 add_executable(vknorm_planner_tests
@@ -51,7 +62,6 @@ target_link_libraries(vknorm_device_tests PRIVATE vknorm_test_support rapidcheck
 vknorm_warnings(vknorm_device_tests)
 include(drivers.cmake)
 
-include(${PROJECT_SOURCE_DIR}/cmake/pytest.cmake)
 vknorm_add_pytest(command cli VKNORM=$<TARGET_FILE:vknorm_command>
                   VKNORM_IDLE_LOADER=$<TARGET_FILE:vknorm_idle_loader>)
 vknorm_add_pytest(docs docs)
@@ -67,6 +77,5 @@ endif()
 add_custom_target(vknorm_sanitized_tests)
 add_dependencies(vknorm_sanitized_tests vknorm_planner_tests vknorm_npy_tests vknorm_c_api_tests vknorm_vulkan_tests)
 if(TARGET vknorm::ncnn)
-  add_subdirectory(ncnn)
   add_dependencies(vknorm_sanitized_tests vknorm_ncnn_tests)
 endif()

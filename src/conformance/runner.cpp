@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <iomanip>
+#include <iterator>
 
 #include "base/errors.h"
 #include "conformance/device_operands.h"

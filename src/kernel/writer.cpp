@@ -1,5 +1,6 @@
 // Code::write: leaves out what no effect needs, and numbers the rest without gaps.
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include "kernel/code.h"

@@ -44,6 +44,8 @@ if(NOT ncnn_flags MATCHES "-fno-")
 endif()
 add_test(NAME ncnn_c_api COMMAND vknorm_ncnn_c_api_test)
 
-vknorm_add_pytest(ncnn_compare test_compare.py VKNORM_NCNN_COMPARE=$<TARGET_FILE:vknorm-ncnn-compare>)
+list(JOIN CMAKE_CROSSCOMPILING_EMULATOR " " emulator)
+vknorm_add_pytest(ncnn_compare test_compare.py VKNORM_NCNN_COMPARE=$<TARGET_FILE:vknorm-ncnn-compare>
+                  VKNORM_EMULATOR=${emulator})
 
 add_subdirectory(${PROJECT_SOURCE_DIR}/tests/released/ncnn released)

@@ -22,7 +22,24 @@ static int register_and_load(ncnn_net_t net) {
   return ncnn_net_load_param_memory(net, kParam) == 0 ? 0 : fail("load_param");
 }
 
+#ifdef _WIN32
+static int load_from_wide_path(ncnn_net_t net) {
+  const wchar_t* path = L"\u6a21\u05d0.param";
+  FILE* file = _wfopen(path, L"wb");
+  if (file == NULL || fputs(kParam, file) < 0 || fclose(file) != 0) return fail("writing the file");
+  /* The binary loader must refuse text. */
+  const int right = vknorm_ncnn_load_param_bin_w(net, path, NULL) == -1 &&
+                    vknorm_ncnn_load_param_w(net, NULL, NULL) == -1 &&
+                    vknorm_ncnn_load_param_w(net, path, NULL) == 0 && vknorm_ncnn_report(net, NULL, 0) > 0;
+  _wremove(path);
+  return right ? 0 : fail("load_param from a wide path");
+}
+#endif
+
 static int load_in_one_line(ncnn_net_t net) {
+#ifdef _WIN32
+  if (load_from_wide_path(net) != 0) return 1;
+#endif
   char report[64];
   const char* const names[] = {"+ReLU"};
   vknorm_ncnn_options options = {.disable = names, .disable_count = 1};

@@ -1,6 +1,7 @@
 // The shared case table, as far as a .param file can say it, through a real Net. Layouts are ncnn's own:
 // packed where the case's is, with padded channels and batches.
 #include <algorithm>
+#include <iterator>
 #include <optional>
 #include <string>
 

@@ -61,6 +61,25 @@ TEST(NcnnLoad, HasEveryFormOfNcnnsOwn) {
             kBlockReport);
 }
 
+#ifdef _WIN32
+// No narrow code page has both of these scripts.
+TEST(NcnnLoad, TakesWidePaths) {
+  const std::vector<int> words = param_words(kBlock.layers);
+  const std::filesystem::path path = std::filesystem::path(::testing::TempDir()) / L"\u6a21\u05d0.param";
+  std::ofstream(path, std::ios::binary) << kBlockText;
+  EXPECT_EQ(outcome_of([&](ncnn::Net& net) { return load_param(net, path.c_str()); }), kBlockReport);
+  std::ofstream(path, std::ios::binary)
+      .write(reinterpret_cast<const char*>(words.data()), std::ssize(words) * 4);
+  EXPECT_EQ(outcome_of([&](ncnn::Net& net) { return load_param_bin(net, path.c_str()); }), kBlockReport);
+  EXPECT_THAT(
+      outcome_of([&](ncnn::Net& net) { return load_param_bin(net, path.c_str(), {.keep_indices = {99}}); }),
+      HasSubstr("no blob 99 to keep"));
+  std::filesystem::remove(path);
+  EXPECT_THAT(outcome_of([&](ncnn::Net& net) { return load_param(net, path.c_str()); }),
+              HasSubstr("\xe6\xa8\xa1\xd7\x90.param: No such file"));
+}
+#endif
+
 TEST(NcnnLoad, TurnsAnyOnePartOff) {
   for (const auto& [name, line] : {std::pair{"Add+", "1 [RMSNorm]+ReLU\n"},
                                    {"+ReLU", "1 Add+[RMSNorm]\n"},

@@ -1,15 +1,21 @@
-"""Runs the vknorm-ncnn-compare that the environment variable VKNORM_NCNN_COMPARE names."""
+"""Runs the vknorm-ncnn-compare that the environment variable VKNORM_NCNN_COMPARE names.
+
+VKNORM_EMULATOR may name a program that runs it, such as wine.
+"""
 
 import csv
 import os
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 PROGRAM = os.path.abspath(os.environ["VKNORM_NCNN_COMPARE"])
+COMMAND = [*os.environ.get("VKNORM_EMULATOR", "").split(), PROGRAM]
+on_linux = pytest.mark.skipif(sys.platform != "linux" or PROGRAM.endswith(".exe"), reason="needs /proc and /dev/full")
 
 PARAM = """7767517
 5 5
@@ -34,7 +40,7 @@ def files(tmp_path, monkeypatch):
 
 
 def compare(line, status=0):
-    done = subprocess.run([PROGRAM, *line.split()], capture_output=True, text=True, timeout=300)
+    done = subprocess.run([*COMMAND, *line.split()], capture_output=True, text=True, timeout=300)
     assert done.returncode == status, done.stderr
     return done
 
@@ -138,10 +144,12 @@ def test_crash_on_an_input_of_the_wrong_shape_is_explained():
     assert "--shape" in message
 
 
-@pytest.mark.parametrize("run, death", [("stock", signal.SIGKILL), ("fused", signal.SIGABRT)])
-def test_any_death_names_its_run(run, death):
+@on_linux
+@pytest.mark.parametrize("run, name", [("stock", "SIGKILL"), ("fused", "SIGABRT")])
+def test_any_death_names_its_run(run, name):
+    death = signal.Signals[name]
     Path("out.csv").write_text("earlier figures")
-    command = [PROGRAM, *"m.param --shape 3x8 --shape 3x8 --runs 200 --csv out.csv".split()]
+    command = [*COMMAND, *"m.param --shape 3x8 --shape 3x8 --runs 200 --csv out.csv".split()]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         assert f"Running the model: {run}\n" in process.stderr
         os.kill(int(Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text()), death)
@@ -150,9 +158,10 @@ def test_any_death_names_its_run(run, death):
     assert Path("out.csv").read_text() == "earlier figures"
 
 
+@on_linux
 def test_table_that_cannot_be_written_leaves_the_csv_file():
     Path("out.csv").write_text("earlier figures")
     with open("/dev/full", "w") as full:
-        command = [PROGRAM, *"m.param --shape 3x8 --shape 3x8 --runs 1 --csv out.csv".split()]
+        command = [*COMMAND, *"m.param --shape 3x8 --shape 3x8 --runs 1 --csv out.csv".split()]
         assert subprocess.run(command, stdout=full, timeout=300).returncode == 2
     assert Path("out.csv").read_text() == "earlier figures"

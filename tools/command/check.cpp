@@ -1,5 +1,9 @@
 // Runs the conformance cases on the user's device, and reports in a form that suits a bug report.
+#ifdef _WIN32
+#include <io.h>
+#else
 #include <unistd.h>
+#endif
 
 #include <algorithm>
 #include <cstdio>
@@ -89,7 +93,7 @@ void note(const Case& c, const conformance::Report& report, Findings& findings) 
 
 /// A case is named before it runs, so that a driver's crash leaves its name as the last line.
 void run_cases(Device& device, const std::vector<Case>& cases, Findings& findings) {
-  const bool terminal = isatty(STDERR_FILENO) != 0;
+  const bool terminal = isatty(fileno(stderr)) != 0;
   for (size_t index = 0; index < cases.size(); ++index) {
     const Case& c = cases[index];
     std::fprintf(stderr, terminal ? "\r\x1b[K[%zu/%zu] %.68s" : "[%zu/%zu] %s\n", index + 1, cases.size(),

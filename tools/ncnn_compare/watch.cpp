@@ -8,7 +8,9 @@
 #include <iostream>
 #include <new>
 
-#ifndef _WIN32
+#ifdef _WIN32
+#include <windows.h>
+#else
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -22,13 +24,26 @@
 namespace vknorm::compare {
 namespace {
 
-/// In memory that both processes share.
+/// Where there is a child process, this is in memory that both share.
 struct Progress {
   char run[32] = "";
   bool finished = false;
 };
 
 Progress* progress = nullptr;
+
+Status death(const std::string& cause) {
+  const std::string run = progress->run;
+  if (run.empty()) {
+    return invalid("ncnn died (", cause,
+                   ") before the first run. Check that the .param file is whole, and that ",
+                   "the inputs fit in memory");
+  }
+  return invalid(
+      "the run '", run, "' died (", cause, "). ncnn's layers do not check their inputs: check that each ",
+      "--shape or --input is what the model takes, slowest axis first and with no batch axis, that ",
+      "the .bin file belongs to the .param file, and that there is memory enough");
+}
 
 }  // namespace
 
@@ -39,7 +54,27 @@ void announce(const std::string& run) {
 
 #ifdef _WIN32
 
+namespace {
+
+[[noreturn]] void die(const std::string& cause) {
+  std::fprintf(stderr, "vknorm-ncnn-compare: %s\n", death(cause).message().c_str());
+  std::fflush(stderr);
+  TerminateProcess(GetCurrentProcess(), 2);  // Unlike exit, this runs no DLL's code on the damaged heap.
+  std::abort();
+}
+
+LONG WINAPI on_exception(EXCEPTION_POINTERS* exception) {
+  die(concat("exception 0x", std::hex, exception->ExceptionRecord->ExceptionCode));
+}
+
+}  // namespace
+
+// Windows has no fork, so the process explains its own death.
 Result<int> watch(const std::function<int()>& work) {
+  static Progress own;
+  progress = &own;
+  SetUnhandledExceptionFilter(on_exception);
+  std::signal(SIGABRT, [](int) { die("abort"); });
   return work();
 }
 
@@ -67,16 +102,7 @@ Result<int> watch(const std::function<int()>& work) {
 
   const std::string cause = WIFSIGNALED(status) ? strsignal(WTERMSIG(status))
                                                 : "exit status " + std::to_string(WEXITSTATUS(status));
-  const std::string run = progress->run;
-  if (run.empty()) {
-    return invalid("ncnn died (", cause,
-                   ") before the first run. Check that the .param file is whole, and that ",
-                   "the inputs fit in memory");
-  }
-  return invalid(
-      "the run '", run, "' died (", cause, "). ncnn's layers do not check their inputs: check that each ",
-      "--shape or --input is what the model takes, slowest axis first and with no batch axis, that ",
-      "the .bin file belongs to the .param file, and that there is memory enough");
+  return death(cause);
 }
 
 #endif

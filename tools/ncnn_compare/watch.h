@@ -1,4 +1,5 @@
-// ncnn's layers can crash on a blob that does not suit them, so the runs take place in a child process.
+// ncnn's layers can crash on a blob that does not suit them, so the runs are watched.
+// They take place in a child process. On Windows, a crash ends the program itself, with the same message.
 #pragma once
 
 #include <functional>

@@ -2,7 +2,11 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#ifdef _WIN32
+#include <io.h>
+#else
 #include <unistd.h>
+#endif
 
 #include <algorithm>
 #include <array>
@@ -21,6 +25,13 @@ namespace vknorm {
 namespace {
 
 namespace fs = std::filesystem;
+
+constexpr int kMayWrite = 2;  // W_OK, for which MSVC has no name.
+#ifdef _WIN32
+constexpr int kReadAndWrite = _S_IREAD | _S_IWRITE;
+#else
+constexpr int kReadAndWrite = 0666;
+#endif
 
 // What the signal handler needs.
 std::array<std::atomic<const char*>, 1 + kOperands.size()> temporaries{};
@@ -51,7 +62,7 @@ Status cannot_write(const std::string& name, const std::string& reason) {
 bool is_stdout(const std::string& path) {
   struct stat named {};
   struct stat standard {};
-  return stat(path.c_str(), &named) == 0 && fstat(STDOUT_FILENO, &standard) == 0 && named.st_ino != 0 &&
+  return stat(path.c_str(), &named) == 0 && fstat(fileno(stdout), &standard) == 0 && named.st_ino != 0 &&
          named.st_ino == standard.st_ino && named.st_dev == standard.st_dev;
 }
 
@@ -99,7 +110,7 @@ Status OutputFiles::add(const std::string& path) {
   if (!fs::status_known(existing)) return cannot_write(path, error.message());
   if (fs::is_directory(existing) || !fs::path(path).has_filename())
     return cannot_write(path, "it is a directory");
-  if (fs::exists(existing) && access(path.c_str(), W_OK) != 0)
+  if (fs::exists(existing) && access(path.c_str(), kMayWrite) != 0)
     return cannot_write(path, std::strerror(errno));
 
   Output output{.name = path, .target = path, .is_stdout = is_stdout(path)};
@@ -121,10 +132,13 @@ Status OutputFiles::create_temporary(Output& output, fs::file_status existing) {
   // Named to the handler first, so that there is no moment at which a signal leaves the file behind.
   auto& slot = temporaries.at(outputs_.size() - 1);
   slot = output.temporary.c_str();
-  if (npy::File(std::fopen(output.temporary.c_str(), "wbx")) == nullptr) {
+  // Not fopen's "x", which the C library that MinGW uses lacks.
+  const int created = open(output.temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL, kReadAndWrite);
+  if (created < 0) {
     slot = nullptr;
     return cannot_write(output.name, std::strerror(errno));
   }
+  close(created);
   // Some file systems have no permissions to keep.
   std::error_code ignored;
   if (fs::exists(existing)) fs::permissions(output.temporary, existing.permissions(), ignored);

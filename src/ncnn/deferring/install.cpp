@@ -1,5 +1,7 @@
 #include "ncnn/deferring/install.h"
 
+#include <iterator>
+
 #include "ncnn/deferring/deferring_layer.h"
 #include "ncnn/graph/elementwise.h"
 #include "ncnn/layers/norm_layer.h"
