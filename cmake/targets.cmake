@@ -6,7 +6,8 @@ function(vknorm_warnings target)
     return()
   endif()
   if(MSVC)
-    target_compile_options(${target} PRIVATE /W4 $<$<BOOL:${VKNORM_WERROR}>:/WX>)
+    # Microsoft's C library calls fopen and its like deprecated (4996). Unity builds have too many sections.
+    target_compile_options(${target} PRIVATE /W4 /wd4996 /bigobj $<$<BOOL:${VKNORM_WERROR}>:/WX>)
   else()
     # Vulkan structures are filled with designated initializers, which leave the other fields zero.
     target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wshadow
@@ -28,6 +29,10 @@ function(vknorm_library target)
   endif()
   # Many of ncnn's hosts turn fast math on for their whole build, and it would delete our checks for NaN.
   target_compile_options(${target} PRIVATE $<IF:$<BOOL:${MSVC}>,/fp:precise,-fno-fast-math>)
+  # ncnn's headers include <windows.h>, and an ncnn that is imported by hand does not turn its min and max off.
+  if(MSVC)
+    target_compile_definitions(${target} PRIVATE NOMINMAX)
+  endif()
 endfunction()
 
 # For what the plugin adds to a program.

@@ -41,6 +41,13 @@ stage_wine() (
   export WINEPATH
   # Wine passes Vulkan on to this machine's driver, but only if there is a display.
   xvfb-run -a ctest --test-dir "$folder" --output-on-failure --no-tests=error
+
+  cmake -S "$root/examples/windows" -B "$folder/app" --toolchain "$root/cmake/toolchains/mingw-w64.cmake" \
+    -Dncnn_DIR="$folder/root/usr/lib/cmake/ncnn" -DCMAKE_FIND_ROOT_PATH="$folder/root/usr"
+  cmake --build "$folder/app"
+  cd "$folder/app"
+  cp "$root/examples/ncnn/model.param" 模型.param && touch 模型.bin
+  xvfb-run -a wine app.exe 模型.param 模型.bin | grep '^0.22 0.49 0.82 1.19'
 )
 
 stage_macos() (
