@@ -39,13 +39,15 @@ stage_wine() (
   # Where MinGW's own DLLs are.
   WINEPATH="$(dirname "$(x86_64-w64-mingw32-g++-posix -print-libgcc-file-name)");/usr/x86_64-w64-mingw32/lib"
   export WINEPATH
+  # lavapipe's compiled shaders look for the maths library among the program's own, and Wine does not link it.
+  export LD_PRELOAD=libm.so.6
   # Wine passes Vulkan on to this machine's driver, but only if there is a display.
   xvfb-run -a ctest --test-dir "$folder" --output-on-failure --no-tests=error
 
   cmake -S "$root/examples/windows" -B "$folder/app" --toolchain "$root/cmake/toolchains/mingw-w64.cmake" \
     -Dncnn_DIR="$folder/root/usr/lib/cmake/ncnn" -DCMAKE_FIND_ROOT_PATH="$folder/root/usr"
   cmake --build "$folder/app"
-  cd "$folder/app"
+  cd "$folder/app" || exit
   cp "$root/examples/ncnn/model.param" 模型.param && touch 模型.bin
   xvfb-run -a wine app.exe 模型.param 模型.bin | grep '^0.22 0.49 0.82 1.19'
 )
@@ -60,7 +62,7 @@ stage_macos() (
   mapfile -t -O ${#ncnn_options[@]} ncnn_options < <(basename -s .cpp "$folder/$ncnn_name"/src/layer/*.cpp |
     grep -Evx 'cast|packing' | sed 's/.*/-DWITH_LAYER_&=OFF/')
   local flags=(-O0 -g0 -fno-sanitize=undefined -D_LIBCPP_ABI_USE_WRAP_ITER_IN_STD_{ARRAY,STRING_VIEW})
-  cross_compile_with_plugin zig-macos -DCMAKE_BUILD_TYPE=None "-DCMAKE_CXX_FLAGS=${flags[*]}"
+  cross_compile_with_plugin zig-macos -DCMAKE_BUILD_TYPE=None -DCMAKE_{C,CXX}_FLAGS="${flags[*]}"
   file "$folder/vknorm-ncnn-compare" | grep 'Mach-O 64-bit arm64 executable'
 )
 

@@ -4,6 +4,7 @@
 #include "ncnn/deferring/install.h"
 #include "ncnn/layers/fwht_layer.h"
 #include "ncnn/layers/norm_layer.h"
+#include "ncnn/standard_library.h"
 
 namespace vknorm {
 namespace {
@@ -89,9 +90,17 @@ int refuse_to_load(ncnn::Net& net, const std::string& cause) {
   return -1;
 }
 
+/// Logs why not.
+bool can_read(const ncnn::Net& net) {
+  if (!plugin::has_larger_vectors_than(net)) return true;
+  plugin::log_error("this program's std::vector is not ncnn's. With MSVC, a Debug build needs a Debug ncnn");
+  return false;
+}
+
 enum class Encoding { text, binary };
 
 int load(ncnn::Net& net, const ncnn::DataReader& reader, Encoding encoding, const LoadOptions& options) {
+  if (!can_read(net)) return -1;
   if (!net.layers().empty()) net.clear();
   for (const std::string& name : options.disable) {
     if (!can_be_disabled(name))
@@ -119,7 +128,7 @@ int load_param_bin(ncnn::Net& net, const ncnn::DataReader& reader, const LoadOpt
 }
 
 Report report_fusions(const ncnn::Net& net) {
-  return plugin::report_on(net);
+  return can_read(net) ? plugin::report_on(net) : Report();
 }
 
 std::string describe_fusions(const ncnn::Net& net) {
@@ -147,6 +156,7 @@ std::string describe_fusions(const ncnn::Net& net) {
 }
 
 int register_layers(ncnn::Net& net, const NcnnOptions& options) {
+  if (!can_read(net)) return -1;
   if (!net.layers().empty()) {
     plugin::log_error("register_layers did nothing: call it before load_param");
     return -1;

@@ -44,6 +44,14 @@ if(NOT ncnn_flags MATCHES "-fno-")
 endif()
 add_test(NAME ncnn_c_api COMMAND vknorm_ncnn_c_api_test)
 
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  add_executable(vknorm_ncnn_standard_library_test standard_library_test.cpp)
+  target_compile_definitions(vknorm_ncnn_standard_library_test PRIVATE _GLIBCXX_DEBUG)
+  target_include_directories(vknorm_ncnn_standard_library_test PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  target_link_libraries(vknorm_ncnn_standard_library_test PRIVATE ncnn)
+  add_test(NAME ncnn_standard_library COMMAND vknorm_ncnn_standard_library_test)
+endif()
+
 list(JOIN CMAKE_CROSSCOMPILING_EMULATOR " " emulator)
 vknorm_add_pytest(ncnn_compare test_compare.py VKNORM_NCNN_COMPARE=$<TARGET_FILE:vknorm-ncnn-compare>
                   VKNORM_EMULATOR=${emulator})

@@ -176,8 +176,14 @@ struct AtDestruction {
 TEST_F(NcnnPrograms, MayInferInTheDestructorOfAThreadLocal) {
   const TestNet net(sample_.model);
   bool right = false;
+  // MinGW frees a thread_local's memory before it calls the destructor, so this one holds nothing.
+  static std::function<void()> action;
+  action = [&] { right = is_right(net); };
+  struct AtThreadExit {
+    ~AtThreadExit() { action(); }
+  };
   std::thread([&] {
-    thread_local const AtDestruction last = {[&] { right = is_right(net); }};
+    thread_local const AtThreadExit last;
     EXPECT_TRUE(is_right(net));
   }).join();
   EXPECT_TRUE(right);

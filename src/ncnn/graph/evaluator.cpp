@@ -1,9 +1,11 @@
 #include "ncnn/graph/evaluator.h"
 
-#include <cfloat>
+#include <limits>
 
 namespace vknorm::plugin {
 namespace {
+
+constexpr float kLargestFloat = std::numeric_limits<float>::max();
 
 /// A trial's value for any other number that is still to be loaded.
 constexpr double kGuessedNumber = 0.0137;
@@ -72,8 +74,8 @@ Formula Evaluator::unary(const Node& node, const Polynomial& operand) {
   const Attributes& given = node.attributes;
   if (node.type == type::AbsVal) return algebra_.absolute(operand);
   if (node.type == type::ReLU && given.real(0) == 0) return at_least(operand, 0);
-  if (node.type == type::Clip && given.real(1, FLT_MAX) >= FLT_MAX / 2)
-    return at_least(operand, given.real(0, -FLT_MAX));
+  if (node.type == type::Clip && given.real(1, kLargestFloat) >= kLargestFloat / 2)
+    return at_least(operand, given.real(0, -kLargestFloat));
   if (node.type == type::Power) {
     const Formula scaled = algebra_.multiply(operand, Algebra::number(given.real(1, 1)));
     return algebra_.power(Algebra::add(scaled, Algebra::number(given.real(2))), given.real(0, 1));
