@@ -57,8 +57,10 @@ stage_macos() (
   [ -d "$folder/zig" ] || python3 -m venv "$folder/zig"
   "$folder/zig/bin/pip" install --quiet --disable-pip-version-check ziglang==0.17.1
   export PATH=$folder/zig/bin:$PATH ZIG_GLOBAL_CACHE_DIR=$folder/zig/cache ZIG_LOCAL_CACHE_DIR=$folder/zig/cache
-  # Nothing of this runs, so nothing is optimized, and ncnn keeps only the layers that it cannot link without.
   get_ncnn_source
+  # Zig's linker takes ncnn's stub for MoltenVK only as an ordinary library.
+  sed -i 's/-Wl,-weak_library,//' "$folder/$ncnn_name/src/CMakeLists.txt"
+  # Nothing of this runs, so nothing is optimized, and ncnn keeps only the layers that it cannot link without.
   mapfile -t -O ${#ncnn_options[@]} ncnn_options < <(basename -s .cpp "$folder/$ncnn_name"/src/layer/*.cpp |
     grep -Evx 'cast|packing' | sed 's/.*/-DWITH_LAYER_&=OFF/')
   local flags=(-O0 -g0 -fno-sanitize=undefined -D_LIBCPP_ABI_USE_WRAP_ITER_IN_STD_{ARRAY,STRING_VIEW})
