@@ -57,7 +57,7 @@ if(programs)
   install(TARGETS ${programs})
   install(DIRECTORY samples DESTINATION ${CMAKE_INSTALL_DATADIR}/vknorm PATTERN __pycache__ EXCLUDE)
 endif()
-install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/vknorm)
+install(FILES LICENSE NOTICE DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/vknorm)
 
 # All that `cmake --install` needs, without the tests.
 add_custom_target(vknorm_installable)

@@ -32,6 +32,11 @@ def assert_normalizes_the_sample(prefix, folder):
     assert (folder / "y.npy").stat().st_size == (sample / "hidden.npy").stat().st_size
 
 
+def assert_has_the_notices(prefix):
+    for name in ["LICENSE", "NOTICE"]:
+        assert (prefix / "share/doc/vknorm" / name).read_bytes() == (SOURCE / name).read_bytes()
+
+
 def test_command(prefix, tmp_path):
     assert_normalizes_the_sample(prefix, tmp_path)
 
@@ -159,6 +164,7 @@ def test_tarball(tmp_path):
     (archive,) = tmp_path.glob("*.tar.gz")
     run("tar", "-xf", archive, "-C", tmp_path)
     assert_normalizes_the_sample(tmp_path / archive.name.removesuffix(".tar.gz"), tmp_path)
+    assert_has_the_notices(tmp_path / archive.name.removesuffix(".tar.gz"))
 
 
 @pytest.mark.skipif(not shutil.which("dpkg-shlibdeps"), reason="dpkg-dev is not installed")
@@ -168,3 +174,4 @@ def test_deb(tmp_path):
     assert {"libvulkan1", "libstdc++6"} <= {*re.split("[ ,\n]", run("dpkg-deb", "-f", package, "Depends"))}
     run("dpkg-deb", "--extract", package, tmp_path / "root")
     assert_normalizes_the_sample(tmp_path / "root/usr", tmp_path)
+    assert_has_the_notices(tmp_path / "root/usr")
