@@ -36,6 +36,7 @@ file(GLOB scripts RELATIVE ${theirs}/ncnn ${theirs}/ncnn/*/*.py)
 foreach(script IN LISTS scripts)
   file(READ ${theirs}/ncnn/${script} text)
   string(REPLACE "\nimport ncnn\n" "\nimport vknorm.ncnn as ncnn\n" text "${text}")
+  string(REPLACE "ncnn[opencv]" "vknorm[opencv]" text "${text}")
   file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/ncnn/${script} "${text}")
 endforeach()
 

@@ -32,14 +32,15 @@ Value checked(Result<Value> result) {
 
 DType type_of(const py::handle& dtype) {
   const std::string name = py::str(py::dtype::from_args(py::reinterpret_borrow<py::object>(dtype)));
-  const auto* found = std::ranges::find(kNumpyTypes, name);
+  const auto found = std::ranges::find(kNumpyTypes, name);
   if (found == kNumpyTypes.end())
     throw py::value_error("the type " + name + " is not float32, float16 or int8");
   return static_cast<DType>(found - kNumpyTypes.begin());
 }
 
 HostTensor to_tensor(const py::handle& given) {
-  const py::array array = py::array::ensure(given, py::array::c_style);
+  // Unlike py::array::ensure, this passes on the MemoryError of a view that is too large to copy.
+  const py::array array = py::module_::import("numpy").attr("asarray")(given, py::arg("order") = "C");
   HostTensor tensor{type_of(array.dtype())};
   for (py::ssize_t axis = 0; axis < array.ndim(); ++axis) tensor.shape.push_back(array.shape(axis));
   const auto* first = static_cast<const std::byte*>(array.data());
@@ -76,8 +77,8 @@ void assign(const std::string& name, const py::handle& given, Field& field) {
 
 void read_keyword(const std::string& name, const py::handle& given, Operation& operation, HostCall& call) {
   const Operator& op = operator_of(operation.op);
-  const auto* parameter = std::ranges::find(kParameters, name, &Parameter::name);
-  const auto* operand = std::ranges::find(kOperands, name, &OperandKind::name);
+  const auto parameter = std::ranges::find(kParameters, name, &Parameter::name);
+  const auto operand = std::ranges::find(kOperands, name, &OperandKind::name);
   if (parameter != kParameters.end() && op.has(parameter->trait)) {
     std::visit([&](auto field) { assign(name, given, operation.*field); }, parameter->field);
   } else if (operand != kOperands.end() && operand->given != nullptr) {
@@ -96,7 +97,7 @@ void read_keyword(const std::string& name, const py::handle& given, Operation& o
 /// The results by their names.
 py::dict run_on(const std::shared_ptr<Device>& device, const std::string& op, const py::array& input,
                 const std::vector<std::string>& wanted, const py::kwargs& keywords) {
-  const auto* row = std::ranges::find(kOperators, op, &Operator::name);
+  const auto row = std::ranges::find(kOperators, op, &Operator::name);
   if (row == kOperators.end()) throw py::value_error("there is no operator " + op);
   Operation operation{.op = static_cast<Op>(row - kOperators.begin())};
   HostCall call{.input = to_tensor(input)};
@@ -149,5 +150,6 @@ PYBIND11_MODULE(_core, module) {
   module.attr("results") = names_of(kOperands, [](const OperandKind& kind) { return is_written(kind.role); });
   py::class_<Device, std::shared_ptr<Device>>(module, "Device")
       .def(py::init([](std::optional<int> index) { return checked(open_device({.index = index})); }))
+      .def("never_close", [](const py::handle& self) { self.inc_ref(); })
       .def("run", run_on);
 }

@@ -4,14 +4,13 @@ These functions copy their arrays to the GPU and back, so they are for checking 
 model faster, use `import vknorm.ncnn as ncnn`.
 """
 
-import functools
 import inspect
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from . import _core
+from . import _core, _devices
 
 __version__ = _core.version
 
@@ -32,8 +31,6 @@ _FUNCTIONS = {
 _FROM_PYTORCH = {"num_groups": "groups", "dim": "axis", "negative_slope": "slope"}
 
 __all__ = list(_FUNCTIONS)
-
-_device = functools.cache(_core.Device)
 
 
 def _array(name: str, value: Any) -> np.ndarray:
@@ -71,7 +68,8 @@ def _run(op: str, input: Any, device: int | None = None, returns: Any = None, **
     wanted = [returns] if isinstance(returns, str) else list(returns or ["output"])
     if unknown := set(wanted) - {"output", *_core.results}:
         raise ValueError(f"{op}: there is no result {unknown.pop()}, only output, {', '.join(_core.results)}")
-    results = _device(device).run(op, x, wanted, **keywords)
+    with _devices.use(device) as gpu:
+        results = gpu.run(op, x, wanted, **keywords)
     if "scale_out" in wanted and "scale_out" not in results:
         raise ValueError(f"{op}: scale_out needs an output of type int8")
     arrays = tuple(results[name] for name in (wanted if returns else results))

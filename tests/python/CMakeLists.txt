@@ -2,7 +2,7 @@
 set(site ${CMAKE_CURRENT_BINARY_DIR}/site)
 add_test(NAME python_package COMMAND ${CMAKE_COMMAND} --install ${PROJECT_BINARY_DIR} --component python --prefix ${site})
 set_tests_properties(python_package PROPERTIES FIXTURES_SETUP python)
-foreach(part functions ncnn)
+foreach(part functions lifetime ncnn)
   vknorm_add_pytest(python_${part} test_${part}.py PYTHONPATH=${site} NCNN_SOURCE=${VKNORM_NCNN_SOURCE})
   set_tests_properties(python_${part} PROPERTIES FIXTURES_REQUIRED python)
 endforeach()

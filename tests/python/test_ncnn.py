@@ -1,7 +1,10 @@
 """vknorm.ncnn, and ncnn's own tests of its module."""
 
+import ctypes
+import io
 import os
 import shutil
+import struct
 import subprocess
 import sys
 from pathlib import Path
@@ -31,22 +34,110 @@ def on_gpu():
     return net
 
 
-def infer(net):
+def infer(net, first="x", last="y"):
     assert net.load_model(ncnn.DataReaderFromEmpty()) == 0
     with net.create_extractor() as extractor:
-        extractor.input("x", ncnn.Mat(X).clone())
-        status, y = extractor.extract("y")
+        extractor.input(first, ncnn.Mat(X).clone())
+        status, y = extractor.extract(last)
     assert status == 0
     return np.array(y)
 
 
-@pytest.mark.parametrize("from_file", [False, True])
-def test_load_param_is_the_plugins(tmp_path, from_file):
-    (tmp_path / "net.param").write_text(PARAM)
+def binary_param():
+    """An RMSNorm of blob 0, and a ReLU that gives blob 2."""
+    end = -233
+    words = [7767517, 3, 3, ncnn.layer_to_index("Input"), 0, 1, 0, end]
+    words += [ncnn.layer_to_index("RMSNorm"), 1, 1, 0, 1, 0, 16, 2, 0, end]
+    words += [ncnn.layer_to_index("ReLU"), 1, 1, 1, 2, end]
+    return struct.pack(f"{len(words)}i", *words)
+
+
+def test_every_loader_of_a_param_file_takes_the_plugins_options():
+    loaders = [name for name in dir(ncnn.Net) if name.startswith("load_param")]
+    assert loaders == ["load_param", "load_param_bin", "load_param_mem"]
+    lines = "".join(getattr(ncnn.Net, name).__doc__ for name in loaders).splitlines()
+    overloads = [line for line in lines if "(self:" in line]
+    assert len(overloads) == 5 and all("keep:" in line for line in overloads)
+
+
+# No Windows code page has all of this name's characters.
+@pytest.mark.parametrize("spelling", [str, Path])
+@pytest.mark.parametrize(
+    "loader, content, blobs",
+    [("load_param", PARAM.encode(), ("x", "y")), ("load_param_bin", binary_param(), (0, 2))],
+    ids=["text", "binary"],
+)
+def test_loaders_of_paths_fuse(tmp_path, spelling, loader, content, blobs):
+    path = tmp_path / "模型-modèle-نموذج.param"
+    path.write_bytes(content)
     net = on_gpu()
-    assert (net.load_param(str(tmp_path / "net.param")) if from_file else net.load_param_mem(PARAM)) == 0
+    assert getattr(net, loader)(spelling(path)) == 0
+    np.testing.assert_allclose(infer(net, *blobs), EXPECTED, atol=2e-3)
+    assert "RMSNorm" in net.describe_fusions()
+
+
+def test_a_reader_written_in_python_is_fused():
+    class Reader(ncnn.DataReader):
+        def __init__(self, content):
+            super().__init__()
+            self.stream = io.BytesIO(content)
+
+        def read(self, capsule, size):
+            signature = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+            address = signature(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, None)
+            return self.stream.readinto((ctypes.c_char * size).from_address(address))
+
+    net = on_gpu()
+    assert net.load_param_bin(Reader(binary_param())) == 0
+    np.testing.assert_allclose(infer(net, 0, 2), EXPECTED, atol=2e-3)
+    assert "RMSNorm+ReLU" in net.describe_fusions()
+
+
+def test_a_fused_net_has_one_more_layer_and_logs_nothing(capfd):
+    net = on_gpu()
+    ncnn.get_gpu_count()  # ncnn lists the GPUs as it opens them.
+    capfd.readouterr()
+    assert net.load_param_mem(PARAM) == 0
+    assert capfd.readouterr() == ("", "")
     np.testing.assert_allclose(infer(net), EXPECTED, atol=2e-3)
     assert "[RMSNorm]" in net.describe_fusions()
+    types = [line.split()[0] for line in PARAM.splitlines()[2:]]
+    assert [layer.type for layer in net.layers()] == [*types, "vknorm"]
+    assert len(net.blobs()) == 8
+
+
+def test_a_blob_inside_a_fusion_can_be_extracted_and_fed():
+    net = on_gpu()
+    assert net.load_param_mem(PARAM) == 0
+    np.testing.assert_allclose(infer(net, last="squares")[0, :8], X[0, :8] ** 2, rtol=1e-3)
+    with net.create_extractor() as extractor:
+        twos = np.full((4, 1), 2, np.float32)
+        extractor.input("x", ncnn.Mat(X).clone())
+        extractor.input("root", ncnn.Mat(twos).clone())
+        np.testing.assert_array_equal(np.array(extractor.extract("y")[1]), X / 2)
+
+
+@pytest.mark.parametrize("type_name", ["AddOne", "LayerNorm"])
+def test_a_layer_written_in_python_runs_after_a_fusion(type_name):
+    alive = []
+
+    class AddOne(ncnn.Layer):
+        def __init__(self):
+            super().__init__()
+            self.one_blob_only = True
+            alive.append(self)
+
+        def forward(self, bottom, top, opt):
+            raised = np.array(bottom) + 1
+            top.clone_from(ncnn.Mat(raised), opt.blob_allocator)
+            return 0
+
+    net = on_gpu()
+    net.register_custom_layer(type_name, AddOne, alive.remove)
+    assert net.load_param_mem(PARAM.replace("7 8", "8 9") + f"{type_name} own 1 1 y z\n") == 0
+    np.testing.assert_allclose(infer(net, last="z"), EXPECTED + 1, atol=4e-3)
+    net.clear()
+    assert alive == []
 
 
 @pytest.mark.parametrize("options", [{"keep": ["mean"]}, {"keep": [4]}, {"disable": ["[RMSNorm]"]}])

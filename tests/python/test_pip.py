@@ -26,5 +26,5 @@ def test_pip_install(tmp_path, through_wheel):
     if through_wheel:
         run("venv/bin/pip", "wheel", "--no-deps", SOURCE)
         (package,) = tmp_path.glob("vknorm-*.whl")
-    run("venv/bin/pip", "install", f"vknorm[zoo] @ {package.as_uri() if through_wheel else package}")
+    run("venv/bin/pip", "install", f"vknorm @ {package.as_uri() if through_wheel else package}")
     assert b"[0.5 0.5]" in run("venv/bin/python", "-c", SCRIPT)
