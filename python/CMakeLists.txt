@@ -50,3 +50,6 @@ foreach(part glslang/LICENSE.txt python/pybind11/LICENSE)
   string(REGEX MATCH "([a-z0-9]+)/LICENSE" name ${part})
   install(FILES ${VKNORM_NCNN_SOURCE}/${part} DESTINATION vknorm/ncnn RENAME LICENSE-${CMAKE_MATCH_1}.txt ${component})
 endforeach()
+if(VKNORM_GCC_LICENSE)  # From tools/wheel, which bundles GCC's runtimes.
+  install(FILES ${VKNORM_GCC_LICENSE} DESTINATION vknorm/ncnn RENAME LICENSE-gcc.txt ${component})
+endif()

@@ -12,6 +12,9 @@ endforeach()
 option(ENABLE_PCH "" ON)  # glslang's precompiled header, which ncnn turns off.
 add_subdirectory(${VKNORM_NCNN_SOURCE} ncnn EXCLUDE_FROM_ALL)
 
+# So that our warnings stay out of its headers.
+set_target_properties(ncnn PROPERTIES
+                      INTERFACE_SYSTEM_INCLUDE_DIRECTORIES $<TARGET_PROPERTY:ncnn,INTERFACE_INCLUDE_DIRECTORIES>)
 # Their sources have static functions of the same names.
 set_target_properties(ncnn glslang PROPERTIES UNITY_BUILD OFF)
 # ncnn's hot loops are unrolled by hand, so -O3 mostly adds compile time.

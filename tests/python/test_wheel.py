@@ -2,6 +2,7 @@
 
 import importlib
 import importlib.metadata
+import re
 import subprocess
 import sys
 
@@ -31,11 +32,16 @@ print(ncnn.cpu_support_x86_avx2(), extractor.extract("a")[1][9], extractor.extra
 
 def test_it_carries_the_notices():
     files = {file.name: file for file in importlib.metadata.files("vknorm")}
-    assert {"LICENSE", "LICENSE.txt", "LICENSE-glslang.txt", "LICENSE-pybind11.txt"} <= set(files)
+    assert {"LICENSE", "LICENSE.txt", "LICENSE-pybind11.txt", "LICENSE-gcc.txt"} <= set(files)
+    assert "GNU GENERAL PUBLIC LICENSE" in files["LICENSE-glslang.txt"].read_text("utf-8")
     notice = files["NOTICE"].read_text("utf-8")
     assert all(name in notice for name in ["volk", "ncnn", "glslang", "pybind11", "libgomp"])
-    # A library that auditwheel copied in would need a notice too.
-    assert sorted(name.split(".")[0] for name in files if ".so" in name) == ["_core", "ncnn"]
+    # Any other library that auditwheel copied in would need a notice too.
+    assert sorted(re.split("[.-]", name)[0] for name in files if ".so" in name) == [
+        "_core",
+        "libgomp",
+        "ncnn",
+    ]
 
 
 def test_its_requirements_suffice_for_ncnns_scripts():
