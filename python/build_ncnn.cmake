@@ -9,7 +9,6 @@ endforeach()
 foreach(off FMA4 XOP AVXVNNI AVXNECONVERT AVX512)
   option(NCNN_${off} "" OFF)
 endforeach()
-option(ENABLE_PCH "" ON)  # glslang's precompiled header, which ncnn turns off.
 add_subdirectory(${VKNORM_NCNN_SOURCE} ncnn EXCLUDE_FROM_ALL)
 
 # So that our warnings stay out of its headers.

@@ -174,6 +174,7 @@ def test_ncnns_own_tests_pass_with_their_imports_changed(tmp_path):
         chosen += " and not test_vulkan_device"
     for path in (tmp_path / "tests").glob("*.py"):
         text = path.read_text().replace("import ncnn\n", "import vknorm.ncnn as ncnn\n")
+        text = text.replace(r"ncnn\[opencv", r"vknorm\[opencv")
         path.write_text(
             text.replace("import ncnn.", "import vknorm.ncnn.").replace("from ncnn", "from vknorm.ncnn")
         )

@@ -26,7 +26,7 @@ x = ncnn.Mat(8, 8, 16)
 x.fill(1.0)
 extractor = net.create_extractor()
 extractor.input("x", x)
-print(ncnn.cpu_support_x86_avx2(), extractor.extract("a")[1][9], extractor.extract("y")[1][0])
+print(int(ncnn.cpu_support_x86_avx2() != 0), extractor.extract("a")[1][9], extractor.extract("y")[1][0])
 '''
 
 
