@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <limits>
 #include <optional>
 #include <span>
 #include <string>
@@ -11,6 +12,9 @@
 #include <net.h>
 
 namespace vknorm::plugin {
+
+/// What ncnn takes for a bound that is absent.
+constexpr float kLargestFloat = std::numeric_limits<float>::max();
 
 /// A layer's parameters. A dictionary is large, so only the layers that the plugin knows keep theirs.
 class Attributes {

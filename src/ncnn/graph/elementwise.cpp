@@ -1,7 +1,6 @@
 #include "ncnn/graph/elementwise.h"
 
 #include <bit>
-#include <cfloat>
 #include <numbers>
 
 namespace vknorm::plugin {
@@ -139,7 +138,7 @@ const Elementwise* find_elementwise(int type_index) {
       {{type::BinaryOp, "BinaryOp", {0, 1, 2}}, [](In in) { return kBinaryOps[in.given.whole(0)](in.x, in.y); }},
       {{type::BNLL, "BNLL", {}}, [](In in) { return step(kSoftplusStep, in.x); }},
       {{type::CELU, "CELU", {0}}, [](In in) { return step(kEluStep, in.x / in.given.real(0, 1), 1) * in.given.real(0, 1); }},
-      {{type::Clip, "Clip", {0, 1}}, [](In in) { return clamped(in.x, in.given.real(0, -FLT_MAX), in.given.real(1, FLT_MAX)); }},
+      {{type::Clip, "Clip", {0, 1}}, [](In in) { return clamped(in.x, in.given.real(0, -kLargestFloat), in.given.real(1, kLargestFloat)); }},
       {{type::Dropout, "Dropout", {0}}, [](In in) { return in.x * in.given.real(0, 1); }},
       {{type::Eltwise, "Eltwise", {0, 1}}, eltwise},
       {{type::ELU, "ELU", {0}}, [](In in) { return step(kEluStep, in.x, in.given.real(0, 0.1F)); }},

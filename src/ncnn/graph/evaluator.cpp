@@ -1,11 +1,7 @@
 #include "ncnn/graph/evaluator.h"
 
-#include <limits>
-
 namespace vknorm::plugin {
 namespace {
-
-constexpr float kLargestFloat = std::numeric_limits<float>::max();
 
 /// A trial's value for any other number that is still to be loaded.
 constexpr double kGuessedNumber = 0.0137;
@@ -198,7 +194,7 @@ Formula Evaluator::combine(BinaryOp op, const Polynomial& first, const Polynomia
       if (number) return at_least(first, *number);
       return Algebra::number_in(first) ? combine(op, second, first) : std::nullopt;
     case BinaryOp::min:  // Converters spell a floor as a clip whose ceiling is the largest float.
-      return number >= FLT_MAX / 2 ? Formula(first) : std::nullopt;
+      return number >= kLargestFloat / 2 ? Formula(first) : std::nullopt;
     case BinaryOp::subtract_from:
       return combine(BinaryOp::subtract, second, first);
     case BinaryOp::divide_into:

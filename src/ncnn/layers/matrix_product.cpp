@@ -54,9 +54,9 @@ void MatrixProduct::prepare(const ncnn::Option& net_opt, bool probe) {
   ncnn::Option opt = net_opt;
   opt.use_fp16_arithmetic = false;
   // A constant of 0 is taken from the push constants instead.
-  enum { kScale = 1, kTransposesSecond = 6, kConstantCount = 13 };
+  enum { kProductScale = 1, kTransposesSecond = 6, kConstantCount = 13 };
   std::vector<ncnn::vk_specialization_type> constants(kConstantCount);
-  constants[kScale].f = 1;
+  constants[kProductScale].f = 1;
   constants[kTransposesSecond].i = transposes_second_ ? 1 : 0;
   pipeline_ = std::make_unique<ncnn::Pipeline>(vkdev);
   pipeline_->set_local_size_xyz(8, 8, 1);
