@@ -215,10 +215,15 @@ class ScriptWriter {
 
   void add_light_layers() {
     const int rank = sizes_.rank();
-    const size_t kind = dice_.below(10);
+    const size_t kind = dice_.below(11);
     if (kind < 4) add_elementwise();
     if (kind >= 4 && kind < 7) add_movement();
     if (kind == 7) add_attention();
+    if (kind == 10 && rank == 3) {
+      // As a converter puts them around a matrix product.
+      const std::string product = let("Padding ", let("Reshape ", current_, " 6=\"0w,-1\""));
+      current_ = let("Reshape ", product, " ", current_, " 6=\"0w,1h,1c\"");
+    }
     if (kind == 8) {
       const std::string squares = let("square ", current_);
       const std::string statistic =

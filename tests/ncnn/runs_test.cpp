@@ -132,6 +132,7 @@ const std::vector<RunCase> kRunCases = {
     {"8x3x5 8x3x5", "w = const 8x1x1; a = mul x w; b = add a r; y = ReLU b", "Mul+Add+ReLU"},
     {"8x3x5 8", "g = Sigmoid r; y = mul x g", "Sigmoid+Mul"},
     {"12x32", "a = Reshape x 0=8 1=4 2=-1; y = Permute a 0=2", "Reshape+Permute"},
+    {"16x8 4x4x6", "a = Reshape x r 6=\"0w,1h,1c\"; y = Permute a 0=4", "Reshape+Permute"},
     {"4x2x3x5", "a = Permute x 0=17; b = Flatten a; y = Noop b", "Permute+Reshape+Reshape"},
     {"8x3x5", "a = Reshape x 0=15 1=8; b = Dropout a; y = Reshape b 0=3 1=5 2=8", "Reshape+Reshape+Reshape", 0},
     {"4x3x8", "a = Reshape x 0=8 1=3 11=1 2=4; b = Tile a -23302=4,1,2,1,1; y = Reshape b 0=8 1=3 2=8", "Reshape+Tile+Reshape"},

@@ -132,7 +132,7 @@ class Grower {
     };
     Path path = take_producers(node->bottom(), side,
                                is_direct && (region_.core ? is_view(*node) : is_view_or_tile(*node)));
-    if (node->layer->bottoms.size() == 2) {
+    if (node->layer->bottoms.size() == 2 && !is_reshape(*node)) {
       Path other = take_producers(node->bottom(1), side, /*is_direct=*/false);
       if (merit(other, 1) > merit(path, 0)) {
         path = std::move(other);
@@ -150,14 +150,15 @@ class Grower {
       const std::vector<int>& bottoms = node.layer->bottoms;
       const auto position = static_cast<size_t>(std::ranges::find(bottoms, blob) - bottoms.begin());
       // A call computes all of the norm's result. A rotary embedding is its last step, and that result cannot
-      // be one of the tables.
-      const bool may_follow = has_formula(node) || (node.type == type::RotaryEmbed && position == 0);
+      // be one of the tables, or only lend a Reshape its sizes.
+      const bool may_follow = has_formula(node) || node.type == type::RotaryEmbed;
+      if (position != 0 && !has_formula(node)) return;
       if (!suits(&node, Side::after) || !(is_view_or_tile(node) || (may_follow && !has_rotated))) return;
       has_rotated |= node.type == type::RotaryEmbed;
       claim(node);
       node.main_input = position;
       region_.after.push_back(&node);
-      if (bottoms.size() == 2) take_producers(bottoms[1 - position], Side::after, /*is_direct=*/false);
+      if (bottoms.size() == 2 && !is_reshape(node)) take_producers(bottoms[1 - position], Side::after, /*is_direct=*/false);
     }
   }
 

@@ -17,6 +17,7 @@ Result<BlobShape> shape_of(const Value& value, const Run& run, DType net_type) {
     shapes.push_back(input.shape);
     VKNORM_TRY(check_storage(input.shape));
     if (batch > 1 && input.shape.n > 1 && input.shape.n != batch) return invalid("its batches differ");
+    if (shapes.size() > 1 && is_reshape(*value.node) && input.shape.n > batch) return unsupported("it makes a batch");
     batch = std::max(batch, input.shape.n);
     if (input.constant < 0 && !input.is_wide && !std::exchange(has_type, true)) type = input.shape.type;
   }

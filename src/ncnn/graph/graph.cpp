@@ -42,6 +42,7 @@ bool has_usual_blobs(const ncnn::Layer& layer, const Attributes& attributes) {
       kind == type::Eltwise || kind == type::MatMul || (kind == type::BinaryOp && attributes.whole(1) == 0);
   size_t bottoms = is_binary ? 2 : (kind == type::RotaryEmbed ? 3 : (kind == type::MemoryData ? 0 : 1));
   if (kind == type::Concat) bottoms = std::clamp<size_t>(layer.bottoms.size(), 2, kMaxInputs);
+  if (kind == type::Reshape && !layer.one_blob_only) bottoms = 2;  // The second only lends its sizes.
   return layer.bottoms.size() == bottoms &&
          (kind == type::Split || kind == type::Slice ? !layer.tops.empty() : layer.tops.size() == 1);
 }
@@ -133,7 +134,7 @@ class Lifter {
       if (total <= kMaxConstantValues) mark_constant(*node, node->index, sizes_of_memory_data(*node));
     }
     for (const Node& node : graph_.nodes) {
-      if ((node.type != type::Split && !is_reshape(node)) || !graph_.is_constant(node.bottom())) continue;
+      if ((node.type != type::Split && !is_reshape(node)) || node.layer->bottoms.size() > 1 || !graph_.is_constant(node.bottom())) continue;
       const Edge& source = graph_.edges[node.bottom()];
       const Result<Dims> sizes = node.type == type::Split ? source.sizes : reshaped(node, source.sizes);
       if (sizes.ok()) mark_constant(node, source.constant, *sizes);

@@ -28,15 +28,20 @@ bool mixes_batch_items([[maybe_unused]] const Node& node) {
 #endif
 }
 
-Result<Dims> apply_reshape(const Attributes& attributes, const Dims& sizes) {
-  const BlobShape from = BlobShape::on_gpu(sizes, DType::f32, 1, 1);
+/// An expression may also take sizes from the other inputs.
+Result<Dims> apply_reshape(const Attributes& attributes, std::span<const BlobShape> inputs) {
+  const BlobShape& from = inputs[0];
+  const Dims sizes = from.sizes();
   std::vector<int> wanted;
   if (const std::string expression = attributes.text(6); !expression.empty()) {
-    ncnn::Mat blob;
-    std::tie(blob.dims, blob.c, blob.d, blob.h, blob.w) =
-        std::tuple(from.dims, from.c, from.d, from.h, from.w);
-    blob.elempack = 1;
-    if (ncnn::eval_list_expression(expression, {blob}, wanted) != 0 || wanted.size() > kMaxBlobRank)
+    std::vector<ncnn::Mat> blobs;
+    for (const BlobShape& input : inputs) {
+      ncnn::Mat& blob = blobs.emplace_back();
+      std::tie(blob.dims, blob.c, blob.d, blob.h, blob.w) = std::tuple(input.dims, input.c, input.d, input.h, input.w);
+      blob.elempack = 1;
+    }
+    if (ncnn::count_expression_blobs(expression) > std::ssize(blobs) ||
+        ncnn::eval_list_expression(expression, blobs, wanted) != 0 || wanted.size() > kMaxBlobRank)
       wanted = {};
     std::ranges::reverse(wanted);
   } else {
@@ -140,7 +145,7 @@ bool is_light(const Node& node) {
 Result<Dims> reshaped(const Node& view, const Dims& sizes) {
   if (is_no_op(view)) return sizes;
   if (view.type == type::Flatten) return Dims{element_count(sizes)};
-  if (view.type == type::Reshape) return apply_reshape(view.attributes, sizes);
+  if (view.type == type::Reshape) return apply_reshape(view.attributes, std::array{BlobShape::on_gpu(sizes, DType::f32)});
   if (view.type == type::ExpandDims) return apply_expand_dims(view.attributes, sizes);
   if (view.type == type::Squeeze) return apply_squeeze(view.attributes, sizes);
   Dims result;
@@ -227,6 +232,7 @@ Dims reduced_sizes(const Node& reduction, const Dims& sizes, AxisSet axes) {
 Result<Dims> result_sizes(const Node& node, std::span<const BlobShape> inputs, int top) {
   if (node.type == type::MemoryData) return sizes_of_memory_data(node);
   const Dims sizes = inputs[0].sizes();
+  if (node.type == type::Reshape) return apply_reshape(node.attributes, inputs);
   if (is_view(node)) return reshaped(node, sizes);
   if (node.type == type::Concat) return apply_concat(node, inputs);
   if (node.type == type::Tile) return apply_tile(node, sizes);
