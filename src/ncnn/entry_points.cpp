@@ -21,12 +21,19 @@ ncnn::Layer* create_fwht(void* net) {
   return new plugin::FwhtLayer({static_cast<const ncnn::Net*>(net), kProbe});
 }
 
+enum class Norms { all, those_that_ncnn_lacks };
+
+/// Registers the FWHT and those norms, unless the program has its own.
 template <bool kProbe>
-bool add_creators(ncnn::Net& net) {
+bool add_creators(ncnn::Net& net, Norms norms) {
   namespace type = ncnn::LayerType;
   const auto add = [&](const char* name, ncnn::layer_creator_func creator) {
     const int custom = net.custom_layer_to_index(name);
-    const int index = custom >= 0 ? custom | type::CustomBit : ncnn::layer_to_index(name);
+    const int built_in = ncnn::layer_to_index(name);
+    const bool is_there =
+        custom >= 0 || (built_in >= 0 && std::unique_ptr<ncnn::Layer>(ncnn::create_layer_naive(built_in)));
+    if (norms == Norms::those_that_ncnn_lacks && is_there) return true;
+    const int index = custom >= 0 ? custom | type::CustomBit : built_in;
     return (index >= 0 && plugin::has_own_layer(net, index)) ||
            net.register_custom_layer(name, creator, nullptr, &net) == 0;
   };
@@ -34,6 +41,10 @@ bool add_creators(ncnn::Net& net) {
          add("RMSNorm", create_norm<type::RMSNorm, kProbe>) &&
          add("GroupNorm", create_norm<type::GroupNorm, kProbe>) &&
          add("InstanceNorm", create_norm<type::InstanceNorm, kProbe>) && add("FWHT", create_fwht<kProbe>);
+}
+
+bool add_creators(ncnn::Net& net, Norms norms, bool probe) {
+  return probe ? add_creators<true>(net, norms) : add_creators<false>(net, norms);
 }
 
 bool can_be_disabled(std::string name) {
@@ -106,9 +117,8 @@ int load(ncnn::Net& net, const ncnn::DataReader& reader, Encoding encoding, cons
     if (!can_be_disabled(name))
       return refuse_to_load(net, "there is no pattern or layer '" + name + "' to disable");
   }
-  // The norms are replaced after the load, since ncnn logs each built-in type that is registered.
-  if (net.custom_layer_to_index("FWHT") < 0)
-    net.register_custom_layer("FWHT", options.probe ? create_fwht<true> : create_fwht<false>, nullptr, &net);
+  // The other norms are replaced after the load, since ncnn logs each built-in type that is registered.
+  add_creators(net, Norms::those_that_ncnn_lacks, options.probe);
   const plugin::Transcript transcript(reader);
   const int code = encoding == Encoding::text ? net.load_param(transcript) : net.load_param_bin(transcript);
   // Older releases carry on after a layer has refused its parameters, and fail in load_model.
@@ -161,8 +171,7 @@ int register_layers(ncnn::Net& net, const NcnnOptions& options) {
     plugin::log_error("register_layers did nothing: call it before load_param");
     return -1;
   }
-  const bool added = options.probe ? add_creators<true>(net) : add_creators<false>(net);
-  return added ? 0 : -1;
+  return add_creators(net, Norms::all, options.probe) ? 0 : -1;
 }
 
 int use_tuning_file(const std::string& path) {

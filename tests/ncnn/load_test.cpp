@@ -100,8 +100,8 @@ TEST(NcnnLoad, FindsNoOtherNormInAChainThatIsTurnedOff) {
        {std::pair<std::string, std::string>{"[LayerNorm]", "-1"}, {"[InstanceNorm]", "1,2"}}) {
     const Model model = model_of_script("m = mean x " + axes + "; d = sub x m; q = square d; v = mean q " +
                                         axes + "; e = add v 0.1; t = sqrt e; y = div d t");
-    EXPECT_EQ(outcome_with({.disable = {name}}, param_text(model.layers)),
-              "left " + name + " to_y: it is turned off\n");
+    TestNet net(model, {.load = LoadOptions{.disable = {name}}});
+    EXPECT_EQ(describe_norms(net.net()), "left " + name + " to_y: it is turned off\n");
   }
 }
 

@@ -170,6 +170,8 @@ class NcnnRecognition : public ::testing::TestWithParam<Spelling> {
     for (size_t index = 0; index < outputs.size(); ++index)
       EXPECT_TRUE(is_near(got.blobs[index], expected.blobs[index], tolerance)) << outputs[index];
 
+    // A chain moves to the GPU even where ncnn has its Reductions on the CPU.
+    if (spelling.report.find('[') == std::string::npos && needs_later_release(spelling.script)) return;
     const std::string report = describe_norms(net.net());
     const size_t end = spelling.report.find("...");
     EXPECT_EQ(report.substr(0, end == std::string::npos ? report.size() - 1 : end),

@@ -157,8 +157,10 @@ TEST_F(NcnnRuns, AreOneCallForEachPartOfTheirResult) {
     for (const DType type : {DType::f32, DType::f16}) {
       SCOPED_TRACE(concat(script, " in ", to_string(type)));
       TestNet net(model_of_script(script), loading(type));
-      EXPECT_EQ(expect_stock_result(script, net, noise_of_sizes(inputs), type == DType::f32 ? 2e-5 : 1e-3),
-                dispatches);
+      const uint64_t recorded =
+          expect_stock_result(script, net, noise_of_sizes(inputs), type == DType::f32 ? 2e-5 : 1e-3);
+      if (needs_later_release(script)) continue;
+      EXPECT_EQ(recorded, dispatches);
       EXPECT_THAT(describe_fusions(net.net()), HasSubstr(concat("1 run of ", pattern, "\n")));
     }
   }
@@ -191,6 +193,7 @@ TEST_F(NcnnRuns, WriteThePackingThatTheirReaderWants) {
 
 // Stock ncnn's fp32 on the CPU does not overflow here, and its f16 on the GPU does.
 TEST_F(NcnnRuns, KeepStatisticsOutOf16Bits) {
+  if (needs_later_release("y = sum x 0")) GTEST_SKIP() << "this ncnn runs Reduction on the CPU";
   struct Overflow {
     const char* inputs;
     double spread;

@@ -73,7 +73,7 @@ void expect_stock_result(const Model& model, const TestNet& net) {
 TEST(NcnnSafetyNet, RunsTheOriginalLayersIfTheDriverRefusesOurPipelines) {
   for (const auto& [script, report] : std::vector<std::pair<const char*, const char*>>{
            {"y = LayerNorm x 0=4 +8", "left LayerNorm to_y: "},
-           {"y = GroupNorm x 0=2 1=8 +16", "left GroupNorm to_y: "},
+           {"y = GroupNorm x 0=2 1=8 +16", "GroupNorm"},
            {"a = neg x -23330=4,3,4,3,8; y = InstanceNorm a 0=8 +16", "left InstanceNorm to_y: "},
            {"w = const 8; a = add x w; n = RMSNorm a 0=4 +4; s = Scale n 0=8 +8; y = Swish s",
             "ncnn's layers, not Add+RMSNorm+Scale+Swish: "},

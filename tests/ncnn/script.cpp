@@ -99,6 +99,14 @@ std::string describe_norms(const ncnn::Net& net) {
   return text;
 }
 
+bool needs_later_release(const std::string& script) {
+  return std::ranges::any_of(model_of_script(script).layers, [](const std::string& line) {
+    const std::string type = line.substr(0, line.find(' '));
+    return (type == "RotaryEmbed" || type == "Tile" || type == "Reduction") &&
+           !std::unique_ptr<ncnn::Layer>(ncnn::create_layer_vulkan(type.c_str()));
+  });
+}
+
 Model model_of_script(const std::string& script) {
   Model model;
   std::vector<Statement> statements;

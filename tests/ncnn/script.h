@@ -22,6 +22,9 @@ std::vector<Feed> noise_of_sizes(const std::string& inputs, int batch = 1);
 /// describe_fusions, without the runs that have no norm and the layers on the CPU.
 std::string describe_norms(const ncnn::Net& net);
 
+/// Whether the script has a layer that older releases of ncnn run on the CPU, and this one does.
+bool needs_later_release(const std::string& script);
+
 /// Such as "8x3x5".
 Dims sizes_of_text(const std::string& text);
 

@@ -45,7 +45,7 @@ void find_regions(Ledger& ledger, const Disabled& disabled) {
     Node& norm = graph.nodes[core.nodes.back()];
     Region region = grow(graph, std::move(core), disabled);
     NormLayer* ours = NormLayer::from(norm.layer);
-    if (ours != nullptr && region.nodes.size() == 1) continue;  // It runs by itself.
+    if (ours != nullptr && region.nodes.size() == 1 && !norm.is_moved()) continue;  // It runs by itself.
     if (ours != nullptr) ours->bottom_shapes.clear();  // Or it would compile a pipeline for its hint.
     ledger.regions.try_emplace(norm.index, graph, std::move(region));
   }

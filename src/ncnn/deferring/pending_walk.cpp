@@ -136,7 +136,7 @@ int PendingRun::prepare(int blob, bool is_for_host, std::list<PendingRun>& sums)
 
 // An input on the host stays there, since 16 bits would round it.
 bool PendingRun::can_run_on_gpu(const Node& moved) {
-  if (ncnn::Mat& on_host = blobs_.host[moved.bottom()]; on_host.dims != 0 && moved.type == type::MVN) {
+  if (ncnn::Mat& on_host = blobs_.host[moved.bottom()]; on_host.dims != 0 && is_norm_layer(moved.type)) {
     // It is worth the upload, which need not round.
     ncnn::VkMat& on_gpu = blobs_.gpu[moved.bottom()] = {};
     cmd_.record_upload(as_plain_floats(std::exchange(on_host, {}), opt_), on_gpu, in_fp32(opt_));

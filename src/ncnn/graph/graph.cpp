@@ -119,6 +119,8 @@ class Lifter {
     take_identity(*ours, *node.layer);
     if (const Status status = ours->configure(parameters); !status.ok()) return status.message();
     if (std::string reason = ours->reason_for_leaving(); !reason.empty()) return reason;
+    // Where ncnn has no GPU version, ours counts as moved there, and runs on the CPU if a program could tell.
+    ours->support_vulkan = node.layer->support_vulkan;
     delete std::exchange(node.layer, net_.mutable_layers()[node.index] = ours.release());
     return {};
   }
@@ -134,7 +136,9 @@ class Lifter {
       if (total <= kMaxConstantValues) mark_constant(*node, node->index, sizes_of_memory_data(*node));
     }
     for (const Node& node : graph_.nodes) {
-      if ((node.type != type::Split && !is_reshape(node)) || node.layer->bottoms.size() > 1 || !graph_.is_constant(node.bottom())) continue;
+      if ((node.type != type::Split && !is_reshape(node)) || node.layer->bottoms.size() > 1 ||
+          !graph_.is_constant(node.bottom()))
+        continue;
       const Edge& source = graph_.edges[node.bottom()];
       const Result<Dims> sizes = node.type == type::Split ? source.sizes : reshaped(node, source.sizes);
       if (sizes.ok()) mark_constant(node, source.constant, *sizes);

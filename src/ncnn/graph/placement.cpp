@@ -22,9 +22,10 @@ bool is_uploaded(const Graph& graph, int blob) {
 const char* reason_for_cpu(const Graph& graph, const Node& node) {
   if (node.type == type::MVN && node.attributes.whole(0) == 0) return "it only removes the mean";
   const bool is_product = node.type == type::MatMul && MatrixProduct::kExists;
-  if (node.type != type::MVN && !is_product && (!is_light(node) || node.layer->tops.size() > 1))
+  if (!is_norm_layer(node.type) && !is_product && (!is_light(node) || node.layer->tops.size() > 1))
     return "it runs on the CPU";
-  if (node.type != type::MVN && !is_reshape(node) &&
+  // A norm's result fits 16 bits.
+  if (!is_norm_layer(node.type) && !is_reshape(node) &&
       ((node.layer->featmask & ~1) != 0 || !is_uploaded(graph, node.top())))
     return "its result stays in fp32";
   for (const int blob : node.layer->bottoms) {

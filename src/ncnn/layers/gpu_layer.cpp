@@ -34,7 +34,7 @@ GpuLayer* GpuLayer::from(ncnn::Layer* layer) {
 }
 
 int GpuLayer::create_pipeline(const ncnn::Option& opt) {
-  support_vulkan = vkdev != nullptr && opt.use_vulkan_compute;
+  support_vulkan &= vkdev != nullptr && opt.use_vulkan_compute;
   support_inplace = !support_vulkan && one_blob_only;
   if (!support_vulkan || backend_) return 0;
   Result<std::shared_ptr<NcnnBackend>> created =

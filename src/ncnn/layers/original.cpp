@@ -36,6 +36,8 @@ ncnn::Option Original::masked(ncnn::Option opt) const {
   if ((layer_->featmask & 1) != 0) opt.use_fp16_arithmetic = false;
   if ((layer_->featmask & 2) != 0) opt.use_fp16_packed = opt.use_fp16_storage = false;
   if ((layer_->featmask & 4) != 0) opt.use_bf16_packed = opt.use_bf16_storage = false;
+  // Layers on the CPU get unpacked blobs here, and some take for granted that Net packs if it may.
+  if (!layer_->support_vulkan) opt.use_packing_layout = false;
   if (options_.is_wide) opt.use_fp16_arithmetic = opt.use_fp16_uniform = false;
   return options_.is_wide ? in_fp32(opt) : opt;
 }
@@ -48,7 +50,8 @@ int Original::create_pipeline(const ncnn::Option& opt) {
 int Original::upload_model(ncnn::VkTransfer& cmd, const ncnn::Option& opt) {
   upload_options_ = masked(opt);
   VKNORM_TRY_NCNN(report(*layer_, weights_.upload(cmd, opt)));
-  return options_.is_lazy || !layer_->support_vulkan ? 0 : layer_->upload_model(cmd, upload_options_);
+  const bool uses_gpu = layer_->support_vulkan || GpuLayer::from(layer_.get()) != nullptr;
+  return options_.is_lazy || !uses_gpu ? 0 : layer_->upload_model(cmd, upload_options_);
 }
 
 int Original::destroy_pipeline(const ncnn::Option& opt) {
