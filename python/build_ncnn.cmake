@@ -21,3 +21,11 @@ if(NOT MSVC)
   target_compile_options(ncnn PRIVATE $<$<CONFIG:Release>:-O2 -ftree-vectorize>)
   target_compile_options(glslang PRIVATE $<$<CONFIG:Release>:-O2>)
 endif()
+
+# Most of the time of the plain and the Vulkan layers goes into this header. The other sources are left without it,
+# since some have flags of their own.
+target_precompile_headers(ncnn PRIVATE ${VKNORM_NCNN_SOURCE}/src/layer.h)
+get_target_property(others ncnn SOURCES)
+list(FILTER others EXCLUDE REGEX "/src/layer/(vulkan/)?[^/]+$")
+list(TRANSFORM others PREPEND ${VKNORM_NCNN_SOURCE}/src/ REGEX "^[^/]+$")
+set_source_files_properties(${others} TARGET_DIRECTORY ncnn PROPERTIES SKIP_PRECOMPILE_HEADERS ON)

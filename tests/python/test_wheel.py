@@ -44,6 +44,12 @@ def test_it_carries_the_notices():
     ]
 
 
+def test_its_modules_look_for_libraries_only_inside_it():
+    modules = [file.locate() for file in importlib.metadata.files("vknorm") if file.suffix == ".so"]
+    listing = subprocess.check_output(["readelf", "--dynamic", *modules], text=True)
+    assert re.findall(r"Library r\w*path: \[(.*)\]", listing) == ["$ORIGIN/../../vknorm.libs"]
+
+
 def test_its_requirements_suffice_for_ncnns_scripts():
     assert importlib.import_module("vknorm.ncnn.utils").check_sha1
     assert "squeezenet" in importlib.import_module("vknorm.ncnn.model_zoo").get_model_list()
