@@ -206,6 +206,9 @@ TEST(NcnnLoad, TakesDeepAndWideGraphs) {
             "1000 [L2Norm]+ReLU\n");
   EXPECT_EQ(outcome_of_long(repeated(1000, "t# = l2 x -1; n# = div x t#")), "1000 [L2Norm]\n");
   EXPECT_EQ(outcome_of_long(repeated(2000, "x@ = add x# x#")), "400 run of Add+Add+Add+Add+Add\n");
+  EXPECT_THAT(
+      outcome_of_long("x0 = sum x 0;" + repeated(100, "p#,q# = Slice x# -23302=1,1; x@ = Concat q# p#")),
+      HasSubstr("100 run of Slice+Concat"));
   EXPECT_THAT(outcome_of_long("w0 = const 8;" + repeated(5000, "w@ = Reshape w# 0=8") +
                               "n = RMSNorm x 2=0; y = mul n w5000"),
               ::testing::StartsWith("1 RMSNorm+Mul\n"));

@@ -38,6 +38,18 @@ class NcnnRuns : public ::testing::Test {
     return got.dispatches;
   }
 
+  /// How a blob lies in the Extractor, once it has been computed from an x of these sizes.
+  static plugin::BlobShape blob_on_gpu(TestNet& net, const Dims& sizes, const char* name) {
+    ncnn::Extractor extractor = net.net().create_extractor();
+    extractor.input("x", blobs::make_blob({.shape = sizes}, std::vector<float>(element_count(sizes), 1)));
+    ncnn::Mat unused;
+    ncnn::VkMat on_gpu;
+    ncnn::VkCompute cmd(net.net().vulkan_device());
+    EXPECT_EQ(extractor.extract(name, unused), 0);
+    EXPECT_EQ(extractor.extract(name, on_gpu, cmd), 0);
+    return plugin::BlobShape(on_gpu);
+  }
+
   static inline ncnn::PipelineCache* pipelines = nullptr;
 };
 
@@ -108,12 +120,13 @@ TEST_F(NcnnRuns, TakeEveryElementwiseLayer) {
     TestNet net(model_of_script(script), loading());
     // Vulkan allows its trigonometric functions larger errors.
     const bool is_rough = layer.starts_with("UnaryOp") || layer.ends_with("0=10") || layer.ends_with("0=11");
-    EXPECT_EQ(expect_stock_result(script, net, {feeds.begin(), feeds.begin() + (is_binary ? 2 : 1)},
-                                  is_rough ? 5e-4 : 2e-5),
-              1);
+    const uint64_t dispatches = expect_stock_result(
+        script, net, {feeds.begin(), feeds.begin() + (is_binary ? 2 : 1)}, is_rough ? 5e-4 : 2e-5);
+    // A layer whose result jumps starts a run of its own.
     const Report report = report_fusions(net.net());
-    ASSERT_THAT(report.runs, SizeIs(1));
-    EXPECT_EQ(report.runs[0].ran_as, report.runs[0].pattern);
+    ASSERT_THAT(report.runs, SizeIs(dispatches));
+    EXPECT_THAT(report.runs.back().ran_as, ::testing::EndsWith("+Mul"));
+    EXPECT_EQ(report.runs.back().ran_as, report.runs.back().pattern);
     EXPECT_THAT(report.on_cpu, IsEmpty());
   }
 }
@@ -131,6 +144,7 @@ const std::vector<RunCase> kRunCases = {
     {"4x8", "a = mul x 1.702; b = Sigmoid a; y = mul x b", "Mul+Sigmoid+Mul"},
     {"8x3x5 8x3x5", "w = const 8x1x1; a = mul x w; b = add a r; y = ReLU b", "Mul+Add+ReLU"},
     {"8x3x5 8", "g = Sigmoid r; y = mul x g", "Sigmoid+Mul"},
+    {"4x8", "m = const 1 0.25; a = rsub m 1.0; y = mul x a", "BinaryOp+Mul"},
     {"12x32", "a = Reshape x 0=8 1=4 2=-1; y = Permute a 0=2", "Reshape+Permute"},
     {"16x8 4x4x6", "a = Reshape x r 6=\"0w,1h,1c\"; y = Permute a 0=4", "Reshape+Permute"},
     {"4x2x3x5", "a = Permute x 0=17; b = Flatten a; y = Noop b", "Permute+Reshape+Reshape"},
@@ -166,6 +180,30 @@ TEST_F(NcnnRuns, AreOneCallForEachPartOfTheirResult) {
   }
 }
 
+TEST_F(NcnnRuns, RoundAWholeQuotientToItself) {
+  std::vector<Feed> feeds = noise_of_sizes("48");
+  for (const auto& [divisor, rounding] : {std::pair(7, 3), {41, 2}, {41, 19}}) {
+    for (double multiple = 1; double& value : feeds[0].values) value = divisor * multiple++;
+    std::vector scripts = {concat("a = div x ", divisor, ".0; b = UnaryOp a 0=", rounding, "; y = neg b")};
+    if (kHasBatches) scripts.push_back(concat("b = BinaryOp x 0=15 1=1 2=", divisor, ".0; y = neg b"));
+    for (const std::string& script : scripts) {
+      const Values got = TestNet(model_of_script(script), loading(DType::f16)).run(feeds).blobs[0];
+      for (double multiple = -1; const double value : got) EXPECT_EQ(value, multiple--) << script;
+    }
+  }
+}
+
+TEST_F(NcnnRuns, WriteFp32WhereAFeatureMaskAsksForIt) {
+  const std::string script =
+      "a = Cast x 0=2 1=1; m = MemoryData 0=8 31=3 +8; k = add m 1.0 31=3; b = mul k a 31=3; y = Cast b 0=1 "
+      "1=2";
+  const std::vector<Feed> feeds = noise_of_sizes("8");
+  const Outcome got = TestNet(model_of_script(script), loading(DType::f16)).run(feeds);
+  const Outcome expected =
+      stock_outcome(model_of_script("m = const 8; k = add m 1.0; y = mul k x"), feeds, {"y"});
+  EXPECT_TRUE(is_near(got.blobs[0], expected.blobs[0], 1e-3));
+}
+
 TEST_F(NcnnRuns, LeaveToNcnnWhatIsAloneOrTurnedOff) {
   const std::string gate = "a = Swish x; y = mul a r";
   for (const char* name : {"Run", "Swish", "+Mul"}) {
@@ -180,14 +218,7 @@ TEST_F(NcnnRuns, WriteThePackingThatTheirReaderWants) {
   for (const auto& [reader, pack] : {std::pair("y = mean b 1", 1), {"y = Pooling b 1=1", 4}}) {
     TestNet net(model_of_script(concat("a = neg x; b = TanH a; ", reader)), loading());
     if (!net.net().layers()[3]->support_vulkan) continue;
-    ncnn::Extractor extractor = net.net().create_extractor();
-    extractor.input("x", blobs::make_blob({.shape = {8, 3, 5}}, std::vector<float>(120, 1)));
-    ncnn::Mat unused;
-    ncnn::VkMat on_gpu;
-    ncnn::VkCompute cmd(net.net().vulkan_device());
-    ASSERT_EQ(extractor.extract("b", unused), 0);
-    ASSERT_EQ(extractor.extract("b", on_gpu, cmd), 0);
-    EXPECT_EQ(on_gpu.elempack, pack);
+    EXPECT_EQ(blob_on_gpu(net, {8, 3, 5}, "b").pack, pack);
   }
 }
 
@@ -209,6 +240,7 @@ TEST_F(NcnnRuns, KeepStatisticsOutOf16Bits) {
       {"512", 32, "a = l2 x 0; b = Noop a; y = div x b"},
       {"512", 32, "a = sumsq x 0; t = sqrt a; b = Tile t 0=0 1=512; y = div x b"},
       {"8x512x9", 8, "q = square x; s = sum q 1,2; e = add s 1e-8; f = rsqrt e; a = mul x f; p = Pooling f 1=1; y = add a p"},
+      {"3x3x3", 1, "a = Padding x -23330=4,3,3,3,3; p = Pooling a 0=1 4=1 -23330=4,1,3,1,1; y = mul p 2.0"},
       {"8x6x6", 256, "q = square x; v = Pooling q 0=1 4=1; t = rsqrt v; y = mul x t"},
   };
   // clang-format on
@@ -218,6 +250,12 @@ TEST_F(NcnnRuns, KeepStatisticsOutOf16Bits) {
     for (double& value : feeds[0].values) value *= spread;
     expect_stock_result(script, TestNet(model_of_script(script), loading(DType::f16)), feeds, 2e-3);
   }
+}
+
+TEST_F(NcnnRuns, GiveTheProgramAStatisticInTheNetsType) {
+  if (needs_later_release("y = sum x 0")) GTEST_SKIP() << "this ncnn runs Reduction on the CPU";
+  TestNet net(model_of_script("m = mean x 1; y = Sigmoid m; z = TanH m"), loading(DType::f16));
+  for (const char* name : {"m", "m_1"}) EXPECT_EQ(blob_on_gpu(net, {4, 8}, name).bits, 16) << name;
 }
 
 TEST_F(NcnnRuns, TurnAMaskIntoMinusInfinityAndNotIntoNan) {
@@ -276,6 +314,7 @@ TEST_F(NcnnMatMul, LeavesOtherShapesToTheCpuAndSaysSo) {
     expect_stock_result(script_for(false), net, noise_of_sizes(inputs));
     EXPECT_EQ(describe_fusions(net.net()), "on the CPU: MatMul to_p\n") << inputs;
   }
+  if (kHasBatches) expect_stock_result(script_for(false), net, noise_of_sizes("2x1x3x2 2x1x2x3", 2));
   TestNet disabled(model_of_script(script_for(false)), loading(DType::f32, {.disable = {"MatMul"}}));
   EXPECT_EQ(describe_fusions(disabled.net()), "on the CPU: MatMul to_p\n");
 }
@@ -288,6 +327,15 @@ TEST_F(NcnnMatMul, AccumulatesInFp32AndGivesTheProgramFp32) {
   EXPECT_THAT(report_fusions(net.net()).on_cpu, IsEmpty());
   for (Feed& feed : feeds) feed.values.assign(feed.values.size(), 8);
   EXPECT_EQ(net.run(feeds, {"p"}).blobs[0], Values(16, 262144));
+}
+
+TEST_F(NcnnMatMul, LeavesNoBlobWithoutGapsForTheProgram) {
+  const Model model = model_of_script(
+      "a = square x; p,q = Slice a -23302=1,1 1=1; m = mean p 0; y = ReLU m; c = ReLU r; d = MatMul q c; z = "
+      "ReLU d");
+  const std::vector<Feed> feeds = noise_of_sizes("2x2x3x3 3x2");
+  EXPECT_TRUE(is_near(TestNet(model, loading()).run(feeds, {"y", "q"}).blobs[1],
+                      stock_outcome(model, feeds, {"q"}).blobs[0], 1e-6));
 }
 
 TEST_F(NcnnMatMul, KeepsAttentionOnTheGpu) {

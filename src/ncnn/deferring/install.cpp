@@ -81,6 +81,8 @@ void replace_layer(ncnn::Net& net, Ledger& ledger, int index, bool is_fused) {
   ledger.originals[index] = std::make_unique<Original>(node.layer, std::move(options));
   node.weights = &ledger.originals[index]->weights();
   net.mutable_layers()[index] = new DeferringLayer(ledger, node);
+  // A layer would take the strides of its hints for granted, and those of fp32 blobs differ.
+  if (node.is_wide) node.layer->bottom_shapes = node.layer->top_shapes = {};
 }
 
 /// The layers that make a region's constants, and the Splits through which a chain's input comes. A chain

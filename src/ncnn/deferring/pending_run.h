@@ -47,6 +47,7 @@ class PendingRun {
     int blob;
     int value;
     bool is_promised;
+    bool stays_wide = false;  ///< If its value is wide, the Extractor gets it so.
   };
 
   /// The region's, if an outer call of this thread has begun one in the same extraction.

@@ -80,13 +80,17 @@ int PendingRun::promise_tops(const Node& node, int wanted) {
   if (node.type == type::MemoryData && !node.weights->host().empty()) value.constant = node.index;
   if (is_reshape(node) && graph_.is_constant(node.top())) value.constant = run_[value.inputs[0]].constant;
 
+  // If ncnn asks for a Split whose readers are all deferring layers, it does so for the program.
+  const auto is_wide = [&](int top) { return graph_.edges[top].is_wide; };
+  const bool is_for_program =
+      !opt_.lightmode || (wanted == kNoBlob && std::ranges::all_of(node.layer->tops, is_wide));
   // A layer that runs overwrites those of its tops that were fed, and their readers must see that.
   const bool overwrites = std::ranges::any_of(node.layer->tops, [&](int top) { return blobs_.has(top); });
   for (const int top : node.layer->tops) {
     const Edge& edge = graph_.edges[top];
     // Only a deferring layer that has asked for a blob can take it in a form that ncnn's layers would
     // misread.
-    const bool is_for_us = opt_.lightmode && wanted != kNoBlob;
+    const bool is_for_us = opt_.lightmode && top == wanted;
     value.is_wide = edge.is_wide && is_for_us;
     value.packing =
         opt_.lightmode && (edge.packing != Packing::matrices || is_for_us) ? edge.packing : Packing::usual;
@@ -99,7 +103,8 @@ int PendingRun::promise_tops(const Node& node, int wanted) {
     if (is_for_chain && top != wanted && opt_.lightmode && !overwrites) {
       drop_use(result);
     } else {
-      entries_.push_back({top, result, true});
+      entries_.push_back(
+          {.blob = top, .value = result, .is_promised = true, .stays_wide = edge.is_wide && !is_for_program});
     }
   }
   for (const int input : value.used_inputs()) drop_use(input);

@@ -8,8 +8,7 @@ int PendingRun::keep_promises() {
   for (auto entry = entries_.rbegin(); entry != entries_.rend(); ++entry) {
     if (!entry->is_promised) continue;
     VKNORM_TRY_NCNN(compute(entry->value));
-    blobs_.gpu[entry->blob] =
-        graph_.edges[entry->blob].is_wide ? slots_[entry->value].data : narrowed(entry->value);
+    blobs_.gpu[entry->blob] = entry->stays_wide ? slots_[entry->value].data : narrowed(entry->value);
     entry->is_promised = false;
     drop_use(entry->value);
   }

@@ -67,6 +67,8 @@ class ProgramWriter {
 
   bool has_input() const { return call_.operands[shader::kInput].use != nullptr; }
 
+  Expression number(float value) { return {call_.steps, shader::kNoValue, shader::kNoSlot, value}; }
+
   Source source_of(int value) const {
     const int constant = run_[value].constant;
     return constant < 0 ? Source{value} : Source{-1, {{graph_.nodes[constant].weights, 0, sizes_of(value)}}};
@@ -144,7 +146,7 @@ class ProgramWriter {
     const Node& node = *value.node;
     const Dims sizes = value.shape.sizes();
     const size_t count = node.layer->bottoms.size();
-    std::array<Expression, 3> arguments = {0, scalar_of(node).value_or(0), 0};
+    std::array<Expression, 3> arguments = {0, number(scalar_of(node).value_or(0)), 0};
     // The main input comes first, since the steps after the norm must follow those before it.
     for (size_t turn = 0; turn < count; ++turn) {
       const size_t position = (node.main_input + turn) % count;
@@ -242,10 +244,8 @@ class ProgramWriter {
 
   /// The first blob that is not broadcast is the call's input.
   Result<Expression> read(const Source& source, const Route& route) {
-    if (source.constant && element_count(source.constant->sizes) == 1) {
-      const float number = source.constant->weights->host()[source.constant->index][0];
-      return Expression(call_.steps, shader::kNoValue, shader::kNoSlot, number);
-    }
+    if (source.constant && element_count(source.constant->sizes) == 1)
+      return number(source.constant->weights->host()[source.constant->index][0]);
     const bool is_whole = !source.constant && !route.is_broadcast && follows_batch(source.value);
     const bool has_one_item = source.constant || run_[source.value].shape.n == 1;
     const OperandUse* use = is_whole ? &kWholeAfter : &kAfter;

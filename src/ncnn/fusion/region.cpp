@@ -117,6 +117,7 @@ class Grower {
   Path take(const Node& taken, Side side, bool is_direct) {
     const Node* node = &taken;
     claim(*node);
+    if (has_jumps(*node)) return {node};
     if (node->type == type::Concat) {
       // Each part is a call of its own.
       for (const int part : node->layer->bottoms) {
@@ -151,14 +152,15 @@ class Grower {
       const auto position = static_cast<size_t>(std::ranges::find(bottoms, blob) - bottoms.begin());
       // A call computes all of the norm's result. A rotary embedding is its last step, and that result cannot
       // be one of the tables, or only lend a Reshape its sizes.
-      const bool may_follow = has_formula(node) || node.type == type::RotaryEmbed;
+      const bool may_follow = (has_formula(node) && !has_jumps(node)) || node.type == type::RotaryEmbed;
       if (position != 0 && !has_formula(node)) return;
       if (!suits(&node, Side::after) || !(is_view_or_tile(node) || (may_follow && !has_rotated))) return;
       has_rotated |= node.type == type::RotaryEmbed;
       claim(node);
       node.main_input = position;
       region_.after.push_back(&node);
-      if (bottoms.size() == 2 && !is_reshape(node)) take_producers(bottoms[1 - position], Side::after, /*is_direct=*/false);
+      if (bottoms.size() == 2 && !is_reshape(node))
+        take_producers(bottoms[1 - position], Side::after, /*is_direct=*/false);
     }
   }
 

@@ -10,14 +10,17 @@ Result<BlobShape> shape_of(const Value& value, const Run& run, DType net_type) {
   std::vector<BlobShape> shapes;
   int64_t batch = 1;
   // A result has the type of its first input that is no constant. A moved layer's would come from the host.
-  DType type = value.is_wide ? DType::f32 : net_type;
+  const int mask_of_type = net_type == DType::f16 ? 2 : 4;
+  const bool is_masked = !value.node->is_moved() && (value.node->layer->featmask & mask_of_type) != 0;
+  DType type = value.is_wide || is_masked ? DType::f32 : net_type;
   bool has_type = value.is_wide || value.node->is_moved();
   for (const int index : value.used_inputs()) {
     const Value& input = run[index];
     shapes.push_back(input.shape);
     VKNORM_TRY(check_storage(input.shape));
     if (batch > 1 && input.shape.n > 1 && input.shape.n != batch) return invalid("its batches differ");
-    if (shapes.size() > 1 && is_reshape(*value.node) && input.shape.n > batch) return unsupported("it makes a batch");
+    if (shapes.size() > 1 && is_reshape(*value.node) && input.shape.n > batch)
+      return unsupported("it makes a batch");
     batch = std::max(batch, input.shape.n);
     if (input.constant < 0 && !input.is_wide && !std::exchange(has_type, true)) type = input.shape.type;
   }

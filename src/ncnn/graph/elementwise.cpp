@@ -1,6 +1,7 @@
 #include "ncnn/graph/elementwise.h"
 
 #include <bit>
+#include <cmath>
 #include <numbers>
 
 namespace vknorm::plugin {
@@ -20,7 +21,7 @@ Expression raised(const Expression& base, const Expression& exponent) {
 
 /// a less the multiple of b that `rounding` chooses.
 Expression rest_of_division(uint32_t rounding, const Expression& a, const Expression& b) {
-  return a - step(rounding, step(kDivideStep, a, b)) * b;
+  return a - step(rounding, step(kQuotientStep, a, b)) * b;
 }
 
 Expression log_of_sum_of_exponentials(const Expression& a, const Expression& b) {
@@ -61,8 +62,8 @@ constexpr auto kBinaryOps = std::to_array<Expression (*)(const Expression&, cons
     [](const Expression& a, const Expression& b) { return rest_of_division(kTruncStep, a, b); },
     [](const Expression& a, const Expression& b) { return rest_of_division(kTruncStep, b, a); },
     log_of_sum_of_exponentials,
-    [](const Expression& a, const Expression& b) { return step(kFloorStep, step(kDivideStep, a, b)); },
-    [](const Expression& a, const Expression& b) { return step(kFloorStep, step(kDivideStep, b, a)); },
+    [](const Expression& a, const Expression& b) { return step(kFloorStep, step(kQuotientStep, a, b)); },
+    [](const Expression& a, const Expression& b) { return step(kFloorStep, step(kQuotientStep, b, a)); },
     [](const Expression& a, const Expression& b) { return rest_of_division(kRoundStep, a, b); },
     [](const Expression& a, const Expression& b) { return rest_of_division(kRoundStep, b, a); },
 });
@@ -187,6 +188,16 @@ bool has_formula(const Node& node) {
     default:
       return find_elementwise(node.type) != nullptr;
   }
+}
+
+bool has_jumps(const Node& node) {
+  // Floor, ceil, round, trunc and sign; and fmod, floor_divide and remainder, each also with swapped
+  // operands.
+  constexpr std::array kUnaryJumps = {2, 3, 18, 19, 20};
+  constexpr std::array kBinaryJumps = {12, 13, 15, 16, 17, 18};
+  if (node.type == type::UnaryOp) return std::ranges::count(kUnaryJumps, node.attributes.whole(0)) != 0;
+  if (node.type == type::BinaryOp) return std::ranges::count(kBinaryJumps, node.attributes.whole(0)) != 0;
+  return node.type == type::Threshold || node.type == type::Shrink;
 }
 
 HostBlobs weights_for_formula(const Node& node, HostBlobs loaded) {

@@ -1,8 +1,6 @@
 // Arithmetic that writes a program: `x * y + 1` adds the steps that compute it.
 #pragma once
 
-#include <cmath>
-
 #include "program/program.h"
 
 namespace vknorm::plugin {
@@ -53,9 +51,7 @@ inline Expression operator-(const Expression& first, const Expression& second) {
 }
 
 inline Expression operator/(const Expression& first, const Expression& second) {
-  const bool has_reciprocal = second.is_number() && std::isnormal(1 / second.constant);
-  return has_reciprocal && first.steps != nullptr ? first * (1 / second.constant)
-                                                  : step(shader::kDivideStep, first, second);
+  return second.is(1) ? first : step(shader::kDivideStep, first, second);
 }
 
 }  // namespace vknorm::plugin

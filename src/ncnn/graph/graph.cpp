@@ -47,6 +47,16 @@ bool has_usual_blobs(const ncnn::Layer& layer, const Attributes& attributes) {
          (kind == type::Split || kind == type::Slice ? !layer.tops.empty() : layer.tops.size() == 1);
 }
 
+/// A Reshape may move elements between the items of a batch, or have the size of one, as in "0n".
+bool involves_batch(const ncnn::Layer& layer, const Attributes& attributes) {
+  if (layer.typeindex != type::Reshape) return false;
+  constexpr int kNoAxis = 233;
+  const auto names_batch = [](char blob, char axis) { return blob >= '0' && blob <= '9' && axis == 'n'; };
+  const std::string expression = attributes.text(6);
+  return attributes.whole(12, kNoAxis) != kNoAxis || attributes.whole(13, kNoAxis) != kNoAxis ||
+         std::ranges::adjacent_find(expression, names_batch) != expression.end();
+}
+
 class Lifter {
  public:
   Lifter(ncnn::Net& net, const Disabled& disabled, const Registration& registration)
@@ -102,6 +112,7 @@ class Lifter {
       return "it runs on the CPU, beside a kept blob";
     node.attributes.keep(parameters);
     if (!has_usual_blobs(layer, node.attributes)) return "it has the wrong number of blobs";
+    if (involves_batch(layer, node.attributes)) return "it involves the batch";
 
     std::string objection = unknown_parameter(parameters, known->parameters);
     if (objection.empty() && NormLayer::is_norm_type(layer.typeindex))

@@ -19,15 +19,6 @@ std::vector<int> axis_ids(int rank) {
   return {ids.end() - rank, ids.end()};
 }
 
-/// A Reshape may move elements between the items of a batch.
-bool mixes_batch_items([[maybe_unused]] const Node& node) {
-#if NCNN_BATCH
-  return node.type == type::Reshape && node.layer->support_batch;
-#else
-  return false;
-#endif
-}
-
 /// An expression may also take sizes from the other inputs.
 Result<Dims> apply_reshape(const Attributes& attributes, std::span<const BlobShape> inputs) {
   const BlobShape& from = inputs[0];
@@ -37,7 +28,8 @@ Result<Dims> apply_reshape(const Attributes& attributes, std::span<const BlobSha
     std::vector<ncnn::Mat> blobs;
     for (const BlobShape& input : inputs) {
       ncnn::Mat& blob = blobs.emplace_back();
-      std::tie(blob.dims, blob.c, blob.d, blob.h, blob.w) = std::tuple(input.dims, input.c, input.d, input.h, input.w);
+      std::tie(blob.dims, blob.c, blob.d, blob.h, blob.w) =
+          std::tuple(input.dims, input.c, input.d, input.h, input.w);
       blob.elempack = 1;
     }
     if (ncnn::count_expression_blobs(expression) > std::ssize(blobs) ||
@@ -130,7 +122,6 @@ bool is_no_op(const Node& node) {
 
 bool is_reshape(const Node& node) {
   if (is_no_op(node)) return true;
-  if (mixes_batch_items(node)) return false;
   return node.type == type::Reshape || node.type == type::Squeeze || node.type == type::Flatten ||
          (node.type == type::ExpandDims && !node.attributes.list(3).empty());
 }
@@ -145,7 +136,8 @@ bool is_light(const Node& node) {
 Result<Dims> reshaped(const Node& view, const Dims& sizes) {
   if (is_no_op(view)) return sizes;
   if (view.type == type::Flatten) return Dims{element_count(sizes)};
-  if (view.type == type::Reshape) return apply_reshape(view.attributes, std::array{BlobShape::on_gpu(sizes, DType::f32)});
+  if (view.type == type::Reshape)
+    return apply_reshape(view.attributes, std::array{BlobShape::on_gpu(sizes, DType::f32)});
   if (view.type == type::ExpandDims) return apply_expand_dims(view.attributes, sizes);
   if (view.type == type::Squeeze) return apply_squeeze(view.attributes, sizes);
   Dims result;

@@ -23,12 +23,16 @@ bool may_be_wide(const Node& node) {
   return node.type != kOpaque && !node.is_in_chain && (node.layer->featmask & ~1) == 0;
 }
 
-bool leads_to_arithmetic(const Graph& graph, int blob) {
-  return std::ranges::any_of(graph.edges[blob].readers, [&](int index) {
-    const Node& reader = graph.nodes[index];
-    if (!only_moves(reader)) return is_light(reader) || is_statistic(reader);
-    return std::ranges::any_of(reader.layer->tops, [&](int top) { return leads_to_arithmetic(graph, top); });
-  });
+/// For each blob, whether a light layer or a statistic computes with it, perhaps after it has been moved.
+std::vector<bool> blobs_that_lead_to_arithmetic(const Graph& graph) {
+  std::vector<bool> leads(graph.edges.size());
+  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    const bool passes_on =
+        std::ranges::any_of(node->layer->tops, [&](int top) -> bool { return leads[top]; });
+    if (only_moves(*node) ? !passes_on : !is_light(*node) && !is_statistic(*node)) continue;
+    for (const int bottom : node->layer->bottoms) leads[bottom] = true;
+  }
+  return leads;
 }
 
 /// Returns whether its reader can take that.
@@ -63,9 +67,10 @@ Packing packing_for(const Graph& graph, const Edge& edge) {
 }  // namespace
 
 void choose_storage(Graph& graph) {
+  const std::vector<bool> leads_to_arithmetic = blobs_that_lead_to_arithmetic(graph);
   for (Node& node : graph.nodes) {
     node.is_wide = is_statistic(node) && may_be_wide(node) && node.layer->support_vulkan &&
-                   leads_to_arithmetic(graph, node.top());
+                   leads_to_arithmetic[node.top()];
     if (node.is_wide) widen_input(graph, node.bottom());
   }
   for (const Node& node : graph.nodes) {

@@ -126,7 +126,10 @@ std::optional<MatrixProduct::Geometry> MatrixProduct::geometry(const BlobShape& 
   const BlobShape result =
       BlobShape::on_gpu(sizes, first.type, std::max(first.n, second.n), 1).without_gaps();
   const std::optional<int64_t> stride = Matrices(result).stride;
-  if (!stride || element_count(sizes) > INT32_MAX / 2 ||
+  // Each item of a batch is computed without gaps, and then copied as it is.
+  const bool batch_has_gaps =
+      rank == 4 && result.n > 1 && result.channel_stride != members * result.h * result.w;
+  if (!stride || batch_has_gaps || element_count(sizes) > INT32_MAX / 2 ||
       std::cmp_greater(count, vkdev->info.max_workgroup_count_z()) ||
       std::cmp_greater(first.h / 32, vkdev->info.max_workgroup_count_y() - 1) ||
       std::cmp_greater(result.w / 32, vkdev->info.max_workgroup_count_x() - 1))

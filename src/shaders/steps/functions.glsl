@@ -9,6 +9,13 @@ vec4 power(vec4 base, vec4 exponent) {
   return mix(mix(magnitude, of_negative, lessThan(base, vec4(0))), vec4(1), equal(exponent, vec4(0)));
 }
 
+// Vulkan's division may be off by 2.5 units in the last place. One correction removes that.
+vec4 quotient(vec4 dividend, vec4 divisor) {
+  vec4 first = dividend / divisor;
+  vec4 corrected = first + fma(-first, divisor, dividend) / divisor;
+  return mix(corrected, first, isnan(corrected));
+}
+
 vec4 exceeds(vec4 value, vec4 bound) {
   return mix(vec4(0), vec4(1), greaterThan(value, bound));
 }

@@ -54,6 +54,8 @@ const uint kSigmoidStep = 35;
 const uint kSoftplusStep = 36;
 const uint kErfStep = 37;
 
+const uint kQuotientStep = 38;  // a division that is exact where its result is a whole number
+
 // The numbers of the values.
 const uint kInputValue = 0;
 const uint kNormalizedValue = 1;  // what the reduction makes of the last value before it
@@ -112,6 +114,7 @@ vec4 apply_step(uint kind, vec4 value, vec4 argument) {
   if (kind == kSigmoidStep) return sigmoid(value);
   if (kind == kSoftplusStep) return softplus(value);
   if (kind == kErfStep) return error_function(value);
+  if (kind == kQuotientStep) return quotient(value, argument);
   return argument;
 }
 
