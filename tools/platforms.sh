@@ -64,6 +64,7 @@ stage_macos() (
   mapfile -t -O ${#ncnn_options[@]} ncnn_options < <(basename -s .cpp "$folder/$ncnn_name"/src/layer/*.cpp |
     grep -Evx 'cast|packing' | sed 's/.*/-DWITH_LAYER_&=OFF/')
   local flags=(-O0 -g0 -fno-sanitize=undefined -D_LIBCPP_ABI_USE_WRAP_ITER_IN_STD_{ARRAY,STRING_VIEW})
+  flags+=(-include float.h) # In Zig's headers for macOS, it is empty once <cmath> has been included.
   cross_compile_with_plugin zig-macos -DCMAKE_BUILD_TYPE=None -DCMAKE_{C,CXX}_FLAGS="${flags[*]}"
   file "$folder/vknorm-ncnn-compare" | grep 'Mach-O 64-bit arm64 executable'
 )

@@ -69,7 +69,6 @@ jobs:
           DYLD_FALLBACK_LIBRARY_PATH="$(brew --prefix)/lib" \
             ctest --test-dir build --build-config Release --output-on-failure --no-tests=error
 
-  # The programs are linked statically to libc++, so the emulator needs nothing but them.
   ndk:
     runs-on: ubuntu-24.04
     strategy:
@@ -87,7 +86,7 @@ jobs:
       - name: Get the dependencies
         run: |
           sudo apt-get update
-          sudo apt-get install --yes glslang-tools libvulkan-dev libvulkan-volk-dev ninja-build spirv-tools
+          sudo apt-get install --yes libvulkan-dev libvulkan-volk-dev ninja-build
           vcpkg install --triplet "$TRIPLET" cli11 nlohmann-json
           {
             echo "VKNORM_ANDROID_PACKAGES=$VCPKG_INSTALLATION_ROOT/installed/$TRIPLET"
@@ -132,13 +131,20 @@ jobs:
         uses: mamba-org/setup-micromamba@v2
       - if: runner.os == 'Linux'
         run: tools/wheel
+      # The Python package has the standalone library in it, which needs volk and the Vulkan headers.
+      - if: runner.os == 'Windows'
+        run: |
+          vcpkg install --triplet x64-windows-static-md volk
+          echo "CMAKE_PREFIX_PATH=$VCPKG_INSTALLATION_ROOT/installed/x64-windows-static-md" >>"$GITHUB_ENV"
+      - if: runner.os == 'macOS'
+        run: brew install vulkan-headers vulkan-volk
       - if: runner.os != 'Linux'
         run: |
-          pip wheel --no-deps --wheel-dir dist .
-          pip install dist/*.whl
+          pip wheel --no-deps --wheel-dir build-wheel/dist .
+          pip install build-wheel/dist/*.whl
           cd "$RUNNER_TEMP" && python -c "import vknorm.ncnn"
       - uses: actions/upload-artifact@v4
         with:
           name: wheel-${{ matrix.os }}
-          path: dist/*.whl
+          path: build-wheel/dist/*.whl
           if-no-files-found: error

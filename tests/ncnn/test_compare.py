@@ -15,7 +15,9 @@ import pytest
 
 PROGRAM = os.path.abspath(os.environ["VKNORM_NCNN_COMPARE"])
 COMMAND = [*os.environ.get("VKNORM_EMULATOR", "").split(), PROGRAM]
-on_linux = pytest.mark.skipif(sys.platform != "linux" or PROGRAM.endswith(".exe"), reason="needs /proc and /dev/full")
+on_linux = pytest.mark.skipif(
+    sys.platform != "linux" or PROGRAM.endswith(".exe"), reason="needs /proc and /dev/full"
+)
 
 PARAM = """7767517
 5 5

@@ -16,7 +16,7 @@ class CallCounter {
   explicit CallCounter(Function& slot) : slot_(slot) {
     calls = 0;
     real = slot;
-    if (real != nullptr) slot = [](auto... arguments) { ++calls, real(arguments...); };
+    if (real != nullptr) slot = count;
   }
   ~CallCounter() { slot_ = real; }
 
@@ -24,6 +24,13 @@ class CallCounter {
   static inline Function real = nullptr;
 
  private:
+  /// Not a lambda, since Vulkan has a calling convention of its own on 32-bit Android and Windows.
+  template <typename... Arguments>
+  static VKAPI_ATTR void VKAPI_CALL count(Arguments... arguments) {
+    ++calls;
+    real(arguments...);
+  }
+
   Function& slot_;
 };
 
