@@ -64,7 +64,8 @@ stage_macos() (
   mapfile -t -O ${#ncnn_options[@]} ncnn_options < <(basename -s .cpp "$folder/$ncnn_name"/src/layer/*.cpp |
     grep -Evx 'cast|packing' | sed 's/.*/-DWITH_LAYER_&=OFF/')
   local flags=(-O0 -g0 -fno-sanitize=undefined -D_LIBCPP_ABI_USE_WRAP_ITER_IN_STD_{ARRAY,STRING_VIEW})
-  flags+=(-include float.h) # In Zig's headers for macOS, it is empty once <cmath> has been included.
+  # Zig's <float.h> for macOS is read only once, and must then define both FLT_MAX and INFINITY.
+  flags+=(-U__STRICT_ANSI__ -include float.h)
   cross_compile_with_plugin zig-macos -DCMAKE_BUILD_TYPE=None -DCMAKE_{C,CXX}_FLAGS="${flags[*]}"
   file "$folder/vknorm-ncnn-compare" | grep 'Mach-O 64-bit arm64 executable'
 )

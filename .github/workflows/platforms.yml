@@ -140,11 +140,11 @@ jobs:
         run: brew install vulkan-headers vulkan-volk
       - if: runner.os != 'Linux'
         run: |
-          pip wheel --no-deps --wheel-dir build-wheel/dist .
-          pip install build-wheel/dist/*.whl
+          pip wheel --no-deps --wheel-dir dist .
+          pip install dist/*.whl
           cd "$RUNNER_TEMP" && python -c "import vknorm.ncnn"
       - uses: actions/upload-artifact@v4
         with:
           name: wheel-${{ matrix.os }}
-          path: build-wheel/dist/*.whl
+          path: dist/*.whl
           if-no-files-found: error
