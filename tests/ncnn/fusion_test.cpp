@@ -136,7 +136,8 @@ TEST_P(NcnnFusion, GivesTheStockResult) {
     const Outcome outcome = net.run(feeds, graph.outputs);
     // Out of light mode every blob is kept, so ncnn's own GELU runs, which always takes the tanh form.
     expect_stock_result(graph, feeds, outcome, !light && graph.name == std::string("gelu") ? 3e-4 : 2e-5);
-    EXPECT_GE(outcome.dispatches, graph.patterns.size());
+    // A norm that this ncnn has only on the CPU then runs there.
+    EXPECT_GE(outcome.dispatches + report_fusions(net.net()).on_cpu.size(), graph.patterns.size());
     if (light) {
       EXPECT_EQ(net.fused_dispatches(), graph.as_one ? graph.patterns.size() : 0)
           << describe_fusions(net.net());

@@ -113,13 +113,23 @@ int PendingRun::promise_tops(const Node& node, int wanted) {
 
 int PendingRun::prepare_inputs(const Node& node, bool is_on_host) {
   std::list<PendingRun> sums;
+  GpuBlobs as_found;
   for (const int blob : node.layer->bottoms) {
     if (!blobs_.has(blob) && promise_of(blob) == nullptr) VKNORM_TRY_NCNN(prepare(blob, is_on_host, sums));
+    if (!node.layer->support_vulkan && node.layer->bottoms.size() > 1) as_found.push_back(blobs_.gpu[blob]);
     if (!node.layer->support_vulkan || blobs_.gpu[blob].dims != 0 || blobs_.host[blob].dims == 0) continue;
     cmd_.record_upload(blobs_.host[blob], blobs_.gpu[blob], opt_);
     if (opt_.lightmode) blobs_.host[blob].release();
   }
   for (PendingRun& sum : sums) VKNORM_TRY_NCNN(sum.keep_promises());
+  // For a layer on the CPU, ncnn downloads each input before it computes the next. So a fed input counts even
+  // if the Split that makes the next one has overwritten it since.
+  for (size_t position = 0; position < as_found.size(); ++position) {
+    const int blob = node.bottom(position);
+    const ncnn::VkMat& found = as_found[position];
+    if (blobs_.host[blob].dims == 0 && !found.empty() && found.data != blobs_.gpu[blob].data)
+      VKNORM_TRY_NCNN(download(*node.layer, found, blobs_.host[blob], cmd_, opt_));
+  }
   return 0;
 }
 
