@@ -4,6 +4,7 @@
 
 #include <gmock/gmock.h>
 
+#include "base/errors.h"
 #include "script.h"
 
 namespace vknorm::test {
@@ -277,6 +278,32 @@ TEST_F(NcnnWithCallback, StaysFusedAroundAnotherNetThatFails) {
   };
   EXPECT_TRUE(about(Inference(net_, {{"x", kX}, {"r", kX}})["out"], {-0.341, 1.106, 4.342, 9.366}));
   EXPECT_EQ(net_.fused_dispatches(), 1);
+}
+
+TEST_F(NcnnWithCallback, NeedsNoMoreStackForADeeperNet) {
+  const auto stack_for = [&](int blocks, bool skip_comes_first) {
+    std::string script = "x0 = Callback x";
+    for (int index = 0; index < blocks; ++index) {
+      const std::string skip = concat("x", index);
+      script += concat("; n", index, " = RMSNorm ", skip, " 0=4 1=0.0 2=0; h", index, " = Padding n", index,
+                       "; x", index + 1, " = add ",
+                       skip_comes_first ? concat(skip, " h", index) : concat("h", index, " ", skip));
+    }
+    NetSetup in_f32 = setup();
+    in_f32.opt = gpu_options();
+    TestNet net(model_of_script(script), in_f32);
+    uintptr_t deepest = 0;
+    function_ = [&] {
+      const volatile int local = 0;
+      deepest = reinterpret_cast<uintptr_t>(&local);
+      return local;
+    };
+    const Values got = Inference(net, {{"x", {1, 1, 1, 1}}})[concat("x", blocks).c_str()];
+    EXPECT_TRUE(about(got, Values(4, blocks + 1)));
+    return reinterpret_cast<uintptr_t>(&deepest) - deepest;
+  };
+  for (const bool skip_comes_first : {true, false})
+    EXPECT_LT(stack_for(500, skip_comes_first), stack_for(150, skip_comes_first) * 3 / 2);
 }
 
 TEST(NcnnLikeStock, ServesThreadsThatExtractDifferentBlobs) {

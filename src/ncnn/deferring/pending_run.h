@@ -57,6 +57,8 @@ class PendingRun {
   int note_layer(const Node& node, int wanted);
   int prepare_inputs(const Node& node, bool is_on_host);
   int prepare(int blob, bool is_for_host, std::list<PendingRun>& sums);
+  int compute_distant_inputs(int blob);
+  bool can_be_computed_apart(int blob) const;
   int promise_tops(const Node& node, int wanted);
   bool can_run_on_gpu(const Node& moved);
   int run_on_host(const Node& node);
@@ -84,7 +86,8 @@ class PendingRun {
   const ncnn::Option& opt_;
   int owner_;
   Decisions* decisions_;  ///< Null for a layer on its own.
-  PendingRun* outer_;     ///< The one that this thread began before.
+  PendingRun* outer_;     ///< The one that this thread began before,
+  int depth_;             ///< and how many did.
 
   Run run_;
   std::vector<Slot> slots_;  ///< One for each value.

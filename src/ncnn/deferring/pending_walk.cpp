@@ -6,6 +6,10 @@ namespace {
 
 thread_local PendingRun* innermost = nullptr;
 
+/// ncnn walks a net by recursion, and a deferring layer takes more of the stack than one of ncnn's. So once
+/// this many runs are nested, the rest of the net is computed in stretches of about this many layers.
+constexpr int kMaxDepth = 96;
+
 }  // namespace
 
 PendingRun::PendingRun(const Context& context, int owner)
@@ -16,7 +20,8 @@ PendingRun::PendingRun(const Context& context, int owner)
       opt_(blobs_.opt),
       owner_(owner),
       decisions_(owner < 0 ? nullptr : &ledger_.regions.at(owner)),
-      outer_(std::exchange(innermost, this)) {
+      outer_(std::exchange(innermost, this)),
+      depth_(outer_ == nullptr ? 0 : outer_->depth_ + 1) {
   // So that most runs allocate only once.
   const size_t room = decisions_ != nullptr ? 2 * decisions_->region().nodes.size() + 2 : 0;
   run_.reserve(room);
@@ -136,6 +141,7 @@ int PendingRun::prepare_inputs(const Node& node, bool is_on_host) {
 int PendingRun::prepare(int blob, bool is_for_host, std::list<PendingRun>& sums) {
   const Node* producer = graph_.producer(blob);
   const Context context = {ledger_, blobs_, cmd_};
+  if (depth_ >= kMaxDepth) VKNORM_TRY_NCNN(compute_distant_inputs(blob));
   if (producer == nullptr || !ledger_.originals[producer->index])
     return blobs_.extract(blob, ncnn::VkMat(), cmd_);
   // Between two layers on the CPU, a blob is not rounded.
@@ -147,6 +153,36 @@ int PendingRun::prepare(int blob, bool is_for_host, std::list<PendingRun>& sums)
   if (producer->type == type::Split && producer->owner >= 0 && find(blobs_, producer->owner) == nullptr)
     return sums.emplace_back(context, producer->owner).note_layer(*producer, blob);
   return run_layer(context, *producer, wanted);
+}
+
+/// The walk would first go down through the first missing input of each layer. So computing blobs on that
+/// path, from its far end, changes nothing in the order of the work.
+int PendingRun::compute_distant_inputs(int blob) {
+  std::vector<int> stops;
+  int stretch = 0;
+  // A run that has begun may have promised what seems to be missing.
+  for (const Node* node = graph_.producer(blob); node != nullptr && find(blobs_, node->owner) == nullptr;) {
+    if (stretch++ >= kMaxDepth && can_be_computed_apart(blob)) {
+      stops.push_back(blob);
+      stretch = 0;
+    }
+    const std::vector<int>& bottoms = node->layer->bottoms;
+    const auto missing = std::ranges::find_if(bottoms, [&](int bottom) { return !blobs_.has(bottom); });
+    // A layer on the CPU would download its earlier inputs first.
+    if (missing == bottoms.end() || (!node->layer->support_vulkan && missing != bottoms.begin())) break;
+    node = graph_.producer(blob = *missing);
+  }
+  for (; !stops.empty(); stops.pop_back()) VKNORM_TRY_NCNN(blobs_.extract(stops.back(), ncnn::VkMat(), cmd_));
+  return 0;
+}
+
+/// Whether that costs a dispatch at most, and no precision.
+bool PendingRun::can_be_computed_apart(int blob) const {
+  const Node& node = *graph_.producer(blob);
+  const bool ends_region =
+      node.owner < 0 || node.index == ledger_.regions.at(node.owner).region().nodes.back();
+  return node.layer->support_vulkan && !graph_.edges[blob].is_wide && !graph_.is_constant(blob) &&
+         (ends_region || (node.type == type::Split && !node.is_in_chain));
 }
 
 // An input on the host stays there, since 16 bits would round it.
