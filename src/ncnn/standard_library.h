@@ -12,6 +12,7 @@ namespace vknorm::plugin {
 /// mixture only for a static library. Two vectors that are neighbours in a net then seem to overlap.
 inline bool has_larger_vectors_than(const ncnn::Net& net) {
   const intptr_t apart = reinterpret_cast<intptr_t>(&net.layers()) - reinterpret_cast<intptr_t>(&net.blobs());
+  // NOLINTNEXTLINE(bugprone-sizeof-container): the size of the vector itself is meant.
   return std::abs(apart) < static_cast<intptr_t>(sizeof net.blobs());
 }
 

@@ -13,9 +13,13 @@ endif()
 
 # Under the validation layer, with synchronization checks. ncnn's own bf16 shaders declare a capability that it
 # does not enable, so that message is filtered out, under its old id and its new one.
+set(VKNORM_NCNNS_OWN_MESSAGES "" CACHE STRING "Further ids of validation messages that this release of ncnn causes")
+set(filtered VUID-VkShaderModuleCreateInfo-pCode-01091 VUID-VkShaderModuleCreateInfo-pCode-08740
+             ${VKNORM_NCNNS_OWN_MESSAGES})
+list(JOIN filtered : filtered)
 set(validation VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation
                VK_LAYER_ENABLES=VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT
-               VK_LAYER_MESSAGE_ID_FILTER=VUID-VkShaderModuleCreateInfo-pCode-01091:VUID-VkShaderModuleCreateInfo-pCode-08740)
+               VK_LAYER_MESSAGE_ID_FILTER=${filtered})
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize")
   set(validation "")  # The layer leaks.
 endif()
