@@ -38,14 +38,14 @@ class NcnnRuns : public ::testing::Test {
     return got.dispatches;
   }
 
-  /// How a blob lies in the Extractor, once it has been computed from an x of these sizes.
-  static plugin::BlobShape blob_on_gpu(TestNet& net, const Dims& sizes, const char* name) {
+  /// How a blob lies in the Extractor, once `first` has been computed from an x of these sizes.
+  static plugin::BlobShape blob_on_gpu(TestNet& net, const Dims& sizes, const char* name, const char* first) {
     ncnn::Extractor extractor = net.net().create_extractor();
     extractor.input("x", blobs::make_blob({.shape = sizes}, std::vector<float>(element_count(sizes), 1)));
     ncnn::Mat unused;
     ncnn::VkMat on_gpu;
     ncnn::VkCompute cmd(net.net().vulkan_device());
-    EXPECT_EQ(extractor.extract(name, unused), 0);
+    EXPECT_EQ(extractor.extract(first, unused), 0);
     EXPECT_EQ(extractor.extract(name, on_gpu, cmd), 0);
     return plugin::BlobShape(on_gpu);
   }
@@ -218,7 +218,7 @@ TEST_F(NcnnRuns, WriteThePackingThatTheirReaderWants) {
   for (const auto& [reader, pack] : {std::pair("y = mean b 1", 1), {"y = Pooling b 1=1", 4}}) {
     TestNet net(model_of_script(concat("a = neg x; b = TanH a; ", reader)), loading());
     if (!net.net().layers()[3]->support_vulkan) continue;
-    EXPECT_EQ(blob_on_gpu(net, {8, 3, 5}, "b").pack, pack);
+    EXPECT_EQ(blob_on_gpu(net, {8, 3, 5}, "b", "b").pack, pack);
   }
 }
 
@@ -255,7 +255,8 @@ TEST_F(NcnnRuns, KeepStatisticsOutOf16Bits) {
 TEST_F(NcnnRuns, GiveTheProgramAStatisticInTheNetsType) {
   if (needs_later_release("y = sum x 0")) GTEST_SKIP() << "this ncnn runs Reduction on the CPU";
   TestNet net(model_of_script("m = mean x 1; y = Sigmoid m; z = TanH m"), loading(DType::f16));
-  for (const char* name : {"m", "m_1"}) EXPECT_EQ(blob_on_gpu(net, {4, 8}, name).bits, 16) << name;
+  for (const char* first : {"m_1", "y"}) EXPECT_EQ(blob_on_gpu(net, {4, 8}, "m_1", first).bits, 16) << first;
+  EXPECT_EQ(blob_on_gpu(net, {4, 8}, "m", "m").bits, 16);
 }
 
 TEST_F(NcnnRuns, TurnAMaskIntoMinusInfinityAndNotIntoNan) {

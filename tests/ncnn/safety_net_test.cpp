@@ -90,7 +90,7 @@ TEST(NcnnSafetyNet, RunsTheOriginalLayersIfTheDriverRefusesOurPipelines) {
     Driver driver;
     driver.refuses_ours = true;
     const Model model = model_of_script(script);
-    log_of([&] {
+    log_of([&, expected = report] {
       TestNet net(model, {.load = LoadOptions{}});
       expect_stock_result(model, net);
       EXPECT_GT(std::exchange(driver.refusals, 0), 0);
@@ -98,7 +98,7 @@ TEST(NcnnSafetyNet, RunsTheOriginalLayersIfTheDriverRefusesOurPipelines) {
       EXPECT_EQ(driver.refusals, 0) << "it should not try again";
       EXPECT_EQ(net.dispatch_count(), 0);
       EXPECT_THAT(describe_fusions(net.net()),
-                  ::testing::AllOf(HasSubstr(report), HasSubstr("could not create its pipeline")));
+                  ::testing::AllOf(HasSubstr(expected), HasSubstr("could not create its pipeline")));
     });
   }
 }

@@ -36,13 +36,19 @@ void find_runs(Ledger& ledger, const Disabled& disabled) {
 
 void find_regions(Ledger& ledger, const Disabled& disabled) {
   Graph& graph = ledger.graph;
-  std::vector<Core> cores = find_chains(graph, disabled);
+  std::map<int, Core> cores;  // By their last layers, since an earlier norm has the first pick of neighbours.
+  const auto add = [&](std::vector<Core> found) {
+    for (Core& core : found) {
+      const int last = core.nodes.back();
+      cores.emplace(last, std::move(core));
+    }
+  };
+  add(find_chains(graph, disabled));
   choose_moved_layers(graph);
   choose_storage(graph);
-  std::ranges::move(find_norm_layers(graph), std::back_inserter(cores));
-  std::ranges::sort(cores, {}, [](const Core& core) { return core.nodes.back(); });
-  for (Core& core : cores) {
-    Node& norm = graph.nodes[core.nodes.back()];
+  add(find_norm_layers(graph));
+  for (auto& [last, core] : cores) {
+    Node& norm = graph.nodes[last];
     Region region = grow(graph, std::move(core), disabled);
     NormLayer* ours = NormLayer::from(norm.layer);
     if (ours != nullptr && region.nodes.size() == 1 && !norm.is_moved()) continue;  // It runs by itself.
@@ -191,7 +197,7 @@ Report report_on(const ncnn::Net& net) {
     if (norm != nullptr && !norm->reason_for_leaving().empty())
       result.left.push_back({index, name_of_type(norm->typeindex), norm->reason_for_leaving()});
   }
-  std::ranges::stable_sort(result.left, {}, &LeftNorm::layer);
+  std::ranges::sort(result.left, {}, &LeftNorm::layer);
   std::ranges::sort(result.on_cpu);
   return result;
 }

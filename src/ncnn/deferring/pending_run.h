@@ -47,11 +47,13 @@ class PendingRun {
     int blob;
     int value;
     bool is_promised;
-    bool stays_wide = false;  ///< If its value is wide, the Extractor gets it so.
   };
 
   /// The region's, if an outer call of this thread has begun one in the same extraction.
   static PendingRun* find(const Extraction& blobs, int owner);
+
+  /// Of those that this thread has begun in the same extraction.
+  PendingRun& outermost();
 
   // The walk (pending_walk.cpp).
   int note_layer(const Node& node, int wanted);
@@ -69,6 +71,7 @@ class PendingRun {
 
   // The work (pending_work.cpp).
   int keep_promises();
+  void round_wide_blobs();
   int compute(int value);
   int run_original(int value);
   ncnn::VkMat narrowed(int value);
@@ -92,6 +95,7 @@ class PendingRun {
   Run run_;
   std::vector<Slot> slots_;  ///< One for each value.
   std::vector<Entry> entries_;
+  std::vector<int> wide_blobs_;  ///< Of the outermost run: those that any has put into the Extractor in fp32.
 };
 
 }  // namespace vknorm::plugin

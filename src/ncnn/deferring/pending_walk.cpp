@@ -53,7 +53,16 @@ int PendingRun::run_layer(const Context& context, const Node& node, int wanted) 
   // ncnn asks for a Split that is noted already if a layer outside the region needs its sum.
   const auto is_promised = [&](int top) { return run->promise_of(top) != nullptr; };
   if (std::ranges::none_of(node.layer->tops, is_promised)) VKNORM_TRY_NCNN(run->note_layer(node, wanted));
-  return run->keep_promises();
+  VKNORM_TRY_NCNN(run->keep_promises());
+  if (own) own->round_wide_blobs();
+  return 0;
+}
+
+PendingRun& PendingRun::outermost() {
+  PendingRun* found = this;
+  for (PendingRun* run = outer_; run != nullptr; run = run->outer_)
+    found = &run->blobs_ == &blobs_ ? run : found;
+  return *found;
 }
 
 int PendingRun::note_layer(const Node& node, int wanted) {
@@ -85,10 +94,6 @@ int PendingRun::promise_tops(const Node& node, int wanted) {
   if (node.type == type::MemoryData && !node.weights->host().empty()) value.constant = node.index;
   if (is_reshape(node) && graph_.is_constant(node.top())) value.constant = run_[value.inputs[0]].constant;
 
-  // If ncnn asks for a Split whose readers are all deferring layers, it does so for the program.
-  const auto is_wide = [&](int top) { return graph_.edges[top].is_wide; };
-  const bool is_for_program =
-      !opt_.lightmode || (wanted == kNoBlob && std::ranges::all_of(node.layer->tops, is_wide));
   // A layer that runs overwrites those of its tops that were fed, and their readers must see that.
   const bool overwrites = std::ranges::any_of(node.layer->tops, [&](int top) { return blobs_.has(top); });
   for (const int top : node.layer->tops) {
@@ -108,8 +113,7 @@ int PendingRun::promise_tops(const Node& node, int wanted) {
     if (is_for_chain && top != wanted && opt_.lightmode && !overwrites) {
       drop_use(result);
     } else {
-      entries_.push_back(
-          {.blob = top, .value = result, .is_promised = true, .stays_wide = edge.is_wide && !is_for_program});
+      entries_.push_back({top, result, true});
     }
   }
   for (const int input : value.used_inputs()) drop_use(input);
@@ -187,9 +191,10 @@ bool PendingRun::can_be_computed_apart(int blob) const {
 
 // An input on the host stays there, since 16 bits would round it.
 bool PendingRun::can_run_on_gpu(const Node& moved) {
-  if (ncnn::Mat& on_host = blobs_.host[moved.bottom()]; on_host.dims != 0 && is_norm_layer(moved.type)) {
-    // It is worth the upload, which need not round.
-    ncnn::VkMat& on_gpu = blobs_.gpu[moved.bottom()] = {};
+  if (ncnn::Mat& on_host = blobs_.host[moved.bottom()];
+      on_host.dims != 0 && blobs_.gpu[moved.bottom()].dims == 0 && is_norm_layer(moved.type)) {
+    // It is worth the upload, which need not round. A copy on the GPU would have to stay, as stock's does.
+    ncnn::VkMat& on_gpu = blobs_.gpu[moved.bottom()];
     cmd_.record_upload(as_plain_floats(std::exchange(on_host, {}), opt_), on_gpu, in_fp32(opt_));
     return true;
   }

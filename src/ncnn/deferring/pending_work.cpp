@@ -8,11 +8,18 @@ int PendingRun::keep_promises() {
   for (auto entry = entries_.rbegin(); entry != entries_.rend(); ++entry) {
     if (!entry->is_promised) continue;
     VKNORM_TRY_NCNN(compute(entry->value));
-    blobs_.gpu[entry->blob] = entry->stays_wide ? slots_[entry->value].data : narrowed(entry->value);
+    const bool stays_wide = run_[entry->value].is_wide && graph_.edges[entry->blob].is_wide;
+    blobs_.gpu[entry->blob] = stays_wide ? slots_[entry->value].data : narrowed(entry->value);
+    if (stays_wide) outermost().wide_blobs_.push_back(entry->blob);
     entry->is_promised = false;
     drop_use(entry->value);
   }
   return 0;
+}
+
+/// The program may get control back next, so a wide blob that nothing has read yet gets the net's type.
+void PendingRun::round_wide_blobs() {
+  for (const int blob : wide_blobs_) convert(ledger_, blobs_.gpu[blob], storage_type(opt_), cmd_, opt_);
 }
 
 int PendingRun::compute(int value) {
