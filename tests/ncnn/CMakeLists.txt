@@ -36,6 +36,8 @@ set_tests_properties(ncnn ncnn_spellings ncnn_graphs ncnn_graphs_long ncnn_table
 # Stock ncnn fails the synchronization checks on such graphs, where Net copies a shared blob or a batch's items.
 list(FILTER validation EXCLUDE REGEX "^VK_LAYER_ENABLES")
 set_tests_properties(ncnn_spellings ncnn_graphs ncnn_graphs_long PROPERTIES ENVIRONMENT "${validation}")
+# Half of their time on lavapipe would go to optimizing shaders that run a few times.
+set_property(TEST ncnn_graphs ncnn_graphs_long APPEND PROPERTY ENVIRONMENT GALLIVM_PERF=nopt)
 set_property(TEST ncnn_graphs_long APPEND PROPERTY ENVIRONMENT VKNORM_GRAPHS=1000)
 set_property(TEST ncnn_table APPEND PROPERTY ENVIRONMENT GTEST_TOTAL_SHARDS=10 GTEST_SHARD_INDEX=0)
 
