@@ -69,27 +69,20 @@ def operator_table(cases: list[Row]) -> str:
     return table(["Operator", "Shape", "Variant", "Aim", *(PEERS[peer][0] for peer in peers)], lines, 3)
 
 
-def gain(model: Row, variant: str = "load_param") -> float:
-    return float(model["stock_ms"]) / float(model[f"{variant}_ms"])
+def gain(model: Row) -> float:
+    return float(model["stock_ms"]) / float(model["load_param_ms"])
 
 
 def model_table(models: list[Row]) -> str:
-    variants = ("load_param", "without_unit_axes")
     lines = [
-        [
-            model["model"],
-            model["inputs"],
-            f"{float(model['stock_ms']):.2f}",
-            *(f"{gain(model, v):.2f}" for v in variants),
-        ]
+        [model["model"], model["inputs"], f"{float(model['stock_ms']):.2f}", f"{gain(model):.2f}"]
         for model in models
     ]
-    headings = ["Gain", "With ExpandDims and Squeeze left on the CPU"]
-    return table(["Model", "Inputs", "Stock ncnn (ms)", *headings], lines, 2)
+    return table(["Model", "Inputs", "Stock ncnn (ms)", "Gain"], lines, 2)
 
 
 def draw_models(models: list[Row], device: str) -> None:
-    figure, panel = plt.subplots(figsize=(8, 5), layout="constrained")
+    figure, panel = plt.subplots(figsize=(8, 7), layout="constrained")
     names = [model["model"] for model in models]
     panel.barh(names, 100, color="#dddddd", label="stock ncnn")
     bars = panel.barh(

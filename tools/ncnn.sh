@@ -54,7 +54,7 @@ download_ncnn() {
 build_ncnn() {
   local work=$ncnn_prefix.work
   echo "$ncnn_name is downloaded and built once, into $ncnn_prefix."
-  echo "That takes about 5 minutes on 2 cores. tools/test --no-ncnn goes without it and without the plugin."
+  echo "That takes some minutes. tools/test --no-ncnn goes without it and without the plugin."
   install_packages python3-pip ca-certificates
   mkdir -p "$work" || return
   [ -d "$work/build" ] || download_ncnn "$work" || return
