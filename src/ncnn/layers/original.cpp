@@ -9,7 +9,7 @@ struct CopyingModel : ncnn::ModelBin {
 
   using ModelBin::load;
   ncnn::Mat load(int count, int storage) const override {
-    ncnn::Mat vector = model->load(count, storage).clone();
+    ncnn::Mat vector = own_copy(model->load(count, storage));
     if (!vector.empty() && vector.elemsize == sizeof(float)) floats.push_back(vector);
     has_loaded = true;
     return vector;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cstring>
 
 #include <modelbin.h>
 
@@ -10,6 +11,15 @@
 #include "ncnn/layers/blob_shape.h"
 
 namespace vknorm::plugin {
+
+/// A loaded vector may point into a buffer that the program reuses. Mat::clone would also read its padding,
+/// which may lie past that buffer's end.
+inline ncnn::Mat own_copy(const ncnn::Mat& vector) {
+  if (vector.empty()) return {};
+  ncnn::Mat copy(vector.w, vector.elemsize);
+  if (!copy.empty()) std::memcpy(copy.data, vector.data, static_cast<size_t>(vector.w) * vector.elemsize);
+  return copy;
+}
 
 /// A layer's vectors in the model file. They stay fp32 on the device, whatever the net stores its blobs in,
 /// and share one allocation, so that a device with few bindings can read them through one.
@@ -23,7 +33,8 @@ class Weights {
       const ncnn::Mat vector = model.load(length, kUntaggedFp32);
       if (vector.empty() || vector.w != length)
         return invalid("the model file ends before its ", length, " ", what, " do");
-      host_.push_back(vector.clone());  // It may point into a buffer that the program reuses.
+      host_.push_back(own_copy(vector));
+      if (host_.back().empty()) return out_of_memory();
     }
     return {};
   }
