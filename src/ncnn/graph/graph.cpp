@@ -119,7 +119,7 @@ class Lifter {
       objection = replace_norm(node, parameters);
     if (!objection.empty()) graph_.leave(node, objection);
     if (objection.empty() && can_fuse_) node.type = known->type;
-    if (can_fuse_ || NormLayer::is_norm_type(layer.typeindex)) return {};
+    if (can_fuse_ || NormLayer::is_norm_type(known->type)) return {};
     return "vknorm cannot follow this release of ncnn, or the order of this file's layers";
   }
 
