@@ -1,7 +1,5 @@
 #include "ncnn/deferring/install.h"
 
-#include <iterator>
-
 #include "ncnn/deferring/deferring_layer.h"
 #include "ncnn/graph/elementwise.h"
 #include "ncnn/layers/norm_layer.h"
@@ -17,8 +15,8 @@ bool reads_wide_blob(const Graph& graph, const Node& node) {
 /// where it has a wide blob.
 bool needs_region_alone(const Graph& graph, const Node& node) {
   const Edge& result = graph.edges[node.top()];
-  return node.is_moved() || node.type == type::Tile || node.type == type::RotaryEmbed || result.is_wide ||
-         result.packing != Packing::usual || reads_wide_blob(graph, node);
+  return is_slow_in_ncnn(node) || result.is_wide || result.packing != Packing::usual ||
+         reads_wide_blob(graph, node);
 }
 
 void find_runs(Ledger& ledger, const Disabled& disabled) {
@@ -26,7 +24,8 @@ void find_runs(Ledger& ledger, const Disabled& disabled) {
   for (auto last = graph.nodes.rbegin(); last != graph.nodes.rend(); ++last) {
     Region region = disabled.contains("Run") ? Region() : grow_run(graph, *last, disabled);
     const bool is_left_over = region.nodes.empty() && last->is_free() && is_light(*last);
-    // No run can end at a Slice, or at a layer that is turned off. Those must still not misread a wide blob.
+    // No run ends at a Slice, or at a layer that is turned off. Such a layer still needs a region of its own
+    // if it has moved from the CPU, or if its input is in fp32.
     if (is_left_over && (last->is_moved() || reads_wide_blob(graph, *last)))
       region.nodes = {last->owner = last->index};
     if (region.working_layers(graph) > 1 || (!region.nodes.empty() && needs_region_alone(graph, *last)))

@@ -54,11 +54,10 @@ void find_alias(Decision& decision) {
 /// Whether ncnn's own layer would need more than one dispatch for the last value, or lose precision.
 bool gains_alone(const Run& run) {
   const Value& last = run.back();
-  const int kind = last.node->type;
   const auto is_wide = [&](int input) { return run[input].is_wide; };
   if (last.is_wide || std::ranges::any_of(last.used_inputs(), is_wide)) return true;
   const bool is_repacked = last.shape != BlobShape::on_gpu(last.shape.sizes(), last.shape.type, last.shape.n);
-  return last.node->is_moved() || kind == type::Tile || kind == type::RotaryEmbed || is_repacked;
+  return is_slow_in_ncnn(*last.node) || is_repacked;
 }
 
 }  // namespace
@@ -126,23 +125,25 @@ void Decisions::choose_calls(Decision& decision) {
   const std::vector<bool> to_norm = path_to_norm(region_, run);
   const Status whole = try_calls(std::vector(run.size(), true), decision);
   if (!to_norm.empty() || !region_.core) decision.refusal = whole.message();
-  // If the whole run is no call, the path to the norm may be one. Where even that is none, the last layer is
-  // taken off, so that the norm keeps as many as it can.
-  std::vector<bool> covered = to_norm;
-  if (!whole.ok() && (covered.empty() || !try_calls(covered, decision).ok())) {
-    covered.assign(run.size(), false);
-    covered.back() = true;
-    if (try_calls(covered, decision).ok() && to_norm.empty()) extend(covered, decision);
-  } else if (!whole.ok()) {
-    extend(covered, decision);
-  }
+  if (!whole.ok()) choose_part(to_norm, decision);
+  // A single layer without a norm is left to ncnn, unless a call does better.
   if (decision.nodes.size() != 1 || decision.calls[0].call.has_norm || gains_alone(run)) return;
   decision.calls.clear();
   decision.nodes.clear();
 }
 
+/// For a run that is no call as a whole.
+void Decisions::choose_part(const std::vector<bool>& to_norm, Decision& decision) {
+  if (!to_norm.empty() && try_calls(to_norm, decision).ok()) return extend(to_norm, decision);
+  // If a norm is pending, only the last layer is split off, so that the norm's own call keeps all that it
+  // can.
+  std::vector<bool> only_last(decision.run.size());
+  only_last.back() = true;
+  if (try_calls(only_last, decision).ok() && to_norm.empty()) extend(only_last, decision);
+}
+
 /// Adds each other value with which the covered ones stay a call.
-void Decisions::extend(std::vector<bool>& covered, Decision& decision) {
+void Decisions::extend(std::vector<bool> covered, Decision& decision) {
   for (size_t index = covered.size(); index-- > 0;) {
     if (covered[index] || !decision.run[index].is_pending()) continue;
     covered[index] = true;

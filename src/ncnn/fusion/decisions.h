@@ -54,7 +54,8 @@ class Decisions {
  private:
   Decision make_decision(std::span<const Value> asked);
   void choose_calls(Decision& decision);
-  void extend(std::vector<bool>& covered, Decision& decision);
+  void choose_part(const std::vector<bool>& to_norm, Decision& decision);
+  void extend(std::vector<bool> covered, Decision& decision);
   Status try_calls(const std::vector<bool>& covered, Decision& decision);
 
   const Graph& graph_;

@@ -41,6 +41,11 @@ inline bool is_view(const Node& node) {
 /// Whether a program can do its work: arithmetic on single elements, or moving them.
 bool is_light(const Node& node);
 
+/// Whether ncnn's own version of this light layer runs on the CPU, or takes several dispatches.
+inline bool is_slow_in_ncnn(const Node& node) {
+  return node.is_moved() || node.type == type::Tile || node.type == type::RotaryEmbed;
+}
+
 /// The sizes of a view's result.
 Result<Dims> reshaped(const Node& view, const Dims& sizes);
 
