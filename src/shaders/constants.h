@@ -33,7 +33,7 @@ const uint kAlong = 0;   // consecutive positions of one row
 const uint kAcross = 1;  // one position of four consecutive rows
 const uint kSingle = 2;  // the first lane alone is an element
 
-const uint kMaxInnerAxes = 3;
+const uint kMaxInnerAxes = 4;
 const uint kMaxOuterAxes = 4;
 
 // A size, offset or stride is named by a reference of one byte. The first three stand for 0, 1 and 4, which

@@ -1,7 +1,7 @@
 // From a place in the problem to element addresses.
 //
 // Every operand is a strided view of one index space: rows, numbered over up to four outer axes, by
-// positions, numbered over up to three inner axes; axis 0 is the fastest of each kind. A weight is just a
+// positions, numbered over up to four inner axes; axis 0 is the fastest of each kind. A weight is just a
 // view with some strides of 0. Addresses wrap modulo 2^32, and the host folds the start of the binding
 // into the offset, so a dispatch over part of a huge tensor needs no other change.
 
@@ -58,8 +58,8 @@ uint row_address(const uint slot, const uvec4 outer) {
   return address;
 }
 
-uvec3 inner_coordinates(const uint position) {
-  uvec3 inner = uvec3(position, 0, 0);
+uvec4 inner_coordinates(const uint position) {
+  uvec4 inner = uvec4(position, 0, 0, 0);
   UNROLL for (uint axis = 1; axis < kInnerAxes; ++axis) {
     uint size = quantity(kInnerSize + axis - 1);
     inner[axis] = divide(inner[axis - 1], size, quantity(kInnerMagic + axis - 1));
@@ -71,10 +71,11 @@ uvec3 inner_coordinates(const uint position) {
 // From the row's address.
 uint distance_to(const uint slot, const uvec4 outer, const uint position) {
   if (field(slot, kLinearField) != 0) return position * inner_stride(slot, 0);
-  uvec3 inner = inner_coordinates(position);
+  uvec4 inner = inner_coordinates(position);
   uint channel = quantity(kFirstChannel) + outer.x * quantity(kGroupChannels) + inner.x;
-  return inner.x * inner_stride(slot, 0) + inner.y * inner_stride(slot, 1) + inner.z * inner_stride(slot, 2) +
-         (channel >> 2) * referenced(field(slot, kPackGapField));
+  uint distance = (channel >> 2) * referenced(field(slot, kPackGapField));
+  UNROLL for (uint axis = 0; axis < kInnerAxes; ++axis) distance += inner[axis] * inner_stride(slot, axis);
+  return distance;
 }
 
 uint element_address(const uint slot, const Site site, const uint lane) {
