@@ -111,11 +111,12 @@ std::vector<SuiteCase> operator_suite() {
 SuiteCase shrunk(SuiteCase suite_case, int64_t max_elements) {
   Dims& shape = suite_case.shape;
   const bool by_channel =
-      operator_of(suite_case.op).has(Trait::channels) || suite_case.variant == Variant::over_channels;
+      operator_of(suite_case.op).has(Trait::channels) || suite_case.variant >= Variant::over_channels;
   for (int axis = 0; axis < shape.rank(); ++axis) {
     if (axis == (by_channel ? 1 : shape.rank() - 1)) continue;
-    // Rows stay in fours, for pack4.
-    const int64_t step = !by_channel && shape[axis] % 4 == 0 ? 4 : 1;
+    // An axis that ncnn would pack stays a multiple of four.
+    const bool may_be_packed = !by_channel || (suite_case.variant >= Variant::hwc && axis > 1);
+    const int64_t step = may_be_packed && shape[axis] % 4 == 0 ? 4 : 1;
     while (element_count(shape) > max_elements && shape[axis] > step)
       shape[axis] = round_up(shape[axis] / 2, step);
   }

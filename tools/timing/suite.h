@@ -13,7 +13,8 @@
 
 namespace vknorm::bench {
 
-/// docs/performance.md describes them. Those up to `fused` are the usual ones.
+/// docs/performance.md describes them. Those up to `fused` are the usual ones. From `over_channels` on, a row
+/// norm or softmax is over the channels of an image, and the rest are the layouts that ncnn gives images.
 enum class Variant {
   plain,
   no_subgroups,
@@ -25,11 +26,18 @@ enum class Variant {
   int8,
   rope,
   given,
-  over_channels
+  over_channels,
+  image,
+  hwc,
+  to_hwc,
+  from_hwc,
+  to_tokens,
+  hwc_to_tokens
 };
-inline constexpr std::array kVariantNames = {"plain", "no-subgroups", "pack4",        "channels-last",
-                                             "fused", "rotated",      "gated",        "int8",
-                                             "rope",  "given",        "over-channels"};
+inline constexpr std::array kVariantNames = {
+    "plain", "no-subgroups", "pack4",    "channels-last", "fused",         "rotated",
+    "gated", "int8",         "rope",     "given",         "over-channels", "image",
+    "hwc",   "to-hwc",       "from-hwc", "to-tokens",     "hwc-to-tokens"};
 
 struct SuiteCase {
   std::string name;

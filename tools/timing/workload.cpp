@@ -10,6 +10,22 @@
 #include "vknorm/host.h"
 
 namespace vknorm::bench {
+namespace {
+
+/// An image [N, C, H, W] that lies in memory as [N, H, W, C], with this axis packed if four divides it. ncnn
+/// packs H after a Permute, and W once a Reshape has made tokens of the pixels.
+Tensor permuted_image(DType type, const Dims& shape, int packed_axis, const BufferRange& memory) {
+  Tensor tensor = dense_tensor(type, shape, memory);
+  if (shape[packed_axis] % 4 == 0) tensor.packed_axis = packed_axis;
+  int64_t span = tensor.packed_axis < 0 ? 1 : 4;
+  for (const int axis : {1, 3, 2, 0}) {
+    tensor.strides[axis] = span;
+    span *= axis == tensor.packed_axis ? shape[axis] / 4 : shape[axis];
+  }
+  return tensor;
+}
+
+}  // namespace
 
 std::optional<Workload> Workload::make(const SuiteCase& suite_case, DType type, Variant variant) {
   Workload workload;
@@ -19,7 +35,8 @@ std::optional<Workload> Workload::make(const SuiteCase& suite_case, DType type, 
   const Dims& shape = suite_case.shape;
   const int rank = shape.rank();
   const auto has = [&](Trait trait) { return workload.has(trait); };
-  const std::array<bool, kVariantNames.size()> applies = {
+  const bool is_image = rank == 4 && shape[1] % 4 == 0 && !has(Trait::transform);
+  const std::array<bool, static_cast<size_t>(Variant::image)> applies = {
       true,
       true,
       rank > 1 && shape[has(Trait::channels) ? 1 : 0] % 4 == 0,
@@ -31,7 +48,7 @@ std::optional<Workload> Workload::make(const SuiteCase& suite_case, DType type, 
       rank == 3 && has(Trait::rows),
       rank > 1 && has(Trait::grouped),
       rank > 1 && has(Trait::axis)};
-  if (!applies[static_cast<size_t>(variant)]) return std::nullopt;
+  if (!(variant >= Variant::image ? is_image : applies[static_cast<size_t>(variant)])) return std::nullopt;
 
   if (variant == Variant::gated) {
     Dims by_sample = shape;
@@ -91,9 +108,10 @@ Operation Workload::operation() const {
   const int64_t size = last_size(suite_case.shape);
   const int64_t even_part = size & -size;
   const auto odd_part = static_cast<int>(std::min<int64_t>(size / even_part, 8));
-  const bool over_channels = variant == Variant::over_channels;
+  const bool over_channels = variant >= Variant::over_channels && !has(Trait::channels);
+  const bool activates = variant == Variant::fused || (variant == Variant::image && suite_case.op != Op::grn);
   return {.op = suite_case.op,
-          .activation = variant == Variant::fused && by_channel() ? Activation::silu : Activation::none,
+          .activation = activates && has(Trait::channels) ? Activation::silu : Activation::none,
           .axis = over_channels && has(Trait::softmax) ? 1 : -1,
           .over_channels = over_channels && !has(Trait::softmax),
           .rotate = variant == Variant::rotated
@@ -129,9 +147,16 @@ Result<Layer> Workload::make_layer(const std::shared_ptr<Device>& device) const 
   return layer;
 }
 
-Tensor Workload::tensor(const BufferRange& memory) const {
+Tensor Workload::tensor(Role role, const BufferRange& memory) const {
   const Dims& shape = suite_case.shape;
-  if (variant == Variant::pack4) return packed_tensor(type, shape, by_channel() ? 1 : 0, memory);
+  const auto is = [&](auto... variants) { return ((variant == variants) || ...); };
+  if (role == Role::output && is(Variant::to_tokens, Variant::hwc_to_tokens))
+    return permuted_image(type, shape, 3, memory);
+  if (role == Role::input ? is(Variant::hwc, Variant::from_hwc, Variant::hwc_to_tokens)
+                          : is(Variant::hwc, Variant::to_hwc))
+    return permuted_image(type, shape, 2, memory);
+  if (variant == Variant::pack4 || variant >= Variant::image)
+    return packed_tensor(type, shape, by_channel() ? 1 : 0, memory);
   if (variant != Variant::channels_last) return dense_tensor(type, shape, memory);
   Dims moved = {shape[0]};
   for (int axis = 2; axis < shape.rank(); ++axis) moved.push_back(shape[axis]);
@@ -140,10 +165,9 @@ Tensor Workload::tensor(const BufferRange& memory) const {
 }
 
 Operands Workload::operands(const Arena& arena, int side) const {
-  const bool in_place = variant == Variant::pack4;
   Operands operands;
-  operands.input = tensor(arena.side(in_place ? 0 : side).range());
-  Tensor& output = operands.output = tensor(arena.side(in_place ? 0 : 1 - side).range());
+  operands.input = tensor(Role::input, arena.side(is_in_place() ? 0 : side).range());
+  Tensor& output = operands.output = tensor(Role::output, arena.side(is_in_place() ? 0 : 1 - side).range());
   if (variant == Variant::rope) output = *transposed_tensor(type, output.shape, {1, 0, 2}, output.memory);
   if (has_residual()) {
     operands.residual = operands.input;
@@ -180,7 +204,7 @@ void Workload::compute_reference(const Arena& arena) {
 Result<double> Workload::max_error(const Arena& arena) const {
   if (samples_.empty()) return invalid("the reference was not computed");
   return largest_error(samples_, variant == Variant::int8 ? DType::i8 : type,
-                       arena.side(variant == Variant::pack4 ? 0 : 1));
+                       arena.side(is_in_place() ? 0 : 1));
 }
 
 }  // namespace vknorm::bench

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "arena.h"
+#include "program/program.h"
 #include "samples.h"
 #include "suite.h"
 
@@ -47,13 +48,14 @@ class Workload {
   };
 
   bool has(Trait trait) const { return operator_of(suite_case.op).has(trait); }
-  bool by_channel() const { return has(Trait::channels) || variant == Variant::over_channels; }
+  bool by_channel() const { return has(Trait::channels) || variant >= Variant::over_channels; }
+  bool is_in_place() const { return variant == Variant::pack4 || variant == Variant::image; }
   bool has_residual() const {
     return variant >= Variant::fused && variant <= Variant::int8 && has(Trait::rows);
   }
   int64_t second_offset() const;
   Operation operation() const;
-  Tensor tensor(const BufferRange& memory) const;
+  Tensor tensor(Role role, const BufferRange& memory) const;
   std::vector<float> weights(bool bias) const;
   void add_constant(std::optional<Tensor> Operands::*operand, DType its_type, const Dims& shape, float centre,
                     float reach);
