@@ -1,5 +1,7 @@
 #include "ncnn/fusion/space.h"
 
+#include <algorithm>
+
 #include "base/errors.h"
 
 namespace vknorm::plugin {
