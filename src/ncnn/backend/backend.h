@@ -15,7 +15,24 @@
     if (const int code_of_call = (call); code_of_call != 0) return code_of_call; \
   } while (false)
 
+namespace vknorm {
+struct Operands;
+}
+
 namespace vknorm::plugin {
+
+struct FusedCall;
+
+/// Is told whose work the plugin is about to record. `vknorm-ncnn-compare --profile` sets one.
+struct Observer {
+  virtual ~Observer() = default;
+  virtual void begin_layer(const ncnn::Layer& layer) = 0;  ///< One of ncnn's, which the plugin runs itself.
+  virtual void begin_call(const ncnn::Layer& layer, const Operands& operands) = 0;
+  virtual void begin_call(const std::string& fusion, const FusedCall& call) = 0;
+  virtual void recorded(const Dispatch& dispatch) = 0;  ///< Of the latest call.
+};
+
+inline Observer* observer = nullptr;
 
 /// Writes to ncnn's log.
 void log_error(const std::string& message);

@@ -102,6 +102,7 @@ Status NcnnRecorder::record(PipelineHandle pipeline, const Dispatch& dispatch) {
   for (size_t binding = 0; binding < bindings.size(); ++binding) {
     carry_state_back(bindings[binding].range, bound[binding]);
   }
+  if (observer != nullptr) observer->recorded(dispatch);
   backend_->dispatch_count_.fetch_add(1, std::memory_order_relaxed);
   backend_->last_strategy_.store(dispatch.strategy, std::memory_order_relaxed);
   return {};
