@@ -5,6 +5,7 @@ VKNORM_EMULATOR may name a program that runs it, such as wine.
 
 import csv
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -51,6 +52,18 @@ def figures(line):
     report = compare(f"{line} --runs 1 --csv out.csv").stdout
     with open("out.csv", newline="") as file:
         return report, {row["variant"]: row for row in csv.DictReader(file)}
+
+
+def table(line, status=0):
+    report = compare(f"{line} --runs 1 --csv out.csv", status).stdout
+    with open("out.csv", newline="") as file:
+        return report, list(csv.DictReader(file))
+
+
+def write_graph(name, *layers):
+    """Each layer is its line of a .param file."""
+    blobs = sum(int(layer.split()[3]) for layer in layers)
+    Path(name).write_text("\n".join(["7767517", f"{len(layers)} {blobs}", *layers, ""]))
 
 
 def test_three_columns_are_measured_against_the_cpu_and_the_expected_output():
@@ -118,6 +131,67 @@ def test_random_weights_follow_the_seed():
     assert errors[0] == errors[1] != errors[2]
 
 
+def test_list_gives_each_model_its_row_whatever_becomes_of_the_others():
+    Path("zoo").mkdir()
+    for name in ("m.param", "m.bin", "x.npy"):
+        Path(name).rename(f"zoo/{name}")
+    write_graph(
+        "zoo/ids.param", "Input x 0 1 x", "Embed e 1 1 x a 0=4 1=300 3=1200", "Softmax s 1 1 a y 0=1 1=1"
+    )
+    write_graph("zoo/crash.param", "Input x 0 1 x", "Convolution c 1 1 x y 0=8 1=3 6=216")
+    # Only a child process can die without the others.
+    crash = [] if PROGRAM.endswith(".exe") else ["4096x32x32,,crash"]
+    lines = ["inputs,note,model", 'x=x.npy r=3x8,"a, b",m', *crash, "8,,absent", ",,", " x!=5 ,,ids.param"]
+    Path("zoo/list.csv").write_text("\r\n".join(lines), encoding="utf-8-sig")
+    report, rows = table("zoo/list.csv --jobs 3 --dtype f32 --start-up", status=1)
+    assert [row["model"] for row in rows] == ["m", "ids"]
+    assert "absent failed: ncnn cannot load" in report
+    assert not crash or "crash failed: the run 'on the CPU' died" in report
+    for row in rows:
+        assert float(row["gain"]) == pytest.approx(float(row["stock_ms"]) / float(row["ms"]), rel=1e-4)
+        assert float(row["error"]) < 1e-5
+        assert float(row["start_ms"]) > 0
+    assert (int(rows[0]["stock_dispatches"]) > 1, rows[0]["dispatches"]) == (True, "1")
+    summary = re.search(r"on the GPU: median (\S+), from (\S+) to (\S+)", report).groups()
+    low, high = sorted(float(row["stock_gpu_ms"]) / float(row["gpu_ms"]) for row in rows)
+    assert [float(figure) for figure in summary] == pytest.approx([(low + high) / 2, low, high], abs=0.006)
+
+
+def test_decoder_attends_to_the_same_cached_tokens_in_every_inference():
+    write_graph(
+        "m.param",
+        "Input x 0 1 x",
+        "Input kv_cache 0 2 past_k past_v",
+        "Split copies 1 3 x q k v",
+        "SDPA attention 5 3 q k v past_k past_v y new_k new_v 7=1",
+    )
+    x, past = np.split(np.random.default_rng(3).standard_normal((4, 6, 8)), [1], axis=1)
+    tokens = np.concatenate([past, x], axis=1)
+    weights = np.exp(x @ tokens.transpose(0, 2, 1) / np.sqrt(8))
+    for name, values in {
+        "x": x,
+        "past": past,
+        "y": weights / weights.sum(-1, keepdims=True) @ tokens,
+    }.items():
+        np.save(name, values)
+    _, rows = figures(
+        "m.param --input x.npy --input kv_cache=past.npy --expect y.npy --dtype f32 --no-reference"
+    )
+    assert [float(row["max_error_expected"]) < 1e-5 for row in rows.values()] == [True] * 3
+
+
+def test_empty_output_is_measured():
+    # No box has a score over the threshold.
+    write_graph(
+        "m.param",
+        "Input x 0 1 x",
+        "Yolov3DetectionOutput d 1 1 x y 0=1 1=1 2=2.0 -23304=2,1.0,1.0 -23305=1,0.0 -23306=1,8.0",
+    )
+    _, rows = figures("m.param --shape 6x4x4")
+    assert [float(row["relative_error"]) for row in rows.values()] == [0, 0, 0]
+    assert float(rows["fused"]["ms"]) > 0
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [
@@ -147,11 +221,11 @@ def test_crash_on_an_input_of_the_wrong_shape_is_explained():
 
 
 @on_linux
-@pytest.mark.parametrize("run, name", [("stock", "SIGKILL"), ("fused", "SIGABRT")])
-def test_any_death_names_its_run(run, name):
-    death = signal.Signals[name]
+@pytest.mark.parametrize("name", ["SIGKILL", "SIGABRT"])
+def test_any_death_names_its_run(name):
+    death, run = signal.Signals[name], "timed"
     Path("out.csv").write_text("earlier figures")
-    command = [*COMMAND, *"m.param --shape 3x8 --shape 3x8 --runs 200 --csv out.csv".split()]
+    command = [*COMMAND, *"m.param --shape 3x8 --shape 3x8 --seconds 60 --csv out.csv".split()]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         assert f"Running the model: {run}\n" in process.stderr
         os.kill(int(Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text()), death)

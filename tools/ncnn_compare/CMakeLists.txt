@@ -5,8 +5,15 @@ target_link_libraries(vknorm_ncnn_support PUBLIC vknorm::ncnn)
 vknorm_warnings(vknorm_ncnn_support)
 
 find_package(CLI11 2.1 REQUIRED)
-add_executable(vknorm-ncnn-compare comparison.cpp gpu_run.cpp inputs.cpp main.cpp
-               random_weights.cpp report.cpp watch.cpp)
+add_executable(vknorm-ncnn-compare
+  attribution.cpp batch.cpp comparison.cpp copy_timer.cpp distance.cpp gpu_clock.cpp inputs.cpp loaded_net.cpp
+  main.cpp model.cpp model_list.cpp profile.cpp random_weights.cpp report.cpp timing.cpp worker.cpp)
 target_link_libraries(vknorm-ncnn-compare PRIVATE vknorm_ncnn_support vknorm_output CLI11::CLI11)
+vknorm_use_shaders(vknorm-ncnn-compare)
+# --profile replaces ncnn's pointers to Vulkan's functions, which a shared ncnn does not export.
+get_target_property(ncnn_type ncnn TYPE)
+if(ncnn_type STREQUAL "STATIC_LIBRARY")
+  target_compile_definitions(vknorm-ncnn-compare PRIVATE VKNORM_STATIC_NCNN)
+endif()
 vknorm_cli_sources(main.cpp)
 vknorm_warnings(vknorm-ncnn-compare)

@@ -1,55 +1,66 @@
-// Runs one model stock, with the plugin, and fused, and measures each against ncnn's fp32 CPU result.
+// Runs one model stock and with vknorm, and measures the speed and the error of each.
 #pragma once
 
-#include <optional>
-#include <string>
-#include <vector>
+#include <list>
 
-#include "gpu_run.h"
-#include "vknorm/status.h"
-#include "vknorm/tensor.h"
+#include "distance.h"
+#include "loaded_net.h"
+#include "worker.h"
 
 namespace vknorm::compare {
 
-struct Request {
-  std::string param_path;
-  std::string bin_path;               ///< Empty for random weights.
-  std::vector<std::string> inputs;    ///< For each of the model's, "[NAME=]80x3000" or "[NAME=]FILE.npy".
-  std::vector<std::string> expected;  ///< A .npy file for each output, or none.
-  std::vector<std::string> disable;   ///< As in LoadOptions, for the fused net.
-  DType storage = DType::f16;
-  bool fp16_arithmetic = true;  ///< With f16 storage.
-  std::optional<int> device;
-  int runs = 10;
-  unsigned seed = 0;
-};
-
-struct Distance {
-  double largest = 0;   ///< Of one value, over all outputs.
-  double relative = 0;  ///< The norm of the differences over the norm of the reference.
+/// What a program waits for before it runs at full speed. The plugin may still compile in the second
+/// inference.
+struct StartUp {
+  double load_ms = 0;
+  double first_run_ms = 0;
+  double second_run_ms = 0;
 };
 
 struct Column {
-  std::string name;
-  std::string failure = {};  ///< If not empty, the figures mean nothing.
-  double load_ms = 0;
-  double first_run_ms = 0;
+  Variant variant = Variant::stock;
+  Status failure = {};  ///< Unless it is ok, the figures mean nothing.
+  std::optional<StartUp> start_up = std::nullopt;
   double run_ms = 0;  ///< The median.
   double gpu_ms = 0;  ///< The same, with inputs and outputs on the GPU.
   std::optional<int> dispatches = std::nullopt;
   Census on_cpu = {};
-  Distance from_cpu = {};
+  std::optional<Distance> from_cpu = std::nullopt;
   std::optional<Distance> from_expected = std::nullopt;
+  std::optional<Distance> from_stock = std::nullopt;
 };
 
 struct Findings {
   std::string device;
-  Census norms;         ///< By layer type.
+  Census norms;
   std::string fusions;  ///< The lines of describe_fusions, after an inference.
   std::optional<Distance> cpu_from_expected;
-  std::vector<Column> columns;
+  std::vector<Column> columns;  ///< Stock is the first, and fused the last.
 };
 
-Result<Findings> run_comparison(const Request& request);
+class Comparison {
+ public:
+  Comparison(ModelFiles files, const Request& request) : files_(std::move(files)), request_(request) {}
+
+  /// Loads the nets and checks their results. This mostly takes the CPU, so several models can do it at once.
+  Status prepare();
+
+  /// Times the nets. Nothing else should run meanwhile.
+  Result<Findings> measure();
+
+ private:
+  Status run_reference();
+  Status load_and_check(Column& column, std::unique_ptr<LoadedNet>& net);
+
+  ModelFiles files_;
+  Request request_;
+  std::list<Worker> start_ups_;  ///< One for each column.
+  Model model_;
+  ncnn::VulkanDevice* device_ = nullptr;
+  std::optional<Outputs> cpu_;
+  std::optional<Outputs> stock_;
+  std::vector<std::unique_ptr<LoadedNet>> nets_;  ///< One for each column.
+  Findings findings_;
+};
 
 }  // namespace vknorm::compare

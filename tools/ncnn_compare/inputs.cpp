@@ -4,11 +4,14 @@
 #include <charconv>
 #include <climits>
 #include <cmath>
+#include <set>
 #include <sstream>
+
+#include <layer.h>
+#include <layer_type.h>
 
 #include "base/errors.h"
 #include "blobs.h"
-#include "gpu_run.h"
 #include "npy/npy.h"
 #include "random_weights.h"
 
@@ -75,35 +78,79 @@ Result<Array> random_array(const std::string& text, bool is_token_ids, std::mt19
   return Array{shape, values};
 }
 
+/// Whether an input's values are indices into a table.
+bool reaches_embedding(const ncnn::Net& net, int blob) {
+  namespace type = ncnn::LayerType;
+  // A text file's layers come after those whose blobs they read.
+  std::set<int> copies = {blob};
+  for (const ncnn::Layer* layer : net.layers()) {
+    if (layer->bottoms.empty() || !copies.contains(layer->bottoms[0])) continue;
+    if (layer->typeindex == type::Embed) return true;
+    for (const int moves : {type::Split, type::Reshape, type::ExpandDims, type::Squeeze, type::Flatten,
+                            type::Crop, type::Slice}) {
+      if (layer->typeindex == moves) copies.insert(layer->tops.begin(), layer->tops.end());
+    }
+  }
+  return false;
+}
+
+/// An SDPA layer with a KV cache takes it as its last two inputs, and returns it as its last two outputs.
+int updated_cache_of(const ncnn::Net& net, int blob) {
+  for (const ncnn::Layer* layer : net.layers()) {
+    if (layer->type != "SDPA" || layer->tops.size() != 3 || layer->bottoms.size() < 2) continue;
+    if (layer->bottoms.end()[-2] == blob) return layer->tops[1];
+    if (layer->bottoms.back() == blob) return layer->tops[2];
+  }
+  return -1;
+}
+
+Status fill(Input& input, const std::string& source, std::mt19937& random) {
+  VKNORM_LET(array, source.ends_with(".npy") ? read_array(source)
+                                             : random_array(source, input.is_token_ids, random));
+  VKNORM_LET(blob, blob_of(array, input.is_token_ids));
+  input.values = blob;
+  return {};
+}
+
 }  // namespace
 
-Result<std::vector<ncnn::Mat>> make_inputs(const ncnn::Net& net, const std::vector<std::string>& arguments,
-                                           unsigned seed) {
-  const std::vector<std::string> names(net.input_names().begin(), net.input_names().end());
+Result<std::vector<Input>> make_inputs(const ncnn::Net& net, const std::vector<std::string>& arguments,
+                                       unsigned seed) {
+  std::vector<Input> inputs;
   std::string listed;
-  for (const std::string& name : names) listed += " " + name;
-  if (arguments.size() != names.size()) {
-    return invalid("give a --shape or an --input for each of the model's inputs, which are:", listed);
+  for (const int blob : net.input_indexes()) {
+    inputs.push_back({blob, {}, reaches_embedding(net, blob), updated_cache_of(net, blob)});
+    if (!inputs.back().is_kv_cache()) listed += " " + net.blobs()[blob].name;
   }
+  const Status miscounted =
+      invalid("give a --shape or an --input for each of the model's inputs, which are:", listed);
+  const auto is_missing = [](const Input& input) { return input.values.empty() && !input.is_kv_cache(); };
 
   std::mt19937 random(seed);
-  std::vector<ncnn::Mat> inputs(names.size());
   for (const std::string& argument : arguments) {
-    const auto named =
-        std::ranges::find_if(names, [&](const auto& name) { return argument.starts_with(name + "="); });
-    const auto next = std::ranges::find_if(inputs, &ncnn::Mat::empty);
-    const auto index =
-        static_cast<size_t>(named == names.end() ? next - inputs.begin() : named - names.begin());
-    if (!inputs[index].empty())
-      return invalid("input ", names[index], " is given twice; the inputs are:", listed);
-    const std::string source = named == names.end() ? argument : argument.substr(named->size() + 1);
-    const bool is_token_ids = holds_token_ids(net, net.input_indexes()[index]);
-    const Result<Array> array =
-        source.ends_with(".npy") ? read_array(source) : random_array(source, is_token_ids, random);
-    const Result<ncnn::Mat> blob = array.ok() ? blob_of(*array, is_token_ids) : array.status();
-    if (!blob.ok()) return invalid(blob.status().message(), " (the inputs are:", listed, ")");
-    inputs[index] = *blob;
+    std::string name = argument.substr(0, argument.find('='));
+    const bool is_marked = name.ends_with('!');
+    if (is_marked) name.pop_back();
+    std::vector<Input*> targets;
+    for (Input& input : inputs) {
+      const bool is_named =
+          name == net.blobs()[input.blob].name || (name == "kv_cache" && input.is_kv_cache());
+      if (is_named && argument.find('=') != std::string::npos) targets.push_back(&input);
+    }
+    const std::string source = targets.empty() ? argument : argument.substr(argument.find('=') + 1);
+    if (targets.empty()) {
+      const auto next = std::ranges::find_if(inputs, is_missing);
+      if (next == inputs.end()) return miscounted;
+      targets = {&*next};
+    }
+    for (Input* input : targets) {
+      if (!input->values.empty()) return invalid("input ", name, " is given twice; the inputs are:", listed);
+      input->is_token_ids |= is_marked;
+      const Status status = fill(*input, source, random);
+      if (!status.ok()) return invalid(status.message(), " (the inputs are:", listed, ")");
+    }
   }
+  if (std::ranges::any_of(inputs, is_missing)) return miscounted;
   return inputs;
 }
 

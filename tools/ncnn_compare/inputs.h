@@ -5,12 +5,13 @@
 
 #include <net.h>
 
-#include "vknorm/status.h"
+#include "model.h"
 
 namespace vknorm::compare {
 
-/// A blob for each of the net's inputs, in its order, from arguments as in Request::inputs.
-Result<std::vector<ncnn::Mat>> make_inputs(const ncnn::Net& net, const std::vector<std::string>& arguments,
-                                           unsigned seed);
+/// The net's inputs, in its order, from arguments as in ModelFiles::inputs. "NAME!=" marks token ids that the
+/// graph does not show to be such. KV caches are empty, unless "kv_cache=HEADSxTOKENSxWIDTH" fills them all.
+Result<std::vector<Input>> make_inputs(const ncnn::Net& net, const std::vector<std::string>& arguments,
+                                       unsigned seed);
 
 }  // namespace vknorm::compare

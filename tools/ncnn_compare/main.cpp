@@ -1,104 +1,127 @@
 #include <algorithm>
-#include <cstdio>
+#include <filesystem>
 #include <iostream>
-#include <sstream>
 
+#include <cpu.h>
 #include <CLI/CLI.hpp>
 
 #include "base/errors.h"
+#include "batch.h"
+#include "model_list.h"
 #include "output/output_files.h"
 #include "report.h"
-#include "vknorm/ncnn.h"
-#include "watch.h"
 
 namespace {
 
-constexpr int kFailed = 1;
-constexpr int kBadInput = 2;
+using namespace vknorm;           // NOLINT(google-build-using-namespace)
+using namespace vknorm::compare;  // NOLINT(google-build-using-namespace)
 
 constexpr const char* kExamples =
     R"(Shapes and arrays list the slowest axis first and have no batch axis: w, hxw, cxhxw or cxdxhxw.
 
+Exit status: 0 done; 1 a device or a run failed; 2 bad input, or a model that cannot be run here.
+
 Examples:
   vknorm-ncnn-compare model.param model.bin --shape 3x224x224
   vknorm-ncnn-compare model.param --shape in0=77x768 --shape in1=4x64x64 --dtype f32
-  vknorm-ncnn-compare model.param model.bin --input mel.npy --expect pytorch.npy)";
+  vknorm-ncnn-compare model.param model.bin --input mel.npy --expect pytorch.npy
+  vknorm-ncnn-compare model.param --shape 3x224x224 --profile
+  vknorm-ncnn-compare models.csv --no-reference --seconds 1 --jobs 8 --csv gains.csv)";
 
-using namespace vknorm;  // NOLINT(google-build-using-namespace)
-
-int exit_status(const Result<int>& result) {
-  if (result.ok()) return *result;
-  std::cerr << "vknorm-ncnn-compare: " << result.status().message() << '\n';
-  return result.status().code() == StatusCode::device_failure ? kFailed : kBadInput;
+void add_model_options(CLI::App& app, ModelFiles& files) {
+  app.add_option("model", files.param_path,
+                 "The .param file, or a .csv file that lists models in the columns `model` and `inputs`")
+      ->required()
+      ->check(CLI::ExistingFile);
+  app.add_option("bin", files.bin_path, "The .bin file; seeded random weights without it")
+      ->check(CLI::ExistingFile);
+  app.add_option("--shape,--input", files.inputs,
+                 "Once for each input, in the model's order or as NAME=...: a shape for random values, or a "
+                 ".npy file of floats or integers")
+      ->allow_extra_args(false);
+  app.add_option("--expect", files.expected, "Once for each output: a .npy file to measure against as well")
+      ->allow_extra_args(false);
 }
 
-Result<int> run_and_report(const compare::Request& request, const std::string& csv_path) {
-  const Result<compare::Findings> findings = compare::run_comparison(request);
-  VKNORM_TRY(findings.status());
-  OutputFiles files;
-  print_table(request, *findings, std::cout);
-  VKNORM_TRY(flush_standard_output());
-  if (!csv_path.empty()) {
-    std::ostringstream csv;
-    print_csv(request, *findings, csv);
-    VKNORM_TRY(files.add(csv_path));
-    VKNORM_TRY(files.write({[&](std::FILE* file) {
-      std::fputs(csv.str().c_str(), file);
-      return Status();
-    }}));
+void add_net_options(CLI::App& app, Request& request) {
+  const auto set_storage = [&request](const std::string& name) {
+    for (const DType type : {DType::f32, DType::f16, DType::bf16}) {
+      if (name == to_string(type)) request.precision.storage = type;
+    }
+  };
+  app.add_option_function<std::string>("--dtype", set_storage, "How ncnn stores blobs (default f16)")
+      ->check(CLI::IsMember({"f32", "f16", "bf16"}));
+  app.add_flag("!--no-fp16-arithmetic", request.precision.fp16_arithmetic,
+               "With f16, have ncnn's layers compute in fp32");
+  app.add_option("--disable", request.disable,
+                 "A layer, chain or neighbour that the fused net leaves to ncnn, such as Softmax or +Permute")
+      ->allow_extra_args(false);
+  app.add_option("--device", request.device, "ncnn's index of the GPU");
+  // A few layers between two of the GPU's gain nothing from more, and lose if a container has fewer cores
+  // than it shows.
+  request.threads = std::min(ncnn::get_physical_big_cpu_count(), 4);
+  app.add_option("--threads", request.threads, "For layers on the CPU")
+      ->check(CLI::Range(1, 1024))
+      ->capture_default_str();
+  app.add_option("--seed", request.seed, "For random weights and inputs")->capture_default_str();
+  app.add_option("--tuning-file", request.tuning_file, "The plugin's launch settings, from `vknorm tune`");
+}
+
+void add_measuring_options(CLI::App& app, Request& request, Batch& batch) {
+  app.add_flag(
+      "--profile", batch.profiles,
+      "Instead of comparing, show the GPU's time by layer type, and each of vknorm's calls beside a copy");
+  app.add_option("--runs", request.runs,
+                 "Time at least this many inferences (default 10, or 3 with --seconds)")
+      ->check(CLI::Range(1, 100000));
+  app.add_option("--seconds", request.seconds, "Time each model for at least this long")
+      ->check(CLI::Range(0.0, 3600.0));
+  app.add_flag("!--no-reference", request.with_reference, "Skip the fp32 run on the CPU, which can be slow");
+  app.add_flag("--start-up", request.with_start_up,
+               "For a list, also time the load and the first two inferences");
+  app.add_option("--jobs", batch.jobs, "How many models of a list load at once; they are timed one by one")
+      ->check(CLI::Range(1, 64))
+      ->capture_default_str();
+  app.add_option("--csv", batch.csv_path, "Also write the figures to this file");
+}
+
+Result<int> run(ModelFiles files, Batch batch, const Request& request) {
+  if (!batch.is_list) {
+    files.name = std::filesystem::path(files.param_path).stem().string();
+    batch.models = {files};
+    return run_batch(batch, request);
   }
-  VKNORM_TRY(files.commit());
-  const auto succeeded = [](const compare::Column& column) { return column.failure.empty(); };
-  return std::ranges::all_of(findings->columns, succeeded) ? 0 : kFailed;
+  if (!files.bin_path.empty() || !files.inputs.empty() || !files.expected.empty())
+    return invalid("a list takes no .bin file, --shape, --input or --expect: its rows name the inputs");
+  VKNORM_LET(models, read_model_list(files.param_path));
+  batch.models = models;
+  return run_batch(batch, request);
 }
 
 }  // namespace
 
 int main(int argc, char** argv) {
   reserve_standard_streams();
-  compare::Request request;
-  std::string dtype = "f16";
-  std::string csv_path;
-  std::string tuning_file;
-
-  CLI::App app(
-      "Runs an ncnn model stock, with vknorm's plugin, and with its fusions, and compares the three.");
+  ModelFiles files;
+  Request request;
+  Batch batch;
+  CLI::App app("Runs an ncnn model stock and with vknorm, and compares their speed and their results.");
   app.footer(kExamples);
-  app.add_option("param", request.param_path, "The .param file")->required()->check(CLI::ExistingFile);
-  app.add_option("bin", request.bin_path, "The .bin file; seeded random weights without it")
-      ->check(CLI::ExistingFile);
-  app.add_option("--shape,--input", request.inputs,
-                 "Once for each input, in the model's order or as NAME=...: a shape for random values, or a "
-                 ".npy file of floats or integers")
-      ->allow_extra_args(false);
-  app.add_option("--expect", request.expected, "Once for each output: a .npy file to measure against as well")
-      ->allow_extra_args(false);
-  app.add_option("--dtype", dtype, "How ncnn stores blobs")
-      ->check(CLI::IsMember({"f32", "f16", "bf16"}))
-      ->capture_default_str();
-  app.add_flag("!--no-fp16-arithmetic", request.fp16_arithmetic,
-               "With f16, have ncnn's layers compute in fp32");
-  app.add_option("--disable", request.disable,
-                 "A layer, chain or neighbour that the fused net leaves to ncnn, such as Softmax or +Permute")
-      ->allow_extra_args(false);
-  app.add_option("--device", request.device, "ncnn's index of the GPU");
-  app.add_option("--runs", request.runs, "Timed inferences")
-      ->check(CLI::Range(1, 100000))
-      ->capture_default_str();
-  app.add_option("--seed", request.seed, "For random weights and inputs")->capture_default_str();
-  app.add_option("--tuning-file", tuning_file, "The plugin's launch settings, from `vknorm tune`");
-  app.add_option("--csv", csv_path, "Also write the figures to this file");
+  add_model_options(app, files);
+  add_net_options(app, request);
+  add_measuring_options(app, request, batch);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : kBadInput;
   }
-  for (const DType type : {DType::f32, DType::f16, DType::bf16}) {
-    if (dtype == to_string(type)) request.storage = type;
-  }
+  batch.is_list = files.param_path.ends_with(".csv") || files.param_path.ends_with(".CSV");
+  request.with_plain_plugin = !batch.is_list;
+  request.with_start_up |= !batch.is_list;
+  if (app.count("--seconds") != 0 && app.count("--runs") == 0) request.runs = 3;
 
-  return exit_status(compare::watch([&] {
-    return vknorm::use_tuning_file(tuning_file) != 0 ? kBadInput
-                                                     : exit_status(run_and_report(request, csv_path));
-  }));
+  const Result<int> status = run(files, batch, request);
+  if (status.ok()) return *status;
+  std::cerr << "vknorm-ncnn-compare: " << status.status().message() << '\n';
+  return status.status().code() == StatusCode::device_failure ? kFailed : kBadInput;
 }

@@ -25,7 +25,12 @@ class Inventor : public ncnn::ModelBin {
       file_->insert(file_->end(), 4, 0);
       // For unit gain: the fan-in is not known here, but is near the root of the count.
       const float bound = std::pow(static_cast<float>(count), -0.25F);
-      fill_random(values, -bound, bound, *random_);
+      // A large matrix repeats itself, since a billion random numbers would take longer than all else. The
+      // period is a prime, so that its rows still differ.
+      constexpr size_t kPeriod = 262139;
+      fill_random(values.first(std::min(values.size(), kPeriod)), -bound, bound, *random_);
+      for (size_t first = kPeriod; first < values.size(); first += kPeriod)
+        std::copy_n(values.begin(), std::min(kPeriod, values.size() - first), &values[first]);
     } else {
       // Positive, because BatchNorm has a variance among its vectors.
       fill_random(values, next_is_gain_ ? 0.5F : 0.01F, next_is_gain_ ? 1.5F : 0.2F, *random_);
