@@ -192,6 +192,39 @@ def test_empty_output_is_measured():
     assert float(rows["fused"]["ms"]) > 0
 
 
+def test_profile_gives_each_dispatch_to_its_layer_or_call_and_counts_the_bytes_of_calls():
+    write_graph(
+        "m.param",
+        "Input x 0 1 x",
+        "Input r 0 1 r",
+        "BinaryOp add 2 1 x r s",
+        "RMSNorm fused 1 1 s a 0=8",
+        "Gemm first 1 1 a b 3=1 5=1 6=1 8=8 9=8 10=-1",
+        "LayerNorm alone 1 1 b c 0=8",
+        "Gemm second 1 1 c d 3=1 5=1 6=1 8=8 9=8 10=-1",
+        "LayerNorm again 1 1 d y 0=8",
+    )
+    report, rows = table("m.param --shape 3x8 --shape 1x8 --profile")
+    dispatches = {row["name"]: int(row["dispatches"]) for row in rows if row["kind"] == "layers"}
+    assert (dispatches["Gemm"], dispatches["vknorm's calls"]) == (2, 3)
+    calls = {row["name"]: row for row in rows if row["kind"] == "call"}
+    blob, row_of_r, weights = 3 * 8 * 2, 8 * 2, 8 * 4
+    assert {
+        name: [int(call[key]) for key in ("count", "read_bytes", "written_bytes")]
+        for name, call in calls.items()
+    } == {
+        "Add+RMSNorm": [1, blob + row_of_r + weights, blob],
+        "LayerNorm": [2, blob + 2 * weights, blob],
+    }
+    assert "input f16" in calls["LayerNorm"]["views"]
+    assert re.fullmatch(r"\S+ workgroup \d+ grid \d+x1x1", calls["LayerNorm"]["launches"])
+    us, copy_us = (
+        sum(int(call["count"]) * float(call[key]) for call in calls.values()) for key in ("us", "copy_us")
+    )
+    assert float(rows[-1]["copies"]) == pytest.approx(us / copy_us, rel=1e-4)
+    assert "all 3 calls take" in report
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [

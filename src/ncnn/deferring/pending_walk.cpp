@@ -224,6 +224,7 @@ int PendingRun::run_at_once(const Node& node, int wanted) {
   for (const int blob : node.layer->bottoms) inputs.push_back(blobs_.gpu[blob]);
   const bool is_last_use = !inputs.empty() && opt_.lightmode && has_references(inputs[0], 2);
   GpuBlobs outputs(node.layer->tops.size());
+  if (observer != nullptr) observer->begin_layer(*node.layer);
   VKNORM_TRY_NCNN(
       node.type == type::MatMul
           ? ledger_.product_for(node).run(std::move(inputs), outputs, cmd_, opt_)

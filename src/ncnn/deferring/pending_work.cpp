@@ -79,6 +79,7 @@ Status PendingRun::record(const Decision& decision) {
     VKNORM_LET(scratch, take_scratch(scratch_bytes, workspace, opt_));
     Program program = call.program();
     program.scratch = scratch;
+    if (observer != nullptr) observer->begin_call(decisions_->report().ran_as, call);
     NcnnRecorder recorder(decisions_->backend(), cmd_);
     VKNORM_TRY(runner->record(recorder, program));
   }
@@ -93,6 +94,7 @@ int PendingRun::run_original(int value) {
   for (const int input : inputs) VKNORM_TRY_NCNN(compute(input));
   const bool is_last_use =
       !inputs.empty() && slots_[inputs[0]].uses == 1 && has_references(slots_[inputs[0]].data, 1);
+  if (observer != nullptr) observer->begin_layer(*node.layer);
   GpuBlobs arguments;
   for (const int input : inputs) arguments.push_back(narrowed(input));
   GpuBlobs results(node.layer->tops.size());

@@ -60,6 +60,7 @@ Status SingleLayer::run(const ncnn::VkMat& input, ncnn::VkMat& output, ncnn::VkC
   VKNORM_LET(scratch, take_scratch(latest_scratch_bytes_, workspace, opt));
   lock.unlock();
   operands.scratch = scratch;
+  if (observer != nullptr) observer->begin_call(*this, operands);
   NcnnRecorder recorder(*backend(), cmd);
   return core_->forward(recorder, operands);
 }
