@@ -111,11 +111,97 @@ def test_token_ids_are_integers_whatever_their_file_holds():
         assert "takes this input as token ids" in compare("m.param --input ids.npy", status=2).stderr
 
 
-def test_says_when_16_bits_are_wrong_with_or_without_the_plugin():
-    Path("m.param").write_text("7767517\n2 2\nInput x 0 1 x\nUnaryOp square 1 1 x y 0=4\n")
-    for value, is_wrong in ((300.0, True), (3.0, False)):
-        np.save("x.npy", np.full(8, value))
-        assert ("In 16 bits this model is wrong" in compare("m.param --input x.npy").stdout) == is_wrong
+def test_overflow_is_traced_to_its_layer_and_cured_by_bf16():
+    # The sum overflows in the call that normalizes it. That call's own result is right, and the mask's
+    # -infinity is harmless, so neither may get the blame.
+    write_graph(
+        "m.param",
+        "Input mask 0 1 mask",
+        "Input x 0 1 x",
+        "Input r 0 1 r",
+        "UnaryOp negate 1 1 mask m 0=1",
+        "Padding pad 1 1 m bias 3=1",
+        "BinaryOp residual 2 1 x r s",
+        "Split copies 1 2 s s0 s1",
+        "RMSNorm first 1 1 s0 n 0=8 2=0",
+        "Gemm heavy 1 1 n g 3=1 5=1 6=1 8=8 9=8 10=-1",
+        "BinaryOp again 2 1 g s1 t",
+        "RMSNorm second 1 1 t u 0=8 2=0",
+        "BinaryOp masked 2 1 u bias scores",
+        "Softmax softmax 1 1 scores y 0=1 1=1",
+    )
+    np.save("mask.npy", np.eye(3, 7) * 1e9)
+    np.save("x.npy", np.linspace(-30000, 50000, 24).reshape(3, 8))
+    report = compare("m.param --input mask.npy --input x.npy --input x.npy --runs 1", status=3).stdout
+    assert (
+        "Stock ncnn's is wrong too.\nIt starts at BinaryOp residual, in the fusion Add+Split+RMSNorm"
+        in report
+    )
+    assert re.search("in fp32 +24 values from -60000 to 100000; f16 ends at 65504", report)
+    assert re.search("on the GPU +24 values .*, 5 infinite", report)
+    assert "Tried fp16 arithmetic off" in report
+    assert re.search(r"The cure is bf16, .* takes \S+ ms and not \S+", report)
+    assert "net.opt.use_bf16_packed = net.opt.use_bf16_storage = true;" in report
+
+
+@pytest.mark.parametrize(
+    ("layer", "x", "cure"),
+    [
+        # A mean whose sum passes 65504 on the way.
+        ("Pooling it 1 1 x y 0=1 1=4", np.full((1, 4, 4), 20000.0), "fp16 arithmetic off"),
+        # 16 bits of either kind cannot tell these numbers apart.
+        ("UnaryOp it 1 1 x y 0=9", 5000 + np.arange(8) / 3, "f32"),
+    ],
+)
+def test_cheapest_cure_that_works_is_named(layer, x, cure):
+    write_graph("m.param", "Input x 0 1 x", layer)
+    np.save("x.npy", x)
+    report = compare("m.param --input x.npy --runs 1", status=3).stdout
+    assert f"It starts at {layer.split()[0]} it:" in report
+    assert f"The cure is {cure}, " in report
+
+
+def test_plugin_is_blamed_where_stock_is_right_and_the_cure_is_what_to_disable():
+    # The two additions give 0.9999. As one call they are rounded once, to 1. Stock rounds twice, to 0.8.
+    write_graph(
+        "m.param",
+        "Input x 0 1 x",
+        "BinaryOp up 1 1 x a 1=1 2=1000.2",
+        "BinaryOp down 1 1 a b 1=1 2=-999.2001",
+        "UnaryOp floor 1 1 b y 0=2",
+    )
+    np.save("x.npy", np.arange(4.0))
+    line = "m.param --input x.npy --no-fp16-arithmetic --runs 1"
+    report = compare(line, status=3).stdout
+    assert "vknorm is the cause, since stock ncnn's result is right.\nIt starts at UnaryOp floor" in report
+    assert "Tried disable UnaryOp" in report
+    assert 'options.disable = {"BinaryOp"};' in report
+    assert "wrong" not in compare(f"{line} --disable BinaryOp").stdout
+
+
+def test_fault_of_stock_alone_is_named_but_is_no_wrong_result():
+    write_graph("m.param", "Input x 0 1 x", "UnaryOp square 1 1 x a 0=4", "UnaryOp root 1 1 a y 0=5")
+    np.save("x.npy", np.full(8, 300.0))
+    report = compare("m.param --input x.npy --runs 1").stdout
+    assert "With vknorm the result is right. Stock ncnn's is wrong" in report
+    assert "It starts at UnaryOp square" in report
+
+
+def test_result_that_is_wrong_in_fp32_is_not_blamed_on_16_bits():
+    np.save("y.npy", np.load("y.npy")[::-1])
+    report = compare("m.param m.bin --input x.npy --input r.npy --expect y.npy --runs 1", status=3).stdout
+    assert "but the conversion" in report
+    assert "cure" not in report
+    write_graph("m.param", "Input x 0 1 x", "UnaryOp root 1 1 x a 0=5", "UnaryOp negate 1 1 a y 0=1")
+    report = compare("m.param --input x.npy --runs 1", status=3).stdout
+    assert "the cause is in the model or its inputs.\nIt starts at UnaryOp root" in report
+
+
+def test_model_with_a_layer_of_its_own_has_its_fusions_listed():
+    Path("m.param").write_text(PARAM.replace("5 5", "6 6") + "Focus own 1 1 y z 0=2\n")
+    report = compare("m.param", status=2).stdout
+    assert "1 Add+RMSNorm+ReLU" in report
+    assert "only its own program has the code of these layers: Focus" in report
 
 
 def test_fp16_is_the_default_and_takes_values_whose_squares_overflow():

@@ -8,6 +8,7 @@
 
 #include "base/errors.h"
 #include "output/output_files.h"
+#include "own_layers.h"
 #include "report.h"
 
 namespace vknorm::compare {
@@ -28,7 +29,21 @@ std::vector<Worker::Step> steps_of(const ModelFiles& files, const Request& reque
   return {prepare, measure};
 }
 
+/// For a model that cannot run, all that can be said is what would be fused.
+std::vector<Worker::Step> listing_steps(const ModelFiles& files, const Request& request,
+                                        const std::set<std::string>& missing_types) {
+  const auto list = [&files, &request, missing_types]() -> Result<Answer> {
+    VKNORM_LET(fusions, list_fusions(files, request, missing_types));
+    return Answer{.exit_status = kBadInput,
+                  .text = concat("What vknorm would do in ", files.name, ":\n", fusions, "\nBut ",
+                                 cannot_run(missing_types).message(), "\n")};
+  };
+  return {[] { return Answer(); }, list};
+}
+
 std::vector<Worker::Step> steps_for(const ModelFiles& files, const Batch& batch, const Request& request) {
+  const std::set<std::string> missing_types = find_missing_types(files.param_path);
+  if (!missing_types.empty() && !batch.is_list) return listing_steps(files, request, missing_types);
   if (batch.profiles) return steps_of<Profiler>(files, request, report_profile);
   if (batch.is_list) return steps_of<Comparison>(files, request, report_gain);
   return steps_of<Comparison>(files, request, report_comparison);

@@ -5,6 +5,7 @@
 #include <benchmark.h>
 
 #include "base/errors.h"
+#include "diagnosis.h"
 #include "timing.h"
 #include "vknorm/ncnn.h"
 
@@ -74,6 +75,7 @@ Status Comparison::run_reference() {
                    net->net().blobs()[model_.outputs[index]].name, " has ", cpu[index].size());
   }
   if (!model_.expected.empty()) findings_.cpu_from_expected = distance(cpu, model_.expected);
+  if (request_.with_diagnosis) reference_ = std::move(net);
   return {};
 }
 
@@ -115,6 +117,13 @@ Result<Findings> Comparison::measure() {
   VKNORM_TRY(warm_up(inferences.back(), device_->info, request_));
   VKNORM_LET(times, time_in_turns(inferences, request_));
   for (size_t index = 0; index < times.size(); ++index) *figures[index] = times[index];
+
+  if (reference_ && findings_.columns.front().failure.ok() && findings_.columns.back().failure.ok()) {
+    const Result<std::string> found =
+        diagnose({model_, request_, *device_, *reference_, *nets_.front(), *nets_.back()});
+    findings_.diagnosis =
+        found.ok() ? *found : "The search for the fault failed: " + found.status().message() + "\n";
+  }
   return findings_;
 }
 

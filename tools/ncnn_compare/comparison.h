@@ -35,6 +35,7 @@ struct Findings {
   Census norms;
   std::string fusions;  ///< The lines of describe_fusions, after an inference.
   std::optional<Distance> cpu_from_expected;
+  std::string diagnosis;        ///< Lines about a wrong result.
   std::vector<Column> columns;  ///< Stock is the first, and fused the last.
 };
 
@@ -45,7 +46,7 @@ class Comparison {
   /// Loads the nets and checks their results. This mostly takes the CPU, so several models can do it at once.
   Status prepare();
 
-  /// Times the nets. Nothing else should run meanwhile.
+  /// Times the nets, and looks into a wrong result. Nothing else should run meanwhile.
   Result<Findings> measure();
 
  private:
@@ -57,6 +58,7 @@ class Comparison {
   std::list<Worker> start_ups_;  ///< One for each column.
   Model model_;
   ncnn::VulkanDevice* device_ = nullptr;
+  std::unique_ptr<LoadedNet> reference_;
   std::optional<Outputs> cpu_;
   std::optional<Outputs> stock_;
   std::vector<std::unique_ptr<LoadedNet>> nets_;  ///< One for each column.

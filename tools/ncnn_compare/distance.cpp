@@ -13,7 +13,8 @@ Distance distance(const Outputs& got, const Outputs& reference) {
     if (got[output].size() != reference[output].size()) return {NAN, NAN};
     for (size_t index = 0; index < reference[output].size(); ++index) {
       const double expected = reference[output][index];
-      if (std::isinf(expected) && got[output][index] == expected) continue;  // As in a masked score.
+      // An infinite reference, such as the logarithm of a probability that has underflowed, gives no measure.
+      if (std::isinf(expected) && !std::isnan(got[output][index])) continue;
       const double difference = got[output][index] - expected;
       largest = std::max(largest, std::abs(difference));
       squared_difference += difference * difference;

@@ -32,16 +32,20 @@ Result<ncnn::VulkanDevice*> open_device(const Request& request) {
   return ncnn::get_gpu_device(index);
 }
 
-Result<std::unique_ptr<LoadedNet>> LoadedNet::on_gpu(const Model& model, const Request& request,
-                                                     Variant variant, ncnn::VulkanDevice& device) {
-  auto loaded = std::make_unique<LoadedNet>(model);
-  ncnn::Net& net = loaded->net_;
+void set_up_for_gpu(ncnn::Net& net, const Request& request, ncnn::VulkanDevice& device) {
   net.opt = ncnn_setup::options_for(request.precision.storage);
   net.opt.num_threads = request.threads;
   net.opt.use_fp16_arithmetic = request.precision.computes_in_f16();
   net.opt.use_bf16_storage &= device.info.support_bf16_storage();  // Release 20260113 does not check.
   net.opt.use_vulkan_compute = true;
   net.set_vulkan_device(&device);
+}
+
+Result<std::unique_ptr<LoadedNet>> LoadedNet::on_gpu(const Model& model, const Request& request,
+                                                     Variant variant, ncnn::VulkanDevice& device) {
+  auto loaded = std::make_unique<LoadedNet>(model);
+  ncnn::Net& net = loaded->net_;
+  set_up_for_gpu(net, request, device);
   VKNORM_TRY(load_graph(net, model.files, variant, request.disable));
   VKNORM_TRY(load_weights(net, model));
   loaded->gpu_.emplace(device);
@@ -113,13 +117,22 @@ Status LoadedNet::infer() {
   if (gpu_ && std::ranges::any_of(model_.inputs, &Input::is_kv_cache)) VKNORM_TRY(upload_inputs());
   ncnn::Extractor extractor = fed_extractor(InputsOn::host);
   outputs_.assign(model_.outputs.size(), {});
-  for (size_t index = 0; index < outputs_.size(); ++index) {
-    const int blob = model_.outputs[index];
-    // An empty output is no failure: a detector may find nothing.
-    if (extractor.extract(blob, outputs_[index]) != 0)
-      return invalid("ncnn cannot compute ", net_.blobs()[blob].name, " from these inputs");
-  }
+  for (size_t index = 0; index < outputs_.size(); ++index)
+    VKNORM_TRY(extract(extractor, model_.outputs[index], outputs_[index]));
   return {};
+}
+
+// An empty blob is no failure: a detector may find nothing.
+Status LoadedNet::extract(ncnn::Extractor& extractor, int blob, ncnn::Mat& values) const {
+  if (extractor.extract(blob, values) == 0) return {};
+  return invalid("ncnn cannot compute ", net_.blobs()[blob].name, " from these inputs");
+}
+
+Result<std::vector<float>> LoadedNet::values_of(int blob) {
+  ncnn::Extractor extractor = fed_extractor(InputsOn::host);
+  ncnn::Mat values;
+  VKNORM_TRY(extract(extractor, blob, values));
+  return blobs::read_blob(values);
 }
 
 Outputs LoadedNet::outputs() const {

@@ -12,6 +12,9 @@ namespace vknorm::compare {
 /// The GPU that the request names, with the request's tuning file in force.
 Result<ncnn::VulkanDevice*> open_device(const Request& request);
 
+/// Sets the options of a net that is yet to be loaded.
+void set_up_for_gpu(ncnn::Net& net, const Request& request, ncnn::VulkanDevice& device);
+
 class LoadedNet {
  public:
   /// The model and the device must outlive it.
@@ -31,6 +34,9 @@ class LoadedNet {
 
   /// Of the latest `infer`.
   Outputs outputs() const;
+
+  /// Of any blob, from an inference of its own.
+  Result<std::vector<float>> values_of(int blob);
 
   /// With inputs and outputs on the GPU.
   Status infer_without_transfers();
@@ -57,6 +63,7 @@ class LoadedNet {
   enum class InputsOn { host, gpu };
 
   ncnn::Extractor fed_extractor(InputsOn place);
+  Status extract(ncnn::Extractor& extractor, int blob, ncnn::Mat& values) const;
   Status upload_inputs();
   Status submit();
 

@@ -19,7 +19,8 @@ using namespace vknorm::compare;  // NOLINT(google-build-using-namespace)
 constexpr const char* kExamples =
     R"(Shapes and arrays list the slowest axis first and have no batch axis: w, hxw, cxhxw or cxdxhxw.
 
-Exit status: 0 done; 1 a device or a run failed; 2 bad input, or a model that cannot be run here.
+Exit status: 0 done; 1 a device or a run failed; 2 bad input, or a model that cannot be run here;
+3 the result is wrong.
 
 Examples:
   vknorm-ncnn-compare model.param model.bin --shape 3x224x224
@@ -76,6 +77,9 @@ void add_measuring_options(CLI::App& app, Request& request, Batch& batch) {
       ->check(CLI::Range(1, 100000));
   app.add_option("--seconds", request.seconds, "Time each model for at least this long")
       ->check(CLI::Range(0.0, 3600.0));
+  app.add_option("--tolerance", request.tolerance, "A result with a larger relative error is wrong")
+      ->check(CLI::NonNegativeNumber)
+      ->capture_default_str();
   app.add_flag("!--no-reference", request.with_reference, "Skip the fp32 run on the CPU, which can be slow");
   app.add_flag("--start-up", request.with_start_up,
                "For a list, also time the load and the first two inferences");
@@ -116,7 +120,7 @@ int main(int argc, char** argv) {
     return app.exit(error) == 0 ? 0 : kBadInput;
   }
   batch.is_list = files.param_path.ends_with(".csv") || files.param_path.ends_with(".CSV");
-  request.with_plain_plugin = !batch.is_list;
+  request.with_plain_plugin = request.with_diagnosis = !batch.is_list;
   request.with_start_up |= !batch.is_list;
   if (app.count("--seconds") != 0 && app.count("--runs") == 0) request.runs = 3;
 

@@ -13,6 +13,7 @@
 #include "inputs.h"
 #include "ncnn/layers/fwht_layer.h"
 #include "npy/npy.h"
+#include "own_layers.h"
 #include "random_weights.h"
 #include "vknorm/ncnn.h"
 
@@ -92,6 +93,7 @@ Status load_weights(ncnn::Net& net, const Model& model) {
 }
 
 Result<Model> read_model(const ModelFiles& files, const Request& request) {
+  if (const auto missing = find_missing_types(files.param_path); !missing.empty()) return cannot_run(missing);
   // So that a wrong name among those to disable is refused before anything runs.
   if (ncnn::Net trial; !request.disable.empty())
     VKNORM_TRY(load_graph(trial, files, Variant::fused, request.disable));

@@ -63,7 +63,7 @@ const char* arithmetic(const Request& request) {
   return request.precision.computes_in_f16() ? "f16" : "f32";
 }
 
-/// Such as "1.25 (0.97 to 3.65)", for figure number `index` of each model.
+/// Of figure number `index` of each model.
 std::string median_and_range(const std::vector<std::vector<double>>& figures, size_t index) {
   std::vector<double> values;
   for (const std::vector<double>& model : figures) values.push_back(model[index]);
@@ -117,6 +117,13 @@ std::string comparison_table(const ModelFiles& files, const Request& request, co
   return text + "\n";
 }
 
+bool is_wrong(const Column& column, const Request& request) {
+  const auto is_far = [&](const std::optional<Distance>& error) {
+    return error && !(error->relative <= request.tolerance);
+  };
+  return column.failure.ok() && (is_far(column.from_cpu) || is_far(column.from_expected));
+}
+
 std::string total_start_up(const Column& column) {
   const std::optional<StartUp>& times = column.start_up;
   return times ? fixed(times->load_ms + times->first_run_ms + times->second_run_ms, 0) : "";
@@ -168,11 +175,8 @@ Answer report_comparison(const ModelFiles& files, const Request& request, const 
                 part(column.from_expected, &Distance::relative), findings.device, column.gpu_ms,
                 dispatches(column, ""), total(column.on_cpu), part(column.start_up, &StartUp::second_run_ms));
   }
-  const auto is_wrong = [](const Column& column) {
-    return column.from_cpu && !(column.from_cpu->relative < 0.5);
-  };
-  if (request.precision.storage != DType::f32 && std::ranges::all_of(findings.columns, is_wrong))
-    answer.text += "\nIn 16 bits this model is wrong, with or without vknorm. Try --dtype f32.\n";
+  if (!findings.diagnosis.empty()) answer.text += "\n" + findings.diagnosis;
+  if (is_wrong(findings.columns.back(), request)) answer.exit_status = kWrongResult;
   return answer;
 }
 
@@ -205,6 +209,7 @@ Result<Answer> report_gain(const ModelFiles& files, const Request& request, cons
   std::string inputs;
   for (const std::string& input : files.inputs) inputs += (inputs.empty() ? "" : " ") + input;
   return Answer{
+      .exit_status = is_wrong(ours, request) ? kWrongResult : 0,
       .figures = {gain, gpu_gain},
       .text = gains_line(files.name,
                          {fixed(stock.run_ms), fixed(ours.run_ms), fixed(gain), fixed(stock.gpu_ms),

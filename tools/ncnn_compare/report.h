@@ -9,6 +9,7 @@ namespace vknorm::compare {
 /// Exit statuses.
 constexpr int kFailed = 1;
 constexpr int kBadInput = 2;
+constexpr int kWrongResult = 3;
 
 /// What surrounds the answers of the single models.
 struct Format {

@@ -37,9 +37,12 @@ struct Request {
   int runs = 10;       ///< Each time is the median of at least this many inferences,
   double seconds = 0;  ///< and all the timing of a model goes on for at least this long.
 
+  double tolerance = 0.1;  ///< A result with a larger relative error is wrong.
+
   bool with_reference = true;  ///< Computes ncnn's fp32 result on the CPU, and measures errors against it.
   bool with_start_up = false;  ///< Times the load and the first two inferences.
   bool with_plain_plugin = true;
+  bool with_diagnosis = true;  ///< Of a wrong result. It needs the reference.
 };
 
 }  // namespace vknorm::compare
