@@ -1,11 +1,9 @@
 find_package(benchmark REQUIRED)
 find_package(CLI11 REQUIRED)
 
-foreach(program perf_layernorm perf_forward)
-  add_executable(${program} ${program}.cpp)
-  vknorm_warnings(${program})
-  target_link_libraries(${program} PRIVATE vknorm_timing benchmark::benchmark CLI11::CLI11)
-endforeach()
+add_executable(perf_layernorm perf_layernorm.cpp host_time.cpp)
+vknorm_warnings(perf_layernorm)
+target_link_libraries(perf_layernorm PRIVATE vknorm_timing benchmark::benchmark CLI11::CLI11)
 vknorm_cli_sources(perf_layernorm.cpp)
 
 if(TARGET vknorm::ncnn)

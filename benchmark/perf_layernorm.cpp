@@ -12,6 +12,7 @@
 #include <map>
 
 #include "base/errors.h"
+#include "host_time.h"
 #include "trial.h"
 
 namespace vknorm::bench {
@@ -30,6 +31,7 @@ struct Options {
   std::vector<std::string> variants;
   std::vector<std::string> tunings;
   std::vector<std::string> sweeps;
+  bool host_time = false;
 };
 
 class MedianReporter : public benchmark::BenchmarkReporter {
@@ -76,20 +78,24 @@ std::vector<std::string> tunings_to_try(const Options& options) {
   return tunings;
 }
 
-Result<std::list<Workload>> choose_workloads(const Options& options, bool software) {
-  Result<std::vector<SuiteCase>> suite = options.suite.empty() ? standard_suite() : read_suite(options.suite);
-  VKNORM_TRY(suite.status());
-  if (options.suite.empty()) std::ranges::copy(operator_suite(), std::back_inserter(*suite));
-  // A software driver takes longer to compile a case than to run it.
-  const Variant last_usual =
-      software && options.types.empty() && options.cases.empty() ? Variant::plain : Variant::fused;
+Result<std::vector<SuiteCase>> choose_cases(const Options& options) {
+  VKNORM_LET(suite, options.suite.empty() ? standard_suite() : read_suite(options.suite));
+  if (options.suite.empty()) std::ranges::copy(operator_suite(), std::back_inserter(suite));
   for (const std::string& name : options.cases) {
-    if (std::ranges::count(*suite, name, &SuiteCase::name) == 0)
+    if (std::ranges::count(suite, name, &SuiteCase::name) == 0)
       return invalid("the suite has no case '", name, "'");
   }
+  std::erase_if(suite, [&](const SuiteCase& listed) { return !is_chosen(options.cases, listed.name); });
+  return suite;
+}
+
+Result<std::list<Workload>> choose_workloads(const std::vector<SuiteCase>& cases, const Options& options,
+                                             bool software) {
+  // A software driver takes longer to compile a variant than to run it, so by default it gets only the first.
+  const Variant last_usual =
+      software && options.types.empty() && options.cases.empty() ? Variant::plain : Variant::fused;
   std::list<Workload> workloads;
-  for (const SuiteCase& listed : *suite) {
-    if (!is_chosen(options.cases, listed.name)) continue;
+  for (const SuiteCase& listed : cases) {
     const SuiteCase suite_case = software ? shrunk(listed, kSoftwareElements) : listed;
     for (const DType type : kTypes) {
       for (size_t variant = 0; variant < kVariantNames.size(); ++variant) {
@@ -183,7 +189,12 @@ Status run(const Options& options) {
   VKNORM_TRY(device.status());
   const DeviceProfile& profile = (*device)->profile();
   const bool software = profile.kind == DeviceKind::software;
-  Result<std::list<Workload>> workloads = choose_workloads(options, software);
+  VKNORM_LET(cases, choose_cases(options));
+  if (options.host_time) {
+    print_host_times(*device, cases);
+    return {};
+  }
+  Result<std::list<Workload>> workloads = choose_workloads(cases, options, software);
   VKNORM_TRY(workloads.status());
 
   uint64_t side_bytes = 0;
@@ -198,7 +209,9 @@ Status run(const Options& options) {
   std::cout << profile.name << " (" << profile.driver << ")\n";
   if (software) std::cout << "A software driver: the cases are shrunk, and its times say nothing of a GPU.\n";
   Run run(*device, *std::move(arena), tunings.size() > 1, csv);
-  constexpr size_t kBatch = 512;  // Keeps every core compiling, and the table moving.
+  // Trials are compiled in batches: large enough to keep every core busy, and small enough that rows keep
+  // coming.
+  constexpr size_t kBatch = 512;
   std::vector<Trial> trials;
   for (Workload& workload : *workloads) {
     for (const std::string& tuning : tunings) trials.push_back({.workload = &workload, .tuning = tuning});
@@ -236,6 +249,9 @@ int main(int argc, char** argv) try {
   app.add_option("--tuning-file", options.tuning_file, "Start from this file of `vknorm tune`");
   app.add_option("--sweep", options.sweeps,
                  "Values to try for a tuning field: row_quads=1,2,4. Several are combined");
+  app.add_flag("--host-time", options.host_time,
+               "Instead, print the CPU time that one plain f16 call of each case takes to plan")
+      ->excludes("--csv", "--dtype", "--variant", "--tuning", "--sweep");
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

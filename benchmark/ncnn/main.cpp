@@ -9,6 +9,7 @@
 
 #include "base/errors.h"
 #include "ncnn_setup.h"
+#include "operators.h"
 #include "report.h"
 
 namespace vknorm::bench {
@@ -24,22 +25,32 @@ struct Options {
   std::vector<std::string> types = {"f32", "f16"};
   std::optional<int> device;
   bool creation_only = false;
+  bool operators = false;
 };
+
+void apply_filter(const std::string& filter, std::vector<SuiteCase>& cases) {
+  const bool is_name = std::ranges::count(cases, filter, &SuiteCase::name) > 0;
+  std::erase_if(cases, [&](const SuiteCase& c) {
+    return is_name ? c.name != filter : c.name.find(filter) == std::string::npos;
+  });
+}
+
+std::vector<DType> chosen_types(const Options& options) {
+  std::vector types = {DType::f32, DType::f16, DType::bf16};
+  std::erase_if(types, [&](DType type) { return std::ranges::count(options.types, to_string(type)) == 0; });
+  return types;
+}
 
 Result<std::vector<SuiteCase>> choose_cases(const Options& options, bool software) {
   Result<std::vector<SuiteCase>> cases =
       options.suite_path.empty() ? standard_suite() : read_suite(options.suite_path);
   if (!cases.ok()) return cases;
-  const bool is_name = std::ranges::count(*cases, options.filter, &SuiteCase::name) > 0;
-  std::erase_if(*cases, [&](const SuiteCase& c) {
-    const bool matches =
-        is_name ? c.name == options.filter : c.name.find(options.filter) != std::string::npos;
-    return c.op >= conformance::Op::fwht || c.variant || !matches;
-  });
+  apply_filter(options.filter, *cases);
+  std::erase_if(*cases, [](const SuiteCase& c) { return c.op >= conformance::Op::fwht || c.variant; });
   if (cases->empty()) return invalid("no norm of the suite has '", options.filter, "' in its name");
   for (SuiteCase& c : *cases) {
     if (software) c = shrunk(c, kSoftwareElements);
-    // The core judges the shape, so that nothing below has to.
+    // The library refuses a shape that makes no sense for the operator, such as groups that do not divide it.
     const Tensor tensor = dense_tensor(DType::f32, c.shape);
     const Layer layer = make_layer({.op = c.op, .groups = c.groups});
     const Result<uint64_t> plan = layer.scratch_bytes({}, {.input = tensor, .output = tensor});
@@ -52,7 +63,24 @@ Result<std::vector<SuiteCase>> choose_cases(const Options& options, bool softwar
   return cases;
 }
 
-Status run(const Options& options) {
+/// Prints rows like those of docs/figures/peers.csv.
+Status run_operators(const Options& options) {
+  VKNORM_LET(device, ncnn_setup::choose_device(options.device));
+  std::vector<SuiteCase> cases = operator_suite();
+  apply_filter(options.filter, cases);
+  if (cases.empty()) return invalid("no operator of the suite has '", options.filter, "' in its name");
+  TestBed bed(device);
+  std::cout << "name,dtype,peer,us\n";
+  for (const SuiteCase& c : cases) {
+    for (const DType type : chosen_types(options)) {
+      VKNORM_LET(us, time_stock_operator(bed, c, type));
+      if (us) std::cout << c.name << ',' << to_string(type) << ",ncnn," << *us << std::endl;
+    }
+  }
+  return {};
+}
+
+Status run_norms(const Options& options) {
   const Result<int> device = ncnn_setup::choose_device(options.device);
   if (!device.ok()) return device.status();
   const ncnn::GpuInfo& info = ncnn::get_gpu_info(*device);
@@ -68,8 +96,7 @@ Status run(const Options& options) {
   // ncnn logs as it goes, so the table waits for the end. An interrupted run keeps its CSV rows.
   std::vector<Row> rows;
   TestBed bed(*device);
-  for (const DType type : {DType::f32, DType::f16, DType::bf16}) {
-    if (std::ranges::count(options.types, to_string(type)) == 0) continue;
+  for (const DType type : chosen_types(options)) {
     for (const SuiteCase& c : *cases) {
       std::cerr << "Measuring " << c.name << " in " << to_string(type) << '\n';
       const Result<Measurements> measurements = measure(bed, NetWorkload(c, type), options.creation_only);
@@ -109,12 +136,16 @@ int main(int argc, char** argv) {
   app.add_flag("--creation-only", options.creation_only,
                "Time no calls, which makes a process for each case quick");
   app.add_option("--csv", options.csv_path, "Also write the figures to this file");
+  app.add_flag("--operators", options.operators,
+               "Instead, time the other operators in stock ncnn, and print CSV")
+      ->excludes("--suite", "--creation-only", "--csv");
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : kBadInput;
   }
-  const vknorm::Status status = vknorm::bench::run(options);
+  const vknorm::Status status =
+      options.operators ? vknorm::bench::run_operators(options) : vknorm::bench::run_norms(options);
   if (status.ok()) return 0;
   std::cerr << "perf_ncnn: " << status.message() << '\n';
   return status.code() == vknorm::StatusCode::device_failure ? kFailed : kBadInput;

@@ -30,7 +30,7 @@ class Side {
         workload_(workload),
         input_(input),
         plugin_(plugin),
-        // Long enough to dwarf the jitter of a submission, and on a software driver no longer than that.
+        // The chain must take far longer than submissions vary. On a software driver, 8 layers do.
         extra_layers_(static_cast<int>(std::clamp<int64_t>((int64_t{1} << 30) / workload.elements(), 8,
                                                            ncnn_setup::is_software(bed.info()) ? 8 : 256))),
         weights_(workload.weight_file(kShortChain + extra_layers_)) {}
@@ -45,7 +45,7 @@ class Side {
 
   Status prepare() {
     VKNORM_TRY(load(chain_, kShortChain + extra_layers_, weights_));
-    // From the second run on, a layer has the kernel that it keeps.
+    // The plugin may switch to a faster kernel after a layer's first run, so that run is not timed.
     VKNORM_TRY(bed_.run(chain_, input_, kShortChain + extra_layers_).status());
     return check_first_layer();
   }
@@ -120,12 +120,12 @@ Result<Measurements> measure(TestBed& bed, const NetWorkload& workload, bool cre
   // So that neither side pays for starting the compilers, or for waking the GPU.
   VKNORM_TRY(creation_only ? bed.wake() : bed.raise_clock());
 
-  Side plugin(bed, workload, *input, true);
+  Side plugin(bed, workload, *input, /*plugin=*/true);
   VKNORM_TRY(plugin.measure_creation());
   // The stock layers launch a workgroup for each channel along Z, whatever the device's limit.
   std::optional<Side> stock;
   if (workload.packed_channels() <= bed.info().max_workgroup_count_z()) {
-    VKNORM_TRY(stock.emplace(bed, workload, *input, false).measure_creation());
+    VKNORM_TRY(stock.emplace(bed, workload, *input, /*plugin=*/false).measure_creation());
     VKNORM_TRY(stock->prepare());
   }
   VKNORM_TRY(plugin.prepare());

@@ -10,11 +10,13 @@
 namespace vknorm::bench {
 
 struct Measurement {
-  double us = 0;             ///< Of one call: a long chain less a short one, over the difference in length.
-  double record_us = 0;      ///< The part of that which the host spends recording.
-  double create_ms = 0;      ///< Loading a model of one layer, and what its first run takes beyond its third.
-  double second_run_ms = 0;  ///< What its second takes beyond that, in which the plugin may fit a kernel.
-  double recreate_ms = 0;    ///< As create_ms, with ncnn's caches emptied but not the driver's.
+  double us = 0;         ///< Of one call: how much longer a chain of layers takes for each further layer.
+  double record_us = 0;  ///< The part of that which the host spends recording.
+  double create_ms =
+      0;  ///< To load a model of one layer, plus how much longer its first run is than its third.
+  double second_run_ms =
+      0;  ///< How much longer its second run is, in which the plugin may compile a faster kernel.
+  double recreate_ms = 0;  ///< As create_ms, with ncnn's caches emptied but not the driver's.
   NetWorkload::Accuracy accuracy;
   uint64_t dispatches = 0;  ///< Of one call; known only for the plugin.
 };

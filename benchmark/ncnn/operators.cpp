@@ -1,14 +1,11 @@
-// Times benchmark/operators.csv in stock ncnn, each case as the layers that a converter would write for it.
-// Prints CSV. It leaves out what ncnn cannot say: an FWHT, and GRN with channels last on a batch.
+#include "operators.h"
+
 #include <algorithm>
-#include <iostream>
 #include <regex>
 
 #include "base/errors.h"
 #include "blobs.h"
 #include "ncnn_setup.h"
-#include "suite.h"
-#include "test_bed.h"
 
 namespace vknorm::bench {
 namespace {
@@ -99,34 +96,22 @@ Result<double> median_ms(TestBed& bed, const Block& block, const ncnn::VkMat& in
   return times[times.size() / 2];
 }
 
-Status run() {
-  VKNORM_LET(device, ncnn_setup::choose_device(std::nullopt));
-  TestBed bed(device);
-  const bool software = ncnn_setup::is_software(bed.info());
-  std::cout << "name,dtype,peer,us\n";
-  for (const SuiteCase& listed : operator_suite()) {
-    const std::optional<Block> block = block_of(software ? shrunk(listed, 1 << 14) : listed);
-    if (!block) continue;
-    for (const DType type : {DType::f32, DType::f16}) {
-      bed.begin_case(type);
-      ncnn::Mat blob = blobs::create_blob({block->blob, type, blobs::natural_pack(block->blob)});
-      std::fill_n(static_cast<char*>(blob.data), blob.total() * blob.elemsize, 0x3c);
-      VKNORM_LET(input, bed.upload(blob));
-      const int further = software || element_count(block->blob) > 8'000'000 ? 4 : 32;
-      VKNORM_LET(few, median_ms(bed, *block, input, 2));
-      VKNORM_LET(many, median_ms(bed, *block, input, 2 + further));
-      std::cout << listed.name << ',' << to_string(type) << ",ncnn," << 1000 * (many - few) / further
-                << std::endl;
-    }
-  }
-  return {};
-}
-
 }  // namespace
-}  // namespace vknorm::bench
 
-int main() {
-  const vknorm::Status status = vknorm::bench::run();
-  if (!status.ok()) std::cerr << "perf_ncnn_operators: " << status.message() << '\n';
-  return status.ok() ? 0 : 1;
+Result<std::optional<double>> time_stock_operator(TestBed& bed, const SuiteCase& suite_case, DType type) {
+  const bool software = ncnn_setup::is_software(bed.info());
+  const std::optional<Block> block = block_of(software ? shrunk(suite_case, 1 << 14) : suite_case);
+  if (!block) return std::optional<double>();
+  bed.begin_case(type);
+  ncnn::Mat blob = blobs::create_blob({block->blob, type, blobs::natural_pack(block->blob)});
+  constexpr char kOrdinaryByte = 0x3c;  // Repeated, it is a number between 0.01 and 1.1 in every type.
+  std::fill_n(static_cast<char*>(blob.data), blob.total() * blob.elemsize, kOrdinaryByte);
+  VKNORM_LET(input, bed.upload(blob));
+  // The difference between a long chain and a short one leaves out what a submission costs.
+  const int extra_repeats = software || element_count(block->blob) > 8'000'000 ? 4 : 32;
+  VKNORM_LET(short_ms, median_ms(bed, *block, input, 2));
+  VKNORM_LET(long_ms, median_ms(bed, *block, input, 2 + extra_repeats));
+  return std::optional(1000 * (long_ms - short_ms) / extra_repeats);
 }
+
+}  // namespace vknorm::bench

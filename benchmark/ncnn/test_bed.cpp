@@ -93,7 +93,7 @@ Status TestBed::load_pulse() {
   pulse_.load_model(reinterpret_cast<const unsigned char*>(&kNoWeights));
   pulse_input_.create(1, sizeof(float[4]), 4, &pulse_memory_);
   const bool discrete = info().physicalDeviceProperties().deviceType == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU;
-  load_input_.create(discrete ? 1 << 23 : 1 << 16, sizeof(float[4]), 4, &pulse_memory_);
+  large_input_.create(discrete ? 1 << 23 : 1 << 16, sizeof(float[4]), 4, &pulse_memory_);
   return {};
 }
 
@@ -129,14 +129,14 @@ Result<Timing> TestBed::empty_layer_cost() {
 }
 
 Status TestBed::raise_clock() {
-  // The first call takes all of its time, to learn what the full clock is.
+  // The first call goes on until its deadline, to learn how fast the pulse is at the full clock.
   const bool learning = pulse_.layers().empty() && !ncnn_setup::is_software(info());
   VKNORM_TRY(wake());
   const double deadline = ncnn::get_current_time() + kClockDeadlineMs;
   while (ncnn::get_current_time() < deadline) {
     const Result<bool> full = is_at_full_clock();
     if (!full.ok() || (*full && !learning)) return full.status();
-    for (int round = 0; round < 4; ++round) VKNORM_TRY(run(pulse_, load_input_, kPulseLayers).status());
+    for (int round = 0; round < 4; ++round) VKNORM_TRY(run(pulse_, large_input_, kPulseLayers).status());
   }
   if (learning) return {};
   std::cerr << "The GPU no longer reaches its earlier clock, so the times from here on are longer\n";

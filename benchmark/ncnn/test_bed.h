@@ -44,8 +44,11 @@ class TestBed {
   /// What ncnn takes for a layer that does next to nothing: a ReLU of four numbers.
   Result<Timing> empty_layer_cost();
 
-  /// A driver slows a GPU that idles while the host compiles or checks, and takes a while to speed it up.
+  /// A driver slows a GPU that idles while the host compiles or checks. This keeps it busy until it is fast
+  /// again.
   Status raise_clock();
+
+  /// Whether the pulse takes at most 10% longer than it ever has.
   Result<bool> is_at_full_clock();
 
  private:
@@ -58,9 +61,9 @@ class TestBed {
   ncnn::PipelineCache pipelines_;
   ncnn::Option opt_;
 
-  ncnn::Net pulse_;  ///< Tiny dispatches, whose time follows the GPU's clock.
+  ncnn::Net pulse_;  ///< A chain of tiny ReLUs. Its time shows how fast the GPU's clock is running.
   ncnn::VkMat pulse_input_;
-  ncnn::VkMat load_input_;  ///< With this, the same layers keep the GPU busy, which is what raises its clock.
+  ncnn::VkMat large_input_;  ///< On this, the same chain keeps the GPU busy, which raises its clock.
   double best_pulse_ms_ = 0;
 };
 

@@ -1,10 +1,6 @@
-// The CPU time of a warm Layer::forward in the core: checks, planning and the pipeline's lookup.
+#include "host_time.h"
 
 #include <benchmark/benchmark.h>
-
-#include <iostream>
-
-#include "workload.h"
 
 namespace vknorm::bench {
 namespace {
@@ -21,12 +17,14 @@ class IdleRecorder : public Recorder {
   Backend& backend_;
 };
 
-/// With `changing`, no call has the row count of the one before.
+/// The calls take turns among this many row counts. With three, no call finds its plan in the layer's cache.
 void time_forward(benchmark::State& state, const std::shared_ptr<Device>& device, const SuiteCase& suite_case,
-                  bool changing) {
-  const Result<Layer> layer = Workload::make(suite_case, DType::f16, Variant::plain)->make_layer(device);
+                  size_t row_counts) {
+  const auto workload = Workload::make(suite_case, DType::f16, Variant::plain);
+  if (!workload) return state.SkipWithError("it has no plain variant");
+  const Result<Layer> layer = workload->make_layer(device);
   constexpr uint64_t kRoom = uint64_t{1} << 40;
-  std::vector<Operands> calls(changing ? 3 : 1);
+  std::vector<Operands> calls(row_counts);
   Dims shape = suite_case.shape;
   for (Operands& call : calls) {
     call.input = dense_tensor(DType::f16, shape, {.handle = 1, .size = kRoom});
@@ -43,22 +41,18 @@ void time_forward(benchmark::State& state, const std::shared_ptr<Device>& device
 }
 
 }  // namespace
-}  // namespace vknorm::bench
 
-int main(int argc, char** argv) {
-  benchmark::Initialize(&argc, argv);
-  const auto device = vknorm::open_device();
-  if (!device.ok()) {
-    std::cerr << "perf_forward: " << device.status().message() << '\n';
-    return 1;
-  }
-  for (const vknorm::bench::SuiteCase& suite_case : vknorm::bench::standard_suite()) {
-    for (const bool changing : {false, true}) {
-      const std::string name = suite_case.name + (changing ? "/changing" : "/same");
-      // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): the library owns what is registered.
-      benchmark::RegisterBenchmark(name.c_str(), vknorm::bench::time_forward, *device, suite_case, changing);
-    }
+void print_host_times(const std::shared_ptr<Device>& device, const std::vector<SuiteCase>& cases) {
+  for (const SuiteCase& suite_case : cases) {
+    // NOLINTBEGIN(clang-analyzer-cplusplus.NewDeleteLeaks): the library owns what is registered.
+    benchmark::RegisterBenchmark((suite_case.name + "/same").c_str(), time_forward, device, suite_case,
+                                 size_t{1});
+    benchmark::RegisterBenchmark((suite_case.name + "/changing").c_str(), time_forward, device, suite_case,
+                                 size_t{3});
+    // NOLINTEND(clang-analyzer-cplusplus.NewDeleteLeaks)
   }
   benchmark::RunSpecifiedBenchmarks();
   benchmark::ClearRegisteredBenchmarks();
 }
+
+}  // namespace vknorm::bench
