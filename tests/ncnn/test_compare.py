@@ -260,10 +260,16 @@ def test_decoder_attends_to_the_same_cached_tokens_in_every_inference():
         "y": weights / weights.sum(-1, keepdims=True) @ tokens,
     }.items():
         np.save(name, values)
-    _, rows = figures(
-        "m.param --input x.npy --input kv_cache=past.npy --expect y.npy --dtype f32 --no-reference"
-    )
-    assert [float(row["max_error_expected"]) < 1e-5 for row in rows.values()] == [True] * 3
+    _, rows = figures("m.param --input x.npy --input kv_cache=past.npy --expect y.npy --dtype f32")
+    for row in rows.values():
+        assert max(float(row["max_error"]), float(row["max_error_expected"])) < 1e-5
+
+
+def test_without_the_reference_the_result_is_measured_against_stock():
+    done = compare("m.param m.bin --input x.npy --input r.npy --runs 1 --no-reference")
+    assert "on the CPU" not in done.stderr
+    stock, _, fused = re.search("relative error against stock(.*)", done.stdout)[1].split()
+    assert float(stock) == 0 < float(fused) < 2e-3
 
 
 def test_empty_output_is_measured():

@@ -58,6 +58,10 @@ Result<std::unique_ptr<LoadedNet>> LoadedNet::reference(const Model& model, cons
   ncnn::Net& net = loaded->net_;
   net.opt = ncnn_setup::options_for(DType::f32);
   net.opt.num_threads = request.threads;
+  // ncnn's optimized attention keeps a KV cache in a layout of its own, and would misread the one that we
+  // give it.
+  if (std::ranges::any_of(model.inputs, &Input::is_kv_cache))
+    net.register_custom_layer("SDPA", [](void* /*unused*/) { return ncnn::create_layer_naive("SDPA"); });
   VKNORM_TRY(load_graph(net, model.files, Variant::plugin));
   VKNORM_TRY(load_weights(net, model));
   // On packed blobs those norms use a reciprocal root that is good to only 12 bits, which would hide every
