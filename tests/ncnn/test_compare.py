@@ -263,6 +263,8 @@ def test_decoder_attends_to_the_same_cached_tokens_in_every_inference():
     _, rows = figures("m.param --input x.npy --input kv_cache=past.npy --expect y.npy --dtype f32")
     for row in rows.values():
         assert max(float(row["max_error"]), float(row["max_error_expected"])) < 1e-5
+    done = compare("m.param --input x.npy --shape kv_cache=2x5x8 --no-reference", status=1)
+    assert "KV cache must be 4xTOKENSx8, not 2x5x8" in done.stdout
 
 
 def test_without_the_reference_the_result_is_measured_against_stock():

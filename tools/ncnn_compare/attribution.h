@@ -18,7 +18,7 @@ struct Call {
   uint64_t read_bytes = 0;
   uint64_t written_bytes = 0;
 
-  auto operator<=>(const Call& other) const = default;
+  auto operator<=>(const Call& other) const = default;  // NOLINT(modernize-use-nullptr): it misreads <=>.
 };
 
 struct Attribution {

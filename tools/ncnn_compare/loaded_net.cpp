@@ -20,6 +20,14 @@ void set_cache_allocator(auto& extractor, ncnn::VkAllocator* allocator) {
     extractor.set_kvcache_vkallocator(allocator);
 }
 
+/// ncnn does not check this, and would attend to whatever lies behind a cache with too few heads.
+Status check_cache_shape(const ncnn::Mat& given, const ncnn::VkMat& updated) {
+  const int heads = updated.c * updated.elempack;
+  if (given.dims == 3 && given.c == heads && given.w == updated.w) return {};
+  return invalid("this model's KV cache must be ", heads, "xTOKENSx", updated.w, ", not ",
+                 to_string(blobs::shape_of(given)));
+}
+
 Status cannot_run_on_gpu() {
   return invalid("ncnn cannot compute the outputs on the GPU");
 }
@@ -111,6 +119,7 @@ Status LoadedNet::upload_inputs() {
     // The attention layer gives the cache the layout that it has in a running decoder. The tokens that it
     // appends meanwhile are dropped again, so that every inference finds the same ones.
     if (extractor.extract(input.updated_cache, uploaded[index], gpu_->cmd) != 0) return cannot_run_on_gpu();
+    VKNORM_TRY(check_cache_shape(input.values, uploaded[index]));
     uploaded[index].h = input.values.h;
   }
   gpu_->inputs = std::move(uploaded);
