@@ -8,7 +8,8 @@
 //   - A function other than main may return early only on constants. There is no switch.
 //   - Constants are uints, and only their unsigned and logical operations give further constants.
 //   - Local arrays and vectors are indexed by constants. There are no global variables but shared ones.
-//   - Element i of an array of buffers, for a constant i, is the buffer at binding i.
+//   - Element i of an array of buffers, for a constant i, is the buffer at binding i. Unless the array is
+//     `restrict`, it is declared Aliased, which GLSL cannot say: one binding may be used with several types.
 //   - The buffer in set 1 is an array of the kernel's constants. Push constants are uints.
 #pragma once
 

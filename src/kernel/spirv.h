@@ -27,14 +27,16 @@ enum Opcode : uint32_t {
   kIEqual = 170, kINotEqual = 171, kUGreaterThan = 172, kUGreaterThanEqual = 174, kULessThan = 176,
   kULessThanEqual = 178,
   kShiftRightLogical = 194, kShiftLeftLogical = 196, kBitwiseOr = 197, kBitwiseXor = 198, kBitwiseAnd = 199,
-  kNot = 200, kControlBarrier = 224, kMemoryBarrier = 225, kFirstAtomic = 227, kLastAtomic = 242,
+  kNot = 200, kControlBarrier = 224, kMemoryBarrier = 225, kFirstAtomic = 227, kAtomicStore = 228,
+  kLastAtomic = 242,
   kPhi = 245, kLoopMerge = 246, kSelectionMerge = 247, kLabel = 248, kBranch = 249, kBranchConditional = 250,
   kSwitch = 251, kReturn = 253, kReturnValue = 254, kUnreachable = 255,
   kFirstSubgroupOperation = 333, kBallotBitCount = 342, kFirstSubgroupReduction = 349,
   kLastSubgroupReduction = 364,
 };
 enum Decoration : uint32_t {
-  kSpecId = 1, kBlock = 2, kBinding = 33, kDescriptorSet = 34, kOffset = 35, kNoContraction = 42,
+  kSpecId = 1, kBlock = 2, kRestrict = 19, kAliased = 20, kBinding = 33, kDescriptorSet = 34,
+  kOffset = 35, kNoContraction = 42,
 };
 enum StorageClass : uint32_t { kInputClass = 1, kPushConstantClass = 9 };
 enum : uint32_t { kUnrollHint = 1, kLocalSizeMode = 17, kComputeModel = 5, kGlslUMin = 38, kGlslUMax = 41,
@@ -54,8 +56,9 @@ constexpr size_t result_words(Opcode opcode) {
   if (declares_type(opcode) || opcode == kExtInstImport || opcode == kLabel) return 1;
   const bool describes = opcode > kUndef && opcode <= kCapability && opcode != kExtInst;
   const bool steers = opcode >= kLoopMerge && opcode <= kUnreachable;
-  return describes || steers || opcode == kFunctionEnd || opcode == kStore || opcode == kDecorate ||
-                 opcode == kMemberDecorate || opcode == kControlBarrier || opcode == kMemoryBarrier
+  return describes || steers || opcode == kFunctionEnd || opcode == kStore || opcode == kAtomicStore ||
+                 opcode == kDecorate || opcode == kMemberDecorate || opcode == kControlBarrier ||
+                 opcode == kMemoryBarrier
              ? 0
              : 2;
 }

@@ -181,6 +181,8 @@ Id Translator::buffer(uint32_t array, uint32_t binding) {
     if (operands[1] == kBinding) operands[2] = binding;
     code_.annotations.push_back(code_.add(kDecorate, 0, std::move(operands)));
   }
+  if (!decoration(array, kRestrict))
+    code_.annotations.push_back(code_.add(kDecorate, 0, {variable, kAliased}));
   return variable;
 }
 
