@@ -5,7 +5,7 @@
 namespace vknorm::spirv {
 namespace {
 
-/// Integers and booleans only: what floating point gives is for the device to say.
+/// Folds integers and booleans. Floating point is left to the device, which may round it differently.
 std::optional<uint32_t> evaluate(Opcode opcode, uint32_t a, uint32_t b) {
   // clang-format off
   switch (opcode) {
@@ -33,6 +33,7 @@ std::optional<uint32_t> evaluate(Opcode opcode, uint32_t a, uint32_t b) {
   // clang-format on
 }
 
+/// `x op neutral` is x, and `x op absorbing` is that constant.
 struct Identity {
   Opcode opcode;
   bool commutes;
@@ -62,21 +63,21 @@ Id Code::add(Opcode opcode, Id type, Ids operands) {
   return statements_.add({opcode, type, std::move(operands)});
 }
 
-Id& Code::known(Opcode opcode, Id type, const Ids& operands, uint32_t condition) {
-  key_ = {opcode, type, condition};
+Id& Code::cached(Opcode opcode, Id type, const Ids& operands, uint32_t variant) {
+  key_ = {opcode, type, variant};
   for (const Id operand : operands) key_.push_back(operand);
-  return known_[key_];
+  return cache_[key_];
 }
 
 Id Code::declare(Opcode opcode, Id type, Ids operands) {
-  Id& id = known(opcode, type, operands, 0);
+  Id& id = cached(opcode, type, operands, 0);
   return id != 0 ? id : id = add(opcode, type, std::move(operands));
 }
 
 Id Code::place(Id statement) {
   statements_[statement].block = dominators.back();
   statements_[statement].depth = static_cast<uint32_t>(dominators.size() - 1);
-  if (has_effect(statements_[statement].opcode)) ++effects_;
+  if (has_effect(statements_[statement].opcode)) ++effect_count_;
   body.push_back(statement);
   return statement;
 }
@@ -86,7 +87,7 @@ void Code::begin_block(Id label) {
   place(label);
 }
 
-bool Code::is_at_hand(Id value) const {
+bool Code::is_available(Id value) const {
   const Statement& statement = statements_[value];
   if (statement.block == 0)
     return statement.opcode >= kConstantTrue && statement.opcode <= kConstantComposite;
@@ -95,16 +96,17 @@ bool Code::is_at_hand(Id value) const {
 
 Id Code::compute(Opcode opcode, Id type, const Ids& operands, bool precise) {
   if (has_effect(opcode) || opcode >= kFirstSubgroupOperation) {
-    ++impurities;
+    ++impure_count;
     return place(opcode, type, operands);
   }
   if (const Id folded = fold(opcode, type, operands)) return folded;
   const uint32_t storage =
       opcode == kLoad ? statements_[statements_[operands[0]].type].operands[0] : kInputClass;
+  // Built-in inputs and push constants never change. Other memory may, at any store or barrier.
   const bool may_change = storage != kInputClass && storage != kPushConstantClass;
-  impurities += may_change ? 1 : 0;
-  Id& id = known(opcode, type, operands, may_change ? effects_ : precise);
-  if (is_at_hand(id)) return id;
+  impure_count += may_change ? 1 : 0;
+  Id& id = cached(opcode, type, operands, may_change ? effect_count_ : precise);
+  if (is_available(id)) return id;
   const bool may_trap = (opcode == kUDiv || opcode == kUMod) && !bits_of(operands[1]);
   id = place(opcode, type, operands);
   statements_[id].precise = precise;
@@ -116,8 +118,8 @@ Id Code::fold(Opcode opcode, Id type, const Ids& operands) {
   if (opcode == kCompositeExtract || opcode == kCompositeConstruct) return 0;
   if (opcode == kSelect) return fold_select(type, operands);
   if (opcode == kExtInst) {
-    const bool picks = operands[1] == kGlslUMin || operands[1] == kGlslUMax;
-    if (!picks || !bits_of(operands[2]) || !bits_of(operands[3])) return 0;
+    const bool is_min_or_max = operands[1] == kGlslUMin || operands[1] == kGlslUMax;
+    if (!is_min_or_max || !bits_of(operands[2]) || !bits_of(operands[3])) return 0;
     return operands[(bits_of(operands[2]) < bits_of(operands[3])) == (operands[1] == kGlslUMin) ? 2 : 3];
   }
   const Id a = operands.front();
@@ -141,7 +143,7 @@ Id Code::fold(Opcode opcode, Id type, const Ids& operands) {
 Id Code::fold_select(Id type, const Ids& operands) {
   const Id condition = operands[0];
   if (const auto bits = bits_of(condition)) return operands[*bits != 0 ? 1 : 2];
-  // As `a && b` and `a || b` arrive.
+  // `a && b` and `a || b` come here as selects, and become logical operations again.
   const Id if_true = operands[1] == condition ? constant(type, 1) : operands[1];
   const Id if_false = operands[2] == condition ? constant(type, 0) : operands[2];
   if (if_true == if_false) return if_true;
@@ -198,7 +200,7 @@ Id Code::construct(Id type, Ids parts) {
   if (std::ranges::all_of(parts, [&](Id part) { return bits_of(part).has_value(); })) {
     return declare(kConstantComposite, type, std::move(parts));
   }
-  // A vector that was only taken apart and put together again.
+  // If the parts are the lanes of one vector, in their order, the result is that vector.
   Id whole = statements_[parts[0]].opcode == kCompositeExtract ? statements_[parts[0]].operands[0] : 0;
   for (uint32_t index = 0; whole != 0 && index < parts.size(); ++index) {
     const Statement& part = statements_[parts[index]];

@@ -9,7 +9,7 @@ enum class Exchange { shared_memory, arithmetic, shuffle };
 
 const ShaderModule& norm_module(Exchange exchange, bool storage_16bit);
 
-/// Butterflies have no use for subgroup arithmetic, so that selects the shared-memory module.
+/// The transform has no use for subgroup sums, so Exchange::arithmetic gives the shared-memory module.
 const ShaderModule& hadamard_module(Exchange exchange, bool storage_16bit);
 
 /// For `arithmetic` or `shuffle`.

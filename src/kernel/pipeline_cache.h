@@ -11,7 +11,8 @@
 
 namespace vknorm {
 
-/// What a backend makes of each kernel, made on first use. Entries never move. Thread-safe.
+/// Holds a backend's pipeline, or SPIR-V, for each kernel that has been used. Pointers to entries stay valid.
+/// Thread-safe.
 template <typename Compiled>
 class PipelineCache {
  public:

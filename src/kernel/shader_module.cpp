@@ -1,12 +1,16 @@
-// The variants of a shader are nearly the same, but one more instruction renumbers all later ids. So a module
-// is stored in two steps, which this file undoes. Every number is a varint (LEB128).
+// Unpacks the shaders that tools/compile_shaders.py has embedded.
 //
-// 1. Each word becomes a number that does not depend on the numbering:
+// A shader's variants are nearly equal, so each is compressed against another, its base. But one more
+// instruction renumbers all later ids, which would hide the likeness. So a module is packed in two steps, and
+// this file undoes both. Every number is a varint (LEB128).
+//
+// 1. Each word becomes a number that does not depend on how the ids are numbered:
 //      0        the next unused id, since ids are numbered in order of appearance
-//      2d       the same as d words earlier
-//      2w + 1   the word w
-// 2. Those bytes are compressed with LZ77, as if they followed the base's. A record is a count, that many
-//    bytes, and then the length of a copy and how far back it starts. It never overlaps its source.
+//      2d       the same as the word d places earlier
+//      2w + 1   the word w itself
+// 2. Those bytes are compressed with LZ77, with the base's bytes as the start of the window. Each record
+//    has a count, that many literal bytes, and then the length of a match and how far back it starts.
+//    A match never overlaps the bytes that it produces.
 #include "kernel/shader_module.h"
 
 #include <algorithm>

@@ -14,7 +14,7 @@ struct ShaderModule {
   const char* name;
   const uint8_t* compressed;
   size_t compressed_size;
-  const ShaderModule* base = nullptr;  ///< A variant of the same shader, from which `compressed` copies.
+  const ShaderModule* base = nullptr;  ///< The variant that this one is compressed against.
   uint32_t spirv_version = 0;
 };
 

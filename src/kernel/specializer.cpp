@@ -1,4 +1,14 @@
-// Follows a module's control flow, in the structured form that glslang emits.
+// The specializer's control flow. It steps through the template as an interpreter would, and hands each
+// ordinary instruction to the Translator, which appends to the output what it cannot work out at once.
+//
+//   A call                        is inlined.
+//   A branch on a constant        is simply taken. That is also what unrolls an [[unroll]] loop.
+//   A branch on a run-time value  is written out. Both arms are followed, and where they meet again,
+//                                 each local variable that they left different becomes a phi.
+//   Any other loop                is written out, with a phi for each local variable that it changes.
+//
+// This relies on glslang's structured control flow: each `if` and each loop names its merge block, in which
+// its paths meet. A `uint32_t` block is a label of the template, and an `Id` belongs to the output.
 #include "kernel/specializer.h"
 
 #include <algorithm>
@@ -9,31 +19,33 @@
 namespace vknorm::spirv {
 namespace {
 
-/// What holds at one point of the code that is being written.
+/// The local variables' values and the dominating blocks, at one point of the output.
 struct State {
   Ids locals;
   Ids dominators;
 };
 
-/// A block that control can reach in more than one way at run time.
-struct Exit {
-  uint32_t block;  ///< The module's label for it,
-  Id label;        ///< and the code's.
+/// A block that several paths lead to: a merge block, or a loop's header or continue block. Each path stops
+/// there and leaves its state. The block itself is written once all have arrived.
+struct JoinPoint {
+  uint32_t block;  ///< Its label in the template.
+  Id label;        ///< Its label in the output.
   std::vector<State> arrivals = {};
 };
 
+/// Makes one value, such as a phi, of those that a local variable has on several paths.
 using Combine = std::function<Id(const Ids& values)>;
 
 class Specializer {
  public:
   Specializer(const Kernel& kernel, std::span<const uint32_t> words)
-      : translator_(kernel, words[kBoundWord], code_), places_(translator_.values.size()) {
+      : translator_(kernel, words[kBoundWord], code_), positions_(translator_.values.size()) {
     for (size_t at = kHeaderWords; at < words.size(); at += words[at] >> 16) {
       const Opcode opcode = opcode_of(words[at]);
       const size_t results = result_words(opcode);
       module_.push_back({opcode, results == 2 ? words[at + 1] : 0, results > 0 ? words[at + results] : 0,
                          words.subspan(at + 1 + results, (words[at] >> 16) - 1 - results)});
-      if (opcode == kFunction || opcode == kLabel) places_[module_.back().result] = module_.size();
+      if (opcode == kFunction || opcode == kLabel) positions_[module_.back().result] = module_.size();
     }
     code_.begin_block(new_label());
     for (size_t at = 0; module_[at].opcode != kFunction; ++at) translator_.declare(module_[at]);
@@ -51,51 +63,53 @@ class Specializer {
     code_.dominators = state.dominators;
   }
 
-  /// `operands` are the function and its arguments. Shaders do not recurse, so their ids can be reused.
+  /// Inlines a call, and returns its result. `operands` are the function and its arguments. GLSL has no
+  /// recursion, so each call can overwrite what the function's ids stood for in the one before.
   Id call(std::span<const uint32_t> operands) {
     const size_t callers_locals = translator_.locals.size();
-    const Instruction* at = &module_[places_[operands[0]]];
+    const Instruction* at = &module_[positions_[operands[0]]];
     for (const uint32_t argument : operands.subspan(1))
       translator_.values[at++->result] = translator_.values[argument];
-    // Most calls ask again what a slot's fields or a row's address are.
+    // A pure function's result is reused for equal arguments. Shaders ask for the same address many times.
     const Ids arguments = translator_.contents_of(operands.subspan(1));
-    Id& known = code_.known(kFunctionCall, operands[0], arguments, 0);
-    if (code_.is_at_hand(known)) return known;
-    const size_t impurities = code_.impurities;
+    Id& result = code_.cached(kFunctionCall, operands[0], arguments, 0);
+    if (code_.is_available(result)) return result;
+    const size_t impure_before = code_.impure_count;
     const uint32_t entry = at->result;
     for (; at->opcode != kFunctionEnd; ++at) {
-      if (at->opcode == kVariable || at->opcode == kPhi) places_[at->result] = translator_.allocate(*at);
+      if (at->opcode == kVariable || at->opcode == kPhi) positions_[at->result] = translator_.allocate(*at);
     }
-    callers_exits_.push_back(exits_.size());
+    joins_at_calls_.push_back(open_joins_.size());
     run(entry);
-    callers_exits_.pop_back();
+    joins_at_calls_.pop_back();
     translator_.locals.resize(callers_locals);
-    if (code_.impurities == impurities && translator_.contents_of(operands.subspan(1)) == arguments)
-      known = returned_;
+    if (code_.impure_count == impure_before && translator_.contents_of(operands.subspan(1)) == arguments)
+      result = returned_;
     return returned_;
   }
 
-  /// Until the function returns, or control leaves by an exit.
+  /// Runs from `block` until the function returns, or the path reaches an open join point.
   void run(uint32_t block) {
     while (block != 0) {
-      const Instruction* merge = &module_[places_[block]];
+      const Instruction* merge = &module_[positions_[block]];
       while (merge->opcode < kLoopMerge || merge->opcode > kUnreachable) ++merge;
       const bool stays_a_loop = merge->opcode == kLoopMerge && merge->operands[2] != kUnrollHint;
-      block = stays_a_loop ? run_loop(block, *merge) : run_block(block);
+      block = stays_a_loop ? write_loop(block, *merge) : run_block(block);
     }
   }
 
-  /// This and the next three return the block to go on with, or 0.
+  /// Returns the block to go on with, or 0 where the path ends. So do `jump`, `write_branch`, `write_loop`
+  /// and `write_join`.
   uint32_t run_block(uint32_t block) {
     Ids& values = translator_.values;
     uint32_t merge = 0;
-    for (const Instruction* at = &module_[places_[block]];; ++at) {
+    for (const Instruction* at = &module_[positions_[block]];; ++at) {
       switch (at->opcode) {
         case kVariable:
         case kLoopMerge:
           break;
         case kPhi:
-          values[at->result] = translator_.locals[places_[at->result]];
+          values[at->result] = translator_.locals[positions_[at->result]];
           break;
         case kFunctionCall:
           values[at->result] = call(at->operands);
@@ -108,12 +122,12 @@ class Specializer {
         case kBranchConditional:
           if (const auto taken = code_.bits_of(values[at->operands[0]]))
             return jump(block, at->operands[*taken != 0 ? 1 : 2]);
-          return fork(block, *at, merge);
+          return write_branch(block, *at, merge);
         case kReturn:
         case kReturnValue:
           returned_ = at->opcode == kReturnValue ? values[at->operands[0]] : 0;
-          if (callers_exits_.size() == 1) code_.place(kReturn, 0, {});
-          require(callers_exits_.size() == 1 || exits_.size() == callers_exits_.back(),
+          if (joins_at_calls_.size() == 1) code_.place(kReturn, 0, {});
+          require(joins_at_calls_.size() == 1 || open_joins_.size() == joins_at_calls_.back(),
                   "a return, or a break of an unrolled loop, must depend only on constants");
           return 0;
         default:
@@ -124,75 +138,78 @@ class Specializer {
   }
 
   uint32_t jump(uint32_t from, uint32_t to) {
-    const Exit* exit = take_edge(from, to);
-    if (exit != nullptr) code_.place(kBranch, 0, {exit->label});
-    return exit != nullptr ? 0 : to;
+    const JoinPoint* join = take_edge(from, to);
+    if (join != nullptr) code_.place(kBranch, 0, {join->label});
+    return join != nullptr ? 0 : to;
   }
 
-  /// `merge` is 0 for the condition of a loop.
-  uint32_t fork(uint32_t from, const Instruction& branch, uint32_t merge) {
-    const auto is_exit = [&](uint32_t target) {
-      return std::ranges::count(exits_, target, &Exit::block) > 0;
+  /// For a condition that is known only at run time. `merge` is 0 if it is a loop's, and else the `if`'s
+  /// merge block.
+  uint32_t write_branch(uint32_t from, const Instruction& branch, uint32_t merge) {
+    const auto is_join = [&](uint32_t target) {
+      return std::ranges::count(open_joins_, target, &JoinPoint::block) > 0;
     };
-    require(merge != 0 || std::ranges::any_of(branch.operands.subspan(1, 2), is_exit),
+    require(merge != 0 || std::ranges::any_of(branch.operands.subspan(1, 2), is_join),
             "an unrolled loop's condition must be constant");
     const size_t start = code_.body.size();
     const Id condition = translator_.values[branch.operands[0]];
-    Exit joined = {merge, new_label()};
+    JoinPoint joined = {merge, new_label()};
     if (merge != 0) code_.place(kSelectionMerge, 0, {joined.label, 0});
     const Id placed = code_.place(kBranchConditional, 0, {condition});
     const State before = state();
-    ptrdiff_t own_statements = 2;
-    exits_.push_back(&joined);
+    ptrdiff_t own_statements = 2;  // The merge and the branch. Each arm adds a label and a jump.
+    open_joins_.push_back(&joined);
     for (const uint32_t target : branch.operands.subspan(1, 2)) {
       resume(before);
-      const Exit* exit = take_edge(from, target);
-      code_[placed].operands.push_back(exit != nullptr ? exit->label : new_label());
-      if (exit != nullptr) continue;
+      const JoinPoint* join = take_edge(from, target);
+      code_[placed].operands.push_back(join != nullptr ? join->label : new_label());
+      if (join != nullptr) continue;
       code_.begin_block(code_[placed].operands.back());
       run(target);
       own_statements += 2;
     }
-    exits_.pop_back();
+    open_joins_.pop_back();
     if (merge == 0) return 0;
 
     const Ids arms(code_.body.begin() + static_cast<ptrdiff_t>(start), code_.body.end());
-    const auto is_fixed = [&](Id statement) { return !code_[statement].movable; };
-    if (joined.arrivals.size() != 2 || std::ranges::count_if(arms, is_fixed) != own_statements)
-      return arrive(joined);
-    // The arms only compute, so both can run.
+    const auto must_stay = [&](Id statement) { return !code_[statement].movable; };
+    if (joined.arrivals.size() != 2 || std::ranges::count_if(arms, must_stay) != own_statements)
+      return write_join(joined);
+    // The arms have nothing but harmless arithmetic, so run both without a branch, and select the results.
     code_.body.resize(start);
     resume(before);
     for (const Id statement : arms) {
-      if (!is_fixed(statement)) code_.place(statement);
+      if (!must_stay(statement)) code_.place(statement);
     }
     translator_.locals =
         combine(joined.arrivals, [&](const Ids& values) { return select(condition, values); });
     return merge;
   }
 
-  /// Gives other values to the counters of a for loop, which are the phis that its continue block computes.
+  /// Marks a for loop's counters as changing, which saves `write_loop` a pass. They are the header's phis
+  /// that the continue block, `next`, adds to.
   State with_counters_changed(State state, uint32_t header, uint32_t next) {
-    for (const Instruction* phi = &module_[places_[header]]; phi->opcode == kPhi; ++phi) {
-      for (const Instruction* at = &module_[places_[next]]; at->opcode != kBranch; ++at) {
+    for (const Instruction* phi = &module_[positions_[header]]; phi->opcode == kPhi; ++phi) {
+      for (const Instruction* at = &module_[positions_[next]]; at->opcode != kBranch; ++at) {
         if (at->opcode == kIAdd && std::ranges::count(phi->operands, at->result) > 0)
-          state.locals[places_[phi->result]] = code_.add(kUndef, translator_.values[phi->type], {});
+          state.locals[positions_[phi->result]] = code_.add(kUndef, translator_.values[phi->type], {});
       }
     }
     return state;
   }
 
-  /// Writes the loop as if only its counter changed, and then again with a phi for each local that did.
-  uint32_t run_loop(uint32_t header, const Instruction& merge) {
+  /// A local variable that the loop changes needs a phi in its header, but only writing the body shows which
+  /// those are. So this starts with phis for the counters, and writes the loop again while it finds more.
+  uint32_t write_loop(uint32_t header, const Instruction& merge) {
     const size_t start = code_.body.size();
     const State entry = state();
     State changed = with_counters_changed(entry, header, merge.operands[1]);
     while (true) {
-      Exit again = {header, new_label()};
-      Exit next = {merge.operands[1], new_label()};
-      Exit done = {merge.operands[0], new_label()};
-      code_.place(kBranch, 0, {again.label});
-      code_.begin_block(again.label);
+      JoinPoint back_edge = {header, new_label()};
+      JoinPoint next = {merge.operands[1], new_label()};
+      JoinPoint done = {merge.operands[0], new_label()};
+      code_.place(kBranch, 0, {back_edge.label});
+      code_.begin_block(back_edge.label);
       translator_.locals = combine({entry, changed}, [&](const Ids& values) {
         return code_.place(kPhi, code_[values[0]].type, {values[0], entry.dominators.back()});
       });
@@ -201,59 +218,63 @@ class Specializer {
       code_.place(kLoopMerge, 0, {done.label, next.label, merge.operands[2]});
       code_.place(kBranch, 0, {first});
       code_.begin_block(first);
-      exits_.insert(exits_.end(), {&again, &done, &next});
+      open_joins_.insert(open_joins_.end(), {&back_edge, &done, &next});
       run(run_block(header));
-      exits_.pop_back();
-      // A loop keeps its way back even if that is never taken.
+      open_joins_.pop_back();
+      // SPIR-V requires a loop's back edge, even if the body always breaks.
       if (next.arrivals.empty()) next.arrivals.push_back(top);
-      run(arrive(next));
-      exits_.resize(exits_.size() - 2);
+      run(write_join(next));
+      open_joins_.resize(open_joins_.size() - 2);
 
+      // The values are a local's before the loop, at its top, and on the back edge. Where the first two are
+      // equal it has no phi yet, and needs one. Otherwise its phi now gets the back edge's value.
       bool settled = true;
-      changed.locals = combine({entry, top, again.arrivals[0]}, [&](const Ids& values) {
+      changed.locals = combine({entry, top, back_edge.arrivals[0]}, [&](const Ids& values) {
         if (values[1] == values[0]) {
           settled = false;
           return values[2];
         }
         code_[values[1]].operands.insert(code_[values[1]].operands.end(),
-                                         {values[2], again.arrivals[0].dominators.back()});
+                                         {values[2], back_edge.arrivals[0].dominators.back()});
         return values[1];
       });
-      if (settled) return arrive(done);
+      if (settled) return write_join(done);
       code_.body.resize(start);
       resume(entry);
     }
   }
 
-  /// Sets the phis of `to`. If that is an exit, notes the arrival.
-  const Exit* take_edge(uint32_t from, uint32_t to) {
-    for (const Instruction* phi = &module_[places_[to]]; phi->opcode == kPhi; ++phi) {
+  /// Gives the phis of `to` their values for this edge. If `to` is an open join point, adds this path's state
+  /// to it and returns it.
+  const JoinPoint* take_edge(uint32_t from, uint32_t to) {
+    for (const Instruction* phi = &module_[positions_[to]]; phi->opcode == kPhi; ++phi) {
       const uint32_t value = *(std::ranges::find(phi->operands, from) - 1);
-      translator_.locals[places_[phi->result]] = translator_.values[value];
+      translator_.locals[positions_[phi->result]] = translator_.values[value];
     }
-    const auto exit = std::ranges::find(exits_, to, &Exit::block);
-    if (exit == exits_.end()) return nullptr;
-    (*exit)->arrivals.push_back(state());
-    return *exit;
+    const auto join = std::ranges::find(open_joins_, to, &JoinPoint::block);
+    if (join == open_joins_.end()) return nullptr;
+    (*join)->arrivals.push_back(state());
+    return *join;
   }
 
-  uint32_t arrive(const Exit& exit) {
+  /// Begins the join point's block, with a phi for each local variable on which its paths differ.
+  uint32_t write_join(const JoinPoint& join) {
     Ids& common = code_.dominators;
-    if (!exit.arrivals.empty()) common = exit.arrivals[0].dominators;
-    for (const State& other : exit.arrivals)
+    if (!join.arrivals.empty()) common = join.arrivals[0].dominators;
+    for (const State& other : join.arrivals)
       common.erase(std::ranges::mismatch(common, other.dominators).in1, common.end());
-    code_.begin_block(exit.label);
-    if (exit.arrivals.empty()) {
+    code_.begin_block(join.label);
+    if (join.arrivals.empty()) {
       code_.place(kUnreachable, 0, {});
       return 0;
     }
-    translator_.locals = combine(exit.arrivals, [&](const Ids& values) {
+    translator_.locals = combine(join.arrivals, [&](const Ids& values) {
       Ids operands;
       for (size_t way = 0; way < values.size(); ++way)
-        operands.insert(operands.end(), {values[way], exit.arrivals[way].dominators.back()});
+        operands.insert(operands.end(), {values[way], join.arrivals[way].dominators.back()});
       return code_.place(kPhi, code_[values[0]].type, std::move(operands));
     });
-    return exit.block;
+    return join.block;
   }
 
   Id select(Id condition, const Ids& values) {
@@ -266,7 +287,8 @@ class Specializer {
     return code_.compute(kSelect, type, {condition, values[0], values[1]});
   }
 
-  /// The states' locals, with what `differing` gives for each scalar or vector that is not the same in all.
+  /// Merges the states' local variables. Structs and arrays are merged member by member, and each scalar or
+  /// vector on which the states differ becomes what `differing` returns.
   Ids combine(const std::vector<State>& states, const Combine& differing) {
     std::vector<Ids> lists;
     for (const State& state : states) lists.push_back(state.locals);
@@ -294,10 +316,11 @@ class Specializer {
   Code code_;
   Translator translator_;
   std::vector<Instruction> module_;
-  /// By id: in `module_`, what follows a function's or a block's first instruction; in the locals, a phi's.
-  std::vector<size_t> places_;
-  std::vector<Exit*> exits_;
-  std::vector<size_t> callers_exits_;  ///< For each running call, how many exits there were before it.
+  /// By the template's id. For a function or a block: the index in `module_` after its first instruction. For
+  /// a phi: its index among the local variables.
+  std::vector<size_t> positions_;
+  std::vector<JoinPoint*> open_joins_;  ///< Of the branches and loops that are being written.
+  std::vector<size_t> joins_at_calls_;  ///< For each call in progress, how many were open at its start.
   Id returned_ = 0;
 };
 

@@ -1,4 +1,5 @@
-// What the specializer needs of the SPIR-V specification.
+// The numbers that the specializer needs from the SPIR-V specification, which never changes them. They are
+// not taken from SPIRV-Headers, since every program that builds vknorm would then need that package.
 #pragma once
 
 #include <cstddef>
@@ -6,7 +7,7 @@
 
 namespace vknorm::spirv {
 
-constexpr size_t kBoundWord = 3;
+constexpr size_t kBoundWord = 3;  ///< This word of the header is greater than every id.
 constexpr size_t kHeaderWords = 5;
 
 // clang-format off
@@ -51,16 +52,15 @@ constexpr bool declares_type(Opcode opcode) {
   return opcode >= kTypeVoid && opcode <= kTypeFunction;
 }
 
-/// How many words of result, its type and then its id, an instruction has before its operands.
+/// How many words precede the operands: 2 for a result's type and id, 1 for only an id, or none.
 constexpr size_t result_words(Opcode opcode) {
   if (declares_type(opcode) || opcode == kExtInstImport || opcode == kLabel) return 1;
-  const bool describes = opcode > kUndef && opcode <= kCapability && opcode != kExtInst;
-  const bool steers = opcode >= kLoopMerge && opcode <= kUnreachable;
-  return describes || steers || opcode == kFunctionEnd || opcode == kStore || opcode == kAtomicStore ||
-                 opcode == kDecorate || opcode == kMemberDecorate || opcode == kControlBarrier ||
-                 opcode == kMemoryBarrier
-             ? 0
-             : 2;
+  const bool is_metadata = opcode > kUndef && opcode <= kCapability && opcode != kExtInst;
+  const bool is_control_flow = (opcode >= kLoopMerge && opcode <= kUnreachable) || opcode == kFunctionEnd;
+  const bool is_decoration = opcode == kDecorate || opcode == kMemberDecorate;
+  const bool is_store = opcode == kStore || opcode == kAtomicStore;
+  const bool is_barrier = opcode == kControlBarrier || opcode == kMemoryBarrier;
+  return is_metadata || is_control_flow || is_decoration || is_store || is_barrier ? 0 : 2;
 }
 
 /// Whether an operand is a number or text, and not an id.

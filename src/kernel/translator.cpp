@@ -8,7 +8,8 @@
 namespace vknorm::spirv {
 namespace {
 
-/// A pointer to a local. Its operands are an index into `locals`, and then the path within that value.
+/// A made-up opcode for a pointer into a local variable. Its operands are the variable's index in `locals`,
+/// and then the indices that lead to a member or an element of it.
 constexpr auto kLocalPointer = static_cast<Opcode>(0);
 
 uint32_t constant_index(std::optional<uint32_t> bits) {
@@ -16,7 +17,7 @@ uint32_t constant_index(std::optional<uint32_t> bits) {
   return bits.value_or(0);
 }
 
-bool rounds(const Instruction& instruction) {
+bool can_round(const Instruction& instruction) {
   const Opcode opcode = instruction.opcode;
   return opcode == kFAdd || opcode == kFSub || opcode == kFMul || opcode == kFDiv ||
          opcode == kVectorTimesScalar || (opcode == kExtInst && instruction.operands[1] == kGlslFma);
@@ -74,7 +75,7 @@ void Translator::declare(const Instruction& instruction) {
 size_t Translator::allocate(const Instruction& instruction) {
   Id type = values[instruction.type];
   if (instruction.opcode == kVariable) {
-    // An earlier call of the function has mostly left the same pointer.
+    // Reuse the pointer from the function's previous call, if the variable has the same index again.
     Id& pointer = values[instruction.result];
     if (pointer == 0 || code_[pointer].operands[0] != locals.size())
       pointer = code_.add(kLocalPointer, type, {static_cast<Id>(locals.size())});
@@ -134,8 +135,8 @@ Id Translator::translate(const Instruction& instruction, Id type, const Ids& ope
     case kSpecConstantComposite:
     case kCompositeConstruct:
       for (const Id part : operands) {
-        const bool spreads = !code_.is_aggregate(type) && code_[code_[part].type].opcode == kTypeVector;
-        if (spreads) {
+        // A vector may be built from shorter ones, as in vec4(xy, z, w).
+        if (!code_.is_aggregate(type) && code_[code_[part].type].opcode == kTypeVector) {
           std::ranges::copy(code_.parts_of(part), std::back_inserter(parts));
         } else {
           parts.push_back(part);
@@ -145,7 +146,7 @@ Id Translator::translate(const Instruction& instruction, Id type, const Ids& ope
     default:
       if (opcode == kLoad && code_.bits_of(operands[0])) return operands[0];
       return code_.compute(opcode, type, operands,
-                           precise_[instruction.result] || (kernel_.exact != 0 && rounds(instruction)));
+                           precise_[instruction.result] || (kernel_.exact != 0 && can_round(instruction)));
   }
 }
 
@@ -159,7 +160,7 @@ Id Translator::access(uint32_t base, Id type, Ids chain) {
   if (code_[type].operands[0] == kPushConstantClass) {
     chain = {push_constants(), chain.back()};
   } else if (decoration(base, kDescriptorSet) == 1U) {
-    // The constant stands for the pointer to it.
+    // The table of the kernel's constants. Return the constant itself, and `translate` skips the load.
     return code_.constant(code_[type].operands[1],
                           kernel_.specializations[constant_index(code_.bits_of(chain.back()))]);
   } else if (decoration(base, kBinding) && code_[code_[pointer.type].operands[1]].opcode == kTypeArray) {

@@ -1,5 +1,6 @@
-// Turns a module's instructions into Code, one at a time, with a kernel's constants in place. Local variables
-// exist only here, as the values that they hold.
+// Translates the template's instructions into the output, one at a time, with the kernel's constants
+// filled in. Local variables do not reach the output: a store notes a variable's new value here, and a
+// load looks it up.
 #pragma once
 
 #include <map>
@@ -10,7 +11,7 @@
 
 namespace vknorm::spirv {
 
-/// Of the module as it was compiled, with that module's ids.
+/// An instruction of the template, with the template's ids.
 struct Instruction {
   Opcode opcode;
   uint32_t type;
@@ -18,30 +19,31 @@ struct Instruction {
   std::span<const uint32_t> operands;
 };
 
-/// For the rules in specializer.h, which only a change to the library's own shaders can break.
+/// Aborts unless a rule of specializer.h is kept. Only a change to the library's own shaders can break one.
 void require(bool kept, const char* rule);
 
 class Translator {
  public:
   Translator(const Kernel& kernel, size_t id_bound, Code& code);
 
-  /// For all that comes before the functions.
+  /// For the instructions before the first function: types, constants, decorations and global variables.
   void declare(const Instruction& instruction);
 
-  /// For all inside them but calls and control flow.
+  /// For those inside a function, except calls and control flow.
   void execute(const Instruction& instruction);
 
   /// Gives a variable or a phi a place at the end of `locals`, and returns its index.
   size_t allocate(const Instruction& instruction);
 
-  /// What these ids of the module stand for or, if they point to locals, what those hold.
+  /// The output's value for each of these ids. A pointer to a local variable gives that variable's value.
   Ids contents_of(std::span<const uint32_t> ids);
 
-  Ids values;  ///< What each of the module's ids stands for by now.
-  Ids locals;
+  Ids values;  ///< For each id of the template, its current value in the output.
+  Ids locals;  ///< The current values of the variables and phis of all calls in progress.
 
  private:
-  const Ids& operands_of(const Instruction& instruction);  ///< Until the next call.
+  /// With the output's ids. The next call overwrites the result.
+  const Ids& operands_of(const Instruction& instruction);
   std::optional<uint32_t> decoration(uint32_t target, Decoration which) const;
   Id translate(const Instruction& instruction, Id type, const Ids& operands);
   Id access(uint32_t base, Id type, Ids chain);
@@ -56,7 +58,7 @@ class Translator {
   std::vector<bool> precise_;
   std::map<std::pair<uint32_t, uint32_t>, Id> buffers_;
   Id push_constants_ = 0;
-  Ids operands_;  ///< Reused, since most instructions fold to nothing.
+  Ids operands_;  ///< A member only so that an instruction that folds away allocates nothing.
 };
 
 }  // namespace vknorm::spirv

@@ -1,4 +1,4 @@
-// Code::write: leaves out what no effect needs, and numbers the rest without gaps.
+// Code::write: removes dead code, renumbers what is left, and lays it out in the order that SPIR-V requires.
 #include <algorithm>
 #include <iterator>
 #include <utility>
@@ -16,6 +16,7 @@ std::vector<uint32_t> Code::write(uint32_t version, uint32_t local_size, bool ta
   const Id void_type = declare(kTypeVoid, 0, {});
   const Id function = add(kFunction, void_type, {0, declare(kTypeFunction, 0, {void_type})});
 
+  // Find all that a side effect depends on. `numbers` first marks those with 1, and later has their ids.
   Ids numbers(statements_.size());
   pending.push_back(function);
   std::ranges::copy_if(body, std::back_inserter(pending),
@@ -30,6 +31,7 @@ std::vector<uint32_t> Code::write(uint32_t version, uint32_t local_size, bool ta
       if (!is_literal(statement.opcode, index)) pending.push_back(statement.operands[index]);
     }
   }
+  // The header: the magic number, the version, no generator, the first unused id, and a reserved word.
   std::vector<uint32_t> words = {0x07230203, version, 0, 1, 0};
   for (Id id = 0; id < numbers.size(); ++id) {
     if (numbers[id] != 0 && result_words(statements_[id].opcode) > 0) numbers[id] = words[kBoundWord]++;
@@ -41,6 +43,7 @@ std::vector<uint32_t> Code::write(uint32_t version, uint32_t local_size, bool ta
   };
   const auto put = [&](Id id) {
     const Statement& statement = statements_[id];
+    // An instruction begins with its type and its id, with only its id, or with neither.
     Ids operands = {numbers[statement.type], numbers[id]};
     operands.erase(operands.begin(), operands.end() - static_cast<ptrdiff_t>(result_words(statement.opcode)));
     for (size_t index = 0; index < statement.operands.size(); ++index) {

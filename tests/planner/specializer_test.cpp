@@ -1,5 +1,5 @@
-// What reaches the driver. The device tests show that it is right; these show that it is valid and no more
-// than the kernel needs.
+// The SPIR-V that drivers get. The device tests show that it computes the right results. These show that it
+// is valid, and has no code that its kernel does not need.
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
