@@ -68,6 +68,8 @@ void Translator::declare(const Instruction& instruction) {
     if (opcode <= kCapability) code_.preamble.push_back(statement);
     for (auto [at, end] = decorations_.equal_range(result); at != end; ++at) {
       code_.annotations.push_back(code_.add(at->second.opcode, 0, operands_of(at->second)));
+      if (at->second.opcode == kMemberDecorate && at->second.operands[2] == kRestrict)
+        restrict_blocks_.insert(statement);
     }
   }
 }
@@ -174,7 +176,8 @@ Id Translator::buffer(uint32_t array, uint32_t binding) {
   Id& variable = buffers_[{array, binding}];
   if (variable != 0) return variable;
   const Ids& pointer = code_[code_[values[array]].type].operands;
-  const Id type = code_.declare(kTypePointer, 0, {pointer[0], code_[pointer[1]].operands[0]});
+  const Id block = code_[pointer[1]].operands[0];
+  const Id type = code_.declare(kTypePointer, 0, {pointer[0], block});
   variable = code_.add(kVariable, type, {pointer[0]});
   for (auto [at, end] = decorations_.equal_range(array); at != end; ++at) {
     Ids operands = operands_of(at->second);
@@ -182,7 +185,7 @@ Id Translator::buffer(uint32_t array, uint32_t binding) {
     if (operands[1] == kBinding) operands[2] = binding;
     code_.annotations.push_back(code_.add(kDecorate, 0, std::move(operands)));
   }
-  if (!decoration(array, kRestrict))
+  if (!restrict_blocks_.contains(block))
     code_.annotations.push_back(code_.add(kDecorate, 0, {variable, kAliased}));
   return variable;
 }

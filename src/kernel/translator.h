@@ -4,6 +4,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <span>
 
 #include "kernel/code.h"
@@ -55,6 +56,7 @@ class Translator {
   const Kernel& kernel_;
   Code& code_;
   std::multimap<uint32_t, Instruction> decorations_;
+  std::set<Id> restrict_blocks_;  ///< The types of buffers that are declared `restrict`.
   std::vector<bool> precise_;
   std::map<std::pair<uint32_t, uint32_t>, Id> buffers_;
   Id push_constants_ = 0;
