@@ -16,6 +16,10 @@ macro(vknorm_choose_ncnn)
 endmacro()
 
 function(vknorm_link_plugin_to_ncnn)
+  get_target_property(ncnn_type ncnn TYPE)
+  if(ncnn_type STREQUAL "STATIC_LIBRARY")
+    target_compile_definitions(vknorm_ncnn PRIVATE VKNORM_STATIC_NCNN)
+  endif()
   target_link_libraries(vknorm_ncnn PUBLIC ncnn)
   target_include_directories(vknorm_ncnn PRIVATE ${ncnn_headers})  # An ncnn imported by hand may not name them.
   if(NOT TARGET vknorm::ncnn)

@@ -12,53 +12,62 @@ namespace vknorm {
 
 enum class DeviceKind { discrete_gpu, integrated_gpu, other, software };
 
-/// Launch preferences. They change speed and the last bits of a result, never its accuracy: the planner
-/// clamps each to what the device and the problem allow. A quad is four elements; a team is the threads
-/// that share one row or group. The defaults are the cautious ones for GPUs of no known family.
+/// Launch settings. They change speed and the last bits of a result, never its accuracy: the planner clamps
+/// each to what the device and the problem allow. The defaults are the cautious ones for GPUs of no known
+/// family.
+///
+/// A quad is four elements, and a load is 16 bytes: one quad of f32, or two of 16-bit data. A team is the
+/// threads that share one row or group. A group that is too large for a team is split into tiles, a workgroup
+/// for each.
 struct Tuning {
-  uint32_t workgroup_threads = 128;  ///< Threads of a workgroup that holds several short rows.
-  uint32_t team_threads = 512;       ///< Teams grow past this only to keep a thread at roomy_quads.
-  uint32_t max_team_threads = 512;   ///< The largest team.
-  uint32_t row_quads = 2;            ///< Quads a thread aims for.
-  uint32_t max_loads = 8;          ///< Most loads of 16 bytes a thread holds; more are looped over, or split.
-  uint32_t paired_access = 1;      ///< 1 lets 16-bit data move 16 bytes at a time, 0 only a quad at a time.
-  uint32_t tile_threads = 128;     ///< Threads of a workgroup that holds one tile of a split group.
-  uint32_t tile_loads = 8;         ///< Loads of 16 bytes that each of them holds.
-  uint32_t single_read_tiles = 0;  ///< Workgroups sure to run at once, for groups read once; 0 for never.
-  uint32_t single_read_polls = 256;  ///< Looks for a peer's statistics before computing them in its stead.
-  uint32_t look_ahead_kib = 0;       ///< How far ahead a waiting tile prefetches; 0 for not at all.
-  uint32_t hadamard_threads = 128;   ///< Threads a Hadamard workgroup aims for.
-  uint32_t hadamard_loads = 2;       ///< Loads each of them aims for.
-  uint32_t hadamard_max_quads = 16;  ///< Most quads each may hold; longer rows take halves or passes.
-  uint32_t hadamard_shuffles = 5;    ///< Most butterfly stages done by subgroup shuffles.
+  /// The size of a workgroup that takes several short rows. Try 64 to 256.
+  uint32_t workgroup_threads = 128;
+  /// The preferred size of a team for a long row. Lower it where barriers are slow.
+  uint32_t team_threads = 512;
+  /// The largest team. Lower it if large workgroups leave their threads too few registers.
+  uint32_t max_team_threads = 512;
+  /// The quads that a thread aims for. More suit large tensors and fast memory, and fewer suit small tensors.
+  uint32_t row_quads = 2;
+  /// The most loads that a thread keeps in registers. Lower it if kernels spill or compile slowly.
+  uint32_t max_loads = 8;
+  /// 1 moves 16-bit data 16 bytes at a time. 0 moves 8, which compiles faster.
+  uint32_t paired_access = 1;
+  /// The size of a workgroup that takes one tile of a split group.
+  uint32_t tile_threads = 128;
+  /// The loads that each of its threads keeps in registers.
+  uint32_t tile_loads = 8;
+  /// How many workgroups surely run at once, such as one for each compute unit. A group with up to this many
+  /// tiles is read once and not twice. 0 turns that off.
+  uint32_t single_read_tiles = 0;
+  /// How often such a tile looks for the others' statistics before it leaves its work to the last of them.
+  uint32_t single_read_polls = 256;
+  /// A tensor of up to this size stays in the GPU's cache with its output, so it is planned for few
+  /// dispatches and not for wide accesses. A tile that waits also prefetches this far ahead. 0 turns both
+  /// off.
+  uint32_t cached_kib = 0;
 
-  // These were found on an H100, and serve every device until another is measured.
-  uint32_t line_bytes = 128;         ///< Of a cache line, which has four sectors.
-  uint32_t roomy_quads = 8;          ///< Up to here, a longer row gets more quads a thread, not more threads.
-  uint32_t narrow_row_percent = 63;  ///< Of max_loads, for 16-bit rows, which have more arithmetic to a byte.
-  uint32_t busy_row_percent = 75;    ///< Likewise for rows with unaligned ends, or with a 16-bit residual.
-  uint32_t interleaved_split_size = 2048;  ///< Rows that lie side by side may be split from this length on.
-  uint32_t narrow_group_size = 8192;  ///< Up to here, a group is held whole even through narrow accesses.
-  uint32_t touched_weights = 8192;    ///< Most weights that a team prefetches; 0 for none.
-  uint32_t merged_partials = 4;       ///< Most partials that each thread of a tile merges; more get a pass.
-  uint32_t exchange_cost_percent = 250;   ///< Of a shuffle: what an exchange through shared memory costs.
-  uint32_t exchanged_quad_bytes = 16384;  ///< Most shared memory that a norm spends on quicker exchanges.
-  uint32_t hadamard_paired_size = 32768;  ///< From this length on, 16-bit rows move 16 bytes at a time.
-  uint32_t hadamard_held_order = 0;       ///< Up to this order, a thread multiplies by the factor alone.
-  uint32_t hadamard_halved_quads = 0;  ///< Most quads a thread may hold to do a row by halves; 0 for never.
-  uint32_t lone_group_kib = 48;        ///< What idle processors must take off a team for a split to pay.
-  uint32_t sealed_kib = 0;             ///< Smaller tensors clear no scratch. It needs NVIDIA's fences.
-  uint32_t cached_kib = 0;             ///< A tensor that stays in the cache, with its output.
+  /// The most quads that a thread loops over, where a row exceeds max_loads. Longer rows are split. 0 never
+  /// loops.
+  uint32_t looped_quads = 32;
+  /// The loads in each turn of such a loop. More hide latency, and fewer compile faster.
+  uint32_t lap_loads = 4;
+  /// 1 keeps kernels small, for slow compilers: one copy of a reduction's code, and no prefetch of weights.
+  uint32_t rolled_rounds = 0;
+  /// The subgroup operations that are worth using: 0 for none, 1 for sums, and 2 for shuffles too.
+  uint32_t subgroup_ops = 2;
+  /// How many kernels a layer may compile for particular group sizes, up to 16. Further sizes share a general
+  /// kernel, which gives the same bits more slowly.
+  uint32_t fitted_kernels = 3;
 
-  // These keep kernels small, where registers are few or compilers slow.
-  uint32_t looped_quads = 32;  ///< Most quads a thread loops over, where it cannot hold them; 0 for no loops.
-  uint32_t lap_loads = 4;      ///< Loads in each lap of such a loop.
-  uint32_t rolled_rounds = 0;  ///< 1 keeps one copy of a reduction's code, and 0 a second, quicker one.
-  uint32_t subgroup_ops = 2;   ///< Those worth using: 0 for none, 1 for sums, and 2 for shuffles too.
-
-  // These choose between a kernel fitted to a group's size and a general one: slower, but with the same bits.
-  uint32_t fitted_kernels = 3;  ///< Of one layer, up to 16; sizes that would need more run general ones.
-  uint32_t deferred_quads = 0;  ///< Fitted kernels with more are slow to compile; 0 for none.
+  /// The most quads that a thread keeps in registers during an FWHT. Longer rows take several passes.
+  uint32_t hadamard_max_quads = 16;
+  /// The same for an FWHT that saves a pass by reading each row twice. 0 never does that.
+  uint32_t hadamard_halved_quads = 0;
+  /// The most stages of an FWHT that use subgroup shuffles. The rest go through shared memory.
+  uint32_t hadamard_shuffles = 5;
+  /// Up to this order (12, 20 or 28), a thread keeps that many quads and does the dense factor alone. That is
+  /// twice as fast where it has the registers.
+  uint32_t hadamard_held_order = 0;
 };
 
 /// All that the planner knows of a device. The defaults are the least that Vulkan guarantees. A caller may
@@ -92,14 +101,19 @@ struct DeviceProfile {
 
   Tuning tuning;
 
-  /// No recorded call runs twice, so a size can start on a general kernel and later get a fitted one.
+  /// The host records each inference anew, as ncnn does, with other layers between ours. A size can then
+  /// start on a general kernel and later get a fitted one, and small kernels are the fastest.
   bool records_each_run = false;
+
+  /// NVIDIA's multiprocessors or AMD's compute units; 0 where the driver does not report them.
+  uint32_t compute_units = 0;
 };
 
 /// The tuning for the device's family, or the cautious one. Only NVIDIA's comes from timings.
 VKNORM_API Tuning default_tuning(const DeviceProfile& profile);
 
-/// `base` with the fields changed that `text` names, as in "row_quads=4,tile_threads=256".
+/// `base` with the fields changed that `text` names, as in "row_quads=4,tile_threads=256". Fields that
+/// earlier releases had are ignored.
 VKNORM_API Result<Tuning> parse_tuning(std::string_view text, const Tuning& base);
 
 /// Every field, in the form that parse_tuning reads.

@@ -63,7 +63,7 @@ Tuning base_tuning(const DeviceProfile& profile, BaseTuning base) {
   if (base == BaseTuning::phone) return default_tuning({.vendor_id = vendor::kQualcomm});
   if (base == BaseTuning::cautious) return {};
   const DeviceProfile measured_gpu{
-      .kind = DeviceKind::discrete_gpu, .vendor_id = vendor::kNvidia, .device_id = 0x2330};
+      .kind = DeviceKind::discrete_gpu, .vendor_id = vendor::kNvidia, .compute_units = 132};
   return default_tuning(measured_gpu);
 }
 

@@ -114,7 +114,7 @@ void add_channel_orders(Table& t) {
   t.on_both_paths(groupnorm({2, 30, 30, 16}, 4).channels_last().data(Data::large_mean).split());
   t.on_either_path(groupnorm({1, 20, 20, 40}, 4).channels_last().type(f16).in_place().split());
   t.on_either_path(instancenorm({2, 50, 50, 6}).channels_last().data(Data::nan).split());
-  t.on_either_path(groupnorm({1, 30, 30, 16}, 4).channels_last().in_place().single_read());
+  t.on_either_path(groupnorm({1, 30, 30, 16}, 2).channels_last().in_place().single_read());
   t.on_either_path(instancenorm({1, 50, 50, 4}).channels_last().in_place().single_read_escape(0));
 
   // Long channels that share vectors with other groups' are summed one by one, and merged by group.
@@ -125,7 +125,16 @@ void add_channel_orders(Table& t) {
   t.on_either_path(groupnorm({1, 12, 100, 100}, 2).layout(pack4(1)).in_place().single_read());
   t.on_either_path(groupnorm({1, 12, 100, 100}, 4).layout(pack4(1)).in_place().single_read_escape(0));
 
+  // Input and output are packed along different axes, as where ncnn's Permute is fused with a norm.
+  t.topic("transposed");
+  for (const DType type : {f32, f16, bf16})
+    t.on_both_paths(groupnorm({2, 16, 8, 12}, 2).layouts(pack4(1), pack4(3)).type(type).residual().sum());
+  t.on_either_path(layernorm({2, 24, 8, 6}).over_channels().layouts(pack4(1), pack4(2)));
+  t.on_either_path(layernorm({2, 24, 8, 6}).over_channels().layouts(pack4(2), pack4(1)).type(f16));
+  t.on_either_path(grn({1, 24, 8, 12}).layouts(pack4(2), pack4(3)).tuning(BaseTuning::gpu));
+
   t.topic("over_channels");
+  t.add(layernorm({1, 8, 257, 257}).over_channels().type(f16).tuning(BaseTuning::gpu));
   t.on_both_paths(layernorm({2, 96, 8, 8}).over_channels().expect_dispatches(1, 1));
   t.on_both_paths(rmsnorm({2, 33, 5, 7}).over_channels().expect_dispatches(1, 1));
   t.on_either_path(layernorm({2, 96, 7, 7}).over_channels().layout(padded_pack4(1, 4)).type(f16).in_place());

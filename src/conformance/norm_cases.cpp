@@ -145,10 +145,10 @@ void add_strategies(Table& t) {
   t.on_both_paths(groupnorm({1, 12, 2801}, 4)
                       .layout(pack4(1))
                       .in_place()
-                      .tuning(BaseTuning::gpu, "narrow_group_size=0,sealed_kib=0,single_read_polls=0")
+                      .tuning(BaseTuning::gpu, "single_read_polls=0")
                       .expect("norm/clear"));
   // With channels last, a group that fills sectors is a row of its own.
-  t.add(groupnorm({2, 16, 2051}, 2)
+  t.add(groupnorm({2, 16, 2551}, 2)
             .layout(fastest(1))
             .in_place()
             .tuning(BaseTuning::gpu)
@@ -161,7 +161,7 @@ void add_strategies(Table& t) {
             .type(type)
             .in_place()
             .tuning(BaseTuning::cautious,
-                    "looped_quads=0,max_team_threads=256,tile_loads=2,look_ahead_kib=4,single_read_tiles=64")
+                    "looped_quads=0,max_team_threads=256,tile_loads=2,cached_kib=4,single_read_tiles=32")
             .expect("norm/single-read"));
   }
 }

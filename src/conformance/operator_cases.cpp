@@ -42,9 +42,9 @@ void add_softmax(Table& t) {
   t.on_either_path(softmax({5, 197}).tuning(BaseTuning::gpu).general());
   add_long_rows(t, softmax({3, 5000}).data(Data::ramp));
   t.on_either_path(logsoftmax({2, 5001}).data(Data::masked).single_read_escape(0));
-  t.add(softmax({1, 40000})
+  t.add(softmax({1, 400000})
             .data(Data::ramp)
-            .tuning(BaseTuning::cautious, "looped_quads=0,max_loads=2,merged_partials=0")
+            .tuning(BaseTuning::cautious, "looped_quads=0,max_loads=2,tile_threads=32,tile_loads=1")
             .expect("norm/merge"));
   t.add(softmax({2, 151936}).data(Data::outlier).type(f16));
 }
@@ -66,7 +66,7 @@ void add_grn(Table& t) {
                        .split()
                        .expect("norm/pool"));
   t.on_either_path(pooled(grn({2, 1100, 1, 1}).weights(false, false).data(Data::tiny).eps(0.01F)));
-  const CaseBuilder small = grn({2, 12, 8, 8}).tuning(BaseTuning::gpu).expect_dispatches(2, 2);
+  const CaseBuilder small = grn({2, 64, 8, 8}).tuning(BaseTuning::gpu).expect_dispatches(2, 2);
   t.on_both_paths(small);
   t.on_either_path(small.layout(pack4(1)).type(f16).in_place());
   t.on_either_path(small.general());

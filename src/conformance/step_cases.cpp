@@ -39,6 +39,8 @@ void add_rope(Table& t) {
   t.on_both_paths(alone(heads.layout(pack4(1)).rope({5, 1, 64}).set("rope_interleaved")));
   t.on_either_path(alone(heads.layout(pack4(1)).type(bf16).rope({5, 1, 64}, {bf16})));
   t.on_both_paths(alone(layernorm({7, 96}).rope({7, 48}).rotate(32)));
+  t.on_both_paths(alone(rmsnorm({5, 4, 80}).type(f16).rope({5, 1, 40}).in_place()));
+  t.on_either_path(alone(layernorm({12, 96}).layout(pack4(0)).rope({12, 96})));
   t.on_either_path(alone(rmsnorm({3, 7, 10}).rope({7, 5})));
   t.on_either_path(rmsnorm({2, 80, 64}).axis(1).rope({80, 32}).split());
   t.on_either_path(heads.rope({5, 1, 64}).tuning(BaseTuning::phone));

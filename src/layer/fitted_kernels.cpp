@@ -23,8 +23,8 @@ bool FittedKernels::admit(const Plan& plan, const DeviceProfile& profile, bool m
     const size_t hash = KernelHash{}(pass.kernel);
     if (std::ranges::count(std::span(admitted_).first(count_), hash) > 0) continue;
     fresh[fresh_count++] = hash;
-    is_slow |=
-        tuning.deferred_quads != 0 && pass.kernel.specializations[shader::kQuadsId] > tuning.deferred_quads;
+    // Compile time follows the quads that a thread holds, and a general kernel holds one lap's.
+    is_slow |= pass.kernel.specializations[shader::kQuadsId] > uint64_t{4} * tuning.lap_loads;
   }
   if (fresh_count == 0) return true;
   // The first size is admitted however many it needs.

@@ -57,12 +57,6 @@ class Footprint {
   int64_t start_;
 };
 
-bool ranges_meet(const Storage& storage, uint64_t handle, int64_t start, int64_t end) {
-  const int64_t bytes = element_bytes(storage.type);
-  return storage.kind != nullptr && handle != 0 && storage.handle == handle && storage.first * bytes < end &&
-         start < (storage.last + 1) * bytes;
-}
-
 bool are_the_same_elements(const Problem& problem, const View& a, const View& b) {
   for (int axis = 0; axis < problem.shape.rank(); ++axis) {
     const auto index = static_cast<size_t>(axis);
@@ -85,8 +79,7 @@ bool are_interleaved(const Footprint& a, const Footprint& b) {
 Status check_pair(const Problem& problem, const Program& program, size_t written, size_t other) {
   const Storage& storage = problem.views[written].storage;
   const Storage& theirs = problem.views[other].storage;
-  const int64_t bytes = element_bytes(storage.type);
-  if (!ranges_meet(theirs, storage.handle, storage.first * bytes, (storage.last + 1) * bytes)) return {};
+  if (!storage.meets(theirs)) return {};
   // What a thread writes depends on what it has read of these. Nothing else orders the two.
   const bool may_be_in_place =
       storage.has(ShapeRule::full) && (theirs.has(Role::input) || theirs.has(Role::before) ||
@@ -108,7 +101,8 @@ Status check_overlaps(const Problem& problem, const Program& program, uint64_t s
   for (size_t slot = 0; slot < problem.slots; ++slot) {
     const Storage& storage = problem.views[slot].storage;
     if (storage.kind == nullptr) continue;
-    if (scratch_bytes > 0 && ranges_meet(storage, problem.scratch.handle, scratch_start, scratch_end)) {
+    if (scratch_bytes > 0 && storage.handle == problem.scratch.handle && storage.start_byte() < scratch_end &&
+        scratch_start < storage.end_byte()) {
       return invalid("scratch and ", storage.kind->name, " overlap");
     }
     if (!is_written(storage.kind->role)) continue;

@@ -25,9 +25,8 @@ class Runner::Planning {
 
   Status check_memory() const {
     if (plan.begin() == plan.end()) return {};
-    for (const View& view : problem_.used_views()) {
-      if (view.storage.kind != nullptr && view.storage.handle == 0)
-        return invalid(view.storage.kind->name, " has no buffer");
+    for (const auto& [use, tensor] : program_.used_operands()) {
+      if (tensor != nullptr && tensor->memory.handle == 0) return invalid(use->name, " has no buffer");
     }
     const uint64_t given = problem_.scratch.handle == 0 ? 0 : problem_.scratch.size;
     if (given >= plan.scratch_bytes) return {};

@@ -60,7 +60,8 @@ Status locate(const OperandUse& kind, const Tensor& tensor, Storage& storage) {
   }
   const auto start = static_cast<int64_t>(memory.offset);
   const int64_t base = start >> (bytes / 2);
-  storage = {&kind, tensor.type, memory.handle, base + tensor.offset, base + last, start + size};
+  const uint64_t handle = memory.handle != 0 ? memory.handle : reinterpret_cast<uintptr_t>(&storage);
+  storage = {&kind, tensor.type, handle, base + tensor.offset, base + last, start + size};
   return {};
 }
 

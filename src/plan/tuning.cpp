@@ -10,9 +10,6 @@
 namespace vknorm {
 namespace {
 
-/// The H100 SXM and the H200, which is the same chip with other memory.
-constexpr std::array<uint32_t, 2> kHopperSxmIds = {0x2330, 0x2335};
-
 struct Field {
   std::string_view name;
   uint32_t Tuning::*value;
@@ -23,19 +20,22 @@ struct Field {
 constexpr std::array kFields = {
     FIELD(workgroup_threads), FIELD(team_threads), FIELD(max_team_threads), FIELD(row_quads),
     FIELD(max_loads), FIELD(paired_access), FIELD(tile_threads), FIELD(tile_loads), FIELD(single_read_tiles),
-    FIELD(single_read_polls), FIELD(look_ahead_kib), FIELD(hadamard_threads), FIELD(hadamard_loads),
-    FIELD(hadamard_max_quads), FIELD(hadamard_shuffles), FIELD(line_bytes), FIELD(roomy_quads),
-    FIELD(narrow_row_percent), FIELD(busy_row_percent), FIELD(interleaved_split_size),
-    FIELD(narrow_group_size), FIELD(touched_weights), FIELD(merged_partials), FIELD(exchange_cost_percent),
-    FIELD(exchanged_quad_bytes), FIELD(hadamard_paired_size), FIELD(looped_quads), FIELD(lap_loads),
-    FIELD(rolled_rounds), FIELD(subgroup_ops), FIELD(fitted_kernels), FIELD(deferred_quads), FIELD(lone_group_kib),
-    FIELD(cached_kib), FIELD(sealed_kib), FIELD(hadamard_held_order), FIELD(hadamard_halved_quads)};
+    FIELD(single_read_polls), FIELD(cached_kib), FIELD(looped_quads), FIELD(lap_loads), FIELD(rolled_rounds),
+    FIELD(subgroup_ops), FIELD(fitted_kernels), FIELD(hadamard_max_quads), FIELD(hadamard_halved_quads),
+    FIELD(hadamard_shuffles), FIELD(hadamard_held_order)};
+
+/// Stored tuning files may name these.
+constexpr std::array kRetiredFields = {
+    "busy_row_percent", "deferred_quads", "exchange_cost_percent", "exchanged_quad_bytes", "hadamard_loads",
+    "hadamard_paired_size", "hadamard_threads", "interleaved_split_size", "line_bytes", "lone_group_kib",
+    "look_ahead_kib", "merged_partials", "narrow_group_size", "narrow_row_percent", "roomy_quads",
+    "sealed_kib", "touched_weights"};
 // clang-format on
 #undef FIELD
 static_assert(sizeof(Tuning) == kFields.size() * sizeof(uint32_t), "every field has a name");
 
 /// Measured on an H100. It rests on the size of the register file, which NVIDIA's GPUs have in common.
-Tuning nvidia_tuning(uint32_t device_id) {
+Tuning nvidia_tuning(const DeviceProfile& profile) {
   Tuning tuning;
   tuning.workgroup_threads = 64;  // Rows that need a barrier get a workgroup to themselves.
   tuning.team_threads = 256;
@@ -44,14 +44,14 @@ Tuning nvidia_tuning(uint32_t device_id) {
   tuning.looped_quads = 0;  // What its registers cannot hold is better split.
   tuning.lap_loads = 1;     // So that a general kernel compiles faster than stock ncnn's layer.
   tuning.hadamard_held_order = 28;
-  tuning.deferred_quads = 2;  // With more, a kernel takes longer to compile than a general one.
-  tuning.sealed_kib = 49152;  // Its fences keep a load behind a store, which Vulkan does not promise.
-  // A group with more tiles than run at once is read many times over, so the processors must be known.
-  if (std::ranges::count(kHopperSxmIds, device_id) > 0) {
-    tuning.single_read_tiles = 132;
-    tuning.cached_kib = 8192;
-    tuning.look_ahead_kib = 8192;  // Further ahead, the cache loses it again.
-  }
+  tuning.cached_kib = 64 * profile.compute_units;  // Every recent chip has more L2 cache than this.
+  if (!profile.records_each_run) return tuning;
+  // In a model, the other layers push a kernel's code out of the caches, and fetching it again takes longer
+  // than running it. More threads with fewer quads each need less code. Measured on an H200, in ncnn.
+  tuning.row_quads = 1;
+  tuning.team_threads = tuning.max_team_threads = 1024;
+  tuning.max_loads = tuning.tile_loads = 8;
+  tuning.tile_threads = 256;
   return tuning;
 }
 
@@ -66,7 +66,6 @@ Tuning compact_tuning() {
   tuning.hadamard_max_quads = 8;     // More would spill.
   tuning.hadamard_halved_quads = 8;  // A second pass would triple the traffic of 16-bit data.
   tuning.rolled_rounds = 1;          // One copy of the sums to compile, not two.
-  tuning.touched_weights = 0;        // That costs code, and is known to pay only on the H100.
   return tuning;
 }
 
@@ -106,17 +105,14 @@ Tuning mali_tuning(uint32_t subgroup_size) {
   tuning.team_threads = 128;  // Barriers favour small workgroups.
   // With over 32 registers each, only half the threads fit a core.
   tuning.max_team_threads = is_bifrost ? 256 : 512;
-  tuning.line_bytes = 64;
   return tuning;
 }
 
-}  // namespace
-
-Tuning default_tuning(const DeviceProfile& profile) {
+Tuning family_tuning(const DeviceProfile& profile) {
   // Mesa's driver for Apple's GPUs gives Mesa as the vendor.
   switch (profile.driver_id == driver::kHoneykrisp ? vendor::kApple : profile.vendor_id) {
     case vendor::kNvidia:
-      return profile.kind == DeviceKind::discrete_gpu ? nvidia_tuning(profile.device_id) : Tuning{};
+      return profile.kind == DeviceKind::discrete_gpu ? nvidia_tuning(profile) : Tuning{};
     case vendor::kQualcomm:
       return adreno_tuning(profile.device_id);
     case vendor::kIntel:
@@ -129,6 +125,18 @@ Tuning default_tuning(const DeviceProfile& profile) {
     default:
       return {};
   }
+}
+
+}  // namespace
+
+Tuning default_tuning(const DeviceProfile& profile) {
+  Tuning tuning = family_tuning(profile);
+  tuning.single_read_tiles = profile.compute_units;
+  return tuning;
+}
+
+int64_t cache_line_bytes(const DeviceProfile& profile) {
+  return profile.vendor_id == vendor::kArm ? 64 : 128;
 }
 
 uint32_t subgroup_size_to_require(const DeviceProfile& profile, uint32_t least) {
@@ -145,6 +153,7 @@ Result<Tuning> parse_tuning(std::string_view text, const Tuning& base) {
     text.remove_prefix(std::min(setting.size() + 1, text.size()));
     const std::string_view name = setting.substr(0, setting.find('='));
     const std::string_view number = setting.substr(std::min(name.size() + 1, setting.size()));
+    if (std::ranges::count(kRetiredFields, name) > 0) continue;
     const auto field = std::ranges::find(kFields, name, &Field::name);
     if (field == kFields.end())
       return invalid("tuning has no field '", name, "'; the fields are ", to_string(base));

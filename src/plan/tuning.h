@@ -11,4 +11,7 @@ namespace vknorm {
 /// least.
 VKNORM_INTERNAL_API uint32_t subgroup_size_to_require(const DeviceProfile& profile, uint32_t least);
 
+/// A line has four sectors, and a sector is the least that is read from memory or written to it.
+int64_t cache_line_bytes(const DeviceProfile& profile);
+
 }  // namespace vknorm

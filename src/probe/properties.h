@@ -2,10 +2,37 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 
 #include "vknorm/profile.h"
 
 namespace vknorm {
+
+/// The device's compute units, or 0 if it does not report them. `offers` says whether it has an extension,
+/// and `query` is vkGetPhysicalDeviceProperties2. The two vendors' structures are spelled out here, because
+/// ncnn's Vulkan header lacks them.
+template <typename Offers, typename Query>
+uint32_t query_compute_units(const Offers& offers, const Query& query) {
+  struct Link {
+    uint32_t type;
+    void* next = nullptr;
+    std::array<uint32_t, 2> values = {};
+  };
+  const auto ask = [&](uint32_t type) {
+    Link link{type};
+    VkPhysicalDeviceProperties2KHR properties{};
+    properties.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2_KHR;
+    properties.pNext = &link;
+    query(&properties);
+    return link.values;
+  };
+  constexpr uint32_t kSmBuiltinsPropertiesNv = 1000154001;
+  constexpr uint32_t kShaderCoreProperties2Amd = 1000227000;
+  if (offers("VK_NV_shader_sm_builtins")) return ask(kSmBuiltinsPropertiesNv)[0];  // shaderSMCount
+  if (offers("VK_AMD_shader_core_properties2"))
+    return ask(kShaderCoreProperties2Amd)[1];  // activeComputeUnitCount
+  return 0;
+}
 
 /// What a device's properties say, however it was opened.
 inline DeviceProfile profile_from(const VkPhysicalDeviceProperties& device,

@@ -57,13 +57,21 @@ using PerSlot = std::array<T, kMaxSlots>;
 struct Storage {
   const OperandUse* kind;  ///< Null where there are none.
   DType type;
-  uint64_t handle;
+  uint64_t handle;    ///< A tensor that has no buffer yet gets a made-up one of its own.
   int64_t first;      ///< The element at index zero, which is the lowest.
   int64_t last;       ///< The highest.
   int64_t end_bytes;  ///< Where the caller's range ends.
 
   bool has(Role role) const { return kind != nullptr && kind->role == role; }
   bool has(ShapeRule shape) const { return kind != nullptr && kind->shape == shape; }
+  int64_t start_byte() const { return first * element_bytes(type); }
+  int64_t end_byte() const { return (last + 1) * element_bytes(type); }
+
+  /// Whether the spans of the two overlap, even if their elements take turns.
+  bool meets(const Storage& other) const {
+    return kind != nullptr && other.kind != nullptr && handle == other.handle &&
+           start_byte() < other.end_byte() && other.start_byte() < end_byte();
+  }
 };
 
 /// An operand as strides along the input's axes, 0 where it is broadcast. A statistic of a channel norm

@@ -27,6 +27,7 @@ const uint kPair = 3;       // two 16-bit quads in one aligned access
 const uint kSplat = 4;      // one element serves all four lanes
 const uint kShifted = 5;    // cut out of the two aligned f32 vectors that it straddles
 const uint kTwoSplats = 6;  // one element serves the first lanes, and another the rest
+const uint kStrided = 7;    // four elements along the fastest axis, which needs only one address worked out
 
 // What the four lanes of a quad are.
 const uint kAlong = 0;   // consecutive positions of one row
@@ -49,11 +50,11 @@ const uint kEndItemWord = 1;
 const uint kAccessField = 0;
 const uint kTypeField = 1;
 const uint kBindingField = 2;
-const uint kLinearField = 3;     // 1 if address = position * first inner stride
-const uint kUnaliasedField = 4;  // 1 if no written operand can be the same memory
-const uint kWeightsField = 5;    // 1 if all rows or samples share it, so that it is worth prefetching
-const uint kOffsetField = 6;     // this and the rest are references
-const uint kPackGapField = 7;    // added once for every four channels, where groups cut through packs
+const uint kLinearField = 3;   // 1 if address = position * first inner stride
+const uint kWrittenField = 4;  // 1 if the dispatch writes this memory, as it does an input in place
+const uint kWeightsField = 5;  // 1 if all rows or samples share it, so that it is worth prefetching
+const uint kOffsetField = 6;   // this and the rest are references
+const uint kPackGapField = 7;  // added once for every four channels, where groups cut through packs
 const uint kOuterStrideField = 8;
 const uint kInnerStrideField = kOuterStrideField + kMaxOuterAxes;
 const uint kIdsPerSlot = 4;
@@ -77,7 +78,8 @@ const uint kLoopedUnits = kInnerMagic + kMaxInnerAxes - 1;  // of a tile that ta
 const uint kGroupMagic = kLoopedUnits + 1;
 const uint kSampleMagic = kLoopedUnits + 2;
 const uint kGain = kLoopedUnits + 3;        // of rstd
-const uint kPushedPass = kLoopedUnits + 4;  // this and the rest are a general kernel's
+const uint kPeerCount = kLoopedUnits + 4;   // tiles that wait for each other in a single read
+const uint kPushedPass = kLoopedUnits + 5;  // this and the rest are a general kernel's
 const uint kPushedTeam = kPushedPass + 1;
 const uint kPushedGatherers = kPushedPass + 2;
 
@@ -96,10 +98,9 @@ const uint kWindowBitsId = 10;
 const uint kWindowsId = 11;
 const uint kExchangesId = 12;
 const uint kExchangedLanesId = 13;
-const uint kExchangedQuadsId = 14;
-const uint kSlotCountId = 15;
-const uint kQuirksId = 16;
-const uint kQuantitiesId = 17;
+const uint kSlotCountId = 14;
+const uint kQuirksId = 15;
+const uint kQuantitiesId = 16;
 const uint kFirstOwnId = kQuantitiesId + kPushedGatherers / 4 + 1;
 
 // Those of the norm kernel.
@@ -179,7 +180,7 @@ const uint kTouchesWeights = 16;    // brings them into the cache before it need
 const uint kStaysPacked = 32;       // 16-bit data is widened anew at each use
 const uint kTakesLaps = 64;         // a team loops over its tile, once to sum and once to normalize
 const uint kRollsRounds = 128;  // small code: all rounds share theirs, and so do the terms of a team's sum
-const uint kSealed = 256;       // a single read needs no clear pass
+const uint kDealsHalves = 256;  // a thread holds the same quads of both halves of a row
 const uint kHoldsBlocks = 512;  // the last steps mix the elements of a block, so a team holds whole ones
 
 #ifdef __cplusplus

@@ -29,6 +29,7 @@ DeviceProfile make_profile(const PhysicalDevice& device, const EnabledFeatures& 
   DeviceProfile profile = profile_from(device.properties, device.subgroup);
   profile.driver = driver_of(device);
   profile.driver_id = static_cast<uint32_t>(device.driver.driverID);
+  profile.compute_units = device.compute_units;
   profile.storage_16bit = enabled.storage_16bit;
 
   const uint32_t size = device.subgroup.subgroupSize;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "probe/properties.h"
 #include "vulkan/result.h"
 
 namespace vknorm::vulkan {
@@ -48,6 +49,9 @@ void query_extended(const Instance& instance, PhysicalDevice& device) {
   get_properties(device.handle, &properties);
   get_features(device.handle, &features);
   device.subgroup.pNext = device.driver.pNext = device.size_control.pNext = nullptr;
+  device.compute_units =
+      query_compute_units([&](const char* extension) { return contains(device.extensions, extension); },
+                          [&](VkPhysicalDeviceProperties2* asked) { get_properties(device.handle, asked); });
   device.max_buffer_bytes = maintenance.maxBufferSize;
 
   device.available = {.storage_16bit = storage.storageBuffer16BitAccess != VK_FALSE,

@@ -17,6 +17,7 @@ struct PhysicalDevice {
   VkPhysicalDeviceSubgroupProperties subgroup{};
   VkPhysicalDeviceSubgroupSizeControlProperties size_control{};
   VkPhysicalDeviceDriverProperties driver{};
+  uint32_t compute_units = 0;  ///< 0 if the driver does not say.
   uint64_t max_buffer_bytes = 0;
 };
 

@@ -52,10 +52,18 @@ def test_tune_shows_progress_and_writes_a_file_that_loads(vknorm, tuned):
     vknorm(PLAN)
 
 
-def test_from_cautious_keeps_only_the_seals(vknorm, text):
-    Path("t").write_text(edited(text, sealed_kib="64", line_bytes="32"))
-    vknorm("tune -o new --seconds 1 --from-cautious --tuning-file t")
-    assert {"sealed_kib=64", "line_bytes=128"} <= set(Path("new").read_text().splitlines())
+def test_file_of_the_first_release_loads_without_its_retired_fields(vknorm, text):
+    header = "".join(text.splitlines(keepends=True)[:3])
+    fields = """workgroup_threads=128 team_threads=512 max_team_threads=64 row_quads=2 max_loads=1 paired_access=1
+        tile_threads=128 tile_loads=8 single_read_tiles=0 single_read_polls=256 look_ahead_kib=0
+        hadamard_threads=128 hadamard_loads=2 hadamard_max_quads=16 hadamard_shuffles=5 line_bytes=128
+        roomy_quads=8 narrow_row_percent=63 busy_row_percent=75 interleaved_split_size=2048
+        narrow_group_size=8192 touched_weights=8192 merged_partials=4 exchange_cost_percent=250
+        exchanged_quad_bytes=16384 hadamard_paired_size=32768 looped_quads=0 lap_loads=4 rolled_rounds=0
+        subgroup_ops=2 fitted_kernels=3 deferred_quads=0 lone_group_kib=48 cached_kib=0 sealed_kib=49152
+        hadamard_held_order=0 hadamard_halved_quads=0""".split()
+    Path("t").write_text(signed(header + "\n".join(fields) + "\nchecksum"))
+    assert "norm/apply" in vknorm(PLAN).stdout
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,9 @@ TEST(GeneralKernels, GiveTheFittedBitsOfSplitGroups) {
   expect_same_bits(norm.layout(padded(1, 1)).type(f16).split());
   expect_same_bits(norm.layout(fastest(1)).tuning(BaseTuning::gpu));
   expect_same_bits(rmsnorm({2, 20001}).residual().sum().split_in_laps());
-  expect_same_bits(instancenorm({1, 2, 300, 301}).tuning(BaseTuning::cautious, "merged_partials=0"));
+  expect_same_bits(instancenorm({1, 2, 700, 701}).split().expect("norm/merge"));
+  expect_same_bits(
+      grn({1, 14, 14, 96}).channels_last().type(f16).tuning(BaseTuning::gpu).expect_dispatches(2, 2));
 }
 
 }  // namespace

@@ -8,6 +8,7 @@ TEST(SingleRead, EscapeGivesTheSameBits) {
   for (const CaseBuilder& norm :
        {groupnorm({2, 6, 32, 40}, 2).in_place(), layernorm({3, 5000}).no_subgroups(),
         groupnorm({1, 12, 2801}, 4).layout(pack4(1)).in_place(),
+        groupnorm({2, 20, 2100}, 3).uneven_groups().layout(pack4(1)).in_place().activation(Activation::silu),
         rmsnorm({2, 4099}).type(f16).residual().sum(Place::input),
         instancenorm({1, 8, 50, 50}).layout(pack4(1)).in_place().data(Data::large_mean).mean().rstd()}) {
     const Outputs patient = expect_passes(norm.single_read().get()).outputs;
@@ -18,7 +19,7 @@ TEST(SingleRead, EscapeGivesTheSameBits) {
   }
 }
 
-// Enough workgroups that on a GPU some start only after others have overwritten their tiles.
+// Enough workgroups that on a GPU some start only after others have given up.
 TEST(SingleRead, EscapeGivesTheSameBitsUnderGpuTuning) {
   const bool software = test_device()->profile().kind == DeviceKind::software;
   const CaseBuilder norm =
@@ -27,9 +28,8 @@ TEST(SingleRead, EscapeGivesTheSameBitsUnderGpuTuning) {
     return expect_passes(norm.tuning(BaseTuning::gpu, changes).get()).outputs;
   };
   const Outputs patient = outputs("single_read_tiles=128");
-  EXPECT_TRUE(same_bits(outputs("single_read_tiles=128,single_read_polls=0,sealed_kib=1000000"), patient));
-  EXPECT_TRUE(same_bits(outputs("single_read_tiles=128,single_read_polls=1,sealed_kib=1000000"), patient));
-  EXPECT_TRUE(same_bits(outputs("single_read_tiles=128,single_read_polls=1,sealed_kib=0"), patient));
+  EXPECT_TRUE(same_bits(outputs("single_read_tiles=128,single_read_polls=0"), patient));
+  EXPECT_TRUE(same_bits(outputs("single_read_tiles=128,single_read_polls=1"), patient));
 }
 
 }  // namespace

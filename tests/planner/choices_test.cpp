@@ -3,6 +3,7 @@
 
 #include "base/vendors.h"
 #include "conformance/placement.h"
+#include "plan/common/pass.h"
 #include "planner/invented_device.h"
 #include "shaders/constants.h"
 #include "support/spirv_facts.h"
@@ -78,7 +79,7 @@ TEST(Choices, NoTuningMakesATileWaitForThousands) {
 
 TEST(Choices, ScratchForALargerBatchServesASmallerOne) {
   const auto device = std::make_shared<PaperDevice>(desktop_gpu());
-  for (const auto& [batch, fewer, length] : {std::tuple(64, 1, 16384), std::tuple(12, 11, 262144)}) {
+  for (const auto& [batch, fewer, length] : {std::tuple(64, 1, 24576), std::tuple(7, 6, 65536)}) {
     InstanceNorm norm(InstanceNormParams{});
     ASSERT_TRUE(succeeded(norm.create_pipeline(device)));
     const Operands large = place_operands(instancenorm({batch, 4, length}).weights(false, false).get());
@@ -101,19 +102,51 @@ TEST(Choices, HeldOrderHidesNoScratchFromTheSharedMemoryPath) {
   }
 }
 
-TEST(Choices, SingleReadIsOnlyForMeasuredDevices) {
-  const CaseBuilder norm = groupnorm({1, 128, 512, 512}, 32);
-  expect_plan(desktop_gpu(), norm.expect("norm/single-read"));
-  DeviceProfile unknown = desktop_gpu();
-  unknown.vendor_id = 0x1234;
-  unknown.tuning = default_tuning(unknown);
-  expect_plan(unknown, norm.expect("norm/apply"));
+TEST(Choices, SingleReadFollowsTheComputeUnitsThatADeviceReports) {
+  const auto strategy = [](uint32_t vendor_id, uint32_t compute_units, int64_t side) {
+    DeviceProfile device = desktop_gpu();
+    device.vendor_id = vendor_id;
+    device.device_id = 0x1234;
+    device.compute_units = compute_units;
+    device.tuning = default_tuning(device);
+    return expect_plan(device, groupnorm({1, 128, side, side}, 32)).dispatches.back().strategy;
+  };
+  for (const uint32_t vendor_id : {vendor::kNvidia, vendor::kAmd}) {
+    EXPECT_EQ(strategy(vendor_id, 132, 512), "norm/single-read");
+    EXPECT_EQ(strategy(vendor_id, 40, 256), "norm/single-read");
+    EXPECT_EQ(strategy(vendor_id, 6, 512), "norm/apply");  // Too few for the tiles of such a group.
+    EXPECT_EQ(strategy(vendor_id, 0, 512), "norm/apply");
+  }
+}
 
-  // Where a tuning asks for it, it does not rest on the strength of fences.
-  const CaseBuilder small = groupnorm({1, 4, 256, 256}, 1);
-  unknown.tuning.single_read_tiles = 128;
-  EXPECT_EQ(expect_plan(unknown, small).dispatches.at(0).strategy, "norm/clear");
-  EXPECT_EQ(expect_plan(desktop_gpu(), small).dispatches.at(0).strategy, "norm/single-read");
+TEST(Choices, MemoryInPlaceHasOneBindingThatIsDeclaredAliased) {
+  const auto only_dispatch = [](const CaseBuilder& builder) {
+    return expect_plan(desktop_gpu(), builder.expect_dispatches(1, 1)).dispatches.at(0);
+  };
+  const CaseBuilder norm = rmsnorm({5, 515}).type(f16);
+  EXPECT_EQ(spirv_facts(only_dispatch(norm).kernel).aliased_bindings, 0b010U);  // Input, output, weight.
+  for (const CaseBuilder& in_place : {norm.in_place(), fwht({5, 512}).signs().in_place()}) {
+    const SeenDispatch dispatch = only_dispatch(in_place);
+    EXPECT_EQ(dispatch.bindings.size(), 2U);
+    EXPECT_EQ(spirv_facts(dispatch.kernel).aliased_bindings, 0b01U);
+    EXPECT_EQ(spirv_facts(dispatch.kernel).unaliased_bindings, 0b10U);
+  }
+  const SeenDispatch fused = only_dispatch(norm.residual().sum(Place::residual).in_place());
+  EXPECT_EQ(fused.bindings.size(), 3U);
+  EXPECT_EQ(spirv_facts(fused.kernel).aliased_bindings, 0b011U);
+  EXPECT_EQ(spirv_facts(fused.kernel).unaliased_bindings, 0b100U);
+}
+
+TEST(Choices, TranspositionStoresWholeQuads) {
+  const auto output_access = [](const CaseBuilder& builder) {
+    const Kernel kernel = expect_plan(desktop_gpu(), builder.type(f16)).dispatches.back().kernel;
+    return kernel.specializations[slot_id(shader::kOutput)] >> 8 * shader::kAccessField & 255;
+  };
+  for (const CaseBuilder& norm :
+       {layernorm({1, 96, 8, 12}).over_channels(), groupnorm({1, 64, 8, 12}, 16), grn({1, 64, 8, 12})}) {
+    EXPECT_EQ(output_access(norm.layouts(pack4(1), pack4(2))), shader::kVector) << norm.get().name;
+    EXPECT_EQ(output_access(norm.layouts(pack4(2), pack4(1))), shader::kVector) << norm.get().name;
+  }
 }
 
 TEST(Choices, F16IsRoundedByHandUnlessTheVendorIsKnownToRoundWell) {
@@ -155,13 +188,13 @@ TEST(Choices, ThreadsHoldAnOrderWhereRegistersAreMany) {
   }
 }
 
-TEST(Choices, FewMidSizeGroupsTakeOneDispatch) {
+TEST(Choices, FewMidSizeGroupsAreSpreadOverTheDevice) {
   for (const CaseBuilder& norm :
        {groupnorm({1, 320, 96, 64}, 32), groupnorm({1, 320, 96, 64}, 32).layout(pack4(1)),
         instancenorm({1, 64, 120, 120}).type(f16).layout(pack4(1)),
         groupnorm({1, 512, 48, 48}, 32).layout(fastest(1)),
         groupnorm({1, 64, 200, 200}, 1).layout(fastest(1))}) {
-    expect_plan(desktop_gpu(), norm.expect("norm/single-read").expect_dispatches(1, 1));
+    expect_plan(desktop_gpu(), norm.expect("norm/single-read").expect_dispatches(2, 2));
   }
   expect_plan(desktop_gpu(),
               instancenorm({16, 64, 120, 120}).type(f16).layout(pack4(1)).expect("norm/whole"));
@@ -223,6 +256,12 @@ TEST(Tuning, TextRoundTrips) {
   const Result<Tuning> again = parse_tuning(to_string(*changed), desktop_gpu().tuning);
   ASSERT_TRUE(succeeded(again.status()));
   EXPECT_EQ(to_string(*again), to_string(*changed));
+}
+
+TEST(Tuning, RetiredFieldsAreIgnored) {
+  const Result<Tuning> tuning = parse_tuning("sealed_kib=49152,row_quads=4,look_ahead_kib=8192", {});
+  ASSERT_TRUE(succeeded(tuning.status()));
+  EXPECT_EQ(to_string(*tuning), to_string(Tuning{.row_quads = 4}));
 }
 
 TEST(Tuning, BadTextIsRefusedByName) {

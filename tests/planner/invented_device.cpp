@@ -36,7 +36,8 @@ DeviceProfile desktop_gpu() {
                 .subgroup_shuffle = true,
                 .subgroup_size = 32,
                 .subgroup_size_control = true,
-                .max_workgroup_subgroups = 32},
+                .max_workgroup_subgroups = 32,
+                .compute_units = 132},
                "desktop");
 }
 
@@ -70,6 +71,12 @@ std::vector<Family> gpu_families() {
 
 std::vector<DeviceProfile> invented_devices() {
   std::vector<DeviceProfile> devices = {minimum_device(), desktop_gpu()};
+  DeviceProfile in_ncnn = desktop_gpu();
+  in_ncnn.records_each_run = true;
+  in_ncnn.tuning = default_tuning(in_ncnn);
+  devices.push_back(desktop_gpu());
+  devices.back().name = "desktop_with_ncnn_tuning";
+  devices.back().tuning = in_ncnn.tuning;
   for (const Family& family : gpu_families()) devices.push_back(family.device);
   for (const uint32_t lanes : {0, 4, 8, 16, 32, 64, 128}) {
     // Small, with a limit on invocations that is no power of two, and lanes that nobody has counted.

@@ -125,13 +125,12 @@ TEST_P(OnInventedDevice, ManyRowsUseTheWholeGrid) {
 TEST_P(OnInventedDevice, AnyTuningIsClamped) {
   for (const char* tuning :
        {"workgroup_threads=4096,team_threads=4096,max_team_threads=4096,tile_threads=4096,"
-        "look_ahead_kib=4294967295,single_read_tiles=4096,hadamard_threads=4096,hadamard_max_quads=64,"
-        "hadamard_"
-        "shuffles=32",
+        "cached_kib=4294967295,single_read_tiles=4096,hadamard_max_quads=64,"
+        "hadamard_shuffles=32",
         "workgroup_threads=1,team_threads=1,max_team_threads=1,row_quads=1,max_loads=1,tile_threads=1,"
-        "tile_loads=1,hadamard_threads=1,hadamard_loads=1,hadamard_max_quads=1,hadamard_shuffles=0",
+        "tile_loads=1,hadamard_max_quads=1,hadamard_shuffles=0",
         "workgroup_threads=100,team_threads=77,max_team_threads=300,row_quads=3,max_loads=5,tile_threads=90,"
-        "tile_loads=3,hadamard_threads=99,hadamard_loads=3,hadamard_max_quads=7"}) {
+        "tile_loads=3,hadamard_max_quads=7"}) {
     for (const CaseBuilder& layer :
          {layernorm({9, 33}), layernorm({9, 20000}).type(f16), groupnorm({1, 8, 256, 256}, 2), fwht({9, 64}),
           fwht({2, 65536}), fwht({2, 14336}).order(28)}) {

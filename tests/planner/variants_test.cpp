@@ -70,8 +70,7 @@ TEST(Variants, EverySpecializationConstantVaries) {
     if (id >= shader::kQuantitiesId && id <= shader::kQuantitiesId + shader::kFactor / 4 && family != "norm")
       continue;  // Of these, a transform has only its scale.
     if (id >= shader::kFirstOwnId - 2 && id < shader::kFirstOwnId && family != "norm")
-      continue;                                                         // Quantities of norms alone.
-    if (id == shader::kExchangedQuadsId && family != "norm") continue;  // Only a rotation sets it.
+      continue;  // Quantities of norms alone.
     EXPECT_GT(seen.size(), 1U) << "constant " << id << " of the " << family << " kernel";
   }
 }
@@ -108,9 +107,9 @@ TEST(Variants, EveryFlagAccessAndTypeIsReachedOnBothPaths) {
           constants[shader::kSlotCountId] > shader::kOutput ? constants[slot_id(shader::kOutput)] : 0;
       moves.emplace(format >> 8 * shader::kAccessField & 255, format >> 8 * shader::kTypeField & 255);
     }
-    EXPECT_TRUE(flags >= shader::kSealed && std::has_single_bit(flags + 1)) << "flags " << flags;
+    EXPECT_TRUE(flags >= shader::kHoldsBlocks && std::has_single_bit(flags + 1)) << "flags " << flags;
     for (const uint32_t type : {shader::kF32, shader::kF16, shader::kBf16}) {
-      for (const uint32_t access : {shader::kScalars, shader::kVector, shader::kPair}) {
+      for (const uint32_t access : {shader::kScalars, shader::kStrided, shader::kVector, shader::kPair}) {
         EXPECT_EQ(moves.contains({access, type}), access != shader::kPair || type != shader::kF32)
             << "access " << access << " of type " << type;
       }

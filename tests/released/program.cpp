@@ -91,12 +91,11 @@ void check_values() {
 }
 
 void check_profiles() {
-  const vknorm::Tuning t{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+  const vknorm::Tuning t{1, 2, 3, 4, 5, 6, 7, 8, 9, 10};
   uint32_t position = 0;
   for (const uint32_t field :
        {t.workgroup_threads, t.team_threads, t.max_team_threads, t.row_quads, t.max_loads, t.paired_access,
-        t.tile_threads, t.tile_loads, t.single_read_tiles, t.single_read_polls, t.look_ahead_kib,
-        t.hadamard_threads, t.hadamard_loads, t.hadamard_max_quads, t.hadamard_shuffles}) {
+        t.tile_threads, t.tile_loads, t.single_read_tiles, t.single_read_polls}) {
     EXPECT(field == ++position);
   }
   const DeviceProfile p{"name",    "driver", vknorm::DeviceKind::integrated_gpu,

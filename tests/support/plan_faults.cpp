@@ -49,6 +49,8 @@ void check_kernel(const DeviceProfile& profile, const Kernel& kernel, Faults& fa
   require(!facts.storage_16bit || profile.storage_16bit, "needs 16-bit storage");
   require(!facts.other_capabilities, "needs a capability that no profile has");
   require(facts.shared_bytes <= profile.max_shared_bytes, "needs too much shared memory");
+  require((facts.aliased_bindings & facts.unaliased_bindings) == 0,
+          "uses memory that it writes without declaring it Aliased");
   require(facts.local_size == kernel.local_size, "has another local size than its kernel");
   require(facts.binding_count == kernel.binding_count, "has other bindings than its kernel");
   require(kernel.local_size % std::max(profile.subgroup_size, 1U) == 0, "has a partial subgroup");
@@ -83,6 +85,17 @@ void check_bindings(const DeviceProfile& profile, const Planned& planned, Faults
   }
 }
 
+/// A general kernel that needs no scratch gets the output's range for it, under the output's role.
+void check_written_memory_is_bound_once(const SeenDispatch& dispatch, Faults& faults) {
+  for (const Binding& written : dispatch.bindings) {
+    for (const Binding& other : dispatch.bindings) {
+      if (written.written && written.role != other.role && written.range.handle == other.range.handle &&
+          written.range.offset == other.range.offset && written.range.size == other.range.size)
+        faults.push_back(dispatch.strategy + " binds " + written.role + " again as " + other.role);
+    }
+  }
+}
+
 }  // namespace
 
 Faults plan_faults(const DeviceProfile& profile, const Planned& planned) {
@@ -91,6 +104,7 @@ Faults plan_faults(const DeviceProfile& profile, const Planned& planned) {
   for (const SeenDispatch& dispatch : planned.dispatches) {
     if (checked == nullptr || !(*checked == dispatch.kernel)) check_kernel(profile, dispatch.kernel, faults);
     checked = &dispatch.kernel;
+    check_written_memory_is_bound_once(dispatch, faults);
   }
   check_bindings(profile, planned, faults);
   return faults;

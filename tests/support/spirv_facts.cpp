@@ -34,7 +34,7 @@ enum : uint32_t {
   kCapabilityGroupNonUniformShuffle = 65,
   kCapabilityStorageBuffer16BitAccess = 4433,
 };
-enum : uint32_t { kDecorationBinding = 33 };
+enum : uint32_t { kDecorationAliased = 20, kDecorationBinding = 33 };
 constexpr uint32_t kExecutionModeLocalSize = 17;
 constexpr uint32_t kStorageClassWorkgroup = 4;
 
@@ -49,6 +49,10 @@ class Reader {
       const uint32_t opcode = words[at] & 0xffff;
       if (opcode == kOpFunction) break;
       instruction(opcode, std::span(words).subspan(at + 1));
+    }
+    for (const auto& [variable, binding] : binding_of_) {
+      const bool is_aliased = std::ranges::count(aliased_variables_, variable) > 0;
+      (is_aliased ? facts_.aliased_bindings : facts_.unaliased_bindings) |= 1U << binding;
     }
     return facts_;
   }
@@ -77,7 +81,9 @@ class Reader {
       case kOpDecorate:
         if (operands[1] == kDecorationBinding) {
           facts_.binding_count = std::max(facts_.binding_count, operands[2] + 1);
+          binding_of_[id] = operands[2];
         }
+        if (operands[1] == kDecorationAliased) aliased_variables_.push_back(id);
         return;
       case kOpConstant:
         values_[operands[1]] = operands[2];
@@ -107,6 +113,8 @@ class Reader {
 
   const Kernel& kernel_;
   SpirvFacts facts_;
+  std::map<uint32_t, uint32_t> binding_of_;
+  std::vector<uint32_t> aliased_variables_;
   std::map<uint32_t, uint64_t> values_;  // Of constants.
   std::map<uint32_t, uint64_t> bytes_;   // Of types, and of what pointers point to.
 };

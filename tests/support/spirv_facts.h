@@ -15,6 +15,8 @@ struct SpirvFacts {
   bool other_capabilities = false;
   uint32_t local_size = 0;
   uint32_t binding_count = 0;
+  uint32_t aliased_bindings = 0;    ///< A bit for each that has a variable with this decoration,
+  uint32_t unaliased_bindings = 0;  ///< and one without it.
   uint64_t shared_bytes = 0;  ///< With the kernel's specializations; UINT64_MAX if they do not settle it.
 };
 

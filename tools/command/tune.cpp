@@ -18,11 +18,9 @@ Status tune(const TuneRequest& request) {
   if (profile.kind == DeviceKind::software)
     std::fputs("A software driver: what suits it says nothing of a GPU.\n", stderr);
 
-  // No timing can tell whether a driver's fences are strong enough for that.
-  const Tuning cautious = {.sealed_kib = profile.tuning.sealed_kib};
   // What is under way at the deadline still has to end.
   const auto allowed = std::chrono::milliseconds(request.seconds * 900);
-  VKNORM_LET(found, bench::search_tuning(device, {.start = request.from_cautious ? cautious : profile.tuning,
+  VKNORM_LET(found, bench::search_tuning(device, {.start = request.from_cautious ? Tuning{} : profile.tuning,
                                                   .deadline = start + allowed,
                                                   .on_progress = [](const std::string& line) {
                                                     std::fprintf(stderr, "%s\n", line.c_str());

@@ -47,9 +47,7 @@ constexpr const char* kChanges[] = {"max_loads=16,looped_quads=0,team_threads=25
                                     "single_read_tiles=32",
                                     "single_read_tiles=128",
                                     "single_read_tiles=64",
-                                    "single_read_tiles=128,tile_loads=16,look_ahead_kib=8192",
-                                    "look_ahead_kib=1024",
-                                    "look_ahead_kib=8192",
+                                    "single_read_tiles=128,tile_loads=16,cached_kib=8192",
                                     "cached_kib=2048",
                                     "cached_kib=8192",
                                     "hadamard_held_order=28",
@@ -72,16 +70,11 @@ constexpr const char* kChanges[] = {"max_loads=16,looped_quads=0,team_threads=25
                                     "subgroup_ops=0",
                                     "subgroup_ops=1",
                                     "subgroup_ops=2",
-                                    "touched_weights=0",
-                                    "touched_weights=8192",
                                     "hadamard_max_quads=8",
                                     "hadamard_max_quads=16",
                                     "hadamard_max_quads=32",
                                     "hadamard_halved_quads=0",
                                     "hadamard_halved_quads=8",
-                                    "hadamard_threads=64",
-                                    "hadamard_threads=256",
-                                    "hadamard_loads=4",
                                     "hadamard_shuffles=0",
                                     "hadamard_shuffles=5"};
 
@@ -205,7 +198,8 @@ class Search {
     return {};
   }
 
-  /// Tiles that wait in vain take many times as long, and no case may have the largest that a group can.
+  /// Tiles that wait in vain take many times as long, and the cases may lack the largest group that is read
+  /// once.
   bool tiles_are_resident(const Tuning& tuning) {
     if (tuning.single_read_tiles == 0) return true;
     const int64_t elements = largest_single_read(tuning);

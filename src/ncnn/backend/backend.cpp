@@ -38,6 +38,23 @@ void describe_subgroups(const ncnn::GpuInfo& info, const ncnn::Option& opt, Devi
       profile.max_invocations, uint64_t{profile.subgroup_size} * profile.max_workgroup_subgroups));
 }
 
+/// ncnn does not ask the driver for them, and only a static ncnn lets us call Vulkan with its instance.
+uint32_t compute_units_of([[maybe_unused]] const ncnn::GpuInfo& info) {
+#ifndef VKNORM_STATIC_NCNN
+  return 0;
+#else
+  if (ncnn::vkGetPhysicalDeviceProperties2KHR == nullptr) return 0;
+  const auto offers = [&](std::string_view name) {
+    return std::ranges::any_of(info.deviceExtensionProperties(), [&](const VkExtensionProperties& extension) {
+      return name == extension.extensionName;
+    });
+  };
+  return query_compute_units(offers, [&](VkPhysicalDeviceProperties2KHR* asked) {
+    ncnn::vkGetPhysicalDeviceProperties2KHR(info.physicalDevice(), asked);
+  });
+#endif
+}
+
 /// By ncnn's index of the GPU. Never destroyed, since the destructor of a static object may load a net.
 struct LoadedTunings {
   std::mutex mutex;
@@ -100,6 +117,7 @@ DeviceProfile profile_of(const ncnn::GpuInfo& info, const ncnn::Option& opt) {
   DeviceProfile profile = profile_from(info.physicalDeviceProperties(), info.querySubgroupProperties());
   profile.driver = concat(info.driver_name(), " ", info.queryDriverProperties().driverInfo);
   profile.driver_id = info.driver_id();
+  profile.compute_units = compute_units_of(info);
   // ncnn takes a dispatch's size in invocations, as an int.
   for (uint32_t& limit : profile.max_grid) limit = std::min(limit, INT_MAX / profile.max_invocations);
 

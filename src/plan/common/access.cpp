@@ -7,6 +7,8 @@ namespace {
 
 using namespace shader;  // NOLINT(google-build-using-namespace)
 
+constexpr int64_t kShortestShiftedRow = 128;
+
 /// `width` is a power of two.
 bool is_multiple(int64_t value, int64_t width) {
   return (value & (width - 1)) == 0;
@@ -77,13 +79,20 @@ uint32_t choose_access(const IndexSpace& space, size_t slot, const QuadLayout& l
   const bool pairs = layout.paired && element_bytes(storage.type) == 2 && !storage.has(ShapeRule::pairs);
   if (pairs && is_aligned(space, slot, layout, 8)) return kPair;
   if (is_aligned(space, slot, layout, 4)) return kVector;
-  if (is_written(storage.kind->role)) return kScalars;
+  const bool lanes_share_axis = layout.lanes == kAlong && layout.peel == 0 && space.pack_gaps[slot] == 0 &&
+                                is_multiple(space.positions[0].size, 4);
+  const uint32_t one_by_one = lanes_share_axis && !space.is_linear(slot) ? kStrided : kScalars;
+  if (is_written(storage.kind->role)) return one_by_one;
   if (is_same_in_all_lanes(space, slot, layout)) return kSplat;
   if (layout.lanes == kAlong && space.positions[0].strides[slot] == 0 && space.positions[0].size >= 4)
     return kTwoSplats;
   const bool last_vector_is_readable = round_up(storage.last + 1, 4) * 4 <= storage.end_bytes;
-  const bool shifts = layout.lanes == kAlong && storage.type == DType::f32 && is_contiguous(space, slot);
-  return shifts && last_vector_is_readable ? kShifted : kScalars;
+  // Beside short rows of 16-bit data, the arithmetic of a shift costs more than the loads that it saves.
+  const bool shifts_pay =
+      space.positions.size >= kShortestShiftedRow || space.storage[kInput].type == DType::f32;
+  const bool shifts =
+      shifts_pay && layout.lanes == kAlong && storage.type == DType::f32 && is_contiguous(space, slot);
+  return shifts && last_vector_is_readable ? kShifted : one_by_one;
 }
 
 bool moves_whole_units(const IndexSpace& space, const QuadLayout& layout) {
@@ -103,8 +112,21 @@ bool can_be_staged(const IndexSpace& space) {
 }
 
 bool lanes_can_be_rows(const IndexSpace& space) {
-  return space.rows_are_adjacent() && space.rows[0].strides[kInput] == 1 &&
-         is_multiple(space.rows[0].size, 4) && space.pack_gaps == PerSlot<int64_t>{};
+  const Axis& row = space.rows[0];
+  const Axis& position = space.positions[0];
+  if (!is_multiple(row.size, 4) || space.pack_gaps != PerSlot<int64_t>{}) return false;
+  // Where the two tensors disagree, a quad is the output's pack.
+  if (row.strides[kOutput] == 1 && row.size == 4 && position.strides[kOutput] > 1) return true;
+  if (position.strides[kOutput] == 1 && position.size == 4) return false;
+  return row.strides[kInput] == 1 && position.strides[kInput] > 1;
+}
+
+bool rows_lie_side_by_side(const IndexSpace& space, const QuadLayout& layout) {
+  const size_t slot = space.has(kOutput) ? kOutput : kInput;
+  const int64_t row_stride = space.rows[0].strides[slot];
+  const bool axis_is_a_quad = layout.lanes == kAlong && space.positions[0].size == 4;
+  return space.rows[0].size > layout.rows_per_quad() && row_stride > 0 &&
+         row_stride < space.positions[axis_is_a_quad ? 1 : 0].strides[slot];
 }
 
 }  // namespace vknorm

@@ -19,7 +19,7 @@ struct QuadLayout {
   int64_t rows_per_quad() const { return lanes == shader::kAcross ? 4 : 1; }
 };
 
-/// One of shader::kAbsent to shader::kTwoSplats.
+/// One of shader::kAbsent to shader::kStrided.
 uint32_t choose_access(const IndexSpace& space, size_t slot, const QuadLayout& layout);
 
 /// Whether input and output both move a whole quad, or pair, at a time.
@@ -30,5 +30,9 @@ bool can_be_staged(const IndexSpace& space);
 
 /// Whether a quad can be one position of four rows.
 bool lanes_can_be_rows(const IndexSpace& space);
+
+/// Whether the next row is nearer in memory than a row's next quad, so that neighbouring threads had better
+/// take different rows. The output decides, if there is one.
+bool rows_lie_side_by_side(const IndexSpace& space, const QuadLayout& layout);
 
 }  // namespace vknorm

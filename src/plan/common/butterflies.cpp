@@ -18,9 +18,8 @@ struct Schedule {
   uint32_t windows = 0;
   int exchanges = 0;
 
-  int64_t cost(const Tuning& tuning) const {
-    return std::popcount(shuffled) * 100 + exchanges * int64_t{tuning.exchange_cost_percent};
-  }
+  /// An exchange through shared memory takes as long as two and a half shuffles, on an H100.
+  int cost() const { return 2 * std::popcount(shuffled) + 5 * exchanges; }
   void move_to(int window) { windows |= static_cast<uint32_t>(window) << (4 * ++exchanges); }
 };
 
@@ -57,7 +56,7 @@ const char* schedule_butterflies(const DeviceProfile& profile, Exchange exchange
     const uint32_t shuffled = thread_stages & ((1U << bits) - 1);
     if (static_cast<uint32_t>(std::popcount(shuffled)) > profile.tuning.hadamard_shuffles) break;
     const Schedule candidate = schedule_with(tile, window_bits, thread_stages, shuffled);
-    if (candidate.cost(profile.tuning) < best.cost(profile.tuning)) best = candidate;
+    if (candidate.cost() < best.cost()) best = candidate;
   }
 
   const bool shares = best.exchanges > 0 || tile.is_shared_anyway;
@@ -68,7 +67,7 @@ const char* schedule_butterflies(const DeviceProfile& profile, Exchange exchange
   pass.specialize(kWindowsId, best.windows);
   pass.specialize(kExchangesId, best.exchanges);
   const int64_t places = tile.threads * (tile.quads + (tile.padded ? 1 : 0));
-  if (shares) pass.specialize(tile.exchanges_quads ? kExchangedQuadsId : kExchangedLanesId, places);
+  if (shares) pass.specialize(kExchangedLanesId, places);
   if (shares) return "hadamard/shared";
   return best.shuffled != 0 ? "hadamard/shuffle" : "hadamard/registers";
 }

@@ -16,7 +16,6 @@ struct ButterflyTile {
   QuadLayout layout;
   uint32_t stages = 0;            ///< A mask over an element's number in the tile, lane bits included.
   int load_window = 0;            ///< No stage is above it.
-  bool exchanges_quads = false;   ///< Whole ones, which is quicker but takes four times the shared memory.
   bool is_shared_anyway = false;  ///< A later step needs the tile in shared memory.
   bool keeps_window = false;      ///< Each thread must end with the quads that it loaded.
   bool padded = false;            ///< In shared memory, by a word for each thread. Not with pairs.

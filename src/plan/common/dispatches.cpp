@@ -115,6 +115,24 @@ BufferRange binding_of(const DeviceProfile& profile, const Pass& pass, size_t sl
   return aligned_binding(profile, {storage.handle, start, static_cast<uint64_t>(end) - start});
 }
 
+/// Sets each binding to the union of the ranges of the slots that share it, and returns how many there are.
+uint32_t bind_slots(const DeviceProfile& profile, const Pass& pass, const Region& region, Binding* bindings) {
+  uint32_t count = 0;
+  for (size_t slot = 0; slot < pass.space.slots; ++slot) {
+    if (!pass.space.has(slot)) continue;
+    const OperandUse& kind = *pass.space.storage[slot].kind;
+    const BufferRange range = binding_of(profile, pass, slot, region);
+    const uint32_t index = pass.byte(slot_id(slot), kBindingField);
+    if (index == count) bindings[count++] = {range, kind.name};
+    BufferRange& bound = bindings[index].range;
+    const uint64_t end = std::max(bound.offset + bound.size, range.offset + range.size);
+    bound.offset = std::min(bound.offset, range.offset);
+    bound.size = end - bound.offset;
+    bindings[index].written |= is_written(kind.role);
+  }
+  return count;
+}
+
 BufferRange partials_of(const DeviceProfile& profile, const Partials& partials, const Region& region) {
   if (region.everything || partials.bytes_a_row == 0) return aligned_binding(profile, partials.range);
   const uint64_t start = static_cast<uint64_t>(region.rows.low) * partials.bytes_a_row;
@@ -133,9 +151,10 @@ bool fits_binding(const DeviceProfile& profile, const BufferRange& range) {
 /// The name of what exceeds a binding, or null.
 const char* oversized(const DeviceProfile& profile, const Pass& pass, int64_t first_item, int64_t end_item) {
   const Region region = region_of(pass, first_item, end_item);
-  for (size_t slot = 0; slot < pass.space.slots; ++slot) {
-    if (pass.space.has(slot) && !fits_binding(profile, binding_of(profile, pass, slot, region)))
-      return pass.space.storage[slot].kind->name;
+  std::array<Binding, kMaxBindings> bindings;
+  for (const Binding& binding :
+       std::span(bindings).first(bind_slots(profile, pass, region, bindings.data()))) {
+    if (!fits_binding(profile, binding.range)) return binding.role;
   }
   if (pass.partials.range.size == 0) return nullptr;
   // Wherever it lies, since scratch_bytes answers before that is known.
@@ -215,16 +234,11 @@ int64_t next_dispatch(const DeviceProfile& profile, const Pass& pass, int64_t fi
   auto& push = dispatch.push_constants = pass.push;
   push[kFirstItemWord] = static_cast<uint32_t>(first_item);
   push[kEndItemWord] = static_cast<uint32_t>(end_item);
-  uint32_t bindings = 0;
+  const uint32_t bindings = bind_slots(profile, pass, region, dispatch.bindings.data());
   for (size_t slot = 0; slot < pass.space.slots; ++slot) {
     if (!pass.space.has(slot)) continue;
     const Storage& storage = pass.space.storage[slot];
-    const BufferRange range = binding_of(profile, pass, slot, region);
-    if (pass.byte(slot_id(slot), kBindingField) == bindings) {
-      dispatch.bindings[bindings++] = {range, storage.kind->name, is_written(storage.kind->role)};
-    }
-    BufferRange& bound = dispatch.bindings[bindings - 1].range;
-    bound.size = std::max(bound.size, range.offset + range.size - bound.offset);
+    const BufferRange& bound = dispatch.bindings[pass.byte(slot_id(slot), kBindingField)].range;
     const uint64_t first_bound = bound.offset >> (element_bytes(storage.type) / 2);
     push[pass.byte(slot_id(slot), kOffsetField) - kFirstPushed] =
         static_cast<uint32_t>(static_cast<uint64_t>(pass.space.origins[slot]) - first_bound);
@@ -240,7 +254,7 @@ int64_t next_dispatch(const DeviceProfile& profile, const Pass& pass, int64_t fi
     }
   } else if (bindings < pass.kernel.binding_count) {
     // A general kernel's scratch, which goes unused.
-    dispatch.bindings[bindings] = dispatch.bindings[kOutput];
+    dispatch.bindings[bindings] = *std::ranges::find(dispatch.bindings, true, &Binding::written);
   }
   dispatch.kernel = &pass.kernel;
   dispatch.strategy = pass.strategy;

@@ -1,6 +1,7 @@
 #include "plan/common/index_space.h"
 
 #include <algorithm>
+#include <tuple>
 
 #include "base/errors.h"
 
@@ -52,14 +53,44 @@ void AxisList::add(int axis, int64_t from, int64_t to) {
   add_piece(spans_pack ? 4 : from, to);
 }
 
-void AxisList::sort_by(size_t slot, size_t first) {
+template <typename Key>
+void AxisList::sort(size_t first, const Key& key_of) {
   // Insertion sort: std::stable_sort would allocate.
   for (size_t next = first + 1; next < count_; ++next) {
-    for (size_t at = next; at > first; --at) {
-      if (axes_[at - 1].strides[slot] <= axes_[at].strides[slot]) break;
+    for (size_t at = next; at > first && key_of(axes_[at]) < key_of(axes_[at - 1]); --at)
       std::swap(axes_[at - 1], axes_[at]);
-    }
   }
+}
+
+void AxisList::sort_by(size_t slot, size_t first) {
+  sort(first, [slot](const Axis& axis) { return axis.strides[slot]; });
+}
+
+void AxisList::sort_by_both(size_t first) {
+  sort(first, [](const Axis& axis) {
+    const int64_t input = axis.strides[shader::kInput];
+    const int64_t output = axis.strides[shader::kOutput];
+    // A stride is 0 where the input is repeated, or there is no output.
+    const int64_t lesser = input == 0 || output == 0 ? input + output : std::min(input, output);
+    return lesser == 1 ? std::tuple(lesser, axis.size != 4, output) : std::tuple(lesser, false, input);
+  });
+}
+
+void AxisList::cut_quads_from_input() {
+  for (Axis& axis : std::span(axes_).first(count_)) {
+    if (axis.strides[shader::kInput] != 1 || axis.size % 4 != 0 || axes_[0].size == 4 || has_common_fastest())
+      continue;
+    Axis& rest = axes_[count_++] = {axis.size / 4, axis.strides};
+    for (size_t slot = 0; slot < problem_.slots; ++slot) rest.strides[slot] *= 4;
+    axis.size = 4;
+    return;
+  }
+}
+
+bool AxisList::has_common_fastest() const {
+  return std::ranges::any_of(std::span(axes_).first(count_), [](const Axis& axis) {
+    return axis.size > 1 && axis.strides[shader::kInput] == 1 && axis.strides[shader::kOutput] <= 1;
+  });
 }
 
 void AxisList::end_with_outputs_slowest() {

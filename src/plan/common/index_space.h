@@ -30,6 +30,17 @@ class AxisList {
   /// Puts the axes from `first` on in the order of that operand's strides, so that it is visited as it lies.
   void sort_by(size_t slot, size_t first = 0);
 
+  /// Puts them in the order of the lesser of their strides in input and output, so that neighbouring threads
+  /// touch neighbouring memory in both. Of the two tensors' fastest axes a pack of four comes first, since
+  /// that becomes a quad, and otherwise the output's.
+  void sort_by_both(size_t first = 0);
+
+  /// If input and output have different fastest axes, and neither is a pack, makes one of the input's.
+  void cut_quads_from_input();
+
+  /// Whether some axis is the fastest of both input and output.
+  bool has_common_fastest() const;
+
   /// Moves the output's slowest axis to the end if it is the shorter. Where the two tensors differ in order
   /// and exceed a binding, each step along the last axis takes dispatches of its own.
   void end_with_outputs_slowest();
@@ -45,6 +56,9 @@ class AxisList {
   const Axis& operator[](size_t index) const { return axes_[index]; }
 
  private:
+  template <typename Key>
+  void sort(size_t first, const Key& key_of);
+
   const Problem& problem_;
   // Packing can double an axis, and blocks and passes cut the last one up further.
   std::array<Axis, 2 * kMaxRank + 4> axes_;

@@ -56,20 +56,37 @@ bool can_share_binding(const DeviceProfile& profile, const Storage& earlier, con
          span_bytes <= profile.max_binding_bytes / 2;
 }
 
-Status describe_slot(const DeviceProfile& profile, const QuadLayout& layout, size_t slot, Pass& pass) {
+/// Whether the dispatch writes memory among the operand's elements: it is an output, or an input in place.
+bool is_overwritten(const IndexSpace& space, size_t slot) {
+  for (size_t other = 0; other < space.slots; ++other) {
+    const Storage& theirs = space.storage[other];
+    if (theirs.meets(space.storage[slot]) && is_written(theirs.kind->role)) return true;
+  }
+  return false;
+}
+
+/// The earlier slot whose binding this one uses too, or else itself. Memory that is written must have only
+/// one binding: a compiler may assume that two never overlap, and Metal requires it.
+size_t binding_owner(const IndexSpace& space, size_t slot) {
+  for (size_t earlier = 0; earlier < slot; ++earlier) {
+    if (space.storage[earlier].meets(space.storage[slot]) && is_overwritten(space, earlier) &&
+        is_overwritten(space, slot))
+      return earlier;
+  }
+  return slot;
+}
+
+Status describe_slot(const DeviceProfile& profile, const QuadLayout& layout, size_t slot, uint32_t binding,
+                     Pass& pass) {
   const IndexSpace& space = pass.space;
   const Storage& storage = space.storage[slot];
   const uint32_t access = choose_access(space, slot, layout);
-  // Only the smallest devices need to share, and not sharing keeps a kernel independent of handles.
-  const bool shares = slot > 0 && profile.max_bindings < kMaxSlots &&
-                      can_share_binding(profile, space.storage[slot - 1], storage);
-  pass.kernel.binding_count += shares ? 0 : 1;
   const auto set = [&](uint32_t field, uint32_t value) { pass.specialize_byte(slot_id(slot), field, value); };
   set(kAccessField, access);
   set(kTypeField, static_cast<uint32_t>(storage.type));
-  set(kBindingField, pass.kernel.binding_count - 1);
+  set(kBindingField, binding);
   set(kLinearField, space.is_linear(slot) ? 1 : 0);
-  set(kUnaliasedField, storage.has(Role::after) ? 1 : 0);
+  set(kWrittenField, is_overwritten(space, slot) ? 1 : 0);
   set(kWeightsField, storage.has(ShapeRule::weights) ? 1 : 0);
   set(kOffsetField, pass.refer_to(0));
 
@@ -173,14 +190,25 @@ Status describe_operands(const DeviceProfile& profile, const QuadLayout& layout,
   pass.specialize(kOuterAxesId, static_cast<int64_t>(space.rows.count));
   pass.specialize(kQuirksId, driver_quirks(profile));
   pass.specialize(kSlotCountId, static_cast<int64_t>(space.slots));
+  // The limit counts operands in place separately, since scratch_bytes answers before it is known which are.
+  size_t needed_bindings = pass.partials.declared ? 1 : 0;
   // Offsets change from dispatch to dispatch, so they go before the axes, to be pushed.
   for (size_t slot = 0; slot < space.slots; ++slot) {
-    if (space.has(slot)) VKNORM_TRY(describe_slot(profile, layout, slot, pass));
+    if (!space.has(slot)) continue;
+    // Only the smallest devices need weights to share, and not sharing keeps a kernel independent of their
+    // handles.
+    const bool follows_weights = slot > 0 && profile.max_bindings < kMaxSlots &&
+                                 can_share_binding(profile, space.storage[slot - 1], space.storage[slot]);
+    needed_bindings += follows_weights ? 0 : 1;
+    const size_t owner = follows_weights ? slot - 1 : binding_owner(space, slot);
+    const uint32_t binding =
+        owner == slot ? kernel.binding_count++ : pass.byte(slot_id(owner), kBindingField);
+    VKNORM_TRY(describe_slot(profile, layout, slot, binding, pass));
   }
   describe_axes(layout, pass);
   if (pass.partials.declared) pass.specialize(kPartialsBindingId, kernel.binding_count++);
-  if (kernel.binding_count <= std::min<size_t>(profile.max_bindings, kMaxBindings)) return {};
-  return unsupported("this call needs ", kernel.binding_count,
+  if (needed_bindings <= std::min<size_t>(profile.max_bindings, kMaxBindings)) return {};
+  return unsupported("this call needs ", needed_bindings,
                      " storage buffers in one shader, and the device has ", profile.max_bindings);
 }
 

@@ -29,7 +29,6 @@ struct Items {
 
 /// The bytes of one tile's summary for one row (partials.glsl).
 constexpr int64_t kPartialBytes = 16;
-constexpr int64_t kSealedPartialBytes = 32;  ///< In a single read (seals.glsl).
 
 /// A pass's use of scratch for the summaries of tiles.
 struct Partials {

@@ -35,6 +35,13 @@ constexpr int kMaxSubgroupStages = 2;
 /// Longer rows tend to be few, and further passes spread each over more workgroups.
 constexpr int64_t kLongestHalvedRow = 8192;
 
+/// A workgroup aims for 128 threads, and each of them for two loads.
+constexpr int kWantedThreadBits = 7;
+constexpr int kWantedLoadBits = 1;
+
+/// From this length on, 16-bit rows move 16 bytes at a time.
+constexpr int64_t kShortestPairedRow = 32768;
+
 constexpr size_t kSigns = kFirstFreeSlot;
 
 /// The bits of a position that one pass transforms.
@@ -216,8 +223,8 @@ class HadamardPlanner {
     const int needed_bits = column_bits + row_bits - lane_bits;
     // Pairs take a bit from the window, which can cost another exchange. Only the longest rows gain more
     // from the fewer loads, since nothing else runs beside them, and only without signs.
-    const bool pairs_pay = (int64_t{1} << needed_bits) >= tuning.hadamard_paired_size / 4 &&
-                           column_bits == 0 && space.slots == kSigns && !factor.halved;
+    const bool pairs_pay = (int64_t{1} << needed_bits) >= kShortestPairedRow / 4 && column_bits == 0 &&
+                           space.slots == kSigns && !factor.halved;
     layout.paired = tuning.paired_access != 0 && pairs_pay && factor.bits >= 3;
     if (layout.paired) layout.paired = moves_whole_units(space, layout);
     const int pair_bits = layout.paired ? 1 : 0;
@@ -233,10 +240,10 @@ class HadamardPlanner {
       // Its threads must then lie in one subgroup, which may have only four.
       min_load_window = std::min(kMinLoadWindow, floor_log2(profile_.subgroup_size));
     }
-    int thread_bits = std::clamp(floor_log2(tuning.hadamard_threads), min_thread_bits, max_thread_bits_);
+    int thread_bits = std::clamp(kWantedThreadBits, min_thread_bits, max_thread_bits_);
     // A longer row first takes more quads, up to eight, then more threads.
     const int wanted_quad_bits =
-        std::max({floor_log2(tuning.hadamard_loads) + pair_bits + (lane_bits == 0 ? 1 : 0),
+        std::max({kWantedLoadBits + pair_bits + (lane_bits == 0 ? 1 : 0),
                   std::min(needed_bits - thread_bits, 3), needed_bits - max_thread_bits_});
     const int quad_bits = std::max(
         std::min({wanted_quad_bits, max_quad_bits_, tile_quad_bits_ - min_thread_bits}), min_quad_bits);

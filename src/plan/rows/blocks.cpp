@@ -28,6 +28,7 @@ int64_t quant_cells(const RowProgram& program, const NormGeometry& geometry, int
 /// How the elements of a pair meet (rope.glsl).
 uint32_t rope_route(const RowProgram& program, const NormGeometry& geometry, int64_t shuffled_lanes) {
   const int64_t units = program.rope_distance / geometry.layout.unit_positions();
+  if (geometry.deals_halves) return kInRegisters;
   if (program.rope_distance != 0 && !is_power_of_two(program.rope_distance)) return kBySharedMemory;
   if (units == 0 || units >= geometry.team) return kInRegisters;
   return units < shuffled_lanes ? kByShuffles : kBySharedMemory;
@@ -44,6 +45,11 @@ int64_t held_block(const RowProgram& program, int64_t row_length) {
   return held;
 }
 
+bool can_deal_halves(const RowProgram& program, int64_t row_length) {
+  return 2 * program.rope_distance == row_length && !is_power_of_two(row_length) &&
+         program.hadamard_block == 0 && program.quant_block == 0;
+}
+
 bool blocks_cut_quads(const RowProgram& program, int64_t row_length) {
   const int64_t pairs = program.rope_distance == 1 ? program.last_axis : program.rope_distance;
   return program.holds_blocks() && (row_length | pairs | program.quant_block) % 4 != 0;
@@ -54,7 +60,7 @@ int64_t block_shared_bytes(const RowProgram& program, const NormGeometry& geomet
 }
 
 void describe_blocks(const DeviceProfile& profile, const RowProgram& program, const NormGeometry& geometry,
-                     Exchange exchange, int64_t spare_bytes, Pass& pass) {
+                     Exchange exchange, Pass& pass) {
   const IndexSpace& space = pass.space;
   const int64_t cells = quant_cells(program, geometry, space.positions.size);
   const uint32_t route =
@@ -79,10 +85,6 @@ void describe_blocks(const DeviceProfile& profile, const RowProgram& program, co
                                       geometry.layout.rows_per_quad());
   tile.load_window = floor_log2(geometry.team);
   tile.is_shared_anyway = route == kBySharedMemory;
-  // Fusing a transform pays most for a few rows, where latency is what counts.
-  const int64_t quad_bytes = tile.threads * tile.quads * 16;
-  tile.exchanges_quads = !tile.is_shared_anyway && quad_bytes <= profile.tuning.exchanged_quad_bytes &&
-                         quad_bytes + 4 * cells <= spare_bytes;
   schedule_butterflies(profile, exchange, tile, pass);
 }
 

@@ -11,14 +11,18 @@ namespace vknorm {
 /// The positions that a team must hold at once for them, a power of two; 0 without such steps.
 int64_t held_block(const RowProgram& program, int64_t row_length);
 
+/// Whether a rotary embedding is the only such step, and its pairs are the two halves of a row whose length
+/// is no power of two. Dealt as usual, they would have to meet in shared memory.
+bool can_deal_halves(const RowProgram& program, int64_t row_length);
+
 /// Whether a block or a pair would end within a quad that runs along the row.
 bool blocks_cut_quads(const RowProgram& program, int64_t row_length);
 
 /// The shared memory that they need at least.
 int64_t block_shared_bytes(const RowProgram& program, const NormGeometry& geometry, int64_t row_length);
 
-/// Sets their constants. They may use `spare_bytes` of shared memory.
+/// Sets their constants.
 void describe_blocks(const DeviceProfile& profile, const RowProgram& program, const NormGeometry& geometry,
-                     Exchange exchange, int64_t spare_bytes, Pass& pass);
+                     Exchange exchange, Pass& pass);
 
 }  // namespace vknorm

@@ -7,6 +7,7 @@
 #include "plan/common/butterflies.h"
 #include "plan/rows/blocks.h"
 #include "plan/rows/layout.h"
+#include "plan/tuning.h"
 
 namespace vknorm {
 namespace {
@@ -21,7 +22,17 @@ constexpr int64_t kMaxTransformedQuads = 32;
 /// always are.
 constexpr int64_t kMaxInvariantLoop = 8192;
 
-/// A tile may have to loop over all the others, and lavapipe ends a shader's loops after 65535 turns.
+/// Rows that lie side by side may be split from this length on.
+constexpr int64_t kShortestSplitInterleavedRow = 2048;
+
+/// Of pixels. A smaller image needs many workgroups more than it needs wide ones.
+constexpr int64_t kLargePlane = 1 << 16;
+
+/// With less to move, workgroups finish faster than an H200 can start them.
+constexpr int64_t kLeastWorkgroupBytes = 2048;
+
+/// A workgroup may have to loop over all the tiles of a group, and lavapipe ends a shader's loops after 65535
+/// turns.
 constexpr uint32_t kMaxResidentTiles = 256;
 
 /// Of an H100's processor: the tiles that keep it busy, and those of the usual size that it has room for.
@@ -36,13 +47,13 @@ NormGeometries::NormGeometries(const DeviceProfile& profile, const RowProgram& p
       program_(program),
       space_(space),
       limits_(workgroup_limits(profile)),
+      line_bytes_(cache_line_bytes(profile)),
       density_(space.storage[kInput].type != DType::f32 && program.steps.count_before_reduction() == 0 ? 2
                                                                                                        : 1),
       block_(held_block(program, space.positions.size)),
       layout_(choose_layout(profile, program, space)),
       general_peel_(layout_.peel),
-      interleaved_(space.rows_are_adjacent() && space.rows[0].size > layout_.rows_per_quad() &&
-                   !program.batch_invariant && block_ == 0),
+      interleaved_(rows_lie_side_by_side(space, layout_) && !program.batch_invariant && block_ == 0),
       row_units_(space.positions.size / layout_.unit_positions()) {
   // Aligned groups of odd channels share the general kernel of unaligned ones, but have no edges.
   if (space.size_varies() && layout_.peel != 0 && space.positions.size % layout_.peel == 0 &&
@@ -63,10 +74,19 @@ int64_t NormGeometries::units_of(int64_t quads) const {
   return std::max<int64_t>(std::min(entries, kMaxThreadQuads) >> (layout_.paired ? 1 : 0), 1);
 }
 
-/// Interleaved teams that together cover a cache line, or all rows that lie side by side.
+/// Interleaved teams that together cover this many bytes, or all rows that lie side by side.
+int64_t NormGeometries::teams_covering(int64_t bytes) const {
+  const size_t slot = space_.has(kOutput) ? kOutput : kInput;
+  const int64_t row_bytes =
+      std::min<int64_t>(space_.rows[0].strides[slot], 4) * element_bytes(space_.storage[kInput].type);
+  const int64_t rows =
+      std::min(floor_power_of_two(bytes / row_bytes), ceil_power_of_two(space_.rows[0].size));
+  return std::max<int64_t>(rows / layout_.rows_per_quad(), 1);
+}
+
 int64_t NormGeometries::line_teams() const {
-  const int64_t line_elements = line_bytes() / element_bytes(space_.storage[kInput].type);
-  return std::min(line_elements, ceil_power_of_two(space_.rows[0].size)) / layout_.rows_per_quad();
+  if (layout_.lanes == kAlong && space_.positions[0].size == 4) return teams_covering(line_bytes_ / 4);
+  return teams_covering(line_bytes_);
 }
 
 int64_t NormGeometries::team_for(int64_t units, int64_t wanted_units, int64_t max_units) const {
@@ -75,8 +95,8 @@ int64_t NormGeometries::team_for(int64_t units, int64_t wanted_units, int64_t ma
     // Up to a cache line, more threads make each access touch fewer partial sectors.
     const int64_t position_bytes = layout_.rows_per_quad() * element_bytes(space_.storage[kInput].type);
     int64_t coalescing =
-        std::min(ceil_power_of_two(ceil_div(space_.positions.size * position_bytes, line_bytes() / 4)),
-                 line_bytes() / (layout_.unit_positions() * position_bytes));
+        std::min(ceil_power_of_two(ceil_div(space_.positions.size * position_bytes, line_bytes_ / 4)),
+                 line_bytes_ / (layout_.unit_positions() * position_bytes));
     if (layout_.peel != 0)
       coalescing = std::max(coalescing, layout_.peel);  // Or edges pile up on few threads.
     const int64_t more = ceil_power_of_two(wanted);
@@ -93,7 +113,7 @@ int64_t NormGeometries::team_for(int64_t units, int64_t wanted_units, int64_t ma
   });
   const int64_t threads = gathers ? max_team_ : tuning_.team_threads;
   const int64_t preferred = std::clamp<int64_t>(threads / least * least, least, max_threads_);
-  const int64_t roomy = std::min(ceil_div(units, preferred), units_of(tuning_.roomy_quads));
+  const int64_t roomy = std::min(ceil_div(units, preferred), units_of(kRoomyQuads));
   const int64_t units_each = std::min(std::max({wanted_units, roomy, ceil_div(units, max_team_)}), max_units);
   return round_up(ceil_div(units, units_each), least);
 }
@@ -113,6 +133,14 @@ NormGeometry NormGeometries::finish(int64_t team, int64_t units) const {
     threads = std::max(threads, std::min<int64_t>(2 * team * line_teams(), tuning_.team_threads));
   // A workgroup of single threads has nothing to wait for, and starts faster the larger it is.
   if (team == 1) threads = std::max<int64_t>(threads, tuning_.team_threads);
+  if (geometry.tiles == 1 && team <= limits_.min_threads) {
+    const int64_t item_bytes =
+        space_.positions.size * layout_.rows_per_quad() * element_bytes(space_.storage[kInput].type);
+    const int64_t least_teams = ceil_power_of_two(ceil_div(kLeastWorkgroupBytes, item_bytes));
+    threads = std::max(threads, std::min<int64_t>(least_teams * team, tuning_.team_threads));
+  }
+  if (spans_unaligned_planes())
+    threads = std::max(threads, std::min(team * teams_covering(8 * line_bytes_), max_team_));
   // Subgroup arithmetic spans whole subgroups of unknown size, so it needs the workgroup to itself.
   const bool alone = !interleaved_ && team >= limits_.min_threads && limits_.exchange == Exchange::arithmetic;
   geometry.teams = alone ? 1 : floor_power_of_two(std::min(threads, max_threads_) / team);
@@ -152,8 +180,7 @@ std::optional<NormGeometry> NormGeometries::looped() const {
   if (program_.batch_invariant && space_.positions.size > kMaxInvariantLoop) return std::nullopt;
   const int64_t beside = interleaved_ ? line_teams() : 1;
   // A row that is too short to be split has fewer teams beside it instead.
-  const int64_t most =
-      space_.positions.size < tuning_.interleaved_split_size ? max_team_ : max_team_ / beside;
+  const int64_t most = space_.positions.size < kShortestSplitInterleavedRow ? max_team_ : max_team_ / beside;
   const int64_t threads = std::clamp<int64_t>(tuning_.team_threads, limits_.min_threads, max_team_);
   const int64_t max_units = units_of(std::min<int64_t>(tuning_.looped_quads, max_tile_quads_ / max_team_));
   const int64_t block_units = block_ / layout_.unit_positions();
@@ -180,20 +207,40 @@ NormGeometry NormGeometries::in_laps(NormGeometry geometry) const {
   return geometry;
 }
 
+/// A norm over the channels of a large image whose planes are not aligned, as with an odd number of pixels.
+/// Each workgroup then wastes part of a sector at both ends of its pixels in every plane, so it takes many
+/// pixels.
+bool NormGeometries::spans_unaligned_planes() const {
+  const Axis& channels = space_.positions[0];
+  return interleaved_ && layout_.lanes == kAlong && program_.channel_axis < 0 &&
+         space_.rows[0].strides[kInput] == 1 && channels.strides[kInput] >= kLargePlane && channels.size != 4;
+}
+
+int64_t NormGeometries::wanted_quads() const {
+  const int64_t quads = tuning_.row_quads;
+  if (spans_unaligned_planes()) return 4 * quads;
+  // Four rows, edges or exponentials add to what a thread does besides moving data, so it takes more data.
+  if (layout_.lanes == kAcross || layout_.peel != 0) return 2 * density_ * quads;
+  if (program_.exponentiates()) return 2 * quads;
+  // With as few quads of 16-bit data, too few bytes would be on their way to keep fast memory busy.
+  return density_ == 2 && !interleaved_ ? quads * 3 / 2 : quads;
+}
+
 std::optional<NormGeometry> NormGeometries::held() const {
   int64_t max_quads = std::min<int64_t>(tuning_.max_loads, 1024) * density_;
   // The widest rows run one workgroup to a processor, which pays only while there is little arithmetic to
   // a byte. Otherwise tiles are faster.
-  if (density_ == 2 && layout_.lanes != kAcross) max_quads = max_quads * tuning_.narrow_row_percent / 100;
-  const bool converts_sum =
-      program_.steps.count_before_reduction() > 0 && space_.storage[kInput].type != DType::f32;
-  if (density_ == 1 && block_ == 0 && (layout_.peel != 0 || converts_sum))
-    max_quads = max_quads * tuning_.busy_row_percent / 100;
+  if (density_ == 2 && layout_.lanes != kAcross) max_quads = max_quads * 5 / 8;
+  if (density_ == 1 && layout_.peel != 0) max_quads = max_quads * 3 / 4;
   const int64_t max_units = units_of(std::min(max_quads, max_tile_quads_ / max_team_));
-  // Four rows, edges or exponentials add to what a thread does besides moving data, so it takes more data.
-  const int64_t overhead =
-      layout_.lanes == kAcross || layout_.peel != 0 ? 2 * density_ : (program_.exponentiates() ? 2 : 1);
-  const int64_t wanted_units = std::min(units_of(tuning_.row_quads * overhead), max_units);
+  const int64_t wanted_units = std::min(units_of(wanted_quads()), max_units);
+  if (can_deal_halves(program_, space_.positions.size) && tuning_.rolled_rounds == 0) {
+    const int64_t half_units = row_units_ / 2;
+    const int64_t team = ceil_power_of_two(ceil_div(half_units, 3));
+    NormGeometry geometry = finish(std::min(team, max_team_), 2 * ceil_div(half_units, team));
+    geometry.deals_halves = true;
+    if (team <= max_team_) return geometry;
+  }
   if (block_ != 0) {
     // The tables of a rotary embedding take registers too.
     const int64_t padded = ceil_power_of_two(row_units_);
@@ -218,7 +265,7 @@ std::optional<NormGeometry> NormGeometries::held() const {
         floor_power_of_two(std::min(ceil_div(row_units_, wanted_units), tuning_.team_threads / beside)),
         least);
     const bool has_other_way =
-        tuning_.looped_quads != 0 || space_.positions.size >= tuning_.interleaved_split_size;
+        tuning_.looped_quads != 0 || space_.positions.size >= kShortestSplitInterleavedRow;
     if (team * beside > max_team_ && has_other_way) return std::nullopt;
   }
   // A general kernel gives each of four rows a lane.
@@ -285,7 +332,7 @@ std::optional<NormGeometry> NormGeometries::resident(int64_t group_rows) const {
   // A group that cuts through packs also waits for the packs at its ends.
   const int64_t items = ceil_div(group_rows + layout_.rows_per_quad() - 1, layout_.rows_per_quad());
   const auto fitting = [&](int64_t threads, int64_t loads, int64_t copies) {
-    const std::optional<NormGeometry> geometry = split(threads, loads, kSealedPartialBytes);
+    const std::optional<NormGeometry> geometry = split(threads, loads, 2 * kPartialBytes);
     const bool fits =
         geometry &&
         geometry->tiles * items * copies <= std::min(tuning_.single_read_tiles, kMaxResidentTiles) &&
@@ -299,8 +346,32 @@ std::optional<NormGeometry> NormGeometries::resident(int64_t group_rows) const {
   std::optional<NormGeometry> geometry;
   for (int64_t loads = wanted; !geometry && loads <= std::max(wanted, usual); loads *= 2)
     geometry = fitting(fewest, loads, 2);
-  for (int64_t threads = fewest; !geometry && (threads == fewest || threads <= max_team_); threads *= 2)
+  // The largest tiles fill a compute unit, and leave memory idle while they wait. That pays only if no others
+  // follow.
+  const bool others_follow = space_.size_varies() && space_.rows.size > items * layout_.rows_per_quad();
+  const int64_t most = others_follow ? max_team_ / 2 : max_team_;
+  for (int64_t threads = fewest; !geometry && (threads == fewest || threads <= most); threads *= 2)
     geometry = fitting(threads, tuning_.tile_loads, 1);
+  return geometry;
+}
+
+std::optional<NormGeometry> NormGeometries::pooling() const {
+  const int64_t beside = interleaved_ ? teams_covering(line_bytes_ / 4) : 1;
+  const int64_t wanted_team = ceil_power_of_two(ceil_div(row_units_, units_of(2)));
+  // Each workgroup reads all channels' norms, so there should not be many.
+  const int64_t wanted_threads =
+      std::min<int64_t>(std::max<int64_t>(wanted_team * beside, 512), tuning_.team_threads);
+  const int64_t threads =
+      std::clamp(floor_power_of_two(wanted_threads), limits_.min_threads, general_threads());
+  const int64_t team =
+      std::max({std::min(wanted_team, threads / beside), layout_.rows_per_quad(), layout_.peel});
+  const int64_t units = ceil_div(row_units_, team);
+  if (units > units_of(tuning_.max_loads) ||
+      threads * (8 * layout_.rows_per_quad() + 4) > limits_.shared_bytes)
+    return std::nullopt;
+  NormGeometry geometry = finish(team, units);
+  geometry.teams = threads / team;
+  geometry.pools = true;
   return geometry;
 }
 
@@ -326,7 +397,8 @@ NormGeometry NormGeometries::over_partials(int64_t team) const {
 }
 
 std::optional<NormGeometry> NormGeometries::general(NormGeometry fitted) const {
-  const int64_t teams = general_threads() / ceil_power_of_two(fitted.team);
+  // The order in which a workgroup pools follows its size.
+  const int64_t teams = fitted.pools ? fitted.teams : general_threads() / ceil_power_of_two(fitted.team);
   if (teams == 0 || fitted.team < fitted.layout.rows_per_quad()) return std::nullopt;
   const int64_t units = fitted.tile_units() / fitted.team;
   const int64_t loads =

@@ -14,17 +14,22 @@
 
 namespace vknorm {
 
+/// Up to here, a longer row gets more quads a thread, and not more threads.
+constexpr int64_t kRoomyQuads = 8;
+
 struct NormGeometry {
   QuadLayout layout;
   bool interleaved = false;
   bool general = false;
-  int64_t team = 1;          ///< Threads that share an item.
-  int64_t teams = 1;         ///< In a workgroup.
-  int64_t quads = 1;         ///< Of a thread.
-  int64_t laps = 0;          ///< In each of which it holds those; 0 if it holds them throughout.
-  int64_t edges = 0;         ///< Of a thread.
-  int64_t tiles = 1;         ///< Of a row.
-  int64_t staged_cells = 1;  ///< Of eight bytes, in shared memory.
+  bool deals_halves = false;  ///< See can_deal_halves.
+  bool pools = false;         ///< See NormGeometries::pooling.
+  int64_t team = 1;           ///< Threads that share an item.
+  int64_t teams = 1;          ///< In a workgroup.
+  int64_t quads = 1;          ///< Of a thread.
+  int64_t laps = 0;           ///< In each of which it holds those; 0 if it holds them throughout.
+  int64_t edges = 0;          ///< Of a thread.
+  int64_t tiles = 1;          ///< Of a row.
+  int64_t staged_cells = 1;   ///< Of eight bytes, in shared memory.
 
   int64_t local_size() const { return (general ? ceil_power_of_two(team) : team) * teams; }
   int64_t held_units() const { return quads >> (layout.paired ? 1 : 0); }
@@ -57,6 +62,10 @@ class NormGeometries {
   /// The smallest tiles, if any, with which a group of this many rows is sure to be on the device at once.
   std::optional<NormGeometry> resident(int64_t group_rows) const;
 
+  /// For a small GRN, whose workgroups each add up the norms of all channels: a team for each channel, in
+  /// large workgroups. Absent if a team cannot hold a channel.
+  std::optional<NormGeometry> pooling() const;
+
   /// For normalizing `split` once its statistics are merged. Nothing is summed then, so tiles can be shaped
   /// as a copy's are.
   NormGeometry streaming(const NormGeometry& split) const;
@@ -75,9 +84,11 @@ class NormGeometries {
   std::optional<NormGeometry> held() const;
   std::optional<NormGeometry> looped() const;
   int64_t units_of(int64_t quads) const;
+  int64_t teams_covering(int64_t bytes) const;
   int64_t line_teams() const;
   int64_t resident_loads(int64_t threads, int64_t usual) const;
-  int64_t line_bytes() const { return std::clamp<int64_t>(floor_power_of_two(tuning_.line_bytes), 32, 128); }
+  bool spans_unaligned_planes() const;
+  int64_t wanted_quads() const;
   int64_t general_threads() const { return ceil_power_of_two(max_team_); }
   int64_t team_for(int64_t units, int64_t wanted_units, int64_t max_units) const;
   NormGeometry finish(int64_t team, int64_t units) const;
@@ -87,6 +98,7 @@ class NormGeometries {
   const RowProgram& program_;
   const IndexSpace& space_;
   WorkgroupLimits limits_;
+  int64_t line_bytes_;
   int64_t density_;  ///< Held quads in 16 bytes of registers.
   int64_t block_;    ///< held_block.
   QuadLayout layout_;

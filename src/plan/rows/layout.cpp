@@ -30,6 +30,9 @@ QuadLayout layout_for_any_size(const RowProgram& program, const IndexSpace& spac
   } else if (is_round && moves_whole_units(space, widest)) {
     return widest;
   }
+  // A pack, or a transposition: whichever tensor allows it moves whole quads.
+  if (space.positions[0].size % 4 == 0 && !(space.is_linear(kInput) && space.is_linear(kOutput)))
+    return {kAlong};
   // The edges of pairs would be most of the exponentials of a short row.
   const QuadLayout peeled =
       program.exponentiates() ? QuadLayout{.peel = 4} : QuadLayout{.paired = pairs, .peel = unit};
@@ -55,8 +58,8 @@ QuadLayout choose_layout(const DeviceProfile& profile, const RowProgram& program
                         (program.group_channels > 1 && space.size_varies() && !program.batch_invariant &&
                          lanes_can_be_rows(space));
   const bool must_stay_small = tuning.rolled_rounds != 0 && is_large;
-  const bool is_pairable =
-      tuning.paired_access != 0 && space.storage[kInput].type != DType::f32 && !must_stay_small;
+  const bool is_pairable = tuning.paired_access != 0 && !can_deal_halves(program, length) &&
+                           space.storage[kInput].type != DType::f32 && !must_stay_small;
   // Along a row, pairs would make each load of f32 weights use half of every sector that it reads.
   const bool may_pair = is_pairable && !has_weights_by_position(space);
   // Across rows, each position of a rotated block takes a word of shared memory, and the sums half as much.

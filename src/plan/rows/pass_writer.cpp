@@ -3,6 +3,7 @@
 #include <array>
 #include <bit>
 #include <cmath>
+#include <numeric>
 
 #include "base/errors.h"
 #include "base/sizes.h"
@@ -44,6 +45,8 @@ constexpr const char* kGeneralReason =
 
 /// A thread that polls longer would meet the loop limit of software drivers.
 constexpr uint32_t kMaxPolls = 16384;
+
+constexpr int64_t kMaxTouchedWeights = 8192;
 
 /// The width of the middle level of a team's sum (team.glsl).
 int64_t gatherers(Exchange exchange, int64_t team, int64_t rows, int64_t subgroup_size) {
@@ -117,16 +120,16 @@ Status PassWriter::add_tile_pass(uint32_t kind, const NormGeometry& fitted) {
     items.tiles = geometry.tiles;
     items.tile_positions = geometry.tile_positions();
     if (geometry.edges > 0) items.tile_margin = 2 * layout.peel + layout.unit_positions();
-    if (channels_ == 0 && !tiling.premerged && !(kind == kSingleReadPass && tiling.sealed))
+    if (channels_ == 0 && !tiling.premerged && kind != kSingleReadPass)
       pass.partials.bytes_a_row = static_cast<uint64_t>(tiling.tiles * kPartialBytes);
   }
   if (geometry.interleaved && (kind != kWholePass || geometry.general))
     items.side_by_side = space_.rows[0].size / items.rows_each;
-  // A workgroup may have to read any tile of its group.
-  if (kind == kSingleReadPass)
-    items.indivisible = geometry.tiles * (channels_ == 0 ? 1 : channels_ / items.rows_each);
+  if (kind == kSingleReadPass) items.indivisible = peer_count(geometry);
+  // A workgroup that pools for itself must keep to one sample.
+  if (kind == kApplyPass && program_.reduction == kResponse) items.indivisible = geometry.teams;
 
-  uint32_t flags = geometry.interleaved ? kInterleaved : 0;
+  uint32_t flags = (geometry.interleaved ? kInterleaved : 0) | (geometry.deals_halves ? kDealsHalves : 0);
   pass.specialize(kFullUnitsId, full_units(kind, geometry));
   if (geometry.laps > 0) {
     flags |= kTakesLaps;
@@ -146,7 +149,7 @@ Status PassWriter::add_tile_pass(uint32_t kind, const NormGeometry& fitted) {
   }
   if (kind == kSingleReadPass) {
     pass.specialize(kPollsId, std::min(profile_.tuning.single_read_polls, kMaxPolls));
-    flags |= tiling.sealed ? kSealed : 0;
+    pass.set_quantity(kPeerCount, peer_count(geometry));
     pass.specialize(kKeptPartialsId, geometry.partials_each(group_rows()));
     pass.specialize(kLookAheadId, look_ahead(geometry));
   }
@@ -154,18 +157,17 @@ Status PassWriter::add_tile_pass(uint32_t kind, const NormGeometry& fitted) {
 }
 
 bool PassWriter::touches_weights(uint32_t kind, const NormGeometry& geometry) const {
-  const Tuning& tuning = profile_.tuning;
-  if (tuning.touched_weights == 0 || geometry.laps > 0) return false;
+  // It costs code, and is known to pay only on NVIDIA's GPUs.
+  if (profile_.tuning.rolled_rounds != 0 || kind != kWholePass || geometry.laps > 0) return false;
   // Beside modulation they only add to the loads that the cache must serve.
   if (space_.any(ShapeRule::broadcast, [&](size_t slot) { return space_.storage[slot].has(Role::after); }))
     return false;
   // Weights by position crowd the cache once a row is long.
   const bool by_position = has_weights_by_position(space_);
-  if (by_position && geometry.tile_positions() > tuning.touched_weights) return false;
-  if (kind != kWholePass) return kind == kSingleReadPass && !tiling.sealed;
+  if (by_position && geometry.tile_positions() > kMaxTouchedWeights) return false;
   // Four rows, or many quads of a few channels, need so few that it costs more than it saves.
   return geometry.layout.lanes != kAcross &&
-         (by_position || program_.group_channels == 1 || geometry.quads <= tuning.roomy_quads);
+         (by_position || program_.group_channels == 1 || geometry.quads <= kRoomyQuads);
 }
 
 /// How many of a thread's first units are sure to lie within the row.
@@ -180,17 +182,27 @@ int64_t PassWriter::full_units(uint32_t kind, const NormGeometry& geometry) cons
   return (kind == kWholePass && !takes_turns) || full == geometry.held_units() ? full : 0;
 }
 
+/// The tiles of a group, or of as many groups as it takes to end where an item does.
+int64_t PassWriter::peer_count(const NormGeometry& geometry) const {
+  const int64_t rows_each = geometry.layout.rows_per_quad();
+  const int64_t rows = channels_ % group_rows() == 0 ? group_rows() : channels_;
+  return std::lcm(rows, rows_each) / rows_each * geometry.tiles;
+}
+
 /// In tiles.
 int64_t PassWriter::look_ahead(const NormGeometry& geometry) const {
+  // It pays only where one group takes most of the device, so that no other works while its tiles wait.
+  const Tuning& tuning = profile_.tuning;
+  if (geometry.layout.lanes == kSingle || 2 * peer_count(geometry) <= tuning.single_read_tiles) return 0;
   // All tiles of a small tensor start at once.
-  const bool is_small = tiling.sealed && space_.input_kib() <= int64_t{2} * profile_.tuning.look_ahead_kib;
-  if (geometry.layout.lanes == kSingle || is_small) return 0;
+  if (space_.size_varies() && !space_.spares_scratch && space_.input_kib() <= int64_t{4} * tuning.cached_kib)
+    return 0;
   int64_t bytes_each = element_bytes(space_.storage[kInput].type);
   for (size_t slot = kFirstFreeSlot; slot < space_.slots; ++slot) {
     if (space_.storage[slot].has(Role::before)) bytes_each += element_bytes(space_.storage[slot].type);
   }
   const int64_t tile_bytes = geometry.team * geometry.quads * 4 * bytes_each;
-  return std::min<int64_t>(int64_t{profile_.tuning.look_ahead_kib} * 1024 / tile_bytes, 1 << 20);
+  return std::min<int64_t>(int64_t{tuning.cached_kib} * 1024 / tile_bytes, 1 << 20);
 }
 
 Exchange PassWriter::exchange_for(const NormGeometry& geometry) const {
@@ -214,8 +226,7 @@ void PassWriter::describe_results(const NormGeometry& geometry, Pass& pass) cons
       pass.specialize_byte(kResultSlotsId, 1 + storage.kind->which, slot);
   }
   if (!program_.holds_blocks()) return;
-  describe_blocks(profile_, program_, geometry, exchange_for(geometry),
-                  limits_.shared_bytes - sum_cells(geometry) * 8, pass);
+  describe_blocks(profile_, program_, geometry, exchange_for(geometry), pass);
 }
 
 /// Where the squares are not divided by their count, that changes eps and leaves a gain (sums.glsl).
@@ -241,8 +252,7 @@ void PassWriter::describe_quantities(uint32_t kind, const NormGeometry& geometry
   if (has_partials && (any_pass || (is_split && kind != kPremergedPass)))
     pass.set_quantity(kPartialsOffset, 0);
   if (kind == kClearPass) return;
-  if (has_partials &&
-      (may_be(kMergePass, kPoolPass, kPremergedPass) || (kind == kSingleReadPass && tiling.sealed)))
+  if (has_partials && may_be(kMergePass, kPoolPass, kPremergedPass, kSingleReadPass))
     pass.set_quantity(kMergedOffset, space_.rows.size * tiling.tiles);
   pass.set_quantity(kRowLength, space_.positions.size);
   if (is_split) pass.set_quantity(kTileCount, holds_tiles ? geometry.tiles : tiling.tiles);

@@ -13,7 +13,6 @@ namespace vknorm {
 struct Tiling {
   int64_t tiles = 1;       ///< Of a row.
   bool premerged = false;  ///< A pass of its own merges the partials.
-  bool sealed = false;     ///< A single read has no clear pass (seals.glsl).
   BufferRange partials;
 };
 
@@ -51,6 +50,7 @@ class PassWriter {
   size_t slots_read_first() const;
   bool touches_weights(uint32_t kind, const NormGeometry& geometry) const;
   int64_t full_units(uint32_t kind, const NormGeometry& geometry) const;
+  int64_t peer_count(const NormGeometry& geometry) const;
   int64_t look_ahead(const NormGeometry& geometry) const;
   Exchange exchange_for(const NormGeometry& geometry) const;
   int64_t sum_cells(const NormGeometry& geometry) const;

@@ -14,7 +14,14 @@ namespace {
 using namespace shader;  // NOLINT(google-build-using-namespace)
 
 /// The channels whose norms a thread may add up, to save GRN a dispatch.
-constexpr int64_t kMaxPooledByEach = 8;
+constexpr int64_t kMaxPooledByEach = 16;
+
+/// The partials that a thread may merge, to save the dispatch that would.
+constexpr int64_t kMaxMergedByEach = 4;
+
+/// Splitting a group costs a dispatch and a wait. In that time, one workgroup of an H200 gets through this
+/// much.
+constexpr int64_t kSplitCostKib = 72;
 
 class NormPasses {
  public:
@@ -43,13 +50,12 @@ class NormPasses {
     writer_.tiling.premerged = false;
     const NormGeometry tiles = geometries_.scattered(positions);
     if (program_.reduction == kGiven) return writer_.add_tile_pass(kPremergedPass, tiles);
-    VKNORM_TRY(reserve_partials(tiles));
-    VKNORM_TRY(writer_.add_tile_pass(kPartialPass, tiles));
-    return writer_.add_tile_pass(kApplyPass, tiles);
+    return add_two_reads(tiles);
   }
 
  private:
   Status add_best_passes() {
+    if (const std::optional<NormGeometry> tiles = tiles_that_pool()) return add_two_reads(*tiles);
     const bool is_given = program_.reduction == kGiven;
     // One streaming kernel serves a single row of any length.
     const bool is_one_stream = program_.is_elementwise && space_.rows.size == 1;
@@ -77,9 +83,8 @@ class NormPasses {
     if (is_given) return add_streaming_pass(*split);
     if (program_.reduction == kResponse) return add_response_passes(*split);
     const int64_t group_partials = split->tiles * writer_.group_rows();
-    writer_.tiling.premerged =
-        split->partials_each(writer_.group_rows()) > std::min(profile_.tuning.merged_partials, 64U) ||
-        (split->interleaved && group_partials > 1);
+    writer_.tiling.premerged = split->partials_each(writer_.group_rows()) > kMaxMergedByEach ||
+                               (split->interleaved && group_partials > 1);
     VKNORM_TRY(reserve_partials(*split));
     VKNORM_TRY(writer_.add_tile_pass(kPartialPass, *split));
     if (writer_.tiling.premerged) {
@@ -107,15 +112,27 @@ class NormPasses {
     return writer_.add_tile_pass(kPremergedPass, as_it_is ? split : geometries_.streaming(split));
   }
 
+  /// Those of a GRN that is small enough to save the dispatch that pools its channels.
+  std::optional<NormGeometry> tiles_that_pool() const {
+    if (program_.reduction != kResponse || !is_cached() || program_.batch_invariant) return std::nullopt;
+    const std::optional<NormGeometry> tiles = geometries_.pooling();
+    if (!tiles || channels_ > kMaxPooledByEach * tiles->local_size()) return std::nullopt;
+    const bool workgroups_keep_to_a_sample =
+        space_.rows.size == channels_ || channels_ % (tiles->teams * tiles->layout.rows_per_quad()) == 0;
+    return workgroups_keep_to_a_sample ? tiles : std::nullopt;
+  }
+
+  /// Each tile of the second pass merges the partials for itself.
+  Status add_two_reads(const NormGeometry& tiles) {
+    VKNORM_TRY(reserve_partials(tiles));
+    VKNORM_TRY(writer_.add_tile_pass(kPartialPass, tiles));
+    return writer_.add_tile_pass(kApplyPass, tiles);
+  }
+
   Status add_response_passes(const NormGeometry& tiles) {
     writer_.tiling.premerged = true;
     VKNORM_TRY(reserve_partials(tiles));
     VKNORM_TRY(writer_.add_tile_pass(kPartialPass, tiles));
-    const bool is_small =
-        is_cached() && channels_ <= kMaxPooledByEach * tiles.team && !program_.batch_invariant;
-    const bool items_keep_to_a_sample = channels_ % tiles.layout.rows_per_quad() == 0;
-    if (is_small && items_keep_to_a_sample && tiles.tiles == 1)
-      return writer_.add_tile_pass(kApplyPass, tiles);
     const NormGeometry workgroup = geometries_.over_partials(profile_.max_invocations);
     VKNORM_TRY(writer_.add_partials_pass(kPoolPass, workgroup, space_.rows.size / channels_));
     return add_streaming_pass(tiles);
@@ -129,7 +146,7 @@ class NormPasses {
     const int64_t bytes = space_.positions.size * rows * element_bytes(space_.storage[kInput].type);
     const int64_t idle = std::max<int64_t>(processors - space_.rows.size / rows, 0);
     return space_.size_varies() && !space_.spares_scratch &&
-           bytes / 1024 * idle > profile_.tuning.lone_group_kib * std::min<int64_t>(processors, 1 << 20);
+           bytes / 1024 * idle > kSplitCostKib * std::min<int64_t>(processors, 1 << 20);
   }
 
   bool is_cached() const { return space_.input_kib() < profile_.tuning.cached_kib; }
@@ -155,20 +172,16 @@ class NormPasses {
 
   Status add_single_read(const NormGeometry& split) {
     const Pass* const earlier_end = plan_.end();
-    // A row norm's kernel must not depend on the number of rows.
-    const bool sealed =
-        space_.size_varies() && !space_.spares_scratch && space_.input_kib() < profile_.tuning.sealed_kib;
-    writer_.tiling.sealed = sealed;
-    VKNORM_TRY(reserve_partials(split, sealed ? kSealedPartialBytes : kPartialBytes));
-    if (!sealed)
-      VKNORM_TRY(writer_.add_partials_pass(kClearPass, geometries_.over_partials(1),
-                                           space_.rows.size * split.tiles));
+    // Each partial, and a note for each tile (single_read.glsl).
+    VKNORM_TRY(reserve_partials(split, 2 * kPartialBytes));
+    const int64_t entries =
+        (space_.rows.size + space_.rows.size / split.layout.rows_per_quad()) * split.tiles;
+    VKNORM_TRY(writer_.add_partials_pass(kClearPass, geometries_.over_partials(1), entries));
     VKNORM_TRY(writer_.add_tile_pass(kSingleReadPass, split));
     if (!space_.general || !(plan_.end() - 1)->has_general_form) return {};
     // Two reads of the same tiles give the same sums.
     plan_.truncate(earlier_end, plan_.scratch_bytes);
-    VKNORM_TRY(writer_.add_tile_pass(kPartialPass, split));
-    return writer_.add_tile_pass(kApplyPass, split);
+    return add_two_reads(split);
   }
 
   Status reserve_partials(const NormGeometry& split, int64_t bytes_each = kPartialBytes) {

@@ -31,20 +31,31 @@ void add_whole_axes(const Problem& problem, const RowProgram& program, AxisList&
   }
 }
 
-/// Lets accesses follow the input's layout. The first `fixed` axes of both lists stay as they are.
-void arrange(const RowProgram& program, size_t fixed, AxisList& rows, AxisList& positions) {
-  // Blocks need positions in their own order, and batch invariance in one that no layout changes.
-  if (!program.holds_blocks() && !program.batch_invariant) positions.sort_by(kInput, fixed);
-  positions.simplify(fixed);
-  rows.sort_by(kInput, fixed);
-  rows.simplify(fixed);
+/// Joins the axes that can be joined, and orders them so that both tensors are visited as they lie.
+void follow_layouts(AxisList& axes, size_t fixed) {
+  axes.sort_by(kInput, fixed);
+  axes.simplify(fixed);
+  axes.sort_by_both(fixed);
 }
 
-/// The output's fastest axes become the positions, since scattered reads cost less than scattered writes.
+/// The first `fixed` axes of both lists stay as they are.
+void arrange(const RowProgram& program, size_t fixed, AxisList& rows, AxisList& positions) {
+  // Blocks need positions in their own order, and batch invariance in one that no layout changes.
+  if (!program.holds_blocks() && !program.batch_invariant) follow_layouts(positions, fixed);
+  positions.simplify(fixed);
+  // In a transposition the rows follow the output, since scattered loads cost less than scattered stores.
+  rows.sort_by(kInput, fixed);
+  rows.simplify(fixed);
+  if (!positions.has_common_fastest() && !rows.has_common_fastest()) rows.sort_by(kOutput, fixed);
+}
+
+/// Any elements may form a row, so the fastest axes become the positions.
 void arrange_elementwise(const Problem& problem, AxisList& rows, AxisList& positions) {
   AxisList all(problem);
   for (int axis = problem.shape.rank() - 1; axis >= 0; --axis) all.add(axis);
-  all.sort_by(kOutput);
+  follow_layouts(all, 0);
+  all.cut_quads_from_input();
+  all.sort_by_both();
   all.simplify();
   for (size_t index = 0; index < all.count(); ++index)
     (index < kMaxInnerAxes ? positions : rows).add(all[index]);
@@ -101,8 +112,7 @@ class ChannelNormPlanner {
     const bool fills_sectors = !packed && (size == channels_ || (is_cached && size * bytes % 32 == 0));
     if (size > 1 && channels_are_adjacent && !fills_sectors && !program_.batch_invariant &&
         !program_.holds_blocks() && (program_.correction == 0 || channels_ % size == 0) &&
-        channel_length_ >= kMinChannelRowLength &&
-        channel_length_ * size > profile_.tuning.narrow_group_size) {
+        channel_length_ >= kMinChannelRowLength) {
       return add_channel_rows();
     }
     const int64_t in_full_groups = channels_ / size * size;
@@ -129,7 +139,7 @@ class ChannelNormPlanner {
     add_whole_axes(problem_, program_, rows, positions);
     rows.simplify();
     add_absent_batch(0, rows);
-    if (!program_.batch_invariant) positions.sort_by(kInput);
+    if (!program_.batch_invariant) follow_layouts(positions, 0);
     positions.simplify();
     IndexSpace space;
     VKNORM_TRY(make_index_space(problem_, rows, positions, space));

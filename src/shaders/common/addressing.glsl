@@ -80,8 +80,10 @@ uint distance_to(const uint slot, const uvec4 outer, const uint position) {
 
 uint element_address(const uint slot, const Site site, const uint lane) {
   uint address = row_address(slot, site.outer);
+  const bool strided = field(slot, kAccessField) == kStrided;
   if (kLanes == kAcross) address += lane * outer_stride(slot, 0);
-  uint ahead = site.ahead + site.second * kQuadPositions + (kLanes == kAlong ? lane : 0);
+  if (strided) address += lane * inner_stride(slot, 0);
+  uint ahead = site.ahead + site.second * kQuadPositions + (kLanes == kAlong && !strided ? lane : 0);
   return address + distance_to(slot, site.outer, site.position + ahead);
 }
 

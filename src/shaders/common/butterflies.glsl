@@ -13,14 +13,11 @@ layout(constant_id = kWindowBitsId) const uint kWindowBits = 0;
 layout(constant_id = kWindowsId) const uint kWindows = 0;  // four bits each, starting with that of the load
 layout(constant_id = kExchangesId) const uint kExchanges = 0;
 layout(constant_id = kExchangedLanesId) const uint kExchangedLanes = 1;
-layout(constant_id = kExchangedQuadsId) const uint kExchangedQuads = 1;
 
-// A tile goes through one of these, and the other is left out. A lane at a time takes more barriers, but
-// it is shared memory that limits how many workgroups run at once.
+// A tile goes through shared memory a lane at a time. Whole quads would take fewer barriers, but it is shared
+// memory that limits how many workgroups run at once.
 shared float exchanged_lanes[kExchangedLanes];
-shared vec4 exchanged_quads[kExchangedQuads];
 
-const bool kExchangesQuads = kExchangedQuads > 1;
 const bool kPadsLanes = kExchangedLanes > kLocalSize* kQuads;
 
 uint window_after(uint exchanges) {
@@ -41,7 +38,7 @@ uint quad_part(uint k, uint window) {
 // wherever the window is.
 uint shared_place(uint tile_index) {
   uint unit = tile_index >> kPaired;
-  if (kWindowBits > 0) unit ^= (unit >> kWindowBits) & (kExchangesQuads ? 7 : 31);
+  if (kWindowBits > 0) unit ^= (unit >> kWindowBits) & 31;
   return unit ^ ((tile_index & kPaired) * (kLocalSize << kWindowBits));
 }
 
@@ -115,32 +112,14 @@ void exchange_lane(inout vec4 values[kQuads], uint old_window, uint new_window, 
   }
 }
 
-// A thread overwrites only what it last read itself, so one barrier is enough.
-void exchange_quads(inout vec4 values[kQuads], uint old_window, uint new_window) {
-  uint from = shared_place(thread_part(old_window));
-  uint to = shared_place(thread_part(new_window));
-  UNROLL for (uint k = 0; k < kQuads; ++k) exchanged_quads[from ^ shared_place(quad_part(k, old_window))] =
-      values[k];
-  barrier();
-  UNROLL for (uint k = 0; k < kQuads; ++k) values[k] =
-      exchanged_quads[to ^ shared_place(quad_part(k, new_window))];
-}
-
-void exchange(inout vec4 values[kQuads], uint old_window, uint new_window) {
-  if (kExchangesQuads) {
-    exchange_quads(values, old_window, new_window);
-    return;
-  }
-  UNROLL for (uint lane = 0; lane < 4; ++lane) exchange_lane(values, old_window, new_window, lane);
-}
-
 // Takes `values` in window_after(0) and leaves them in window_after(kExchanges). All threads must call it.
 void run_butterflies(inout vec4 values[kQuads]) {
   lane_stages(values);
   shuffle_stages(values);
   uint pending = register_stages(values, kQuadStages, window_after(0));
   UNROLL for (uint done = 0; done < kExchanges; ++done) {
-    exchange(values, window_after(done), window_after(done + 1));
+    UNROLL for (uint lane = 0; lane < 4; ++lane)
+        exchange_lane(values, window_after(done), window_after(done + 1), lane);
     pending = register_stages(values, pending, window_after(done + 1));
   }
 }

@@ -5,6 +5,7 @@
 // which also gives the rules that a shader must keep to.
 
 #extension GL_EXT_control_flow_attributes : require
+#extension GL_KHR_memory_scope_semantics : require
 #if STORAGE_16BIT
 #extension GL_EXT_shader_16bit_storage : require
 // Comes with 16-bit storage even on Vulkan 1.0; validation layers take the older form for a uniform block.

@@ -10,9 +10,15 @@ uint late_zero(const float result) {
   return has_quirk(kHoists) ? opaque_zero(floatBitsToUint(result)) : 0;
 }
 
-// a - b, in a way that no compiler regroups with the arithmetic around it.
+// MoltenVK compiles with fast math, and makes `precise` slow. There, this hides how a value was computed, so
+// that no later arithmetic is regrouped with it.
+vec4 kept_apart(vec4 value) {
+  return has_quirk(kAvoidsPrecise) ? uintBitsToFloat(floatBitsToUint(value) ^ opaque_zero(1)) : value;
+}
+
+// a - b, in a way that no compiler regroups with the arithmetic that follows.
 vec4 exact_difference(vec4 a, vec4 b) {
-  if (has_quirk(kAvoidsPrecise)) return uintBitsToFloat(floatBitsToUint(a - b) ^ opaque_zero(1));
+  if (has_quirk(kAvoidsPrecise)) return kept_apart(a - b);
   precise vec4 difference = a - b;
   return difference;
 }

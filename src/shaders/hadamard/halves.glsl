@@ -23,10 +23,6 @@ void turn_over(inout vec4 values[kQuads], const uint first, const uint first_row
   }
   if (lap > 0) {
     UNROLL for (uint k = 0; k < kBatch; ++k) {
-      // The load is through another binding, so only a dependence keeps the store behind it.
-      UNROLL for (uint lane = 0; lane < 4; ++lane) {
-        values[first + k][lane] = after_touches(values[first + k][lane], floatBitsToUint(next[k][lane]));
-      }
       Site site = site_of(first_row, window_after(0), first + k);
       site.position += (lap - 1) << kRowBits;
       store_result(site, values, first + k);

@@ -26,13 +26,12 @@ layout(constant_id = kNormFlagsId) const uint kNormFlags = 0;
 #include "weights.glsl"
 #include "partials.glsl"
 #include "rounds.glsl"
-#include "seals.glsl"
-#include "single_read.glsl"
 #include "pool.glsl"
 #include "statistics.glsl"
 #include "../steps/rope.glsl"
 #include "../steps/quantize.glsl"
 #include "results.glsl"
+#include "single_read.glsl"
 // clang-format on
 
 bool is_pass(const uint kind) {
@@ -52,31 +51,26 @@ Summary reduce_either(Tile tile, uvec4 held[kEntries]) {
 void process_tile(uint item, bool wanted) {
   Tile tile = locate_tile(item);
   uvec4 held[kEntries];
-  uint touched = 0;
-  Summary summary;
-  if (kPass == kSingleReadPass) {
-    summary = reduce_partials(load_and_meet_peers(item, tile, held, touched));
+  if (kStaged) {
+    load_staged_tile(held);
   } else {
-    if (kStaged) {
-      load_staged_tile(held);
-    } else {
-      load_tile(tile, held);
-    }
-    if (kReduction == kGiven) {
-      summary = read_given(tile);
-    } else if (kReduction == kResponse && is_pass(kApplyPass)) {
-      summary = pool_for_tile(tile);
-    } else {
-      summary = is_pass(kPremergedPass) ? read_merged(tile) : reduce_either(tile, held);
-    }
+    load_tile(tile, held);
+  }
+  Summary summary;
+  if (kReduction == kGiven) {
+    summary = read_given(tile);
+  } else if (kReduction == kResponse && is_pass(kApplyPass)) {
+    summary = pool_for_tile(tile);
+  } else {
+    summary = is_pass(kPremergedPass) ? read_merged(tile) : reduce_either(tile, held);
   }
 
   if (is_pass(kPartialPass)) {
     if (wanted && member_index() / kPartialWriters == 0) write_partials(tile, summary);
   } else if (HAS(kHoldsBlocks) || kStaged) {
-    finish_tile(tile, held, summary, touched, wanted);
+    finish_tile(tile, held, summary, 0, wanted);
   } else if (wanted) {
-    finish_tile(tile, held, summary, touched, true);
+    finish_tile(tile, held, summary, 0, true);
   }
 }
 
@@ -91,6 +85,8 @@ void main() {
 
   if (kPass == kClearPass) {
     write_partial(quantity(kPartialsOffset) + item, uvec4(kUnpublished));
+  } else if (kPass == kSingleReadPass) {
+    read_once(item);
   } else if (kPass == kPoolPass) {
     pool_sample(item);
   } else if (kPass == kMergePass) {

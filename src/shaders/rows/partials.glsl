@@ -2,26 +2,33 @@
 //
 // A partial is the summary and the count of one row of one tile, at row * tile count + tile. A group is one
 // row or, with kChannelRows, several consecutive ones; either way its partials are consecutive. After them
-// come the merged summaries, one entry a row, or else the seals (seals.glsl).
+// come the merged summaries, one entry a row, or else a single read's notes, one entry a tile.
 
 layout(constant_id = kPartialsBindingId) const uint kPartialsBinding = 0;
 layout(constant_id = kKeptPartialsId) const uint kKeptPartials = 0;  // by each thread of a single read
 
-BUFFERS(volatile, uvec4, live_partials_block, live_partials);
-BUFFERS(volatile, uint, partial_words_block, partial_words);
+#define SCRATCH_WORD(entry, word) written32[kPartialsBinding].data[4 * (entry) + (word)]
 
 // A NaN that no published word has. After a clear pass, each word thus shows by itself whether it has
 // arrived.
 const uint kUnpublished = 0xffffffffu;
 
-// What an earlier pass wrote can come through the cache, which matters when all threads read one entry.
+// A pass that only reads partials lets them come through the cache, which matters when all threads read one
+// entry.
 uvec4 read_partial(uint index) {
-  if (kPass == kSingleReadPass) return live_partials[kPartialsBinding].data[index];
-  return read128[kPartialsBinding].data[index];
+  if (kPass == kApplyPass || kPass == kPremergedPass) return read128[kPartialsBinding].data[index];
+  if (kPass != kSingleReadPass) return written128[kPartialsBinding].data[index];
+  uvec4 bits;
+  UNROLL for (uint word = 0; word < 4; ++word) bits[word] = ATOMIC_LOAD(SCRATCH_WORD(index, word));
+  return bits;
 }
 
 void write_partial(uint index, uvec4 bits) {
-  live_partials[kPartialsBinding].data[index] = bits;
+  if (kPass == kSingleReadPass) {
+    UNROLL for (uint word = 0; word < 4; ++word) ATOMIC_STORE(SCRATCH_WORD(index, word), bits[word]);
+  } else {
+    written128[kPartialsBinding].data[index] = bits;
+  }
 }
 
 uint group_of_channel(uint channel) {
@@ -72,7 +79,8 @@ uint partial_of(Tile tile, uint lane) {
 }
 
 // A row each where kernels are kept small, since one store compiles faster than four.
-const uint kPartialWriters = HAS(kRollsRounds) && kTeamSize >= kRowsPerItem ? kRowsPerItem : 1;
+const uint kPartialWriters =
+    HAS(kRollsRounds) && kPass != kSingleReadPass && kTeamSize >= kRowsPerItem ? kRowsPerItem : 1;
 
 void write_partials(Tile tile, Summary summary) {
   UNROLL for (uint row = 0; row < kRowsPerItem; row += kPartialWriters) {

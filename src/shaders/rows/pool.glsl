@@ -49,27 +49,42 @@ void pool_sample(uint batch) {
   float divisor = sums[0].y / float(channels) + eps();
   ROLLED for (uint channel = share == 0 ? own : channels; channel < channels;
               channel += kLocalSize / sharers) {
-    float root = uintBitsToFloat(live_partials[kPartialsBinding].data[merged + channel].z);
+    float root = uintBitsToFloat(read_partial(merged + channel).z);
     write_partial(merged + channel, uvec4(0, 0, floatBitsToUint(root / divisor), 0));
   }
 }
 
-// Where each channel is one tile, and the sample is small, every tile pools for itself instead.
+// Two levels of additions, since barriers cost more than those.
+float sum_over_workgroup(float value) {
+  const uint adders = 16;
+  pooled[thread_index()] = value;
+  barrier();
+  if (thread_index() < adders) {
+    UNROLL for (uint i = adders; i < kLocalSize; i += adders) value += pooled[thread_index() + i];
+    pooled[thread_index()] = value;
+  }
+  barrier();
+  value = pooled[0];
+  UNROLL for (uint i = 1; i < adders; ++i) value += pooled[i];
+  return value;
+}
+
+// A small tensor goes without that pass: each workgroup adds up the channels of its sample for itself. Each
+// channel is then one tile.
 Summary pool_for_tile(Tile tile) {
   uint channels = quantity(kSampleChannels);
   uint first = quantity(kPartialsOffset) + place_of_row(tile.row).y * channels;
   vec4 own;
   UNROLL for (uint lane = 0; lane < 4; ++lane) own[lane] =
       uintBitsToFloat(read_partial(partial_of(tile, lane % kRowsPerItem)).z);
-  vec2 sums[4];
-  UNROLL for (uint row = 0; row < 4; ++row) sums[row] = vec2(0);
-  ROLLED for (uint channel = member_index(); channel < channels; channel += kPooledAtOnce * team_size()) {
-    UNROLL for (uint k = 0; k < kPooledAtOnce; ++k) {
-      uint other = channel + k * team_size();
+  float sum = 0;
+  const uint at_once = 8;
+  ROLLED for (uint channel = thread_index(); channel < channels; channel += at_once * kLocalSize) {
+    UNROLL for (uint k = 0; k < at_once; ++k) {
+      uint other = channel + k * kLocalSize;
       float root = sqrt(uintBitsToFloat(read_partial(first + min(other, channels - 1)).z));
-      sums[0].y += other < channels ? root : 0;
+      sum += other < channels ? root : 0;
     }
   }
-  sum_over_team(sums);
-  return Summary(vec4(0), vec4(0), sqrt(own) / (sums[0].y / float(channels) + eps()));
+  return Summary(vec4(0), vec4(0), sqrt(own) / (sum_over_workgroup(sum) / float(channels) + eps()));
 }

@@ -80,7 +80,8 @@ vec4 run_steps(uint first, uint end, uint start_number, vec4 start, vec4 reduced
 }
 
 vec4 run_steps_before(vec4 value, Site site) {
-  return run_steps(0, kStepsBefore, kInputValue, value, value, site);
+  // Regrouped as x + (r - shift), a residual sum would not be the one that the statistics are of.
+  return kept_apart(run_steps(0, kStepsBefore, kInputValue, value, value, site));
 }
 
 vec4 run_steps_after(Summary summary, vec4 reduced, Site site) {

@@ -11,6 +11,10 @@ void finish_blocks(Tile tile, vec4 values[kQuads], bool wanted) {
     uint further = quad_part(k, window) >> kPaired;
     sites[k] = Site(tile.outer, first * kUnitPositions, further * kUnitPositions, k & kPaired,
                     kLanes == kSingle, wanted && first + further < tile.body_units);
+    if (HAS(kDealsHalves)) {
+      sites[k] = entry_site(tile, k);
+      sites[k].real = sites[k].real && wanted;
+    }
   }
   if (kQuantBlock != 0) quantize(sites, values, window);
   UNROLL for (uint k = 0; k < kQuads; ++k) store(kOutput, sites[k], values[k], values[k & ~kPaired], false);
@@ -71,7 +75,6 @@ void finish_lap(const Tile tile, const Summary summary, const bool wanted) {
   uvec4 held[kEntries];
   load_tile(tile, held);
   finish_entries(tile, held, summary, 0, wanted, 0, kQuads);
-  if (kExchangesQuads) barrier();  // The next lap's exchange starts from another window.
 }
 
 // `wanted` is false for a team without an item, which stays for the barriers of blocks or of staging.

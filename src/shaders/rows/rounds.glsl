@@ -11,8 +11,7 @@ struct Source {
 
 Summary add_entries(Summary total, Tile tile, uvec4 held[kEntries], uint zero, uint first, uint end) {
   // In these, a compiler would put loads off until their turn, to save registers, and they would not overlap.
-  const bool awaits_all =
-      kExponentiates || (kPass == kSingleReadPass && !HAS(kSealed) && held_type() != kF32);
+  const bool awaits_all = kExponentiates || (kPass == kSingleReadPass && held_type() != kF32);
   if (awaits_all && first == 0 && end > 1) {
     uint all_loaded = 0;
     UNROLL for (uint k = 0; k < end; ++k) all_loaded |= held[k].x;
@@ -127,9 +126,9 @@ Summary reduce(Source source, uvec4 held[kEntries]) {
   return Summary(by_row(summary.shift), by_row(summary.first), by_row(summary.second));
 }
 
-Summary reduce_tile(Tile tile, uvec4 held[kEntries], uint touched) {
+Summary reduce_tile(Tile tile, uvec4 held[kEntries]) {
   Share none;
-  return reduce(Source(true, tile, touched, none), held);
+  return reduce(Source(true, tile, 0, none), held);
 }
 
 Summary reduce_partials(Share share) {

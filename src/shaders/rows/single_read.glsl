@@ -1,89 +1,98 @@
-// A split group read once: each workgroup keeps its tile, publishes its partial and awaits the others.
+// Reads a split group once: each workgroup keeps its tile in registers, publishes the tile's partial, and
+// waits for those of its peers. A clear pass has set all of scratch to kUnpublished beforehand.
 //
-// Vulkan does not promise that workgroups run at the same time, so the wait is bounded. A workgroup that
-// runs out of patience drops its own tile, computes the missing partials with the very same instructions
-// (hence the same bits), and loads its own tile again.
+// Vulkan does not promise that workgroups run at the same time, so the wait is bounded. A workgroup that runs
+// out of patience abandons its tile, which it has not written yet, and exits to make room for the others. A
+// tally counts the peers that have published and those that have abandoned. Whoever adds to it, and then
+// finds that all have published and some have abandoned, adopts the abandoned tiles:
 //
-// In place, the owner of a tile may be overwriting it while a helper reads. But an owner writes only after
-// it has published, and a helper publishes only where it then finds nothing, so such a result is discarded.
+//     load the tile --> publish --> wait --+-- all partials came --> normalize the tile --+--> adopting?
+//     --no--> exit
+//           ^                              +-- out of patience ----> abandon the tile ----+        | yes
+//           +-------------------------------- claim the next abandoned tile, if any ---------------+
+//
+// So every tile is normalized exactly once, from the same partials, however the workgroups are scheduled. All
+// that they tell each other is an atomic word, and fences order those, so this holds in Vulkan's memory
+// model.
 
 layout(constant_id = kPollsId) const uint kPolls = 0;
 layout(constant_id = kLookAheadId) const uint kLookAhead = 0;  // in items; 0 for not at all
 
 const uint kTouchBytes = 64;  // what one touch brings from memory
-const uint kNoneMissing = 0xffffffffu;
+const uint kNoItem = 0xffffffffu;
 
-shared uint first_missing;
-shared uint unowned_lanes;  // a bit for each whose group has a partial that only a helper has signed
-shared bool any_helped;
+// The words of a tile's note in scratch. Only the first of the peers has the tally.
+const uint kAbandonedWord = 0;  // 0 while the tile waits to be adopted
+const uint kTallyWord = 1;
 
-// The last one stands in for those past the end.
-uint kept_partial(Share share, uint k) {
-  return min(share.first + k * share_stride(), share.end - 1);
+// The tally is two counts in one word.
+const uint kOnePublished = 1;
+const uint kOneAbandoned = 1 << 16;
+
+shared uint lacks_partials;
+shared bool is_adopting;
+shared uint claimed_item;
+
+#define NOTE(item, word) SCRATCH_WORD(quantity(kMergedOffset) + (item), word)
+
+uint first_peer(uint item) {
+  return item - item % quantity(kPeerCount);
 }
 
-// The lowest partial that is still missing after each thread has looked `polls` more times.
-uint await_partials(inout Share share, uint nonces[kMaxKeptPartials], uint polls) {
-  uint missing = share.first < share.end ? 0 : kNoneMissing;
-  bool unowned = false;
-  bool helped = false;
-  ROLLED for (uint poll = 0; poll <= polls && missing != kNoneMissing; ++poll) {
-    missing = kNoneMissing;
-    unowned = false;
-    UNROLL for (uint k = 0; k < kKeptPartials; ++k) {
-      Sighting seen = look_at(kept_partial(share, k), nonces[k]);
-      share.kept[k] = seen.bits;
-      missing = min(missing, seen.is_published ? kNoneMissing : kept_partial(share, k));
-      unowned = any(bvec2(unowned, !seen.by_owner));
-      helped = any(bvec2(helped, seen.by_helper));
-    }
-  }
-  if (HAS(kSealed)) {
-    if (any(bvec2(unowned, helped))) any_helped = true;
-    if (unowned) atomicOr(unowned_lanes, 1u << share.lane);
-  }
-  if (missing != kNoneMissing) atomicMin(first_missing, missing);
+// Returns the new tally. The word counts down, since it was cleared to all ones. A fence must come first.
+uint add_to_tally(uint item, uint amount) {
+  return ~atomicAdd(NOTE(first_peer(item), kTallyWord), -amount) + amount;
+}
+
+bool calls_for_adoption(uint tally) {
+  return all(bvec2(tally % kOneAbandoned == quantity(kPeerCount), tally >= kOneAbandoned));
+}
+
+// Orders what any thread of the workgroup has done with buffers before what any does next.
+void buffer_barrier() {
+  memoryBarrierBuffer();
   barrier();
-  return first_missing;
+  memoryBarrierBuffer();
 }
 
-uint item_of_partial(uint partial) {
-  uint index = partial - quantity(kPartialsOffset);
-  uint tiles = quantity(kTileCount);
-  return index / tiles / kRowsPerItem * tiles + index % tiles;
-}
-
-// Done by the thread that awaits `partial`, which is one of the tile's, and so has its nonce.
-void publish_from(Tile tile, Summary summary, Share share, uint nonces[kMaxKeptPartials], uint partial,
-                  bool own) {
-  if (!own) {
-    memoryBarrierBuffer();
-    barrier();
-  }
-  bool is_mine = false;
-  uint nonce = 0;
-  UNROLL for (uint k = 0; k < kKeptPartials; ++k) {
-    bool matches = share.first + k * share_stride() == partial;
-    is_mine = any(bvec2(is_mine, matches));
-    nonce = matches ? nonces[k] : nonce;
-  }
-  uint lane = share.lane;
-  if (is_mine && !own) {
-    lane = (partial - partial_of(tile, 0)) / quantity(kTileCount);
-    is_mine = partial < share.end && !look_at(partial, nonce).is_published;
-  }
-  if (is_mine) publish(partial, nonce, partial_bits(summary, lane, tile_positions(tile)), own);
-}
-
-void void_seals(Tile tile, Share share, uint nonces[kMaxKeptPartials]) {
-  if ((unowned_lanes >> share.lane & 1) == 0) {
-    bool voids_all = any_helped;
+// Polls for this thread's share of the partials, and returns whether they all came.
+bool await_partials(inout Share share) {
+  bool complete = share.first >= share.end;
+  ROLLED for (uint poll = 0; poll <= kPolls && !complete; ++poll) {
+    complete = true;
     UNROLL for (uint k = 0; k < kKeptPartials; ++k) {
-      uint partial = share.first + k * share_stride();
-      if (voids_all ? partial < share.end : partial == partial_of(tile, share.lane))
-        write_seal_word(partial, kNonceWord, nonces[k] + 1);
+      // The last one stands in for those past the end.
+      share.kept[k] = read_partial(min(share.first + k * share_stride(), share.end - 1));
+      complete = all(bvec2(complete, all(notEqual(share.kept[k], uvec4(kUnpublished)))));
     }
   }
+  return complete;
+}
+
+void abandon(uint item) {
+  buffer_barrier();
+  if (member_index() == 0) {
+    ATOMIC_STORE(NOTE(item, kAbandonedWord), 0u);
+    memoryBarrierBuffer();
+    bool is_last = calls_for_adoption(add_to_tally(item, kOneAbandoned));
+    is_adopting = any(bvec2(is_adopting, is_last));
+  }
+  barrier();
+}
+
+// Takes the first abandoned tile among the peers, from `item` on. Several workgroups may be adopting.
+uint claim_abandoned(uint item) {
+  if (member_index() == 0) {
+    memoryBarrierBuffer();
+    uint end = first_peer(item) + quantity(kPeerCount);
+    uint claimed = kNoItem;
+    ROLLED for (uint peer = item; peer < end && claimed == kNoItem; ++peer) {
+      if (atomicExchange(NOTE(peer, kAbandonedWord), kUnpublished) == 0) claimed = peer;
+    }
+    claimed_item = claimed;
+  }
+  buffer_barrier();
+  return claimed_item;
 }
 
 // While a workgroup waits, the memory would be idle. So once `after` is known, it touches the tile of a
@@ -104,38 +113,36 @@ void touch_later_tile(uint item, float after, inout uint touched) {
   }
 }
 
-// Returns with the item's own tile loaded and all partials of its groups published. Each turn of the loop
-// but the last publishes one of them for good.
-Share load_and_meet_peers(uint item, inout Tile tile, out uvec4 held[kEntries], inout uint touched) {
-  Share share = share_of_tile(tile);
-  uint nonces[kMaxKeptPartials];
-  UNROLL for (uint k = 0; k < kKeptPartials; ++k) nonces[k] = read_nonce(kept_partial(share, k));
-  uint missing = kNoneMissing;
-  bool is_first_turn = true;
-  ROLLED while (true) {
+// The first turn of the loop is the workgroup's own tile, and any further ones are those that it adopts.
+void read_once(uint item) {
+  bool is_own = true;
+  ROLLED while (item != kNoItem) {
+    Tile tile = locate_tile(item);
+    uvec4 held[kEntries];
     load_tile(tile, held);
-    if (member_index() == 0) {
-      first_missing = kNoneMissing;
-      if (HAS(kSealed)) unowned_lanes = 0;
-      if (HAS(kSealed)) any_helped = false;
+    if (member_index() == 0) lacks_partials = 0;
+    Summary summary = reduce_tile(tile, held);
+    bool publishes = all(bvec2(is_own, member_index() == 0));
+    uint tally = 0;
+    if (publishes) {
+      write_partials(tile, summary);
+      memoryBarrierBuffer();
     }
-    uint noted = 0;  // The sums wait for this, and so all nonces are here before anything is published.
-    UNROLL for (uint k = 0; k < kKeptPartials; ++k) noted |= nonces[k];
-    Summary summary = reduce_tile(tile, held, noted);
-    if (!team_uses_barriers()) barrier();  // otherwise the sums bring one
-    publish_from(tile, summary, share, nonces, is_first_turn ? partial_of(tile, share.lane) : missing,
-                 is_first_turn);
+    uint touched = 0;
     touch_later_tile(item, summary.second.x, touched);
-    // Polling any earlier only delays the peers' stores, and the fence has emptied the nearest cache.
+    barrier();  // Polling any earlier only delays the peers' stores.
+    if (publishes) tally = add_to_tally(item, kOnePublished);
+    Share share = share_of_tile(tile);
+    if (!await_partials(share)) atomicOr(lacks_partials, 1);
+    if (publishes) is_adopting = calls_for_adoption(tally);
     barrier();
-    touched |= touch_weights(tile);
-    bool holds_own = missing == kNoneMissing;
-    missing = await_partials(share, nonces, is_first_turn ? kPolls : 0);
-    if (missing == kNoneMissing && holds_own) break;
-    is_first_turn = false;
-    tile = locate_tile(missing == kNoneMissing ? item : item_of_partial(missing));
-    barrier();
+    if (lacks_partials == 0) {
+      finish_tile(tile, held, reduce_partials(share), touched, true);
+    } else {
+      abandon(item);
+    }
+    if (!is_adopting) break;
+    item = claim_abandoned(is_own ? first_peer(item) : item);
+    is_own = false;
   }
-  if (HAS(kSealed)) void_seals(tile, share, nonces);
-  return share;
 }

@@ -15,7 +15,7 @@ const bool kOneTeam = ((kLocalSize ^ kTeamSize) | (kNormFlags & kGeneral)) == 0;
 const uint kRowsPerItem = kLanes == kAcross ? 4 : 1;
 
 shared vec2 sum_cells[kSumCells];
-shared bool votes[kMaxRounds];
+shared uint votes[kMaxRounds];
 
 uint team_size() {
   return HAS(kGeneral) ? quantity(kPushedTeam) : kTeamSize;
@@ -69,7 +69,7 @@ bool teams_vote() {
 
 // The first sum's barrier orders this before any vote.
 void clear_votes() {
-  if (teams_vote() && reduction_rounds() > 1 && thread_index() < kMaxRounds) votes[thread_index()] = false;
+  if (teams_vote() && reduction_rounds() > 1 && thread_index() < kMaxRounds) votes[thread_index()] = 0;
   if (HAS(kGeneral) && reduction_rounds() > 1) barrier();  // Its sums may have none.
 }
 
@@ -203,7 +203,7 @@ bool another_round(bool wanted, uint vote) {
     if (team_uses_barriers() && wanted) barrier();
     return wanted;
   }
-  if (wanted) votes[vote] = true;
+  if (wanted) atomicOr(votes[vote], 1);
   barrier();
-  return votes[vote];
+  return votes[vote] != 0;
 }

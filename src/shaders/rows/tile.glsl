@@ -86,6 +86,21 @@ Tile in_lap(const Tile tile, const uint lap) {
   return Tile(tile.row, tile.index, tile.outer, tile.head, tile.body_units, lap);
 }
 
+// Each half of the row is dealt round the team by itself, so that a thread holds both elements of a rotary
+// pair.
+Site site_in_halves(const Tile tile, const uint k) {
+  const uint half_length = constants[kRopeDistanceId];
+  const uint half_quads = half_length / kQuadPositions;
+  const uint further = k % (kQuads / 2) * kTeamSize;
+  const uint ahead = k < kQuads / 2 ? 0 : half_length;
+  uint quad = member_index() + further;
+  if (further + kTeamSize <= half_quads)
+    return Site(tile.outer, member_index() * kQuadPositions, ahead + further * kQuadPositions, 0,
+                kLanes == kSingle, true);
+  return Site(tile.outer, min(quad, half_quads - 1) * kQuadPositions, ahead, 0, kLanes == kSingle,
+              quad < half_quads);
+}
+
 Site entry_site(const Tile tile, const uint k) {
   if (k >= kQuads) {
     uint edge = (k - kQuads) * team_size() + member_index();
@@ -95,6 +110,7 @@ Site entry_site(const Tile tile, const uint k) {
     uint substitute = min(tile.head + tile.index * tile_units() * kUnitPositions, quantity(kRowLength) - 1);
     return Site(tile.outer, real ? position : substitute, 0, 0, true, real);
   }
+  if (HAS(kDealsHalves)) return site_in_halves(tile, k);
   uint first = first_held_unit(tile) + member_index();
   uint further = (k >> kPaired) * team_size();
   bool always_real = (k >> kPaired) < kFullUnits;

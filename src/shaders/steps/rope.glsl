@@ -16,8 +16,9 @@ uint position_of(const Site site) {
   return site.position + site.ahead + site.second * kQuadPositions;
 }
 
-// The bit in which the numbers of a thread's own quads differ if they are partners, or 0.
-uint own_partner_bit() {
+// Where a thread holds both quads of each pair, how far apart their numbers are; otherwise 0.
+uint own_partner_distance() {
+  if (HAS(kDealsHalves)) return kQuads / 2;
   uint found = 0;
   UNROLL for (uint bit = 1; bit < kQuads; bit *= 2) {
     if (quad_part(bit, window_after(0)) == kPartnerQuads) found = bit;
@@ -25,14 +26,21 @@ uint own_partner_bit() {
   return found;
 }
 
+// The number of the quad's partner if the thread holds that, and otherwise its own.
+uint own_partner(const uint k) {
+  const uint distance = own_partner_distance();
+  if (distance == 0) return k;
+  return k / distance % 2 != 0 ? k - distance : k + distance;
+}
+
 bool is_second_of_pair(const Tile tile, const uint k) {
-  if (own_partner_bit() != 0) return (k & own_partner_bit()) != 0;
+  if (own_partner_distance() != 0) return own_partner(k) < k;
   return (position_of(entry_site(tile, k)) / kRopeDistance & 1) != 0;
 }
 
 void fetch_partners(Tile tile, vec4 values[kQuads], out vec4 partners[kQuads]) {
   UNROLL for (uint k = 0; k < kQuads; ++k) {
-    partners[k] = kPartnerQuads == 0 ? values[k].yxwz : values[k ^ own_partner_bit()];
+    partners[k] = kPartnerQuads == 0 ? values[k].yxwz : values[own_partner(k)];
 #if SUBGROUPS >= 2
     if (rope_byte(kRopeRouteByte) == kByShuffles)
       partners[k] = subgroupShuffleXor(values[k], kPartnerQuads >> kPaired);
@@ -53,8 +61,8 @@ void fetch_partners(Tile tile, vec4 values[kQuads], out vec4 partners[kQuads]) {
 vec4 load_table(const uint slot, const Tile tile, const uint k) {
   if (rope_byte(kRopeWideByte) != 0) return load(slot, entry_site(tile, k));
   // Partners then share their loads.
-  if (kRopeDistance > 1 && own_partner_bit() != 0)
-    return load(slot, entry_site(tile, k & ~own_partner_bit()));
+  if (kRopeDistance > 1 && own_partner_distance() != 0)
+    return load(slot, entry_site(tile, min(k, own_partner(k))));
   uint position = position_of(entry_site(tile, k));
   position -= kRopeDistance == 1           ? (position % kLastAxis + 1) / 2
               : is_second_of_pair(tile, k) ? kRopeDistance
