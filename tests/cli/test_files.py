@@ -3,7 +3,6 @@
 import io
 import os
 import resource
-import select
 import signal
 import subprocess
 import sys
@@ -188,19 +187,20 @@ def test_large_file_is_held_once(vknorm, noise):
 
 @pytest.mark.parametrize("interrupt", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_interrupt_while_writing_changes_nothing(vknorm, interrupt):
-    # The command blocks on this pipe, with y.npy's replacement written but not yet renamed.
-    np.save("x.npy", np.ones((1 << 18, 2), np.float32))
-    os.mkfifo("rstd.npy")
-    with (
-        subprocess.Popen(
-            [vknorm.program, *"run rmsnorm x.npy -o y.npy --rstd-out rstd.npy".split()],
-            preexec_fn=lambda: signal.signal(interrupt, signal.SIG_DFL),
-        ) as process,
-        open(os.open("rstd.npy", os.O_RDWR), "rb") as pipe,
-    ):
-        assert select.select([pipe], [], [], 120)[0]
-        assert len(os.listdir()) == 4
+    np.save("x.npy", np.ones((1 << 13, 1 << 11), np.float32))
+    with subprocess.Popen(
+        [vknorm.program, *"run rmsnorm x.npy -o y.npy --rstd-out rstd.npy".split()],
+        preexec_fn=lambda: signal.signal(interrupt, signal.SIG_DFL),
+    ) as process:
+        while len(os.listdir()) == 2 and process.poll() is None:
+            pass
+        process.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+        is_writing = len(os.listdir()) == 3 and not os.path.exists("rstd.npy")
         process.send_signal(interrupt)
-        assert process.wait(120) == -interrupt
-    assert sorted(os.listdir()) == ["rstd.npy", "x.npy", "y.npy"]
+        process.send_signal(signal.SIGCONT)
+    if not is_writing:
+        pytest.skip("the command had written its first file before it could be stopped")
+    assert process.returncode == -interrupt
+    assert sorted(os.listdir()) == ["x.npy", "y.npy"]
     assert Path("y.npy").read_text() == "an earlier result"

@@ -30,8 +30,7 @@ Status save(const DeviceCall& call, const Tensor& tensor, const Dims& axes, std:
   return {};
 }
 
-/// All that needs the device, which is closed before any file is replaced.
-Status compute(const Request& request, Inputs& inputs, OutputFiles& files) {
+Status compute(const Request& request, Inputs& inputs, const std::vector<std::string>& output_paths) {
   const auto opened = open_device(request.device);
   VKNORM_TRY(opened.status());
   Device& device = **opened;
@@ -56,7 +55,7 @@ Status compute(const Request& request, Inputs& inputs, OutputFiles& files) {
   planned = plan();
   VKNORM_TRY(planned.status());
 
-  std::FILE* report = files.includes_stdout() ? stderr : stdout;
+  std::FILE* report = std::ranges::any_of(output_paths, is_standard_output) ? stderr : stdout;
   const Op op = request.operation.op;
   print_problem(report, device.profile(), op, laid_out);
   std::fprintf(report, "path:     %s: %s\n", count_dispatches(*planned).c_str(),
@@ -65,15 +64,16 @@ Status compute(const Request& request, Inputs& inputs, OutputFiles& files) {
   if (request.verify) VKNORM_TRY(verify(report, op, *call, *expected));
   if (!request.compare.empty()) VKNORM_TRY(compare(report, op, *call, request.out_axes, request.compare));
 
-  std::vector<OutputFiles::Writer> writers;
+  std::vector<OutputFile> files;
   for (const auto& named : tensors_of(call->operands())) {
     if (!is_written(named.role)) continue;
-    writers.emplace_back([&call, &tensor = named.tensor,
-                          axes = named.role == Role::output ? request.out_axes : Dims()](std::FILE* file) {
+    const Dims axes = named.role == Role::output ? request.out_axes : Dims();
+    const auto write = [&call, &tensor = named.tensor, axes](std::FILE* file) {
       return save(*call, tensor, axes, file);
-    });
+    };
+    files.push_back({request.files.at(named.name), write});
   }
-  return files.write(writers);
+  return write_outputs(files);
 }
 
 }  // namespace
@@ -81,12 +81,12 @@ Status compute(const Request& request, Inputs& inputs, OutputFiles& files) {
 Status run(const Request& request) {
   Inputs inputs;
   VKNORM_TRY(inputs.open(request));
-  OutputFiles files;
+  std::vector<std::string> output_paths;
   for (const auto& [name, role, tensor] : tensors_of(inputs.operands())) {
-    if (is_written(role)) VKNORM_TRY(files.add(request.files.at(name)));
+    if (is_written(role)) output_paths.push_back(request.files.at(name));
   }
-  VKNORM_TRY(compute(request, inputs, files));
-  return files.commit();
+  VKNORM_TRY(check_output_paths(output_paths));
+  return compute(request, inputs, output_paths);
 }
 
 }  // namespace vknorm::command

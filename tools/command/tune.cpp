@@ -10,8 +10,7 @@ namespace vknorm::command {
 
 Status tune(const TuneRequest& request) {
   const auto start = std::chrono::steady_clock::now();
-  OutputFiles files;
-  VKNORM_TRY(files.add(request.output));
+  VKNORM_TRY(check_output_paths({request.output}));
   VKNORM_LET(device, open_device(request.device));
   DeviceProfile profile = device->profile();
   std::fprintf(stderr, "%s (%s)\n", profile.name.c_str(), profile.driver.c_str());
@@ -29,11 +28,7 @@ Status tune(const TuneRequest& request) {
                found.finished ? "Done" : "Out of time, and a larger --seconds would try more",
                found.speed_up);
   profile.tuning = found.tuning;
-  VKNORM_TRY(files.write({[&](std::FILE* file) {
-    std::fputs(tuning_file_text(profile).c_str(), file);
-    return Status();
-  }}));
-  return files.commit();
+  return write_text_output(request.output, tuning_file_text(profile));
 }
 
 }  // namespace vknorm::command

@@ -9,7 +9,7 @@ add_executable(vknorm-ncnn-compare
   attribution.cpp batch.cpp comparison.cpp copy_timer.cpp diagnosis.cpp distance.cpp first_fault.cpp gpu_clock.cpp
   inputs.cpp loaded_net.cpp main.cpp model.cpp model_list.cpp own_layers.cpp profile.cpp random_weights.cpp
   report.cpp timing.cpp worker.cpp)
-target_link_libraries(vknorm-ncnn-compare PRIVATE vknorm_ncnn_support vknorm_output CLI11::CLI11)
+target_link_libraries(vknorm-ncnn-compare PRIVATE vknorm_ncnn_support vknorm_npy vknorm_output CLI11::CLI11)
 vknorm_use_shaders(vknorm-ncnn-compare)
 # --profile replaces ncnn's pointers to Vulkan's functions, which a shared ncnn does not export.
 get_target_property(ncnn_type ncnn TYPE)

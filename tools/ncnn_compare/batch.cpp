@@ -49,16 +49,6 @@ std::vector<Worker::Step> steps_for(const ModelFiles& files, const Batch& batch,
   return steps_of<Comparison>(files, request, report_comparison);
 }
 
-Status write_csv(const std::string& path, const std::string& text) {
-  OutputFiles files;
-  VKNORM_TRY(files.add(path));
-  VKNORM_TRY(files.write({[&](std::FILE* file) {
-    std::fputs(text.c_str(), file);
-    return Status();
-  }}));
-  return files.commit();
-}
-
 /// Prints each model's answer as it comes, and keeps the CSV file up to date.
 class Output {
  public:
@@ -67,7 +57,7 @@ class Output {
         format_(batch.profiles ? profile_format() : (batch.is_list ? gains_format() : comparison_format())) {}
 
   Status begin() const {
-    if (!batch_.csv_path.empty()) VKNORM_TRY(OutputFiles().add(batch_.csv_path));
+    if (!batch_.csv_path.empty()) VKNORM_TRY(check_output_paths({batch_.csv_path}));
     return print(format_.heading);
   }
 
@@ -101,7 +91,7 @@ class Output {
 
   Status save() const {
     if (batch_.csv_path.empty() || rows_.empty()) return {};
-    return write_csv(batch_.csv_path, format_.csv_header + rows_);
+    return write_text_output(batch_.csv_path, format_.csv_header + rows_);
   }
 
   const Batch& batch_;
