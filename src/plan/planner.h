@@ -14,7 +14,9 @@ Status plan_rows(const DeviceProfile& profile, const Problem& problem, const Row
 Status plan_hadamard(const DeviceProfile& profile, const Problem& problem, const HadamardSpec& spec,
                      Plan& plan);
 
-/// The same with its result in scratch, in f32, from where plan_quantization adds the passes that finish it.
+/// A quantization that no team can do in the same pass is planned in two parts. without_quantization gives
+/// the first problem, whose result goes to scratch in f32, and plan_quantization adds the passes that
+/// quantize it.
 Problem without_quantization(const Problem& problem);
 Status plan_quantization(const DeviceProfile& profile, const Problem& problem, int64_t block,
                          bool batch_invariant, Plan& plan);

@@ -55,7 +55,7 @@ Tuning nvidia_tuning(const DeviceProfile& profile) {
   return tuning;
 }
 
-/// AMD's and Apple's, and the start of those below. None has been timed: with these values,
+/// For AMD and Apple, and the base of the families below. None of them has been timed. With these values,
 /// Mesa's compilers neither spill nor take much longer than for stock ncnn (tools/other-gpus).
 Tuning compact_tuning() {
   Tuning tuning;
@@ -86,7 +86,7 @@ Tuning adreno_tuning(uint32_t device_id) {
   return tuning;
 }
 
-/// With 16 lanes, which have 64 registers each.
+/// For Intel's subgroups of 16 lanes, in which each lane has 64 registers.
 Tuning intel_tuning() {
   Tuning tuning = compact_tuning();
   // Stock ncnn compiles slowly here, which leaves time for more loads. With 4, short packed rows spill.
@@ -97,7 +97,7 @@ Tuning intel_tuning() {
   return tuning;
 }
 
-/// The last three follow Arm's guide.
+/// The team sizes follow Arm's optimization guide.
 Tuning mali_tuning(uint32_t subgroup_size) {
   const bool is_bifrost = subgroup_size < 16;  // Valhall has 16 lanes, and more threads to a core.
   Tuning tuning = compact_tuning();

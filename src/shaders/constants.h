@@ -7,7 +7,8 @@ namespace vknorm::shader {
 using uint = unsigned;
 #endif
 
-// The slots that every program has. What the others are for, its steps and its reduction say.
+// A slot is the place of one tensor in a call. Every program has these two. Its steps and its reduction say
+// what the others are for.
 const uint kInput = 0;
 const uint kOutput = 1;
 const uint kFirstFreeSlot = 2;
@@ -37,8 +38,9 @@ const uint kSingle = 2;  // the first lane alone is an element
 const uint kMaxInnerAxes = 4;
 const uint kMaxOuterAxes = 4;
 
-// A size, offset or stride is named by a reference of one byte. The first three stand for 0, 1 and 4, which
-// fold. Push constants come next, and when those run out, the number is baked into a constant.
+// Sizes, offsets and strides reach the shader through references of one byte. The references 0, 1 and 2 stand
+// for the numbers 0, 1 and 4, so that the specializer can fold those. The next 32 name push constants. When
+// those run out, a number is baked into the kernel as a constant.
 const uint kFirstPushed = 3;
 const uint kFirstBaked = kFirstPushed + 32;
 
@@ -59,7 +61,8 @@ const uint kOuterStrideField = 8;
 const uint kInnerStrideField = kOuterStrideField + kMaxOuterAxes;
 const uint kIdsPerSlot = 4;
 
-// The quantities of a pass, each a reference. A pass pushes only those that it reads.
+// The quantities of a pass: numbers that are not tied to a slot. Each is a reference, and a pass pushes only
+// those that it reads. A "magic" lets the shader divide by multiplying (addressing.glsl).
 const uint kRowLength = 0;
 const uint kRowCount = 1;
 const uint kTileCount = 2;  // of a row
@@ -155,7 +158,7 @@ const uint kMaxOrder = 28;  // 40 is run as 2 x 20
 // Then come the slots, the baked numbers, and the steps or the matrix.
 const uint kFirstSlotId = kNormIdCount;
 
-// What a driver cannot be left to do in the usual way.
+// Quirks: what some drivers must be kept from doing.
 const uint kRoundsF16ByHand = 1;  // its packHalf2x16 may round towards zero
 const uint kAvoidsPrecise = 2;    // it turns each precise operation into a call
 const uint kHoists = 4;           // it moves loads and addresses so far ahead of a transform that they spill
@@ -169,17 +172,18 @@ const uint kPremergedPass = 4;   // the same, after a merge pass
 const uint kSingleReadPass = 5;  // publishes a tile's partial, awaits its peers', and normalizes
 const uint kClearPass = 6;       // marks all partials as unpublished
 const uint kPoolPass = 7;        // turns the partials of a sample into a factor for each channel
-const uint kAnyPass = 8;         // that which is pushed: whole, partial, apply or premerged
+const uint kAnyPass =
+    8;  // a general kernel's: a push constant says whether whole, partial, apply or premerged
 
 // The flags of a norm.
-const uint kWeightsByPosition = 1;  // and not by channel
+const uint kWeightsByPosition = 1;  // each position has a weight of its own, and not each channel
 const uint kInterleaved = 2;        // neighbouring threads belong to neighbouring rows
 const uint kChannelRows = 4;        // a row is one channel, and a group is several rows
 const uint kGeneral = 8;            // a kernel for any size, whose teams are described by push constants
-const uint kTouchesWeights = 16;    // brings them into the cache before it needs them
+const uint kTouchesWeights = 16;    // prefetches the weights during the reduction
 const uint kStaysPacked = 32;       // 16-bit data is widened anew at each use
 const uint kTakesLaps = 64;         // a team loops over its tile, once to sum and once to normalize
-const uint kRollsRounds = 128;  // small code: all rounds share theirs, and so do the terms of a team's sum
+const uint kRollsRounds = 128;  // small code: the rounds of a reduction are a loop, and so is a team's sum
 const uint kDealsHalves = 256;  // a thread holds the same quads of both halves of a row
 const uint kHoldsBlocks = 512;  // the last steps mix the elements of a block, so a team holds whole ones
 

@@ -33,7 +33,7 @@ def test_they_are_current():
     "name",
     [
         "src/shaders/rows/norm.comp",
-        "src/shaders/steps/relu.glsl",
+        "src/shaders/steps/activations.glsl",
         "src/shaders/constants.h",
         "tools/compile_shaders.py",
     ],

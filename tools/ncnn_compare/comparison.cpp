@@ -114,7 +114,7 @@ Result<Findings> Comparison::measure() {
     figures.insert(figures.end(), {&column.run_ms, &column.gpu_ms});
   }
   if (inferences.empty()) return findings_;
-  VKNORM_TRY(warm_up(inferences.back(), device_->info, request_));
+  VKNORM_TRY(warm_up(inferences.back(), device_->info));
   VKNORM_LET(times, time_in_turns(inferences, request_));
   for (size_t index = 0; index < times.size(); ++index) *figures[index] = times[index];
 

@@ -158,7 +158,7 @@ class Diagnosis {
       return false;
     }
     const std::vector<Inference> both = {[&] { return nets_.fused.infer(); }, [&] { return net->infer(); }};
-    VKNORM_TRY(warm_up(both.back(), nets_.device.info, nets_.request));
+    VKNORM_TRY(warm_up(both.back(), nets_.device.info));
     VKNORM_LET(ms, time_in_turns(both, nets_.request));
     const bool is_wider =
         cure.request.precision.storage == DType::f32 && nets_.request.precision.storage != DType::f32;

@@ -72,7 +72,7 @@ Status Profiler::prepare() {
 Result<Profile> Profiler::measure() {
   announce("timed");
   const Inference inference = [&] { return net_->infer_without_transfers(); };
-  VKNORM_TRY(warm_up(inference, device_->info, request_));
+  VKNORM_TRY(warm_up(inference, device_->info));
   VKNORM_LET(times, time_commands(*device_, inference, request_.runs, request_.seconds));
   if (times.dispatches.size() != attribution_.owners.size())
     return unsupported("the model's dispatches differ from one inference to the next");

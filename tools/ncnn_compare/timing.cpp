@@ -14,11 +14,11 @@ double median(std::vector<double> values) {
   return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
 }
 
-Status warm_up(const Inference& inference, const ncnn::GpuInfo& gpu, const Request& request) {
+Status warm_up(const Inference& inference, const ncnn::GpuInfo& gpu) {
   if (ncnn_setup::is_software(gpu)) return {};
-  constexpr double kLongestMs = 400;
-  const double ms = request.seconds > 0 ? std::min(kLongestMs, 1000 * request.seconds / 4) : kLongestMs;
-  for (const double end = ncnn::get_current_time() + ms; ncnn::get_current_time() < end;)
+  // An H200 that has been idle takes about a third of a second to reach its full clock.
+  constexpr double kWarmUpMs = 400;
+  for (const double end = ncnn::get_current_time() + kWarmUpMs; ncnn::get_current_time() < end;)
     VKNORM_TRY(inference());
   return {};
 }

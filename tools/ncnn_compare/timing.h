@@ -17,7 +17,7 @@ using Inference = std::function<Status()>;
 double median(std::vector<double> values);
 
 /// A driver slows a GPU that idles while the host loads a model. This keeps it busy until it is fast again.
-Status warm_up(const Inference& inference, const ncnn::GpuInfo& gpu, const Request& request);
+Status warm_up(const Inference& inference, const ncnn::GpuInfo& gpu);
 
 /// The median time of each, in milliseconds. They take turns, so that a change of the GPU's clock affects all
 /// alike, and each gets an equal share of Request::seconds.

@@ -90,8 +90,9 @@ std::vector<conformance::Case> model_cases() {
   for (const Row& row : rows) {
     for (const Variant& variant : row.variants) {
       const int packed_axis = row.call.get().shape.rank() == 4 ? 1 : 0;
-      const CaseBuilder call =
-          row.call.type(variant.type).layout(variant.packed ? pack4(packed_axis) : kDense);
+      // ncnn packs its blobs and works in place, which takes another kernel.
+      const CaseBuilder typed = row.call.type(variant.type);
+      const CaseBuilder call = variant.packed ? typed.layout(pack4(packed_axis)).in_place() : typed;
       cases.push_back((row.finish != nullptr ? row.finish(call) : call).get());
       cases.back().name = row.name + "-" + variant.name;
     }

@@ -39,7 +39,7 @@ Result<std::shared_ptr<Device>> open_mock(const char* spy, const char* changes) 
 double bound_share(const SeenDispatch& dispatch, const Tensor& tensor, bool written) {
   uint64_t bytes = 0;
   for (const Binding& binding : dispatch.bindings) {
-    if (binding.range.handle == tensor.memory.handle && binding.written == written) {
+    if (binding.range.handle == tensor.memory.handle && (binding.written || !written)) {
       bytes = std::max(bytes, binding.range.size);
     }
   }

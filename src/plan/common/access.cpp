@@ -26,7 +26,8 @@ bool is_contiguous(const IndexSpace& space, size_t slot) {
   return space.positions[0].strides[slot] == 1 && space.is_linear(slot);
 }
 
-/// Peeling aligns the input; another operand is aligned with it if they are in step in every row.
+/// Peeling aligns the input. Another operand is then aligned too, if its distance from the input is aligned
+/// in every row.
 bool is_in_step_with_input(const IndexSpace& space, size_t slot, int64_t width) {
   for (size_t index = 0; index < space.rows.count; ++index) {
     if (!is_multiple(space.rows[index].strides[slot] - space.rows[index].strides[kInput], width))
@@ -50,7 +51,7 @@ bool is_aligned_across(const IndexSpace& space, size_t slot, int64_t width) {
     return false;
   }
   if (width == 4) return strides_are_multiples(space.positions, 0, slot, width);
-  // A pair is two positions of one pack.
+  // Across rows, a pair is two positions of the same pack.
   return space.rows[0].size == 4 && space.positions[0].strides[slot] == 4 && space.is_linear(slot) &&
          is_multiple(space.positions.size, 2);
 }

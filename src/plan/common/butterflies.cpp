@@ -23,7 +23,8 @@ struct Schedule {
   void move_to(int window) { windows |= static_cast<uint32_t>(window) << (4 * ++exchanges); }
 };
 
-/// Moves the window up from the lowest stage, so that it ends where stores are wide.
+/// Plans the exchanges for the stages that are not shuffled. The window starts at the lowest stage and moves
+/// up, since a high window makes the stores wide.
 Schedule schedule_with(const ButterflyTile& tile, int window_bits, uint32_t thread_stages,
                        uint32_t shuffled) {
   Schedule schedule{shuffled, static_cast<uint32_t>(tile.load_window), 0};
@@ -47,7 +48,7 @@ const char* schedule_butterflies(const DeviceProfile& profile, Exchange exchange
   const uint32_t quad_stages = tile.stages >> lane_bits;
   const uint32_t thread_stages = (quad_stages >> pair_bits) & ((1U << tile.load_window) - 1);
 
-  // A thread with few units has only as many stages as shuffles can do.
+  // A thread with few units gains nothing from an exchange, so shuffles must do all its stages.
   const bool may_exchange = tile.quads >> pair_bits >= kMinButterflyUnits;
   Schedule best = schedule_with(tile, window_bits, thread_stages, may_exchange ? 0 : thread_stages);
   const int lane_number_bits =

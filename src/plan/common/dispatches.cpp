@@ -28,8 +28,9 @@ struct Interval {
 /// The least and greatest sum of coordinate * stride over the indices in `range`.
 template <size_t kCapacity>
 Interval address_bounds(const Axes<kCapacity>& axes, size_t slot, Interval range) {
-  // Going from the fastest axis up: the bounds over [low, end of block) and [start of block, high], where
-  // a block is all indices of the axes so far, and the greatest sum of a whole block.
+  // This goes from the fastest axis to the slowest. A block is all the indices of the axes so far. It keeps
+  // the least sum from `low` to the end of its block, the greatest from the start of its block to `high`, and
+  // the greatest of a whole block.
   int64_t least_from_low = 0;
   int64_t greatest_to_high = 0;
   int64_t whole_block = 0;
@@ -157,14 +158,14 @@ const char* oversized(const DeviceProfile& profile, const Pass& pass, int64_t fi
     if (!fits_binding(profile, binding.range)) return binding.role;
   }
   if (pass.partials.range.size == 0) return nullptr;
-  // Wherever it lies, since scratch_bytes answers before that is known.
+  // This must hold wherever the scratch lies, since scratch_bytes answers before that is known.
   Partials anywhere = pass.partials;
   anywhere.range.offset = 0;
   const uint64_t bytes = partials_of(profile, anywhere, region).size + profile.binding_alignment;
   return fits_binding(profile, {.size = bytes}) ? nullptr : "scratch";
 }
 
-/// `first_item` itself if not even the least dispatch fits.
+/// Returns the item after the longest dispatch that fits, or `first_item` if none does.
 int64_t longest_dispatch(const DeviceProfile& profile, const Pass& pass, int64_t first_item) {
   const Items& items = pass.items;
   const int64_t max_workgroups =
@@ -253,7 +254,8 @@ int64_t next_dispatch(const DeviceProfile& profile, const Pass& pass, int64_t fi
       }
     }
   } else if (bindings < pass.kernel.binding_count) {
-    // A general kernel's scratch, which goes unused.
+    // A general kernel always has a binding for scratch. This pass never touches it, so any writable range
+    // will do.
     dispatch.bindings[bindings] = *std::ranges::find(dispatch.bindings, true, &Binding::written);
   }
   dispatch.kernel = &pass.kernel;

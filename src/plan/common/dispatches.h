@@ -14,7 +14,8 @@ Status check_dispatchable(const DeviceProfile& profile, Pass& pass);
 /// pass must be dispatchable.
 int64_t next_dispatch(const DeviceProfile& profile, const Pass& pass, int64_t first_item, Dispatch& dispatch);
 
-/// A power of two of a row's positions that leaves at least half of a binding to its neighbours.
+/// How many positions of a row, as a power of two, span at most half a binding. The other half is for the
+/// rows beside it.
 int64_t bindable_positions(const DeviceProfile& profile, const IndexSpace& space);
 
 }  // namespace vknorm

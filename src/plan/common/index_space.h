@@ -19,8 +19,9 @@ class AxisList {
  public:
   explicit AxisList(const Problem& problem) : problem_(problem) {}
 
-  /// Adds the part of the problem's axis that has the place values [from, to): with 1 and 8, the position
-  /// within blocks of 8. That is two axes if it spans a pack of four, which it must not cut elsewhere.
+  /// Adds a part of the problem's axis. An index along it is thought of as a number with digits, and the part
+  /// is the digits from place value `from` up to `to`. So 1 and 8 give the position within blocks of 8. The
+  /// part becomes two axes if it goes past a pack of four; it must not cut a pack anywhere else.
   void add(int axis, int64_t from, int64_t to);
   void add(int axis) { add(axis, 1, problem_.shape[axis]); }
   void add(const Axis& axis) { axes_[count_++] = axis; }
@@ -35,14 +36,16 @@ class AxisList {
   /// that becomes a quad, and otherwise the output's.
   void sort_by_both(size_t first = 0);
 
-  /// If input and output have different fastest axes, and neither is a pack, makes one of the input's.
+  /// If input and output have different fastest axes, and neither is a pack, cuts the input's into fours.
+  /// Threads then load quads along it, and their stores are adjacent in the output.
   void cut_quads_from_input();
 
   /// Whether some axis is the fastest of both input and output.
   bool has_common_fastest() const;
 
-  /// Moves the output's slowest axis to the end if it is the shorter. Where the two tensors differ in order
-  /// and exceed a binding, each step along the last axis takes dispatches of its own.
+  /// For tensors that exceed a binding and differ in their order of axes. Each step along the last axis then
+  /// takes dispatches of its own, so this moves the output's slowest axis to the end if that is the shorter
+  /// one.
   void end_with_outputs_slowest();
 
   /// From `first` on, drops axes of size 1 and joins neighbours that every operand steps through evenly.
@@ -81,21 +84,22 @@ struct IndexSpace {
   size_t slots;
   PerSlot<Storage> storage;
   PerSlot<int64_t> origins;  ///< The element at row 0, position 0.
-  bool is_part;              ///< Of the tensors, so binding all of them may be too much.
+  bool is_part;              ///< It covers only part of the tensors, so binding them whole may be too much.
 
-  /// For groups that cut through packs. Channel first_channel + row axis 0 * group_channels + position
-  /// axis 0 then has a stride of 1, and adds the operand's gap once for every four.
+  /// For groups that begin or end in the middle of a pack of four channels. The channel is then first_channel
+  /// + (row axis 0) * group_channels + (position axis 0). It has a stride of 1, and the operand's gap is
+  /// added once for every four channels, to jump to the next pack.
   PerSlot<int64_t> pack_gaps;
   int64_t first_channel;
   int64_t group_channels;
 
-  /// Of a channel norm, or softmax's row, and otherwise 0. It changes with a model's input, so kernels must
-  /// not depend on it.
+  /// The elements of one channel in a channel norm, or of a softmax's row; otherwise 0. It changes with a
+  /// model's input, so there are general kernels that do not depend on it.
   int64_t channel_length;
   bool channels_run_fastest;  ///< Then position axis 0 keeps its size when the channel length changes.
 
-  bool general;         ///< As the problem's.
-  bool spares_scratch;  ///< Likewise.
+  bool general;         ///< See Problem::general.
+  bool spares_scratch;  ///< See Problem::spares_scratch.
 
   bool size_varies() const { return channel_length > 1; }
   int64_t input_kib() const {
@@ -103,7 +107,7 @@ struct IndexSpace {
   }
   bool has(size_t slot) const { return storage[slot].kind != nullptr; }
 
-  /// Whether `holds` for any slot with this Role or ShapeRule.
+  /// Whether some slot has this Role or ShapeRule, and satisfies `holds`.
   template <typename Property, typename Predicate = bool (*)(size_t)>
   bool any(
       Property property, Predicate holds = [](size_t) { return true; }) const {

@@ -12,7 +12,7 @@ namespace {
 
 using namespace shader;  // NOLINT(google-build-using-namespace)
 
-/// Covers the flags that a kernel may have, with their padding.
+/// Shared memory for the few flags that a kernel may have, with their padding.
 constexpr int64_t kFixedSharedBytes = 128;
 
 // Every number that a call can have finds a place: each slot's offset, gap and strides, and the quantities.
@@ -33,7 +33,8 @@ uint32_t driver_quirks(const DeviceProfile& profile) {
          (profile.driver_id == driver::kMoltenVk ? kAvoidsPrecise : (hoists ? kHoists : 0));
 }
 
-/// Equal strides share a reference, and so share the address arithmetic. With `folds`, 1 and 4 are constants.
+/// Sets one stride of every slot. Equal strides share a reference, so the shader computes their product once.
+/// With `folds`, the strides 1 and 4 become constants of the kernel.
 void describe_strides(const PerSlot<int64_t>& strides, uint32_t field, bool folds, Pass& pass) {
   const IndexSpace& space = pass.space;
   const bool is_slow_inner_axis = field > kInnerStrideField;
@@ -105,7 +106,7 @@ void describe_axes(const QuadLayout& layout, Pass& pass) {
   const IndexSpace& space = pass.space;
   bool all_linear = true;
   for (size_t slot = 0; slot < space.slots; ++slot) all_linear &= !space.has(slot) || space.is_linear(slot);
-  // The shortest channels have strides of 4 by chance.
+  // A kernel for any size must not fold a stride that is 4 only because this channel happens to be so short.
   const bool folds = !space.size_varies() || layout.lanes != kSingle;
   for (uint32_t axis = 0; axis + 1 < space.positions.count && !all_linear; ++axis) {
     pass.set_quantity(kInnerSize + axis, space.positions[axis].size);

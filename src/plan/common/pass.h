@@ -15,7 +15,8 @@ namespace vknorm {
 /// Lets a shader divide by multiplying (addressing.glsl).
 uint32_t division_magic(int64_t divisor);
 
-/// Which rows and positions an item touches (locate_tile in tile.glsl).
+/// An item is the work of one team. This says which rows and positions each item touches, as locate_tile in
+/// tile.glsl numbers them.
 struct Items {
   int64_t count = 0;
   int64_t per_workgroup = 1;
@@ -34,7 +35,7 @@ constexpr int64_t kPartialBytes = 16;
 struct Partials {
   BufferRange range;  ///< Empty for none.
   bool written = false;
-  bool declared = false;     ///< By the kernel, which a general one does even without a range.
+  bool declared = false;  ///< The kernel has a binding for them. A general one does even if `range` is empty.
   uint64_t bytes_a_row = 0;  ///< If not 0, a dispatch needs only those of its own rows.
 };
 
@@ -44,7 +45,7 @@ struct Pass {
 
   void specialize(uint32_t id, int64_t value) { kernel.specializations[id] = static_cast<uint32_t>(value); }
 
-  /// Of the constants from `first_id` on. Each byte is set only once.
+  /// Sets byte `index` of the constants that begin at `first_id`. Each byte is set only once.
   void specialize_byte(uint32_t first_id, uint32_t index, uint32_t value) {
     kernel.specializations[first_id + index / 4] |= value << (8 * (index % 4));
   }
@@ -59,7 +60,8 @@ struct Pass {
     return kernel.specialization_count++;
   }
 
-  /// A reference to the number, which is pushed while there is room.
+  /// Stores the number and returns its reference (shaders/constants.h). It is a push constant while there is
+  /// room, and after that a constant of the kernel.
   uint32_t refer_to(int64_t number);
 
   void set_quantity(uint32_t which, int64_t number) {
@@ -74,7 +76,7 @@ struct Pass {
   Items items;
   int64_t first_cut;                 ///< The item after the first dispatch.
   PerSlot<uint8_t> end_alignment;    ///< Accesses touch whole blocks of this many bytes.
-  bool statistics_by_group = false;  ///< The rows' numbering does not apply to them.
+  bool statistics_by_group = false;  ///< Statistics are indexed by group, and not by row.
   bool has_general_form = false;     ///< Problem::general would replace its kernel.
   Partials partials;
 };
@@ -99,7 +101,7 @@ class Plan {
   const Pass* begin() const { return &storage_.passes[0]; }
   const Pass* end() const { return begin() + count_; }
 
-  /// Uneven groups are two problems of up to three passes each.
+  /// Uneven groups are planned in two parts, of up to three passes each.
   static constexpr size_t kMaxOwnPasses = 6;
   static constexpr size_t kMaxPasses = kMaxOwnPasses + 3;  ///< With those of a quantization.
 

@@ -25,11 +25,12 @@ constexpr int kWideColumnBits = 5;
 /// Eight neighbouring threads load a whole cache line.
 constexpr int kMinLoadWindow = 3;
 
-/// With tiles of 2^10 quads the largest transform takes three passes.
+/// Tiles have at least 2^10 quads, so that the largest transform takes only three passes.
 constexpr int kMinTileQuadBits = 10;
 constexpr int kMaxQuadBits = 5;
 
-/// Done at once by reading each partner's value, so two take four reads.
+/// Where threads hold the dense factor, the stages between subgroups are done in one step that reads every
+/// partner. Two stages take four reads, and more would be slow.
 constexpr int kMaxSubgroupStages = 2;
 
 /// Longer rows tend to be few, and further passes spread each over more workgroups.
@@ -44,7 +45,8 @@ constexpr int64_t kShortestPairedRow = 32768;
 
 constexpr size_t kSigns = kFirstFreeSlot;
 
-/// The bits of a position that one pass transforms.
+/// Each stage of the transform pairs the positions that differ in one bit. These are the bits that one pass
+/// does.
 struct Factor {
   int first_bit;
   int bits;
@@ -78,14 +80,16 @@ class HadamardPlanner {
     VKNORM_TRY(make_space(problem_, whole, space));
     if (try_halves(space, whole)) return {};
     const int first_capacity = limit_tiles(space, false);
-    // Even where threads could hold the order: without shuffles they cannot, and scratch must not differ.
+    // This is decided before the choice below, which needs shuffles: the fallback without them must need the
+    // same scratch.
     if (whole.padded_bits() > first_capacity) return add_passes(whole, first_capacity);
     const int thread_bits = threads_to_hold_order(space, whole);
     return thread_bits != 0 ? add_held_order(space, whole, thread_bits) : add_pass(space, whole);
   }
 
  private:
-  /// For the passes that follow. Returns the bits of a row that a tile holds.
+  /// Sets the largest tile for the passes that follow, and returns the logarithm of the longest row that it
+  /// holds.
   int limit_tiles(const IndexSpace& space, bool halved) {
     const uint32_t quads =
         halved ? profile_.tuning.hadamard_halved_quads : profile_.tuning.hadamard_max_quads;
@@ -109,7 +113,9 @@ class HadamardPlanner {
     return false;
   }
 
-  /// The logarithm of a workgroup whose threads each hold a quad of every block that the matrix mixes, or 0.
+  /// With an order M, a row is M blocks that the dense factor mixes. If each thread holds one quad of every
+  /// block, it can apply the factor alone. Returns the logarithm of the workgroup that takes, or 0 if it does
+  /// not suit.
   int threads_to_hold_order(const IndexSpace& space, const Factor& whole) const {
     const bool suits = whole.matrix != nullptr && !whole.matrix->doubled &&
                        limits_.exchange == Exchange::shuffle &&
@@ -124,7 +130,7 @@ class HadamardPlanner {
                : 0;
   }
 
-  /// No padding is loaded, and the matrix needs no exchange.
+  /// Adds the pass of threads_to_hold_order. It loads no padding, and the dense factor needs no exchange.
   Status add_held_order(const IndexSpace& space, const Factor& whole, int thread_bits) {
     const QuadLayout layout = {lanes_can_be_rows(space) ? kAcross : kAlong};
     const int column_bits = layout.lanes == kAcross ? 2 : 0;
@@ -152,7 +158,7 @@ class HadamardPlanner {
     if (later_passes >= static_cast<int>(Plan::kMaxOwnPasses)) {
       return unsupported("the device's workgroups are too small for a transform of size ", spec_.size);
     }
-    // Equal tiles in all passes: the largest would be the slowest.
+    // Share the bits evenly among the passes, since the pass with the largest tile is the slowest.
     const auto even_share =
         static_cast<int>(ceil_div(total + later_passes * kWideColumnBits, later_passes + 1));
     const int first_bits =
@@ -221,8 +227,8 @@ class HadamardPlanner {
     }
     const int lane_bits = layout.lanes == kSingle ? 0 : 2;
     const int needed_bits = column_bits + row_bits - lane_bits;
-    // Pairs take a bit from the window, which can cost another exchange. Only the longest rows gain more
-    // from the fewer loads, since nothing else runs beside them, and only without signs.
+    // Pairs take one bit from the window, which can cost another exchange. The fewer loads make up for that
+    // only in the longest rows, where no other workgroup hides the latency, and only without signs.
     const bool pairs_pay = (int64_t{1} << needed_bits) >= kShortestPairedRow / 4 && column_bits == 0 &&
                            space.slots == kSigns && !factor.halved;
     layout.paired = tuning.paired_access != 0 && pairs_pay && factor.bits >= 3;
@@ -237,7 +243,7 @@ class HadamardPlanner {
       const int shuffles = std::min(floor_log2(profile_.subgroup_size),
                                     static_cast<int>(std::min(tuning.hadamard_shuffles, 7U)));
       min_quad_bits = std::clamp(needed_bits - shuffles, pair_bits, min_quad_bits);
-      // Its threads must then lie in one subgroup, which may have only four.
+      // The threads of such a row must lie in one subgroup, which may have only four.
       min_load_window = std::min(kMinLoadWindow, floor_log2(profile_.subgroup_size));
     }
     int thread_bits = std::clamp(kWantedThreadBits, min_thread_bits, max_thread_bits_);

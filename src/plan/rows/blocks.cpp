@@ -14,7 +14,7 @@ int64_t held_positions(const NormGeometry& geometry) {
   return geometry.team * geometry.held_units() * geometry.layout.unit_positions();
 }
 
-/// A whole row counts as all that a team holds, which is a power of two.
+/// A block that is the whole row is rounded up to all that the team holds, which is a power of two.
 int64_t quant_block(const RowProgram& program, const NormGeometry& geometry, int64_t row_length) {
   return program.quant_block == row_length ? held_positions(geometry) : program.quant_block;
 }
@@ -38,7 +38,8 @@ uint32_t rope_route(const RowProgram& program, const NormGeometry& geometry, int
 
 int64_t held_block(const RowProgram& program, int64_t row_length) {
   int64_t held = 0;
-  // Tiles are powers of two, and would cut any other block.
+  // Tiles are powers of two and would cut a block of any other size, so such a block needs the whole row in
+  // one team.
   for (const int64_t block : {program.hadamard_block, 2 * program.rope_distance, program.quant_block}) {
     if (block != 0) held = std::max(held, is_power_of_two(block) ? block : ceil_power_of_two(row_length));
   }

@@ -16,7 +16,8 @@ constexpr int64_t kMinPeeledUnits = 4;
 
 constexpr size_t kManySlots = 8;
 
-/// Each layout multiplies the pipelines, so there is one for round channel lengths and one for the others.
+/// For sizes that change with a model's input. Each layout needs pipelines of its own, so there are few: one
+/// for channel lengths that are multiples of a unit, and one for the others.
 QuadLayout layout_for_any_size(const RowProgram& program, const IndexSpace& space, bool pairs) {
   const int64_t length = space.positions.size;
   const QuadLayout widest = {kAlong, pairs};
@@ -33,7 +34,7 @@ QuadLayout layout_for_any_size(const RowProgram& program, const IndexSpace& spac
   // A pack, or a transposition: whichever tensor allows it moves whole quads.
   if (space.positions[0].size % 4 == 0 && !(space.is_linear(kInput) && space.is_linear(kOutput)))
     return {kAlong};
-  // The edges of pairs would be most of the exponentials of a short row.
+  // Pairs leave up to 14 single elements at the ends, and each takes an exponential of its own.
   const QuadLayout peeled =
       program.exponentiates() ? QuadLayout{.peel = 4} : QuadLayout{.paired = pairs, .peel = unit};
   const bool peels = length >= 4 * kMinPeeledUnits && space.channel_length >= 4;
@@ -51,9 +52,8 @@ bool has_weights_by_position(const IndexSpace& space) {
 QuadLayout choose_layout(const DeviceProfile& profile, const RowProgram& program, const IndexSpace& space) {
   const Tuning& tuning = profile.tuning;
   const int64_t length = space.positions.size;
-  // Pairs double the code, and these kernels are the largest already: blocks take kMinButterflyUnits even
-  // where they loop, each operand needs registers, and groups that cut through packs have four rows to look
-  // up.
+  // Pairs double a kernel's code, so slow compilers are spared them in the kernels that are largest already:
+  // those with blocks, with many operands, or with groups that cut through packs.
   const bool is_large = program.holds_blocks() || space.slots >= kManySlots ||
                         (program.group_channels > 1 && space.size_varies() && !program.batch_invariant &&
                          lanes_can_be_rows(space));
@@ -62,7 +62,8 @@ QuadLayout choose_layout(const DeviceProfile& profile, const RowProgram& program
                            space.storage[kInput].type != DType::f32 && !must_stay_small;
   // Along a row, pairs would make each load of f32 weights use half of every sector that it reads.
   const bool may_pair = is_pairable && !has_weights_by_position(space);
-  // Across rows, each position of a rotated block takes a word of shared memory, and the sums half as much.
+  // With four rows in a quad, a rotation needs 6 bytes of shared memory for each position: 4 to exchange it
+  // and 2 for the sums.
   const bool blocks_fit_across = 6 * program.hadamard_block <= profile.max_shared_bytes;
   if (!program.batch_invariant && lanes_can_be_rows(space) && blocks_fit_across)
     return {kAcross, is_pairable && moves_whole_units(space, {kAcross, true})};

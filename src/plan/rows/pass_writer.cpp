@@ -46,9 +46,10 @@ constexpr const char* kGeneralReason =
 /// A thread that polls longer would meet the loop limit of software drivers.
 constexpr uint32_t kMaxPolls = 16384;
 
+/// The longest row whose weights are prefetched.
 constexpr int64_t kMaxTouchedWeights = 8192;
 
-/// The width of the middle level of a team's sum (team.glsl).
+/// A team sums in two levels (team.glsl). Returns how many threads gather the first level's results.
 int64_t gatherers(Exchange exchange, int64_t team, int64_t rows, int64_t subgroup_size) {
   if (exchange != Exchange::shuffle) return team * rows <= 8 ? team : int64_t{1} << (floor_log2(team) / 2);
   // Reading four cells one after another takes less time than the shuffles that would replace it.
@@ -59,7 +60,7 @@ int64_t gatherers(Exchange exchange, int64_t team, int64_t rows, int64_t subgrou
 
 }  // namespace
 
-/// A whole row's kernel depends only on a width that its model fixes.
+/// A row norm that is not split needs no general kernel, since the model fixes its width.
 bool PassWriter::may_be_general(uint32_t kind) const {
   return kind != kClearPass && kind != kPoolPass && (kind != kWholePass || space_.size_varies()) &&
          !program_.holds_blocks();
@@ -67,7 +68,7 @@ bool PassWriter::may_be_general(uint32_t kind) const {
 
 PassWriter::Form PassWriter::form_of(uint32_t kind, const NormGeometry& fitted) const {
   if (!may_be_general(kind)) return {fitted, false};
-  const std::optional<NormGeometry> general = geometries_.general(fitted);
+  const std::optional<NormGeometry> general = chooser_.generalize(fitted);
   // Subgroup arithmetic needs a workgroup to itself.
   if (!general || exchange_for(fitted) == Exchange::arithmetic) return {fitted, false};
   return {space_.general && kind != kSingleReadPass ? *general : fitted, true};
@@ -100,7 +101,7 @@ Status PassWriter::add_partials_pass(uint32_t kind, const NormGeometry& fitted, 
   return finish_pass(kind, form.geometry, 0, pass);
 }
 
-/// Up to the last that is read before the reduction.
+/// The number of slots up to the last one that is read before the reduction.
 size_t PassWriter::slots_read_first() const {
   size_t slots = space_.slots;
   while (slots > kInput + 1 && !space_.storage[slots - 1].has(Role::before)) --slots;
@@ -134,7 +135,7 @@ Status PassWriter::add_tile_pass(uint32_t kind, const NormGeometry& fitted) {
   if (geometry.laps > 0) {
     flags |= kTakesLaps;
     if (kind == kWholePass && !geometry.general && program_.reduction != kGiven) pass.reason = kLoopedReason;
-  } else if (geometries_.holds_16bit() && geometry.quads > 4 && kind != kPartialPass && !layout.staged) {
+  } else if (chooser_.holds_16bit() && geometry.quads > 4 && kind != kPartialPass && !layout.staged) {
     flags |= kStaysPacked;
   }
   if (only_sums) {
@@ -159,37 +160,39 @@ Status PassWriter::add_tile_pass(uint32_t kind, const NormGeometry& fitted) {
 bool PassWriter::touches_weights(uint32_t kind, const NormGeometry& geometry) const {
   // It costs code, and is known to pay only on NVIDIA's GPUs.
   if (profile_.tuning.rolled_rounds != 0 || kind != kWholePass || geometry.laps > 0) return false;
-  // Beside modulation they only add to the loads that the cache must serve.
+  // With a modulation, the cache has enough loads to serve already.
   if (space_.any(ShapeRule::broadcast, [&](size_t slot) { return space_.storage[slot].has(Role::after); }))
     return false;
-  // Weights by position crowd the cache once a row is long.
+  // The weights of a long row would push each other out of the cache.
   const bool by_position = has_weights_by_position(space_);
   if (by_position && geometry.tile_positions() > kMaxTouchedWeights) return false;
-  // Four rows, or many quads of a few channels, need so few that it costs more than it saves.
+  // Packed rows, and groups of a few long channels, read so few weights that a prefetch costs more than it
+  // saves.
   return geometry.layout.lanes != kAcross &&
          (by_position || program_.group_channels == 1 || geometry.quads <= kRoomyQuads);
 }
 
-/// How many of a thread's first units are sure to lie within the row.
+/// How many of a thread's first units surely lie within the row, so that the kernel need not check them.
 int64_t PassWriter::full_units(uint32_t kind, const NormGeometry& geometry) const {
   if (geometry.laps > 0) return !program_.holds_blocks() ? 1 : 0;
   const QuadLayout& layout = geometry.layout;
-  // Peeling can cost a row one unit.
+  // Peeling off an unaligned start can leave a row one unit shorter.
   const int64_t sure_units = space_.positions.size / layout.unit_positions() - (layout.peel != 0 ? 1 : 0);
   const int64_t full = (sure_units - (geometry.tiles - 1) * geometry.tile_units()) / geometry.team;
-  // Split groups of different sizes should share pipelines, so their tiles count as full or not at all.
+  // Split groups of different sizes should share pipelines, so for them it is all units or none.
   const bool takes_turns = program_.holds_blocks() && profile_.tuning.rolled_rounds != 0;
   return (kind == kWholePass && !takes_turns) || full == geometry.held_units() ? full : 0;
 }
 
-/// The tiles of a group, or of as many groups as it takes to end where an item does.
+/// The items that wait for each other in a single read: those of one group, or of several where groups begin
+/// in the middle of an item's four rows.
 int64_t PassWriter::peer_count(const NormGeometry& geometry) const {
   const int64_t rows_each = geometry.layout.rows_per_quad();
   const int64_t rows = channels_ % group_rows() == 0 ? group_rows() : channels_;
   return std::lcm(rows, rows_each) / rows_each * geometry.tiles;
 }
 
-/// In tiles.
+/// How many items ahead a waiting workgroup prefetches; 0 for not at all.
 int64_t PassWriter::look_ahead(const NormGeometry& geometry) const {
   // It pays only where one group takes most of the device, so that no other works while its tiles wait.
   const Tuning& tuning = profile_.tuning;
@@ -229,7 +232,8 @@ void PassWriter::describe_results(const NormGeometry& geometry, Pass& pass) cons
   describe_blocks(profile_, program_, geometry, exchange_for(geometry), pass);
 }
 
-/// Where the squares are not divided by their count, that changes eps and leaves a gain (sums.glsl).
+/// The shader always divides the sum of squares by the count. A program that divides by something else, such
+/// as the count less one, gets the same result from a scaled eps and a gain on rstd (sums.glsl).
 void PassWriter::describe_divisor(Pass& pass) const {
   const auto count = static_cast<double>(space_.positions.size * group_rows());
   const double ratio = count / (program_.sums_squares ? 1 : count - program_.correction);
@@ -241,7 +245,7 @@ void PassWriter::describe_divisor(Pass& pass) const {
   pass.specialize_byte(kReductionId, kHasGainByte, 1);
 }
 
-/// Those that a pass of this kind reads. The offsets count from the start of scratch.
+/// Sets the push constants that a pass of this kind reads. The offsets count from the start of scratch.
 void PassWriter::describe_quantities(uint32_t kind, const NormGeometry& geometry, Pass& pass) const {
   const bool any_pass = geometry.general && kind != kMergePass;
   const auto may_be = [&](auto... kinds) { return any_pass || ((kind == kinds) || ...); };

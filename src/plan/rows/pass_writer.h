@@ -20,16 +20,17 @@ class PassWriter {
  public:
   /// The arguments are those of add_norm_passes.
   PassWriter(const DeviceProfile& profile, const RowProgram& program, const IndexSpace& space,
-             int64_t channels, const NormGeometries& geometries, Plan& plan)
+             int64_t channels, const GeometryChooser& chooser, Plan& plan)
       : profile_(profile),
         program_(program),
         space_(space),
         channels_(channels),
         plan_(plan),
-        geometries_(geometries),
+        chooser_(chooser),
         limits_(workgroup_limits(profile)) {}
 
-  /// `kind` is one of shader::kWholePass and its kin. The second is for those that touch only partials.
+  /// `kind` is one of the passes in shaders/constants.h. add_tile_pass is for those that read the tensor, and
+  /// add_partials_pass for those that touch only scratch.
   Status add_tile_pass(uint32_t kind, const NormGeometry& fitted);
   Status add_partials_pass(uint32_t kind, const NormGeometry& fitted, int64_t items);
 
@@ -38,7 +39,7 @@ class PassWriter {
   Tiling tiling;
 
  private:
-  /// The geometry to run: the general form of a fitted one, if there is one and it is asked for.
+  /// The geometry to run. It is the general form of a fitted one if that exists and the problem asks for it.
   struct Form {
     NormGeometry geometry;
     bool has_general;
@@ -65,7 +66,7 @@ class PassWriter {
   const IndexSpace& space_;
   int64_t channels_;
   Plan& plan_;
-  const NormGeometries& geometries_;
+  const GeometryChooser& chooser_;
   WorkgroupLimits limits_;
 };
 

@@ -13,10 +13,10 @@ namespace {
 
 using namespace shader;  // NOLINT(google-build-using-namespace)
 
-/// The channels whose norms a thread may add up, to save GRN a dispatch.
+/// A GRN saves a dispatch if no thread then has to add up more channels' norms than this.
 constexpr int64_t kMaxPooledByEach = 16;
 
-/// The partials that a thread may merge, to save the dispatch that would.
+/// A split group saves the dispatch that merges its partials if no thread then has to merge more than this.
 constexpr int64_t kMaxMergedByEach = 4;
 
 /// Splitting a group costs a dispatch and a wait. In that time, one workgroup of an H200 gets through this
@@ -33,66 +33,79 @@ class NormPasses {
         channels_(channels),
         scratch_(scratch),
         plan_(plan),
-        geometries_(profile, program, space),
-        writer_(profile, program, space, channels, geometries_, plan) {}
+        chooser_(profile, program, space),
+        writer_(profile, program, space, channels, chooser_, plan) {}
 
   Status run() {
     if (program_.correction >= space_.positions.size * writer_.group_rows())
       return invalid("a correction needs more than one element in each row or group");
-    const Pass* const earlier_end = plan_.end();
-    const uint64_t earlier_scratch = plan_.scratch_bytes;
-    Status status = add_best_passes();
-    // Otherwise a tile's positions, and so the order of a sum, would depend on the layout.
+    Status status = attempt([&] { return add_fastest_passes(); });
+    // The usual failure is a row that spans more than a binding, and smaller tiles cure that. Batch
+    // invariance rules them out, since the order of a sum would then depend on the layout.
     if (status.ok() || channels_ > 0 || program_.holds_blocks() || program_.batch_invariant) return status;
     const int64_t positions = bindable_positions(profile_, space_);
     if (positions >= space_.positions.size) return status;
-    plan_.truncate(earlier_end, earlier_scratch);
     writer_.tiling.premerged = false;
-    const NormGeometry tiles = geometries_.scattered(positions);
-    if (program_.reduction == kGiven) return writer_.add_tile_pass(kPremergedPass, tiles);
-    return add_two_reads(tiles);
+    const NormGeometry tiles = chooser_.split_within_bindings(positions);
+    return program_.reduction == kGiven ? writer_.add_tile_pass(kPremergedPass, tiles) : add_two_reads(tiles);
   }
 
  private:
-  Status add_best_passes() {
-    if (const std::optional<NormGeometry> tiles = tiles_that_pool()) return add_two_reads(*tiles);
+  /// Leaves the plan as it was if `add_passes` fails.
+  template <typename AddPasses>
+  Status attempt(const AddPasses& add_passes) {
+    const Pass* const earlier_end = plan_.end();
+    const uint64_t earlier_scratch = plan_.scratch_bytes;
+    Status status = add_passes();
+    if (!status.ok()) plan_.truncate(earlier_end, earlier_scratch);
+    return status;
+  }
+
+  /// In order of preference: a team for each row, a single read of tiles, and two reads of tiles.
+  Status add_fastest_passes() {
+    if (program_.reduction == kResponse) return add_grn_passes();
     const bool is_given = program_.reduction == kGiven;
-    // One streaming kernel serves a single row of any length.
+    // Elementwise work on a single row is always streamed, so that one kernel serves every length.
     const bool is_one_stream = program_.is_elementwise && space_.rows.size == 1;
-    const bool may_be_whole = (channels_ == 0 && !is_one_stream) || program_.reduction == kResponse;
-    std::optional<NormGeometry> split = may_be_whole ? geometries_.whole() : std::nullopt;
-    // A long row that needs no sums is better streamed.
-    if (split && channels_ == 0 && !(is_given && geometries_.streaming(*split).tiles > 1)) {
-      if (leaves_device_idle(*split) && try_single_read()) return {};
-      const Pass* const earlier_end = plan_.end();
-      Status status = writer_.add_tile_pass(kWholePass, *split);
-      // A looped row may span more than a binding where its tiles do not.
-      if (status.ok() || split->laps == 0 || program_.batch_invariant) return status;
-      plan_.truncate(earlier_end, plan_.scratch_bytes);
-      split.reset();
+    if (const auto whole = channels_ == 0 && !is_one_stream ? chooser_.take_whole_rows() : std::nullopt) {
+      // Without sums, nothing is gained by keeping a long row in one team.
+      if (is_given && chooser_.split_for_streaming(*whole).tiles > 1) return add_streaming_pass(*whole);
+      if (leaves_device_idle(*whole) && try_single_read()) return {};
+      Status status = attempt([&] { return writer_.add_tile_pass(kWholePass, *whole); });
+      // A row that a team loops over may span more than a binding, where the tiles below do not.
+      if (status.ok() || whole->laps == 0 || program_.batch_invariant) return status;
     }
     if (try_single_read()) return {};
-    if (!split) {
-      // Large tiles would leave most of the device idle.
-      const bool wants_many = program_.reduction == kResponse && is_cached() && !program_.batch_invariant;
-      split =
-          geometries_.split(profile_.tuning.tile_threads, profile_.tuning.tile_loads / (wants_many ? 4 : 1));
-      if (!split) return refuse_blocks();
-      split = geometries_.in_laps(*split);
+    VKNORM_LET(tiles, split_rows(profile_.tuning.tile_loads));
+    if (is_given) return add_streaming_pass(tiles);
+    const int64_t group_partials = tiles.tiles * writer_.group_rows();
+    const bool tiles_can_merge = tiles.partials_each(writer_.group_rows()) <= kMaxMergedByEach &&
+                                 (!tiles.interleaved || group_partials == 1);
+    if (tiles_can_merge) return add_two_reads(tiles);
+    // About two partials for each thread. The team is a power of four, so that many sizes share a pipeline.
+    const int64_t team = int64_t{1} << round_up(std::max(ceil_log2(group_partials / 2), 1), 2);
+    return add_three_passes(tiles, kMergePass, team, group_count());
+  }
+
+  Status add_grn_passes() {
+    const bool is_small = space_.input_kib() < profile_.tuning.cached_kib && !program_.batch_invariant;
+    const std::optional<NormGeometry> pooling = is_small ? chooser_.pool_in_workgroups() : std::nullopt;
+    if (pooling && channels_ <= kMaxPooledByEach * pooling->local_size()) {
+      const bool workgroups_keep_to_a_sample =
+          space_.rows.size == channels_ ||
+          channels_ % (pooling->teams * pooling->layout.rows_per_quad()) == 0;
+      if (workgroups_keep_to_a_sample) return add_two_reads(*pooling);
     }
-    if (is_given) return add_streaming_pass(*split);
-    if (program_.reduction == kResponse) return add_response_passes(*split);
-    const int64_t group_partials = split->tiles * writer_.group_rows();
-    writer_.tiling.premerged = split->partials_each(writer_.group_rows()) > kMaxMergedByEach ||
-                               (split->interleaved && group_partials > 1);
-    VKNORM_TRY(reserve_partials(*split));
-    VKNORM_TRY(writer_.add_tile_pass(kPartialPass, *split));
-    if (writer_.tiling.premerged) {
-      // A power of four, so that sizes share pipelines.
-      const int64_t team = int64_t{1} << round_up(std::max(ceil_log2(group_partials / 2), 1), 2);
-      VKNORM_TRY(writer_.add_partials_pass(kMergePass, geometries_.over_partials(team), group_count()));
-    }
-    return writer_.tiling.premerged ? add_streaming_pass(*split) : writer_.add_tile_pass(kApplyPass, *split);
+    const std::optional<NormGeometry> whole = chooser_.take_whole_rows();
+    // Large tiles of a small tensor would leave most of the device idle.
+    VKNORM_LET(tiles, whole ? *whole : split_rows(profile_.tuning.tile_loads / (is_small ? 4 : 1)));
+    return add_three_passes(tiles, kPoolPass, profile_.max_invocations, space_.rows.size / channels_);
+  }
+
+  Result<NormGeometry> split_rows(int64_t loads) const {
+    const std::optional<NormGeometry> tiles = chooser_.split_rows(profile_.tuning.tile_threads, loads);
+    if (tiles) return chooser_.add_laps(*tiles);
+    return refuse_blocks();
   }
 
   Status refuse_blocks() const {
@@ -106,50 +119,39 @@ class NormPasses {
         " exceeds one workgroup of this device; use a smaller block, or an FWHT layer after the norm");
   }
 
-  /// One that has its groups' statistics at hand. Where only those are stored, it reads no tile.
-  Status add_streaming_pass(const NormGeometry& split) {
-    const bool as_it_is = space_.general || !space_.has(kOutput);
-    return writer_.add_tile_pass(kPremergedPass, as_it_is ? split : geometries_.streaming(split));
-  }
-
-  /// Those of a GRN that is small enough to save the dispatch that pools its channels.
-  std::optional<NormGeometry> tiles_that_pool() const {
-    if (program_.reduction != kResponse || !is_cached() || program_.batch_invariant) return std::nullopt;
-    const std::optional<NormGeometry> tiles = geometries_.pooling();
-    if (!tiles || channels_ > kMaxPooledByEach * tiles->local_size()) return std::nullopt;
-    const bool workgroups_keep_to_a_sample =
-        space_.rows.size == channels_ || channels_ % (tiles->teams * tiles->layout.rows_per_quad()) == 0;
-    return workgroups_keep_to_a_sample ? tiles : std::nullopt;
-  }
-
-  /// Each tile of the second pass merges the partials for itself.
+  /// The first pass writes each tile's partial. In the second, each tile merges the partials and is
+  /// normalized.
   Status add_two_reads(const NormGeometry& tiles) {
     VKNORM_TRY(reserve_partials(tiles));
     VKNORM_TRY(writer_.add_tile_pass(kPartialPass, tiles));
     return writer_.add_tile_pass(kApplyPass, tiles);
   }
 
-  Status add_response_passes(const NormGeometry& tiles) {
+  /// The same with a pass in between, which merges or pools the partials with a team for each of its items.
+  Status add_three_passes(const NormGeometry& tiles, uint32_t middle_pass, int64_t team, int64_t items) {
     writer_.tiling.premerged = true;
     VKNORM_TRY(reserve_partials(tiles));
     VKNORM_TRY(writer_.add_tile_pass(kPartialPass, tiles));
-    const NormGeometry workgroup = geometries_.over_partials(profile_.max_invocations);
-    VKNORM_TRY(writer_.add_partials_pass(kPoolPass, workgroup, space_.rows.size / channels_));
+    VKNORM_TRY(writer_.add_partials_pass(middle_pass, chooser_.work_on_partials(team), items));
     return add_streaming_pass(tiles);
   }
 
-  /// Whether so few groups are so large that idle processors would save more time than waiting for them
-  /// costs.
-  bool leaves_device_idle(const NormGeometry& whole) const {
-    const int64_t processors = profile_.tuning.single_read_tiles;
-    const int64_t rows = whole.layout.rows_per_quad();
-    const int64_t bytes = space_.positions.size * rows * element_bytes(space_.storage[kInput].type);
-    const int64_t idle = std::max<int64_t>(processors - space_.rows.size / rows, 0);
-    return space_.size_varies() && !space_.spares_scratch &&
-           bytes / 1024 * idle > kSplitCostKib * std::min<int64_t>(processors, 1 << 20);
+  /// Normalizes with statistics that are already known. A general kernel keeps its tiles, so that it serves
+  /// this pass too, and so does a call that stores only statistics.
+  Status add_streaming_pass(const NormGeometry& tiles) {
+    const bool keeps_tiles = space_.general || !space_.has(kOutput);
+    return writer_.add_tile_pass(kPremergedPass, keeps_tiles ? tiles : chooser_.split_for_streaming(tiles));
   }
 
-  bool is_cached() const { return space_.input_kib() < profile_.tuning.cached_kib; }
+  /// Whether the groups are so few and so large that splitting them over the idle compute units pays.
+  bool leaves_device_idle(const NormGeometry& whole) const {
+    const int64_t units = profile_.tuning.single_read_tiles;
+    const int64_t rows = whole.layout.rows_per_quad();
+    const int64_t bytes = space_.positions.size * rows * element_bytes(space_.storage[kInput].type);
+    const int64_t idle_units = std::max<int64_t>(units - space_.rows.size / rows, 0);
+    return space_.size_varies() && !space_.spares_scratch &&
+           bytes / 1024 * idle_units > kSplitCostKib * std::min<int64_t>(units, 1 << 20);
+  }
 
   int64_t group_count() const {
     const int64_t rows = space_.rows.size;
@@ -157,35 +159,31 @@ class NormPasses {
   }
 
   bool try_single_read() {
-    // In batch-invariant mode the number of rows must not decide, through the bindings, which plan runs.
+    // Whether it fits the bindings depends on the number of rows, which batch invariance must not let decide.
     if (profile_.tuning.single_read_tiles == 0 || program_.batch_invariant) return false;
-    if (program_.reduction == kGiven || program_.reduction == kResponse || !space_.has(kOutput)) return false;
-    const std::optional<NormGeometry> split = geometries_.resident(writer_.group_rows());
-    if (!split) return false;
-    const uint64_t earlier_scratch = plan_.scratch_bytes;
-    const Pass* const earlier_end = plan_.end();
-    if (add_single_read(*split).ok()) return true;
-    // Typically a group exceeds a binding, which the two-read plan can cut anywhere.
-    plan_.truncate(earlier_end, earlier_scratch);
-    return false;
+    if (program_.reduction == kGiven || !space_.has(kOutput)) return false;
+    const std::optional<NormGeometry> tiles = chooser_.split_for_single_read(writer_.group_rows());
+    // It fails if a group exceeds a binding. Two reads can cut a group anywhere.
+    return tiles && attempt([&] { return add_single_read(*tiles); }).ok();
   }
 
-  Status add_single_read(const NormGeometry& split) {
+  Status add_single_read(const NormGeometry& tiles) {
     const Pass* const earlier_end = plan_.end();
-    // Each partial, and a note for each tile (single_read.glsl).
-    VKNORM_TRY(reserve_partials(split, 2 * kPartialBytes));
+    // Scratch has the partials, and then a note for each item (single_read.glsl). All of it is cleared.
+    VKNORM_TRY(reserve_partials(tiles, 2 * kPartialBytes));
     const int64_t entries =
-        (space_.rows.size + space_.rows.size / split.layout.rows_per_quad()) * split.tiles;
-    VKNORM_TRY(writer_.add_partials_pass(kClearPass, geometries_.over_partials(1), entries));
-    VKNORM_TRY(writer_.add_tile_pass(kSingleReadPass, split));
+        (space_.rows.size + space_.rows.size / tiles.layout.rows_per_quad()) * tiles.tiles;
+    VKNORM_TRY(writer_.add_partials_pass(kClearPass, chooser_.work_on_partials(1), entries));
+    VKNORM_TRY(writer_.add_tile_pass(kSingleReadPass, tiles));
     if (!space_.general || !(plan_.end() - 1)->has_general_form) return {};
-    // Two reads of the same tiles give the same sums.
+    // A general kernel cannot hold a tile. Reading the same tiles twice gives the same sums, and so the same
+    // bits.
     plan_.truncate(earlier_end, plan_.scratch_bytes);
-    return add_two_reads(split);
+    return add_two_reads(tiles);
   }
 
-  Status reserve_partials(const NormGeometry& split, int64_t bytes_each = kPartialBytes) {
-    writer_.tiling.tiles = split.tiles;
+  Status reserve_partials(const NormGeometry& tiles, int64_t bytes_each = kPartialBytes) {
+    writer_.tiling.tiles = tiles.tiles;
     const int64_t entries = space_.rows.size * (writer_.tiling.tiles + (writer_.tiling.premerged ? 1 : 0));
     if (entries * bytes_each >= int64_t{1} << 31)
       return unsupported("too large: the statistics of ", entries, " tiles");
@@ -202,7 +200,7 @@ class NormPasses {
   int64_t channels_;
   const BufferRange& scratch_;
   Plan& plan_;
-  NormGeometries geometries_;
+  GeometryChooser chooser_;
   PassWriter writer_;
 };
 

@@ -1,4 +1,5 @@
-// The passes that normalize one index space: one if a team holds a group, else two or three.
+// Chooses the passes that normalize one index space: one if a team can take a whole group, and else two or
+// three.
 #pragma once
 
 #include <cstdint>

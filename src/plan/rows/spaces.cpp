@@ -15,9 +15,10 @@ namespace {
 
 using namespace shader;  // NOLINT(google-build-using-namespace)
 
-/// From this length on, a channel's own statistics take under 1% of it.
+/// From this length on, a partial for each channel takes under 1% of the tensor.
 constexpr int64_t kMinChannelRowLength = 2048;
 
+/// A softmax of very short rows, and at least this many, is taken to be over the classes of an image.
 constexpr int64_t kMinClassRows = 4096;
 
 bool is_reduced(const RowProgram& program, int axis) {
@@ -77,7 +78,8 @@ Status plan_row_norm(const DeviceProfile& profile, const Problem& problem, const
     rows.end_with_outputs_slowest();
   IndexSpace space;
   VKNORM_TRY(make_index_space(problem, rows, positions, space));
-  // The rows of attention grow with the sequence. Very short ones in a large tensor are classes, and do not.
+  // A softmax's rows in attention grow with the sequence, so its kernel must not be fitted to one length. The
+  // number of classes stays the same.
   const bool are_classes = space.positions.size <= kMaxStagedLength && space.rows.size >= kMinClassRows &&
                            !program.batch_invariant;
   if (program.exponentiates() && !are_classes) space.channel_length = space.positions.size;
@@ -105,7 +107,7 @@ class ChannelNormPlanner {
     const View& input = problem_.views[kInput];
     const bool packed = input.packed_axis == program_.channel_axis;
     const bool channels_are_adjacent = packed ? size % 4 != 0 : channel_stride(kInput) == 1;
-    // Accesses to a group that fills whole sectors are as wide as they would be by channel.
+    // With channels last, a group that fills whole sectors can be read by itself without waste.
     const int64_t bytes = element_bytes(input.storage.type);
     const bool is_cached =
         element_count(problem_.shape) * bytes <= int64_t{profile_.tuning.cached_kib} * 1024;
@@ -130,8 +132,8 @@ class ChannelNormPlanner {
 
   bool is_packed(size_t slot) const { return problem_.views[slot].packed_axis == program_.channel_axis; }
 
-  /// Where a group is only part of each vector in memory, every channel is summed by itself, with whole
-  /// vectors, and the sums are merged by group.
+  /// Makes each channel a row. That is for GRN, and for groups that are only part of each vector in memory:
+  /// every channel is summed by itself, with whole vectors, and the sums are then merged by group.
   Status add_channel_rows() {
     AxisList rows(problem_);
     AxisList positions(problem_);
@@ -167,7 +169,7 @@ class ChannelNormPlanner {
     } else if (rows.count() > fixed && rows.continues(groups, batch)) {
       return;
     }
-    // No step is ever taken along it, so it need not spoil the alignment.
+    // The axis has size 1, so any stride will do. An aligned one keeps wide accesses possible.
     for (int64_t& stride : batch.strides) stride = round_up(stride, 8);
     rows.add(batch);
   }

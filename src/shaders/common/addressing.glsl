@@ -15,7 +15,7 @@ struct Site {
   uint ahead;   // further positions, known at compile time, so that a thread's quads share one address
   uint second;  // 1 for the quad after that, in a pair
   bool single;  // only the first lane is an element
-  bool real;    // otherwise it stands in for one past the end, so that no load waits behind a branch
+  bool real;    // false past the end, where a valid address stands in, so that loads need no branch
 };
 
 uint field(const uint slot, const uint which) {
@@ -68,7 +68,7 @@ uvec4 inner_coordinates(const uint position) {
   return inner;
 }
 
-// From the row's address.
+// The position's distance from the row's address.
 uint distance_to(const uint slot, const uvec4 outer, const uint position) {
   if (field(slot, kLinearField) != 0) return position * inner_stride(slot, 0);
   uvec4 inner = inner_coordinates(position);
@@ -87,7 +87,7 @@ uint element_address(const uint slot, const Site site, const uint lane) {
   return address + distance_to(slot, site.outer, site.position + ahead);
 }
 
-// Of the aligned vector that a lane lies in.
+// The index of the aligned vector that a lane lies in.
 uint vector_address(const uint slot, Site site, const uint lane) {
   bool pair = field(slot, kAccessField) == kPair;
   uint bits = pair ? 3 : 2;

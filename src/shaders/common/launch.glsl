@@ -44,7 +44,7 @@ layout(constant_id = kSlotCountId) const uint kSlotCount = 0;
 
 const uint kQuadPositions = kLanes == kAlong ? 4 : 1;
 
-// Of the constants from `first_id` on.
+// Byte `index` of the constants that begin at `first_id`.
 uint constant_byte(const uint first_id, const uint index) {
   return (constants[first_id + index / 4] >> (8 * (index % 4))) & 255;
 }

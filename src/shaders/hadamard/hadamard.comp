@@ -8,7 +8,7 @@
 #include "../common/addressing.glsl"
 #include "../common/formats.glsl"
 #include "../common/operands.glsl"
-#include "../common/prefetch.glsl"
+#include "../common/ordering.glsl"
 #include "../common/butterflies.glsl"
 #include "order.glsl"
 #include "tile.glsl"

@@ -11,8 +11,8 @@ vec4 joined_halves(const Site lower, const float sign) {
   return signed_input(fetch(kInput, lower), lower) + sign * signed_input(fetch(kInput, upper), upper);
 }
 
-// Loads a batch for the lap after this one, and then stores what its registers held. The butterflies end in
-// the window of the load, so in place a thread overwrites only what it has just read.
+// Loads a batch of quads for the next lap, and stores the results that those registers held. The butterflies
+// leave each quad with the thread that loaded it, so in place a thread overwrites only what it has just read.
 void turn_over(inout vec4 values[kQuads], const uint first, const uint first_row, const uint lap) {
   vec4 next[kBatch];
   UNROLL for (uint k = 0; k < kBatch; ++k) next[k] = vec4(0);
@@ -36,7 +36,7 @@ void transform_halves(const uint first_row) {
   values[0] = vec4(0);
   ROLLED for (uint lap = 0; lap < 3; ++lap) {
     if (lap > 0) run_butterflies(values);
-    // Or a compiler would keep addresses, and even the input, from lap to lap.
+    // Without this, a compiler would keep addresses, and even the input, in registers from lap to lap.
     uint row = first_row + opaque_zero(floatBitsToUint(values[0].w));
     UNROLL for (uint first = 0; first < kQuads; first += kBatch) turn_over(values, first, row, lap);
   }

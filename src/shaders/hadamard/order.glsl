@@ -5,7 +5,7 @@ layout(constant_id = kOrderId) const uint kOrder = 1;
 layout(constant_id = kOrderShiftId) const uint kOrderShift = 0;
 layout(constant_id = kOrderBitsId) const uint kOrderBits = 0;
 
-// Then the window lies over the order's bits, and a thread leaves out the quads that are padding.
+// Whether each thread holds one quad of every block that the matrix mixes, and so can multiply by itself.
 const bool kHoldsOrder = kQuads == kOrder;
 
 // Bit i is set where row i is -1.
@@ -30,7 +30,7 @@ float product_row(float x[kMaxOrder], uint row) {
   return total;
 }
 
-// Of one vector in shared memory.
+// Multiplies one vector in shared memory by the matrix.
 void multiply_vector(uint origin) {
   float x[kMaxOrder];
   UNROLL for (uint j = 0; j < kOrder; ++j) x[j] = shared_lane(origin ^ shared_place(j << kOrderShift));
@@ -38,7 +38,8 @@ void multiply_vector(uint origin) {
       set_shared_lane(origin ^ shared_place(row << kOrderShift), product_row(x, row));
 }
 
-// A thread's own result of the stages between subgroups, which the window cannot reach.
+// Does the stages that pair threads of different subgroups, by reading every partner's value from shared
+// memory.
 float across_subgroups(uint k) {
   uint thread = thread_index();
   float total = 0;

@@ -22,7 +22,8 @@ uint position_in_row(uint tile_index) {
   return ((tile_index << kLaneBits) >> kColumnBits) & ((1u << kRowBits) - 1);
 }
 
-// Of the thread's quad number k. One past the last row, or in the padding of the order, is not real.
+// Where the thread's quad number k is. It is not real if it lies past the last row, or in the padding of the
+// order.
 Site site_of(uint first_row, uint window, uint k) {
   uint of_quad = quad_part(k & ~kPaired, window);
   uint row = first_row + row_in_tile(thread_part(window)) + row_in_tile(of_quad);

@@ -7,7 +7,7 @@ const float kLowestFloat = -3.402823466e38;  // not -inf, from which -inf could 
 // the error of the earlier moves, which along a gentle slope would add up.
 const float kPeakSlack = 4.0;
 
-// Its exponential is 0 where a lane is not counted.
+// The value less the peak. In a lane that is not counted, it is so low that its exponential is 0.
 vec4 excess_over(vec4 peak, vec4 value, bvec4 counted) {
   return mix(vec4(-200), exact_difference(value, peak), counted);
 }

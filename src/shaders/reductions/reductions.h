@@ -76,7 +76,7 @@ Summary gather(Summary gathered, vec4 value, bvec4 counted) {
   return squares_gather(gathered, value, counted);
 }
 
-// What two threads have gathered, with the same bits in either order.
+// Combines what two threads have gathered. Either order gives the same bits.
 vec2 join(vec2 a, vec2 b) {
   if (kExponentiates) return exponentials_join(a, b);
   return kReduction == kLargest ? vec2(0, larger(a.y, b.y)) : a + b;
@@ -104,7 +104,7 @@ void gather_partial(vec3 partial, float weight, float shift, inout vec2 total, i
   }
 }
 
-// `weight` makes means of sums.
+// Turns what a team has gathered into a summary. `weight` is one over the count.
 Summary conclude(Summary gathered, float weight) {
   if (kExponentiates || kReduction == kLargest) return gathered;
   vec4 second = gathered.second * weight;

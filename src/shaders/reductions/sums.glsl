@@ -4,11 +4,11 @@ float eps() {
   return uintBitsToFloat(quantity(kFactor));
 }
 
-// Of values that are not negative. Unlike max(), it keeps a NaN.
+// The larger of two values that are not negative. Unlike max(), it keeps a NaN.
 #define larger(a, b) uintBitsToFloat(max(floatBitsToUint(a), floatBitsToUint(b)))
 
-// Of a mean square. Where its sum should be divided by another count than the row's length, the planner has
-// scaled eps to match, and the gain makes up the rest.
+// Turns a mean square into rstd. Where the sum should have been divided by something other than the count,
+// the planner has scaled eps to match, and the gain makes up the rest.
 vec4 inverse_divisor(vec4 square) {
   uint mode = constant_byte(kReductionId, kEpsModeByte);
   vec4 inverse = mode == kEpsInside    ? inversesqrt(square + eps())

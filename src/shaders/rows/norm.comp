@@ -15,7 +15,7 @@ layout(constant_id = kNormFlagsId) const uint kNormFlags = 0;
 #include "../common/addressing.glsl"
 #include "../common/formats.glsl"
 #include "../common/operands.glsl"
-#include "../common/prefetch.glsl"
+#include "../common/ordering.glsl"
 #include "../common/butterflies.glsl"
 #include "../steps/steps.h"
 #include "../reductions/reductions.h"
@@ -39,7 +39,8 @@ bool is_pass(const uint kind) {
   return (kPass == kAnyPass ? quantity(kPushedPass) : kPass) == kind;
 }
 
-// One copy of the reduction serves the tile and the partials.
+// Reduces the tile or, in the second of two reads, the partials. A general kernel does both with one copy of
+// the code.
 Summary reduce_either(Tile tile, uvec4 held[kEntries]) {
   bool merges = kReduction != kResponse && is_pass(kApplyPass);
   Share share;

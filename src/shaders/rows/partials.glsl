@@ -9,8 +9,8 @@ layout(constant_id = kKeptPartialsId) const uint kKeptPartials = 0;  // by each 
 
 #define SCRATCH_WORD(entry, word) written32[kPartialsBinding].data[4 * (entry) + (word)]
 
-// A NaN that no published word has. After a clear pass, each word thus shows by itself whether it has
-// arrived.
+// What the clear pass writes. It is a NaN that partial_bits never gives, so each word shows by itself whether
+// it has been published.
 const uint kUnpublished = 0xffffffffu;
 
 // A pass that only reads partials lets them come through the cache, which matters when all threads read one
@@ -56,7 +56,7 @@ uvec2 rows_of_group(uint group) {
                    group % groups_per_sample() * quantity(kGroupChannels));
 }
 
-// Those of the row's group.
+// The same for the group that this row belongs to.
 uvec2 rows_beside(uint row) {
   if (!HAS(kChannelRows)) return uvec2(row, 1);
   uint channel = place_of_row(row).x;
@@ -78,7 +78,8 @@ uint partial_of(Tile tile, uint lane) {
   return quantity(kPartialsOffset) + (tile.row + lane) * quantity(kTileCount) + tile.index;
 }
 
-// A row each where kernels are kept small, since one store compiles faster than four.
+// The threads that write an item's partials. In small kernels four threads write one each, since one store
+// compiles faster than four.
 const uint kPartialWriters =
     HAS(kRollsRounds) && kPass != kSingleReadPass && kTeamSize >= kRowsPerItem ? kRowsPerItem : 1;
 
@@ -89,13 +90,14 @@ void write_partials(Tile tile, Summary summary) {
   }
 }
 
-// The partials that one thread merges. The team is divided among the rows of its item.
+// The partials that one thread merges: from `first` to `end`, share_stride() apart. If the item has four
+// rows, each fourth thread works for the row in `lane`.
 struct Share {
   uint lane;
   uint first;
   uint end;
   float weight;                  // of one element in the group's means
-  uvec4 kept[kMaxKeptPartials];  // at least the first, since each further look at memory delays the group
+  uvec4 kept[kMaxKeptPartials];  // loaded early: the first one, or in a single read all of them
 };
 
 uint share_stride() {

@@ -1,7 +1,7 @@
 // GRN's second pass, in which a workgroup turns the partials of a sample into a factor for each channel: its
 // root mean square over the mean of them all. The planner has scaled eps to match.
 
-// Loads that a thread has in flight. A sample has only one workgroup, which their latency would bound.
+// The loads that a thread has in flight. A sample has only one workgroup, so their latency sets its time.
 const uint kPooledAtOnce = 4;
 
 shared float pooled[kLocalSize];

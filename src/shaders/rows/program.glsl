@@ -33,12 +33,12 @@ uint step_value(uint index) {
   return constant_byte(step_id(index), 2);
 }
 
-// That of the value that is its argument, or kNoValue.
+// The number of the value that is its argument, or kNoValue.
 uint step_other(uint index) {
   return constant_byte(step_id(index), 3);
 }
 
-// The argument, less any earlier value in it.
+// The step's argument, unless that is an earlier value: its operand, if it has one, plus its constant.
 vec4 step_operand(uint index, Site site) {
   vec4 constant = vec4(uintBitsToFloat(constants[step_id(index) + 1]));
   return step_slot(index) == kNoSlot ? constant : load(step_slot(index), site) + constant;

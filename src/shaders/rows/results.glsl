@@ -1,6 +1,7 @@
-// From a held tile and its group's summary to the stored results.
+// Normalizes a tile with its group's summary, runs the steps that follow, and stores the results.
 
-// The quads are stored from wherever the last exchange left them.
+// Runs the steps that mix a block's elements, and stores the quads. A rotation moves quads between threads,
+// so their sites are worked out anew.
 void finish_blocks(Tile tile, vec4 values[kQuads], bool wanted) {
   if (kRopeDistance != 0) embed_positions(tile, values);
   run_butterflies(values);
@@ -20,10 +21,12 @@ void finish_blocks(Tile tile, vec4 values[kQuads], bool wanted) {
   UNROLL for (uint k = 0; k < kQuads; ++k) store(kOutput, sites[k], values[k], values[k & ~kPaired], false);
 }
 
-// The steps of a thread's quads share one copy of their code, and the quads move up a place each time.
+// For small kernels: one copy of the steps' code serves all of a thread's quads. Arrays can be indexed only
+// by constants, so each turn works on the first quad and then moves all of them up by one place.
 void finish_in_turns(Tile tile, uvec4 held[kEntries], Summary summary, bool wanted) {
   vec4 values[kQuads];
-  // Were they equal, the specializer would go through the loop once for each to learn that it changes.
+  // Any distinct values will do. If they started equal, the specializer would need one pass over the loop for
+  // each, to learn that it changes.
   UNROLL for (uint k = 0; k < kQuads; ++k) values[k] = uintBitsToFloat(uvec4(k));
   ROLLED for (uint turn = 0; turn < kQuads; ++turn) {
     Tile part = in_lap(tile, tile.lap + turn * kTeamSize);
@@ -55,7 +58,8 @@ void finish_entries(Tile tile, uvec4 held[kEntries], Summary summary, uint touch
     site.real = site.real && wanted;
     if (HAS(kHoldsBlocks) && k > 0) site.position += late_zero(values[k - 1].w);
     vec4 reduced = held_value(held[k], zero);
-    // The steps reuse these loads. Begun later, they made f32 rows of 32768 a third slower on Hopper.
+    // Start loading the operands now; the steps then reuse these loads. Started later, they made f32 rows of
+    // 32768 a third slower on an H100.
     if (!HAS(kHoldsBlocks) || !has_quirk(kHoists)) {
       UNROLL for (uint index = 0; index < kStepsAfter; ++index) step_operand(kStepsBefore + index, site);
     }
@@ -81,7 +85,7 @@ void finish_lap(const Tile tile, const Summary summary, const bool wanted) {
 void finish_tile(Tile tile, uvec4 held[kEntries], Summary summary, uint touched, bool wanted) {
   const bool stores = field(kOutput, kAccessField) != kAbsent || sum_slot() != kNoSlot;
   if (HAS(kTakesLaps) && stores) {
-    apply_summary(summary, vec4(0));  // The laps reuse its factors.
+    apply_summary(summary, vec4(0));  // Computes its factors before the loop, which reuses them.
     FOR_EACH_LAP(tile, kQuads) finish_lap(in_lap(tile, lap), summary, wanted);
   }
   finish_entries(tile, held, summary, touched, wanted, HAS(kTakesLaps) ? kQuads : 0, kEntries);

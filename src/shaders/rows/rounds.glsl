@@ -1,7 +1,7 @@
-// Runs the reduction, over a tile's elements or over a group's partials. A further round reads the registers
-// that hold them, if any do.
+// Runs the reduction, either over a tile's elements or over a group's partials. It takes one round of sums,
+// and a further round about a better shift if the mean turns out to be large (reductions.h).
 
-// What is reduced: the tile, or else the share.
+// What is reduced: the elements of `tile`, or else this thread's `share` of the partials.
 struct Source {
   bool is_tile;
   Tile tile;
@@ -10,7 +10,8 @@ struct Source {
 };
 
 Summary add_entries(Summary total, Tile tile, uvec4 held[kEntries], uint zero, uint first, uint end) {
-  // In these, a compiler would put loads off until their turn, to save registers, and they would not overlap.
+  // In these kernels, a compiler would save registers by loading each quad only when its turn comes, and the
+  // loads would no longer overlap. So the first quad is made to depend on all of them.
   const bool awaits_all = kExponentiates || (kPass == kSingleReadPass && held_type() != kF32);
   if (awaits_all && first == 0 && end > 1) {
     uint all_loaded = 0;
@@ -25,7 +26,8 @@ Summary add_entries(Summary total, Tile tile, uvec4 held[kEntries], uint zero, u
   return total;
 }
 
-// In a lap. Only blocks need so many at once.
+// The quads that one lap of the summing loop loads. Laps with blocks are longer only because the blocks need
+// that, which the sums do not.
 const uint kSummedQuads = HAS(kHoldsBlocks) ? 1 << kPaired : kQuads;
 
 Summary add_lap(const Summary total, const Tile tile) {
@@ -96,7 +98,8 @@ Summary take_round(Source source, uvec4 held[kEntries], vec4 shift) {
 
 // All threads of the workgroup must call it together.
 Summary reduce(Source source, uvec4 held[kEntries]) {
-  // The first round may stand apart, because it nearly always is the last, and subtracts nothing.
+  // The first round is nearly always the last, and has no shift to subtract. So it gets code of its own,
+  // unless the kernel must stay small.
   const bool rolls = HAS(kRollsRounds) && reduction_rounds() > 1;
   Summary summary = Summary(vec4(0), vec4(0), vec4(0));
   if (!rolls) summary = take_round(source, held, vec4(0));
@@ -108,15 +111,16 @@ Summary reduce(Source source, uvec4 held[kEntries]) {
       // A settled row keeps its shift, and so its bits, whatever its neighbours need.
       vec4 shift = by_row(mix(summary.shift, statistic(summary, 0), moves));
       if (kPass == kPartialPass && !HAS(kTakesLaps)) {
-        // Rather than keep the tile in registers for this rare case, which would leave room for fewer tiles.
+        // Load the tile again. Keeping it in registers for this rare case would leave room for fewer
+        // workgroups.
         source.tile.index += opaque_zero(floatBitsToUint(shift.x));
         load_tile(source.tile, held);
       }
       summary = take_round(source, held, shift);
       moves = unsettled(summary);
       if (rolls) {
-        // With no branch around the loop, Mesa 22's lavapipe loses the results of threads that break early.
-        // Voting after the last round too saves a branch to compile.
+        // A loop condition and not a break: with no branch around the loop, Mesa 22's lavapipe loses the
+        // results of threads that break early.
         done = !another_round(any(moves) && round < reduction_rounds(), round - 1);
       } else if (round == reduction_rounds() || !another_round(any(moves), round)) {
         break;

@@ -1,6 +1,6 @@
 // A group's statistics in operands, to which they are stored or from which they are given.
 
-// Of the row in this lane. Only the first row of a group is real.
+// Where the statistics of the row in this lane are. If a group has several rows, only its first stores them.
 Site statistics_site(const Tile tile, const uint lane) {
   Site site = Site(tile.outer + uvec4(lane, 0, 0, 0), 0, 0, 0, true, true);
   if (HAS(kChannelRows)) {

@@ -1,11 +1,13 @@
-// Teams, the threads that share a row, and sums over them, or whatever else the reduction joins.
+// A team is the threads that share a row. This file numbers them, and sums over them. (For a softmax or a
+// maximum, "sum" means whatever the reduction's join does.)
 //
 // Every member gets a sum with the same bits, so members can branch on it together. A team is a power of
 // two within a subgroup, or whole subgroups. The arithmetic module has one team a workgroup, and only the
 // shared-memory module interleaves teams.
 //
-// A general kernel rounds each team up to a power of two of seats. The spare ones add zeros, so its sums have
-// the bits of a fitted kernel's. Its constants are those of a team that fills the workgroup.
+// A general kernel gives each team a number of seats that is a power of two. The threads in the spare seats
+// add zeros, so the sums have the same bits as a fitted kernel's. Its kTeamSize is the whole workgroup, and
+// the true size is pushed.
 
 layout(constant_id = kTeamSizeId) const uint kTeamSize = 1;
 layout(constant_id = kSumCellsId) const uint kSumCells = 1;
@@ -56,13 +58,13 @@ uint seat_index() {
                            : thread_index() & (team_seats() - 1);
 }
 
-// That of a spare seat is past the end of any row that a team does alone.
+// A spare seat gets an index past the end of any row, so that it loads and stores nothing.
 uint member_index() {
   return !HAS(kGeneral) ? seat_index() : seat_index() < team_size() ? seat_index() : 1u << 28;
 }
 
-// Whether all teams of a workgroup take the same rounds. Mesa 22's lavapipe needs that of a kernel that has
-// a barrier among them, even one that no thread reaches.
+// Whether all teams of a workgroup must agree on taking another round. They must if the rounds have barriers.
+// Mesa 22's lavapipe needs that even for a barrier that no thread reaches, as in a general kernel.
 bool teams_vote() {
   return HAS(kGeneral) || (!kOneTeam && team_uses_barriers());
 }
@@ -81,8 +83,8 @@ vec2 from_lane_xor(vec2 value, uint distance) {
               subgroupShuffleXor(value.y, distance));
 }
 
-// Over the lanes whose numbers differ only in the bits from `first` up to `end`, both powers of two.
-// A general kernel knows only that `end` is at most `most`.
+// Sums over the lanes whose numbers differ only in the bits from `first` up to `end`, both powers of two. In
+// a general kernel `end` is pushed, and the constant `most` bounds it.
 vec2 subgroup_sum(vec2 value, uint first, uint end, uint most) {
   UNROLL for (uint distance = first; distance < (HAS(kGeneral) ? most : end); distance *= 2) {
     vec2 joined = join(value, from_lane_xor(value, distance));
@@ -91,7 +93,8 @@ vec2 subgroup_sum(vec2 value, uint first, uint end, uint most) {
   return value;
 }
 
-// Of two lanes that each have both sums, the first gets the total of `low`, and the second that of `high`.
+// Two lanes each have a part of two sums. The first lane ends up with all of `low`, and the second with all
+// of `high`.
 vec2 share_out(vec2 low, vec2 high, uint distance) {
   bool second = (gl_SubgroupInvocationID & distance) != 0;
   return join(second ? high : low, from_lane_xor(second ? low : high, distance));
@@ -164,7 +167,7 @@ void add_seat(inout vec2 sums[4], uint seat) {
       join(sums[row], sum_cells[cell_of(row, seat)]);
 }
 
-// Those of the seats after `first`, `step` apart, among the next `count`.
+// Adds the cells of the seats first + step, first + 2 * step and so on, up to first + count.
 void add_seats(inout vec2 sums[4], uint first, uint step, uint count) {
   if (HAS(kRollsRounds)) {
     ROLLED for (uint i = step; i < count; i += step) add_seat(sums, first + i);
@@ -192,11 +195,11 @@ void sum_over_team(inout vec2 sums[4]) {
 
 #endif
 
-// Whether any team that must stay in step with this one wants another round of sums. If so, the cells of
-// this round are free again. Each round needs a `vote` of its own.
+// Returns whether this team, or any that shares its barriers, wants another round of sums. If so, the shared
+// cells of this round are free again. Each round must pass a different `vote`.
 bool another_round(bool wanted, uint vote) {
 #if SUBGROUPS == 2
-  // Also where all lanes agree: in a loop that it cannot prove uniform, a compiler makes shuffles slow.
+  // All lanes agree already. But in a loop that it cannot prove uniform, a compiler makes shuffles slow.
   if (!teams_vote()) wanted = subgroupAny(wanted);
 #endif
   if (!teams_vote()) {

@@ -1,9 +1,10 @@
 // The part of a row that a team holds, and how it is loaded.
 //
-// A row is a head of single elements up to the first aligned address (if kPeel), a body of quads, and a
-// tail of single elements. The body is cut into tiles of kTeamSize * kQuads quads, dealt round the team;
-// head and tail are the edges, and go with the first and the last tile. A thread holds entries 0 to
-// kEntries - 1: quads first, then edges.
+// A row has a head of single elements up to the first aligned address (if kPeel is set), a body of quads, and
+// a tail of single elements. The body is cut into tiles of kTeamSize * kQuads quads. Thread 0 takes a tile's
+// first quad, thread 1 its second, and so on round the team. The elements of head and tail are called edges,
+// and go with the first and the last tile. What a thread holds is its entries: kQuads quads, and then kEdges
+// edges.
 //
 // With kTakesLaps a tile is many times that size, and the team holds one lap of it at a time.
 
@@ -66,7 +67,7 @@ uint edge_count(const Tile tile) {
   return head_edges(tile) + (last ? quantity(kRowLength) - body_end(tile) : 0);
 }
 
-// This and tile_positions count for one row of the tile.
+// This and tile_positions count one row, even if a quad has four.
 uint body_units_in(const Tile tile) {
   if (kPass == kWholePass) return tile.body_units;
   return min(tile.body_units - min(tile.index * tile_units(), tile.body_units), tile_units());
@@ -77,7 +78,8 @@ uint tile_positions(const Tile tile) {
   return body_units_in(tile) * kUnitPositions + edge_count(tile);
 }
 
-// A thread's first unit is real because it stops without one, unless it must stay for its block.
+// A thread leaves the loop when it has no unit left, so its first unit needs no check. With blocks, all
+// threads stay for the barriers instead, and kFullUnits is 0.
 #define FOR_EACH_LAP(tile, quads)                                                    \
   ROLLED for (uint lap = 0; lap + kFullUnits * member_index() < body_units_in(tile); \
               lap += team_size() * ((quads) >> kPaired))
@@ -133,15 +135,15 @@ void load_tile(const Tile tile, out uvec4 held[kEntries]) {
   }
 }
 
-// Mixed into 16-bit data, this stops the compiler from widening a tile once and keeping it in twice the
-// registers.
+// Zero. Mixed into 16-bit data at each use, it stops a compiler from widening the tile once and then keeping
+// it in twice the registers.
 uint packing_zero(float value) {
   return HAS(kStaysPacked) ? opaque_zero(floatBitsToUint(value)) : 0;
 }
 
 vec4 held_value(const uvec4 raw, const uint zero) {
   if (held_type() != kBf16) return widen(held_type() == kF16 ? uvec4(raw.xy ^ zero, 0, 0) : raw, held_type());
-  // A compiler would see through the same here, and keep the shifted words.
+  // For bf16, a compiler would still keep the shifted words, so the zero goes into the shift and the mask.
   uvec2 low = raw.xy << (16 + zero);
   uvec2 high = raw.xy & (0xffff0000u + zero);
   return uintBitsToFloat(uvec4(low.x, high.x, low.y, high.y));

@@ -1,4 +1,4 @@
-// Hides the latency of the weights behind the reduction (prefetch.glsl).
+// Prefetches the weights, so that they arrive while the reduction runs (ordering.glsl).
 
 uint touch_weights_at(Site site) {
   uint touched = 0;

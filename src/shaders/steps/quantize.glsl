@@ -45,7 +45,7 @@ uint block_cell(const uint k, const uint window) {
          kRowsPerItem;
 }
 
-// Of the thread's quads in one run, the first stands for all.
+// Among the thread's quads in one run, the first stands for all. Returns its number.
 uint first_in_run(const uint k, const uint run, const uint window) {
   uint first = k;
   UNROLL for (uint bit = 1; bit < kQuads; bit *= 2) {

@@ -66,20 +66,12 @@ const uint kNoValue = 255;
 }  // namespace vknorm::shader
 #else
 
-// clang-format off
-#include "add.glsl"
-#include "multiply.glsl"
-#include "silu.glsl"
-#include "gelu.glsl"
-#include "gelu_tanh.glsl"
-#include "relu.glsl"
-#include "leaky_relu.glsl"
+#include "activations.glsl"
 #include "functions.glsl"
-// clang-format on
 
 vec4 apply_step(uint kind, vec4 value, vec4 argument) {
-  if (kind == kAddStep) return add(value, argument);
-  if (kind == kMultiplyStep) return multiply(value, argument);
+  if (kind == kAddStep) return value + argument;
+  if (kind == kMultiplyStep) return value * argument;
   if (kind == kSiluStep) return silu(value);
   if (kind == kGeluStep) return gelu(value);
   if (kind == kGeluTanhStep) return gelu_tanh(value);

@@ -1,11 +1,14 @@
-// Vulkan has no prefetch, so a kernel touches memory instead: it loads a word that it does not need.
+// Ways to keep a compiler from reordering or dropping work. Vulkan has no prefetch, for example, so a kernel
+// "touches" memory instead: it loads a word that it does not need, and must then appear to use it.
 
-// Zero, though no compiler can tell, and not known before `bits` is.
+// Always 0, since there are under 2^31 items. A compiler cannot know that, so whatever uses the result must
+// wait for `bits`.
 uint opaque_zero(const uint bits) {
   return bits & (end_item() >> 31);
 }
 
-// Added to an address, it keeps that out of the registers until `result` is there.
+// Zero. Added to an address, it keeps a compiler from computing that address, and holding it in a register,
+// before `result` is there.
 uint late_zero(const float result) {
   return has_quirk(kHoists) ? opaque_zero(floatBitsToUint(result)) : 0;
 }
@@ -23,7 +26,8 @@ vec4 exact_difference(vec4 a, vec4 b) {
   return difference;
 }
 
-// `value` as it is. A kernel passes some result through here, or its touches would be optimized away.
+// Returns `value` unchanged. A kernel passes some result through here, so that its touches are not optimized
+// away.
 float after_touches(const float value, const uint touched) {
   return uintBitsToFloat(floatBitsToUint(value) | opaque_zero(touched));
 }

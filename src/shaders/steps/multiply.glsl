@@ -1,3 +1,0 @@
-vec4 multiply(vec4 value, vec4 argument) {
-  return value * argument;
-}
