@@ -12,7 +12,7 @@
 namespace vknorm {
 
 constexpr size_t kMaxBindings = 16;
-constexpr size_t kMaxSpecializations = 284;  // Even, so that a Kernel has no padding.
+constexpr size_t kMaxSpecializations = 294;  // Even, so that a Kernel has no padding.
 constexpr size_t kMaxPushConstants = 32;     ///< Words; all that Vulkan guarantees.
 
 /// Everything that a pipeline is made from. Equal kernels can share a pipeline.

@@ -92,6 +92,7 @@ Status plan_call(const Operation& operation, const DeviceProfile& profile, const
                  Problem& problem, Plan& plan) {
   problem.shape = program.operands[shader::kInput].tensor->shape;
   problem.scratch = program.scratch;
+  problem.borders = program.borders;
   VKNORM_TRY(check_parameters(operation));
   VKNORM_TRY(check_profile(profile));
   VKNORM_TRY(check_shape("input", problem.shape));

@@ -30,6 +30,7 @@ struct Program {
   Steps steps;
   bool computes_statistics = true;  ///< If not, operands give them, or the reduction changes nothing.
   BufferRange scratch;
+  const Borders* borders = nullptr;
 };
 
 Status check_parameters(const Operation& operation);

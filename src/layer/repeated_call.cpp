@@ -29,7 +29,11 @@ bool RepeatedCall::note(const DeviceProfile& profile, const Program& program) {
   };
   handle_count_ = 1;  // The first stays 0, for no buffer.
   // Losing its subgroups is the only way in which a backend's profile changes.
-  add(profile.subgroups, program.slots, program.computes_statistics);
+  add(profile.subgroups, program.slots, program.computes_statistics, program.borders != nullptr);
+  if (const Borders* borders = program.borders) {
+    add(borders->fill, std::bit_cast<uint32_t>(borders->constant), std::bit_cast<uint32_t>(borders->widths),
+        borders->pack, borders->height, borders->pitch, borders->image_stride);
+  }
   add(index_of(program.scratch.handle), program.scratch.offset, program.scratch.size);
   for (const auto& [use, tensor] : program.used_operands()) {
     add(tensor != nullptr ? reinterpret_cast<uintptr_t>(use) : 0);

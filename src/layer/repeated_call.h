@@ -32,7 +32,7 @@ class RepeatedCall {
   uint8_t index_of(uint64_t handle);
 
   /// All that a plan depends on. Of handles, that is only which are equal.
-  std::array<uint64_t, 8 + kMaxSlots*(2 * kMaxRank + 9) + 2 * Steps::kCapacity> words_{};
+  std::array<uint64_t, 16 + kMaxSlots*(2 * kMaxRank + 9) + 2 * Steps::kCapacity> words_{};
   std::array<uint64_t, 2 + kMaxSlots> handles_{};
   size_t handle_count_ = 0;
   bool is_repeat_ = false;

@@ -82,12 +82,26 @@ struct View {
   std::array<int64_t, kMaxRank> strides;
 };
 
+/// Says that the output is the inside of padded images, whose borders the call fills too. Its first element
+/// is the first image's top left pixel. Along each axis, no pixel is near enough to both edges to go into
+/// both borders. The program has no step that mixes a block.
+struct Borders {
+  uint32_t fill;                  ///< shader::kReflected or its like.
+  float constant;                 ///< For shader::kConstantFill.
+  std::array<uint8_t, 4> widths;  ///< Top, bottom, left and right.
+  int64_t pack;                   ///< The elements of a pixel: 1 or 4.
+  int64_t height;                 ///< Of the inside.
+  int64_t pitch;                  ///< The pixels of a row, with its borders.
+  int64_t image_stride;           ///< In elements.
+};
+
 /// The operands of one call: input, output, and then those that it has. Scales come last.
 struct Problem {
   Dims shape;
   size_t slots = 0;
   PerSlot<View> views;  ///< The rest is not initialized: that would take a tenth of a call.
   BufferRange scratch;
+  const Borders* borders = nullptr;
   bool general = false;         ///< To be run by kernels that suit any size, where there are such.
   bool spares_scratch = false;  ///< Takes none that would only make it faster.
 

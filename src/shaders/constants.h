@@ -183,9 +183,27 @@ const uint kGeneral = 8;            // a kernel for any size, whose teams are de
 const uint kTouchesWeights = 16;    // prefetches the weights during the reduction
 const uint kStaysPacked = 32;       // 16-bit data is widened anew at each use
 const uint kTakesLaps = 64;         // a team loops over its tile, once to sum and once to normalize
-const uint kRollsRounds = 128;  // small code: the rounds of a reduction are a loop, and so is a team's sum
-const uint kDealsHalves = 256;  // a thread holds the same quads of both halves of a row
-const uint kHoldsBlocks = 512;  // the last steps mix the elements of a block, so a team holds whole ones
+const uint kRollsRounds = 128;    // small code: the rounds of a reduction are a loop, and so is a team's sum
+const uint kDealsHalves = 256;    // a thread holds the same quads of both halves of a row
+const uint kHoldsBlocks = 512;    // the last steps mix the elements of a block, so a team holds whole ones
+const uint kFillsBorders = 1024;  // the output is the inside of padded images (borders.glsl)
+
+// What fills a border, in the order of ncnn's Padding.
+const uint kConstantFill = 0;
+const uint kReplicated = 1;
+const uint kReflected = 2;
+
+// Borders are described by the constants after the steps: a float to fill with, and then these bytes.
+const uint kFillField = 0;
+const uint kPackField = 1;
+const uint kTopField = 2;    // and the bottom's width after it
+const uint kLeftField = 4;   // and the right's
+const uint kPitchField = 6;  // this and the rest are references
+const uint kPitchMagicField = 7;
+const uint kImageStrideField = 8;
+const uint kImageMagicField = 9;
+const uint kHeightField = 10;
+const uint kBorderIdCount = 4;
 
 #ifdef __cplusplus
 }  // namespace vknorm::shader

@@ -103,7 +103,7 @@ bool moves_whole_units(const IndexSpace& space, const QuadLayout& layout) {
 }
 
 bool can_be_staged(const IndexSpace& space) {
-  if (space.rows.count > 1 || space.any(ShapeRule::statistics)) return false;
+  if (space.rows.count > 1 || space.any(ShapeRule::statistics) || space.borders != nullptr) return false;
   for (size_t slot = 0; slot < space.slots; ++slot) {
     const bool moved = slot == kInput || slot == kOutput;
     if (space.has(slot) && space.rows[0].strides[slot] != (moved ? space.positions.size : 0)) return false;

@@ -80,6 +80,11 @@ Region region_of(const Pass& pass, int64_t first_item, int64_t end_item) {
 Interval elements_of(const Pass& pass, size_t slot, const Region& region) {
   const IndexSpace& space = pass.space;
   const Storage& storage = space.storage[slot];
+  if (slot == kOutput && space.borders != nullptr) {
+    const auto [top, bottom, left, right] = space.borders->widths;
+    return {storage.first - (top * space.borders->pitch + left) * space.borders->pack,
+            storage.last + (bottom * space.borders->pitch + right) * space.borders->pack};
+  }
   if (region.everything || (pass.statistics_by_group && storage.has(ShapeRule::statistics)))
     return {storage.first, storage.last};
   const Interval rows = address_bounds(space.rows, slot, region.rows);

@@ -150,6 +150,7 @@ Status make_index_space(const Problem& problem, const AxisList& rows, const Axis
   space.first_channel = 0;
   space.group_channels = 1;
   space.channel_length = 0;
+  space.borders = problem.borders;
   space.general = problem.general;
   space.spares_scratch = problem.spares_scratch;
   space.channels_run_fastest = false;

@@ -98,8 +98,9 @@ struct IndexSpace {
   int64_t channel_length;
   bool channels_run_fastest;  ///< Then position axis 0 keeps its size when the channel length changes.
 
-  bool general;         ///< See Problem::general.
-  bool spares_scratch;  ///< See Problem::spares_scratch.
+  const Borders* borders;  ///< See Problem::borders.
+  bool general;            ///< See Problem::general.
+  bool spares_scratch;     ///< See Problem::spares_scratch.
 
   bool size_varies() const { return channel_length > 1; }
   int64_t input_kib() const {

@@ -18,8 +18,11 @@ constexpr int64_t kFixedSharedBytes = 128;
 // Every number that a call can have finds a place: each slot's offset, gap and strides, and the quantities.
 constexpr size_t kMaxBaked =
     kMaxSlots * (2 + kMaxOuterAxes + kMaxInnerAxes) + 4 * (kFirstOwnId - kQuantitiesId) - kMaxPushConstants;
-static_assert(slot_id(kMaxSlots) + kMaxBaked + 2 * Steps::kCapacity <= kMaxSpecializations);
-static_assert(kFirstBaked + kMaxBaked <= 256, "a reference is a byte");
+// The references of borders come after the steps and the borders' own constants.
+constexpr size_t kMaxAppended =
+    kMaxBaked + 2 * Steps::kCapacity + kBorderIdCount + kHeightField + 1 - kPitchField;
+static_assert(slot_id(kMaxSlots) + kMaxAppended <= kMaxSpecializations);
+static_assert(kFirstBaked + kMaxAppended <= 256, "a reference is a byte");
 static_assert(kFirstBaked - kFirstPushed == kMaxPushConstants);
 
 uint32_t driver_quirks(const DeviceProfile& profile) {

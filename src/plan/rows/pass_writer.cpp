@@ -58,6 +58,22 @@ int64_t gatherers(Exchange exchange, int64_t team, int64_t rows, int64_t subgrou
       {ceil_power_of_two(ceil_div(subgroups, 4)), floor_power_of_two(subgroups), subgroup_size / rows});
 }
 
+/// In the constants after the steps (borders.glsl).
+void describe_borders(const Borders& borders, Pass& pass) {
+  const uint32_t first_id = pass.append(std::bit_cast<uint32_t>(borders.constant)) + 1;
+  for (uint32_t id = 1; id < kBorderIdCount; ++id) pass.append(0);
+  const auto [top, bottom, left, right] = borders.widths;
+  uint32_t field = kFillField;
+  for (const int64_t byte :
+       std::array<int64_t, kPitchField>{borders.fill, borders.pack, top, bottom, left, right})
+    pass.specialize_byte(first_id, field++, static_cast<uint32_t>(byte));
+  for (const int64_t divisor : {borders.pitch, borders.image_stride}) {
+    pass.specialize_byte(first_id, field++, pass.refer_to(divisor));
+    pass.specialize_byte(first_id, field++, pass.refer_to(division_magic(divisor)));
+  }
+  pass.specialize_byte(first_id, kHeightField, pass.refer_to(borders.height));
+}
+
 }  // namespace
 
 /// A row norm that is not split needs no general kernel, since the model fixes its width.
@@ -146,6 +162,7 @@ Status PassWriter::add_tile_pass(uint32_t kind, const NormGeometry& fitted) {
     if (touches_weights(kind, geometry))
       flags |= kTouchesWeights | (has_weights_by_position(space_) ? kWeightsByPosition : 0);
     if (program_.holds_blocks()) flags |= kHoldsBlocks;
+    if (space_.borders != nullptr) flags |= kFillsBorders;
     describe_results(geometry, pass);
   }
   if (kind == kSingleReadPass) {
@@ -315,6 +332,7 @@ Status PassWriter::finish_pass(uint32_t kind, const NormGeometry& geometry, uint
   // Two kernels give the same bits only if compilers leave their arithmetic as it is written.
   pass.kernel.exact = may_be_general(kind) && (pass.kernel.specializations[kQuirksId] & kAvoidsPrecise) == 0;
   if (pass.space.slots > 0) describe_steps(kind == kPartialPass && !geometry.general, pass);
+  if ((flags & kFillsBorders) != 0) describe_borders(*space_.borders, pass);
   return check_dispatchable(profile_, pass);
 }
 

@@ -30,6 +30,7 @@ layout(constant_id = kNormFlagsId) const uint kNormFlags = 0;
 #include "statistics.glsl"
 #include "../steps/rope.glsl"
 #include "../steps/quantize.glsl"
+#include "borders.glsl"
 #include "results.glsl"
 #include "single_read.glsl"
 // clang-format on

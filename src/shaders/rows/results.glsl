@@ -70,6 +70,7 @@ void finish_entries(Tile tile, uvec4 held[kEntries], Summary summary, uint touch
       store(sum_slot(), site, reduced, held_value(held[k - site.second], zero), true);
     if (!HAS(kHoldsBlocks) && !kStaged)
       store(kOutput, site, value, site.second != 0 ? values[k - 1] : value, false);
+    if (HAS(kFillsBorders)) store_borders(site, value);
   }
   if (kStaged) store_staged_tile(values);
   if (HAS(kHoldsBlocks) && first == 0) finish_blocks(tile, values, wanted);
