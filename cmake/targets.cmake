@@ -37,9 +37,10 @@ endfunction()
 
 # For what the plugin adds to a program.
 function(vknorm_keep_small target)
-  # This code only plans the GPU's work, so -O3 would make it larger for nothing.
+  # This code only plans the GPU's work, so -O3 would make it larger for nothing. Most of the plugin's own runs
+  # only while a net loads.
   if(CMAKE_CXX_FLAGS_RELEASE MATCHES "-O3")
-    target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O2>)
+    target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:$<IF:$<STREQUAL:${target},vknorm_ncnn>,-Os,-O2>>)
   endif()
   # As one translation unit it is a fifth smaller, and compiles in under half the time.
   if(NOT VKNORM_HAS_PROGRAMS AND NOT DEFINED CMAKE_UNITY_BUILD)

@@ -19,16 +19,32 @@ bool needs_region_alone(const Graph& graph, const Node& node) {
          reads_wide_blob(graph, node);
 }
 
+/// Whether the call of a region can read this part of a Slice straight from the Slice's input.
+bool is_readable_part(const Graph& graph, int blob, const Disabled& disabled) {
+  const Node* producer = graph.producer(blob);
+  return producer != nullptr && producer->type == type::Slice && producer->is_free() &&
+         !graph.edges[blob].kept && !disabled.contains("Slice+") && !disabled.contains("Run");
+}
+
 void find_runs(Ledger& ledger, const Disabled& disabled) {
   Graph& graph = ledger.graph;
   for (auto last = graph.nodes.rbegin(); last != graph.nodes.rend(); ++last) {
     Region region = disabled.contains("Run") ? Region() : grow_run(graph, *last, disabled);
     const bool is_left_over = region.nodes.empty() && last->is_free() && is_light(*last);
+    const auto is_part = [&](int blob) { return is_readable_part(graph, blob, disabled); };
+    const auto goes_to_region = [&](int blob) {
+      const std::vector<int>& readers = graph.edges[blob].readers;
+      return is_part(blob) && readers.size() == 1 && ledger.regions.contains(graph.nodes[readers[0]].owner);
+    };
+    const bool shares_work = std::ranges::any_of(last->layer->bottoms, is_part) ||
+                             std::ranges::any_of(last->layer->tops, goes_to_region);
     // No run ends at a Slice, or at a layer that is turned off. Such a layer still needs a region of its own
-    // if it has moved from the CPU, or if its input is in fp32.
-    if (is_left_over && (last->is_moved() || reads_wide_blob(graph, *last)))
+    // if it has moved from the CPU, if its input is in fp32, or if other regions are to read its parts.
+    if (is_left_over &&
+        (last->is_moved() || reads_wide_blob(graph, *last) || (shares_work && last->type == type::Slice)))
       region.nodes = {last->owner = last->index};
-    if (region.working_layers(graph) > 1 || (!region.nodes.empty() && needs_region_alone(graph, *last)))
+    if (region.working_layers(graph) > 1 ||
+        (!region.nodes.empty() && (shares_work || needs_region_alone(graph, *last))))
       ledger.regions.try_emplace(last->index, graph, std::move(region));
   }
 }
@@ -127,8 +143,9 @@ const Ledger* Ledger::of(const ncnn::Net& net) {
 
 // As the last layer, it comes after all have loaded their weights.
 int Ledger::create_pipeline(const ncnn::Option& opt) {
-  VKNORM_TRY_NCNN(regions.empty() ? 0 : GpuLayer::create_pipeline(opt));
-  for (auto& [transposes, product] : products) {
+  VKNORM_TRY_NCNN(regions.empty() && products_.empty() ? 0 : GpuLayer::create_pipeline(opt));
+  if (backend()) copier_.emplace(Operation{.op = Op::rmsnorm}, backend());
+  for (MatrixProduct& product : products_) {
     if (opt.use_vulkan_compute) product.prepare(opt, registration().probe);
   }
   for (auto& [owner, decisions] : regions) decisions.reset(backend(), storage_type(opt));
@@ -137,8 +154,31 @@ int Ledger::create_pipeline(const ncnn::Option& opt) {
 
 int Ledger::destroy_pipeline(const ncnn::Option& opt) {
   for (auto& [owner, decisions] : regions) decisions.reset(nullptr, storage_type(opt));
-  for (auto& [transposes, product] : products) product.release();
+  for (MatrixProduct& product : products_) product.release();
+  copier_.reset();
   return GpuLayer::destroy_pipeline(opt);
+}
+
+const MatrixProduct& Ledger::product_for(const Node& matmul) {
+  const MatrixProduct::Kind kind = {.transposes_second = matmul.attributes.whole(0) != 0,
+                                    .is_wide = matmul.is_wide || reads_wide_blob(graph, matmul)};
+  const auto known = std::ranges::find(products_, kind, &MatrixProduct::kind);
+  return known != products_.end() ? *known : products_.emplace_back(graph.net->vulkan_device(), kind);
+}
+
+void Ledger::restore_gaps(ncnn::VkMat& blob, ncnn::VkCompute& cmd, const ncnn::Option& opt) {
+  if (blob.dims != 4 || blob.cstep * blob.elemsize % 16 == 0 || !copier_) return;
+  const BlobShape shape(blob, storage_type(opt));
+  const ncnn::VkMat source = std::exchange(blob, shape.allocate(opt.blob_vkallocator));
+  if (blob.empty()) return;
+  Tensor input = shape.as_channels();
+  Tensor output = BlobShape(blob, shape.type).as_channels();
+  input.memory = memory_of(source);
+  output.memory = memory_of(blob);
+  FusedCall copy = {.operands = {{&kInputOperand, input}, {&kOutputOperand, output}}};
+  copy.steps.reduce();
+  NcnnRecorder recorder(*backend(), cmd);
+  if (report(*this, copier_->record(recorder, copy.program())) != 0) blob.release();
 }
 
 void install(ncnn::Net& net, Graph graph, const Disabled& disabled, const Registration& registration) {
@@ -148,9 +188,7 @@ void install(ncnn::Net& net, Graph graph, const Disabled& disabled, const Regist
   for (const Node& node : ledger->graph.nodes) {
     const bool is_product = node.type == type::MatMul;
     const bool is_wide = node.is_wide || reads_wide_blob(ledger->graph, node);
-    if (is_product)
-      ledger->products.try_emplace(node.attributes.whole(0) != 0, net.vulkan_device(),
-                                   node.attributes.whole(0) != 0);
+    if (is_product) ledger->product_for(node);
     if (node.owner >= 0 || is_product || is_wide) members.push_back(&node);
   }
   if (members.empty() && ledger->graph.left.empty()) return;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <list>
 #include <map>
 
 #include "ncnn/fusion/decisions.h"
@@ -20,16 +21,21 @@ class Ledger final : public GpuLayer {
   int create_pipeline(const ncnn::Option& opt) override;
   int destroy_pipeline(const ncnn::Option& opt) override;
 
-  const MatrixProduct& product_for(const Node& matmul) const {
-    return products.at(matmul.attributes.whole(0) != 0);
-  }
+  /// While the net is loaded, this creates the product if no other MatMul needs the same.
+  const MatrixProduct& product_for(const Node& matmul);
+
+  /// Gives a blob that is BlobShape::without_gaps ncnn's usual strides. A failure leaves it empty.
+  void restore_gaps(ncnn::VkMat& blob, ncnn::VkCompute& cmd, const ncnn::Option& opt);
 
   Graph graph;
-  std::map<bool, MatrixProduct> products;  ///< By whether they transpose their second input.
-  std::map<int, Decisions> regions;        ///< By Node::owner.
+  std::map<int, Decisions> regions;  ///< By Node::owner.
 
   /// By Node::index: the layers in whose place the net has a DeferringLayer, and null for the others.
   std::vector<std::unique_ptr<Original>> originals{graph.nodes.size()};
+
+ private:
+  std::list<MatrixProduct> products_;
+  std::optional<Runner> copier_;  ///< For `restore_gaps`.
 };
 
 /// Finds the regions of a net's graph, and puts deferring layers in the place of the layers that they

@@ -59,19 +59,26 @@ class PendingRun {
   int note_layer(const Node& node, int wanted);
   int prepare_inputs(const Node& node, bool is_on_host);
   int prepare(int blob, bool is_for_host, std::list<PendingRun>& sums);
+  int adopt_part(const Node& slice, int blob);
+  bool lend_sizes(int blob, int value);
   int compute_distant_inputs(int blob);
   bool can_be_computed_apart(int blob) const;
   int promise_tops(const Node& node, int wanted);
   bool can_run_on_gpu(const Node& moved);
+  bool belongs_on_host(const Node& node, int wanted) const;
+  int download_blob(const Node& node, int blob, ncnn::VkMat data);
   int run_on_host(const Node& node);
   int run_at_once(const Node& node, int wanted);
   int value_of(int blob);
+  void remember_constant(int copy);
+  int constant_in(int blob) const;
   void use_up(int blob);
   Entry* promise_of(int blob);
 
   // The work (pending_work.cpp).
+  std::span<const Value> up_to(int value) const { return {run_.data(), static_cast<size_t>(value) + 1}; }
   int keep_promises();
-  void round_wide_blobs();
+  int settle_for_program();
   int compute(int value);
   int run_original(int value);
   ncnn::VkMat narrowed(int value);
@@ -95,7 +102,11 @@ class PendingRun {
   Run run_;
   std::vector<Slot> slots_;  ///< One for each value.
   std::vector<Entry> entries_;
-  std::vector<int> wide_blobs_;  ///< Of the outermost run: those that any has put into the Extractor in fp32.
+
+  // Only the outermost run has these, for all the runs within it.
+  std::vector<int> wide_blobs_;    ///< Those that are in the Extractor in fp32.
+  std::vector<int> size_lenders_;  ///< Blobs of which a waiting Reshape needs only the sizes.
+  std::list<PendingRun> slices_;   ///< The runs of Slices that still have parts to hand to other runs.
 };
 
 }  // namespace vknorm::plugin

@@ -35,6 +35,7 @@ PendingRun::~PendingRun() {
     if (slots_[entry.value].uses > 0 && !blobs_.has(entry.blob))
       blobs_.gpu[entry.blob] = slots_[entry.value].data;
   }
+  for (const int blob : size_lenders_) blobs_.gpu[blob].release();  // They may have no values.
   PendingRun** link = &innermost;
   while (*link != this) link = &(*link)->outer_;
   *link = outer_;
@@ -54,8 +55,26 @@ int PendingRun::run_layer(const Context& context, const Node& node, int wanted) 
   const auto is_promised = [&](int top) { return run->promise_of(top) != nullptr; };
   if (std::ranges::none_of(node.layer->tops, is_promised)) VKNORM_TRY_NCNN(run->note_layer(node, wanted));
   VKNORM_TRY_NCNN(run->keep_promises());
-  if (own) own->round_wide_blobs();
-  return 0;
+  if (ncnn::VkMat& result = context.blobs.gpu[node.top()];
+      !result.empty() && run->belongs_on_host(node, wanted))
+    VKNORM_TRY_NCNN(run->download_blob(node, node.top(), std::exchange(result, {})));
+  return own ? own->settle_for_program() : 0;
+}
+
+/// Stock ncnn leaves the result of a layer on the CPU only on the host. A program could tell the difference
+/// where that is an output: a Mat that is fed over it would be ignored if it had a copy on the GPU. And a
+/// product must reach the program, or a layer on the CPU, in fp32.
+bool PendingRun::belongs_on_host(const Node& node, int wanted) const {
+  if (!node.is_moved()) return false;
+  const Edge& result = graph_.edges[node.top()];
+  // Stock ncnn would give an empty VkMat, so one with the result takes nothing from any program.
+  if (result.readers.empty()) return !blobs_.has_extracted_only_vkmats();
+  return node.is_wide && !(result.is_wide && wanted != kNoBlob);
+}
+
+int PendingRun::download_blob(const Node& node, int blob, ncnn::VkMat data) {
+  ledger_.restore_gaps(data, cmd_, opt_);
+  return download(*node.layer, data, blobs_.host[blob], cmd_, opt_);
 }
 
 PendingRun& PendingRun::outermost() {
@@ -70,8 +89,13 @@ int PendingRun::note_layer(const Node& node, int wanted) {
   // Wherever a program could tell that a layer has moved, it runs on the CPU as in stock ncnn. That is so for
   // a result that remains in the Extractor: a Mat that is fed over it would be ignored if it had a copy on
   // the GPU.
-  const bool remains = !opt_.lightmode || (wanted == kNoBlob && !graph_.edges[node.top()].readers.empty());
+  const bool remains =
+      !opt_.lightmode || (wanted == kNoBlob && !node.is_wide && !graph_.edges[node.top()].readers.empty());
   const bool is_on_host = !node.layer->support_vulkan && (remains || !node.is_moved());
+  for (const int blob : node.layer->bottoms) {
+    if (opt_.lightmode && graph_.only_lends_sizes(blob) && !blobs_.has(blob))
+      outermost().size_lenders_.push_back(blob);
+  }
   VKNORM_TRY_NCNN(prepare_inputs(node, is_on_host));
   if (is_on_host || (node.is_moved() && !can_run_on_gpu(node))) return run_on_host(node);
   ledger_.originals[node.index]->has_run_on_cpu = false;
@@ -85,8 +109,7 @@ int PendingRun::promise_tops(const Node& node, int wanted) {
     if (node.type != type::Split && promise_of(blob) == nullptr && blobs_.gpu[blob].empty())
       return report(*node.layer, invalid("an input blob is empty"));
     // ncnn's layers may come to read a Split's copies.
-    if (node.type == type::Split && decisions_ != nullptr)
-      restore_gaps(*node.layer, blobs_.gpu[blob], cmd_, opt_);
+    if (node.type == type::Split) ledger_.restore_gaps(blobs_.gpu[blob], cmd_, opt_);
     if (decisions_ == nullptr) repack(*node.layer, blobs_.gpu[blob], cmd_, opt_);
     ++slots_[value.inputs[position++] = value_of(blob)].uses;
   }
@@ -106,18 +129,22 @@ int PendingRun::promise_tops(const Node& node, int wanted) {
         opt_.lightmode && (edge.packing != Packing::matrices || is_for_us) ? edge.packing : Packing::usual;
     const int result = node.type == type::Split ? value.inputs[0] : add_value(value);
     ++value.top;
-    // A chain needs to know its constants, so each goes back to the MemoryData for itself.
-    const bool is_for_chain =
-        run_[result].constant >= 0 && !edge.readers.empty() && graph_.nodes[edge.readers[0]].is_in_chain;
+    if (node.type == type::Split && !overwrites && lend_sizes(top, result)) continue;
     ++slots_[result].uses;
-    if (is_for_chain && top != wanted && opt_.lightmode && !overwrites) {
-      drop_use(result);
-    } else {
-      entries_.push_back({top, result, true});
-    }
+    entries_.push_back({top, result, /*is_promised=*/true});
   }
   for (const int input : value.used_inputs()) drop_use(input);
   return overwrites ? keep_promises() : 0;
+}
+
+/// A converter flattens the input of a Gemm, and gives the result its axes back with a Reshape that reads a
+/// copy of that input for its sizes alone. If that Reshape is already waiting, nobody will see the copy's
+/// values, so it only gets memory of the right shape. Returns whether that is so.
+bool PendingRun::lend_sizes(int blob, int value) {
+  if (!run_[value].is_pending() || std::ranges::count(outermost().size_lenders_, blob) == 0) return false;
+  const BlobShape shape = decisions_->preview(up_to(value))->run.back().shape;
+  if (shape.dims != 0) blobs_.gpu[blob] = shape.allocate(opt_.blob_vkallocator);
+  return !blobs_.gpu[blob].empty();
 }
 
 int PendingRun::prepare_inputs(const Node& node, bool is_on_host) {
@@ -137,7 +164,7 @@ int PendingRun::prepare_inputs(const Node& node, bool is_on_host) {
     const int blob = node.bottom(position);
     const ncnn::VkMat& found = as_found[position];
     if (blobs_.host[blob].dims == 0 && !found.empty() && found.data != blobs_.gpu[blob].data)
-      VKNORM_TRY_NCNN(download(*node.layer, found, blobs_.host[blob], cmd_, opt_));
+      VKNORM_TRY_NCNN(download_blob(node, blob, found));
   }
   return 0;
 }
@@ -156,7 +183,34 @@ int PendingRun::prepare(int blob, bool is_for_host, std::list<PendingRun>& sums)
   // that the norm's call can store it.
   if (producer->type == type::Split && producer->owner >= 0 && find(blobs_, producer->owner) == nullptr)
     return sums.emplace_back(context, producer->owner).note_layer(*producer, blob);
+  const bool can_adopt = decisions_ != nullptr && opt_.lightmode && !is_for_host && !graph_.edges[blob].kept;
+  if (can_adopt && producer->type == type::Slice && producer->owner == producer->index)
+    return adopt_part(*producer, blob);
   return run_layer(context, *producer, wanted);
+}
+
+/// Takes one part of a Slice into this run, whose call then reads it straight from the Slice's input. The
+/// other parts stay promised, in a run of the Slice's own that lasts until they have all been asked for.
+int PendingRun::adopt_part(const Node& slice, int blob) {
+  std::list<PendingRun>& slices = outermost().slices_;
+  PendingRun* source = find(blobs_, slice.owner);
+  if (source == nullptr) source = &slices.emplace_back(Context{ledger_, blobs_, cmd_}, slice.owner);
+  if (source->promise_of(blob) == nullptr) VKNORM_TRY_NCNN(source->note_layer(slice, blob));
+  const Entry* promise = source->promise_of(blob);
+  // Where no call can cut a part out, ncnn's Slice should run once, and not in every run that takes a part.
+  if (promise == nullptr || source->decisions_->preview(source->up_to(promise->value))->calls.empty()) {
+    VKNORM_TRY_NCNN(source->keep_promises());
+  } else {
+    Value part = source->run_[promise->value];
+    part.inputs[0] = add_value(source->run_[part.inputs[0]], source->slots_[part.inputs[0]].data);
+    part.is_wide = graph_.edges[blob].is_wide;
+    entries_.push_back({blob, add_value(part), /*is_promised=*/true});
+    ++slots_.back().uses;
+    source->use_up(blob);
+  }
+  if (std::ranges::none_of(source->entries_, &Entry::is_promised))
+    slices.remove_if([&](const PendingRun& run) { return &run == source; });
+  return 0;
 }
 
 /// The walk would first go down through the first missing input of each layer. So computing blobs on that
@@ -211,7 +265,7 @@ int PendingRun::run_on_host(const Node& node) {
   VKNORM_TRY_NCNN(keep_promises());
   for (const int blob : node.layer->bottoms) {
     if (blobs_.host[blob].dims != 0 || blobs_.gpu[blob].empty()) continue;
-    VKNORM_TRY_NCNN(download(*node.layer, blobs_.gpu[blob], blobs_.host[blob], cmd_, opt_));
+    VKNORM_TRY_NCNN(download_blob(node, blob, blobs_.gpu[blob]));
     if (opt_.lightmode) blobs_.gpu[blob].release();
   }
   ledger_.originals[node.index]->has_run_on_cpu = true;
@@ -220,17 +274,28 @@ int PendingRun::run_on_host(const Node& node) {
 
 /// For a layer outside all regions, which may have any number of blobs.
 int PendingRun::run_at_once(const Node& node, int wanted) {
+  const MatrixProduct* product = node.type == type::MatMul ? &ledger_.product_for(node) : nullptr;
+  const bool is_wide = product != nullptr ? product->kind().is_wide : node.is_wide;
   GpuBlobs inputs;
-  for (const int blob : node.layer->bottoms) inputs.push_back(blobs_.gpu[blob]);
+  for (const int blob : node.layer->bottoms) {
+    // Only the product's shader can read a blob without gaps, and not if that has to be widened first.
+    if (product == nullptr || (is_wide && blobs_.gpu[blob].elembits() != 32))
+      ledger_.restore_gaps(blobs_.gpu[blob], cmd_, opt_);
+    inputs.push_back(blobs_.gpu[blob]);
+  }
   const bool is_last_use = !inputs.empty() && opt_.lightmode && has_references(inputs[0], 2);
   GpuBlobs outputs(node.layer->tops.size());
   if (observer != nullptr) observer->begin_layer(*node.layer);
-  VKNORM_TRY_NCNN(
-      node.type == type::MatMul
-          ? ledger_.product_for(node).run(std::move(inputs), outputs, cmd_, opt_)
-          : ledger_.originals[node.index]->run(std::move(inputs), outputs, is_last_use, cmd_, opt_));
-  if (node.is_wide && !(graph_.edges[node.top()].is_wide && opt_.lightmode && wanted != kNoBlob))
+  VKNORM_TRY_NCNN(product != nullptr ? product->run(std::move(inputs), outputs, cmd_, opt_)
+                                     : ledger_.originals[node.index]->run(std::move(inputs), outputs,
+                                                                          is_last_use, cmd_, opt_));
+  const bool stays_wide = graph_.edges[node.top()].is_wide && opt_.lightmode && wanted != kNoBlob;
+  if (is_wide && !stays_wide && !belongs_on_host(node, wanted)) {
+    ledger_.restore_gaps(outputs[0], cmd_, opt_);
     convert(*node.layer, outputs[0], storage_type(opt_), cmd_, opt_);
+  }
+  // Unlike a deferring layer, the program cannot read a blob without gaps.
+  if (wanted == kNoBlob) ledger_.restore_gaps(outputs[0], cmd_, opt_);
   for (size_t position = 0; const int top : node.layer->tops) blobs_.gpu[top] = outputs[position++];
   for (const int blob : node.layer->bottoms) use_up(blob);
   return 0;
@@ -246,9 +311,30 @@ int PendingRun::value_of(int blob) {
          (data.empty() || slots_[value].data.data != data.data ||
           slots_[value].data.buffer_offset() != data.buffer_offset() || run_[value].shape != shape))
     ++value;
-  if (value == std::ssize(run_)) add_value({.shape = shape, .is_wide = graph_.edges[blob].is_wide}, data);
+  if (value == std::ssize(run_))
+    add_value({.shape = shape, .is_wide = graph_.edges[blob].is_wide, .constant = constant_in(blob)}, data);
   entries_.push_back({blob, value, false});
   return value;
+}
+
+// A call reads a constant from the weights, in fp32, and a chain is a norm only if it knows its constants.
+// But a Split's copies may wait in the Extractor for a later extraction, and the program may feed others in
+// their place. So the Split's used-up input keeps a reference to the true copies' memory. With no dims, that
+// counts as absent to ncnn.
+void PendingRun::remember_constant(int copy) {
+  const Node& split = *graph_.producer(copy);
+  if (split.type != type::Split || blobs_.gpu[split.bottom()].dims != 0) return;
+  ncnn::VkMat& reference = blobs_.gpu[split.bottom()] = blobs_.gpu[copy];
+  reference.dims = reference.c = 0;
+}
+
+/// The MemoryData whose values the Extractor has for this blob, or -1.
+int PendingRun::constant_in(int blob) const {
+  if (!graph_.is_constant(blob) || graph_.producer(blob)->type != type::Split) return -1;
+  const ncnn::VkMat& reference = blobs_.gpu[graph_.producer(blob)->bottom()];
+  const bool is_true_copy = reference.dims == 0 && reference.data == blobs_.gpu[blob].data &&
+                            BlobShape(blobs_.gpu[blob]).sizes() == graph_.edges[blob].sizes;
+  return is_true_copy ? graph_.edges[blob].constant : -1;
 }
 
 /// As ncnn does with the bottoms of a layer that has run.

@@ -11,21 +11,24 @@ int PendingRun::keep_promises() {
     const bool stays_wide = run_[entry->value].is_wide && graph_.edges[entry->blob].is_wide;
     blobs_.gpu[entry->blob] = stays_wide ? slots_[entry->value].data : narrowed(entry->value);
     if (stays_wide) outermost().wide_blobs_.push_back(entry->blob);
+    if (run_[entry->value].constant >= 0) remember_constant(entry->blob);
     entry->is_promised = false;
     drop_use(entry->value);
   }
   return 0;
 }
 
-/// The program may get control back next, so a wide blob that nothing has read yet gets the net's type.
-void PendingRun::round_wide_blobs() {
+/// The program may get control back next, so what other runs have left in a form of their own gets ncnn's.
+int PendingRun::settle_for_program() {
+  for (PendingRun& slice : slices_) VKNORM_TRY_NCNN(slice.keep_promises());
   for (const int blob : wide_blobs_) convert(ledger_, blobs_.gpu[blob], storage_type(opt_), cmd_, opt_);
+  return 0;
 }
 
 int PendingRun::compute(int value) {
   if (run_[value].node == nullptr) return 0;
   mark_held(value);
-  const auto decision = decisions_->decide(std::span(run_).first(static_cast<size_t>(value) + 1));
+  const auto decision = decisions_->decide(up_to(value));
   if (decision->computed_first) {
     VKNORM_TRY_NCNN(compute(*decision->computed_first));
     return compute(value);
@@ -96,13 +99,13 @@ int PendingRun::run_original(int value) {
       !inputs.empty() && slots_[inputs[0]].uses == 1 && has_references(slots_[inputs[0]].data, 1);
   if (observer != nullptr) observer->begin_layer(*node.layer);
   GpuBlobs arguments;
-  for (const int input : inputs) arguments.push_back(narrowed(input));
+  for (const int input : inputs) ledger_.restore_gaps(arguments.emplace_back(narrowed(input)), cmd_, opt_);
   GpuBlobs results(node.layer->tops.size());
   VKNORM_TRY_NCNN(ledger_.originals[node.index]->run(std::move(arguments), results, is_last_use, cmd_, opt_));
-  // A Slice's tops are neighbours in the run.
-  const int first = value - run_[value].top;
-  for (int top = 0; top < std::ssize(results); ++top) {
-    if (run_[first + top].node != nullptr) set_data(first + top, results[top]);
+  // A Slice has a value for each of its tops.
+  for (int index = 0; index < std::ssize(run_); ++index) {
+    const bool is_result = index == value || (run_[index].node == &node && node.type == type::Slice);
+    if (is_result) set_data(index, results[run_[index].top]);
   }
   return 0;
 }

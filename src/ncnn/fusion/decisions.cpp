@@ -57,7 +57,8 @@ bool gains_alone(const Run& run) {
   const auto is_wide = [&](int input) { return run[input].is_wide; };
   if (last.is_wide || std::ranges::any_of(last.used_inputs(), is_wide)) return true;
   const bool is_repacked = last.shape != BlobShape::on_gpu(last.shape.sizes(), last.shape.type, last.shape.n);
-  return is_slow_in_ncnn(*last.node) || is_repacked;
+  // Its Slice would write all the parts.
+  return is_slow_in_ncnn(*last.node) || is_repacked || last.node->type == type::Slice;
 }
 
 }  // namespace
@@ -157,11 +158,16 @@ void Decisions::begin_inference() {
   called_ = refused_ = nullptr;
 }
 
-std::shared_ptr<const Decision> Decisions::decide(std::span<const Value> run) {
+std::shared_ptr<const Decision> Decisions::preview(std::span<const Value> run) {
   const std::lock_guard lock(mutex_);
-  std::shared_ptr<const Decision> decision = find_or_make(
+  return find_or_make(
       decisions_, [&](const Decision& known) { return std::ranges::equal(known.asked, run); },
       [&] { return std::make_shared<const Decision>(make_decision(run)); });
+}
+
+std::shared_ptr<const Decision> Decisions::decide(std::span<const Value> run) {
+  std::shared_ptr<const Decision> decision = preview(run);
+  const std::lock_guard lock(mutex_);
   const int last = region_.core ? region_.core->nodes.back() : region_.nodes.back();
   if (decision->nodes.contains(&graph_.nodes[last])) called_ = decision;
   if (!refused_ && !decision->refusal.empty()) refused_ = decision;

@@ -44,6 +44,10 @@ class Decisions {
   /// Forgets what became of the region.
   void begin_inference();
 
+  /// How the last value would be computed. It leaves no trace in the report.
+  std::shared_ptr<const Decision> preview(std::span<const Value> run);
+
+  /// The same, for a run that is about to be computed.
   std::shared_ptr<const Decision> decide(std::span<const Value> run);
 
   /// The device could not run the decision's call, so the original layer takes its place from now on.

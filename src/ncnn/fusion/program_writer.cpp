@@ -49,7 +49,12 @@ class ProgramWriter {
     if (!follows_batch(computed_)) return unsupported("its parts have different batches");
     // Without a norm all is one row, and the planner cuts that up.
     VKNORM_TRY(builder_.assign_roles({.reduced = all_axes(place.sizes.rank())}, Space::kFirst, place.sizes));
-    VKNORM_LET(result, is_computed(computed_) ? emit(computed_, {}) : read_whole_part());
+    if (run_.back().node->type == type::Padding) {
+      VKNORM_LET(borders, borders_of(*run_.back().node, run_.back().shape));
+      call_.borders = borders;
+    }
+    VKNORM_LET(result,
+               is_computed(computed_) ? emit(computed_, {.is_last = !call_.borders}) : read_whole_part());
     if (!has_input() || result.value != call_.steps.last_value())
       return unsupported("it has no input as large as its result");
     // Steps before the reduction make all their loads before the first store.
@@ -146,7 +151,7 @@ class ProgramWriter {
     const Node& node = *value.node;
     const Dims sizes = value.shape.sizes();
     const size_t count = node.layer->bottoms.size();
-    std::array<Expression, 3> arguments = {0, number(scalar_of(node).value_or(0)), 0};
+    std::array<Expression, kMaxInputs> arguments = {0, number(scalar_of(node).value_or(0))};
     // The main input comes first, since the steps after the norm must follow those before it.
     for (size_t turn = 0; turn < count; ++turn) {
       const size_t position = (node.main_input + turn) % count;
@@ -157,21 +162,24 @@ class ProgramWriter {
       VKNORM_LET(expression, emit_with(input, onward, builder_.broadcast_order(route.order, sizes, part)));
       arguments[position] = expression;
     }
-    if (takes_logarithm(node) && is_softmax_for_one_reader(value.inputs[0])) {
+    if (takes_logarithm(node) && arguments[0].value == shader::kNormalizedValue &&
+        is_softmax_for_one_reader(value.inputs[0])) {
       call_.operation.op = Op::logsoftmax;
       return arguments[0];
     }
     const Elementwise& layer = *find_elementwise(node.type);
     if (layer.has_weights)
       VKNORM_TRY(read_weights(node, route.order, sizes, std::span(arguments).subspan(1)));
-    return layer.formula({arguments[0], arguments[1], arguments[2], node.attributes});
+    return layer.formula(
+        {arguments[0], arguments[1], arguments[2], node.attributes, std::span(arguments).first(count)});
   }
 
   bool is_softmax_for_one_reader(int index) const {
     const auto reads_it = [&](const Value& value) {
       return std::ranges::count(value.used_inputs(), index) != 0;
     };
-    return is_computed(index) && run_[index].node->type == type::Softmax &&
+    return call_.operation.op == Op::softmax && is_computed(index) &&
+           run_[index].node->index == region_.core->nodes.back() &&
            std::ranges::count_if(run_, reads_it) == 1;
   }
 
@@ -236,7 +244,7 @@ class ProgramWriter {
     return subject;
   }
 
-  /// For a part of a Concat that is only copied. It may be a constant.
+  /// For an input of a Concat or a Padding that is only copied. It may be a constant.
   Result<Expression> read_whole_part() {
     VKNORM_TRY(builder_.add_operand(kInputOperand, source_of(computed_), Space::kFirst).status());
     return Expression(call_.steps, shader::kInputValue);
@@ -274,6 +282,7 @@ Program FusedCall::program() const {
   for (const Operand& operand : operands) program.add(*operand.use, &operand.tensor);
   program.steps = steps;
   program.computes_statistics = has_norm;
+  program.borders = borders ? &*borders : nullptr;
   return program;
 }
 
@@ -287,6 +296,10 @@ Result<std::vector<FusedCall>> write_calls(const Graph& graph, const Region& reg
     parts.assign(last.used_inputs().begin(), last.used_inputs().end());
     for (const int part : parts) shapes.push_back(run[part].shape);
     places = *parts_of_concat(*last.node, shapes);  // It has not failed, since the result has a shape.
+  }
+  if (last.node->type == type::Padding) {
+    parts = {last.inputs[0]};
+    places = {inside_of_padding(*last.node, run[parts[0]].shape.sizes())};
   }
   std::vector<FusedCall> calls;
   for (size_t index = 0; index < parts.size(); ++index) {

@@ -14,14 +14,15 @@ struct FusedCall {
     int replaces = -1;   ///< A value that is not needed afterwards, and whose memory this result can take.
   };
 
-  /// It points into `operands`.
+  /// It points into this call.
   Program program() const;
 
   Operation operation = {.op = Op::rmsnorm};  ///< Without a norm, it only describes a rotary embedding.
   bool has_norm = false;
   std::vector<Operand> operands = std::vector<Operand>(2);  ///< The input and the output come first.
   Steps steps = {};
-  std::vector<const Node*> nodes = {};  ///< Those whose work it does. Of a chain, only the last.
+  std::optional<Borders> borders = std::nullopt;  ///< If it ends in a Padding.
+  std::vector<const Node*> nodes = {};            ///< Those whose work it does. Of a chain, only the last.
 };
 
 /// The calls that give the run's last value: one, or one for each part of a Concat. They compute the pending

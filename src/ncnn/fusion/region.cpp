@@ -6,7 +6,7 @@ namespace vknorm::plugin {
 namespace {
 
 /// On each side of the norm. It bounds the work of planning, and the blobs that stay alive until the call.
-constexpr size_t kMaxLayersASide = 10;
+constexpr int kMaxLayersASide = 10;
 
 enum class Side { before, after };
 
@@ -51,8 +51,9 @@ class Grower {
       return graph_.producer(blob) == graph_.producer(entries[0]) && is_private(blob);
     };
     // The library stores no sum beside a Softmax.
+    const bool is_softmax = region_.core->name.find("Softmax") != std::string::npos;
     if (std::ranges::all_of(entries, comes_with_first))
-      region_.before = take_producers(entries[0], Side::before, /*is_direct=*/anchor_.type != type::Softmax);
+      region_.before = take_producers(entries[0], Side::before, /*is_direct=*/!is_softmax);
     room_ = kMaxLayersASide;
     take_readers();
     std::ranges::sort(region_.nodes);
@@ -66,7 +67,7 @@ class Grower {
     if (node == nullptr || !node->is_free() || !run_alike(*node, anchor_) || graph_.is_constant(node->top()))
       return false;
     const auto is_off = [&](Side on) { return disabled_.contains(label_of(graph_, *node, on)); };
-    if (room_ == 0 || (node->type != type::Split && !is_light(*node))) return false;
+    if (room_ <= 0 || (node->type != type::Split && !is_light(*node))) return false;
     // A layer that is kept from norms on either side is kept from runs too.
     return region_.core ? !is_off(side) : !is_off(Side::before) && !is_off(Side::after);
   }
@@ -87,7 +88,7 @@ class Grower {
 
   /// Whether the region can take an Add that makes this blob, perhaps through views.
   bool is_sum(int blob) const {
-    for (size_t depth = 1; depth < room_ && has_one_reader(blob); ++depth) {
+    for (int depth = 1; depth < room_ && has_one_reader(blob); ++depth) {
       const Node* node = graph_.producer(blob);
       if (!suits(node, Side::before)) break;
       if (!is_view(*node)) return name_of(graph_, *node) == std::string_view("Add");
@@ -101,10 +102,12 @@ class Grower {
   /// others, and a run's call can end in a rotary embedding.
   Path take_producers(int blob, Side side, bool is_direct) {
     const Node* node = graph_.producer(blob);
-    if (!is_private(blob) || !suits(node, side) || node->type == type::Concat) return {};
+    if (!is_private(blob) || !suits(node, side) || node->type == type::Concat || node->type == type::Padding)
+      return {};
     if (node->type == type::RotaryEmbed && (region_.core || !is_direct)) return {};
-    const bool has_own_tops =
-        std::ranges::all_of(node->layer->tops, [&](int top) { return is_private(top); });
+    const bool has_own_tops = std::ranges::all_of(node->layer->tops, [&](int top) {
+      return is_private(top) || (node->type == type::Split && graph_.only_lends_sizes(top));
+    });
     // A Split whose copies are all the region's, as those of a chain's input are, is no step at all.
     if (node->type == type::Split && has_own_tops) {
       claim(*node);
@@ -133,34 +136,48 @@ class Grower {
     };
     Path path = take_producers(node->bottom(), side,
                                is_direct && (region_.core ? is_view(*node) : is_view_or_tile(*node)));
-    if (node->layer->bottoms.size() == 2 && !is_reshape(*node)) {
-      Path other = take_producers(node->bottom(1), side, /*is_direct=*/false);
-      if (merit(other, 1) > merit(path, 0)) {
-        path = std::move(other);
-        graph_.nodes[node->index].main_input = 1;
-      }
+    size_t& main_input = graph_.nodes[node->index].main_input;
+    for (size_t position = 1; position < node->layer->bottoms.size() && has_formula(*node); ++position) {
+      Path other = take_producers(node->bottom(position), side, /*is_direct=*/false);
+      if (merit(other, position) <= merit(path, main_input)) continue;
+      path = std::move(other);
+      main_input = position;
     }
     path.insert(path.begin(), node);
     return path;
   }
 
+  /// If the blob's reader is a Split whose copies but one only lend their sizes, that copy. Else the blob.
+  int past_lending_split(int blob) const {
+    const Node& reader = graph_.nodes[graph_.edges[blob].readers[0]];
+    if (reader.type != type::Split || !suits(&reader, Side::after)) return blob;
+    std::vector<int> copies = reader.layer->tops;
+    std::erase_if(copies, [&](int top) { return graph_.only_lends_sizes(top); });
+    return copies.size() == 1 && has_one_reader(copies[0]) ? copies[0] : blob;
+  }
+
   void take_readers() {
     bool has_rotated = false;
-    for (int blob = anchor_.top(); has_one_reader(blob); blob = region_.after.back()->top()) {
+    for (int result = anchor_.top(); has_one_reader(result); result = region_.after.back()->top()) {
+      const int blob = past_lending_split(result);
       Node& node = graph_.nodes[graph_.edges[blob].readers[0]];
       const std::vector<int>& bottoms = node.layer->bottoms;
       const auto position = static_cast<size_t>(std::ranges::find(bottoms, blob) - bottoms.begin());
       // A call computes all of the norm's result. A rotary embedding is its last step, and that result cannot
       // be one of the tables, or only lend a Reshape its sizes.
-      const bool may_follow = (has_formula(node) && !has_jumps(node)) || node.type == type::RotaryEmbed;
+      const bool may_follow = (has_formula(node) && !has_jumps(node)) || node.type == type::RotaryEmbed ||
+                              node.type == type::Padding;
       if (position != 0 && !has_formula(node)) return;
       if (!suits(&node, Side::after) || !(is_view_or_tile(node) || (may_follow && !has_rotated))) return;
       has_rotated |= node.type == type::RotaryEmbed;
+      if (blob != result) claim(*graph_.producer(blob));
       claim(node);
       node.main_input = position;
       region_.after.push_back(&node);
-      if (bottoms.size() == 2 && !is_reshape(node))
-        take_producers(bottoms[1 - position], Side::after, /*is_direct=*/false);
+      if (node.type == type::Padding) return;
+      for (const int other : bottoms) {
+        if (other != blob && has_formula(node)) take_producers(other, Side::after, /*is_direct=*/false);
+      }
     }
   }
 
@@ -168,7 +185,7 @@ class Grower {
   const Disabled& disabled_;
   const Node& anchor_;
   Region region_;
-  size_t room_ = kMaxLayersASide;
+  int room_ = kMaxLayersASide;
 };
 
 }  // namespace

@@ -116,10 +116,6 @@ Formula Algebra::floored(const Formula& value, double floor) {
   return atom({.kind = Atom::floored, .varies = varies(*value), .of = *value, .floor = floor});
 }
 
-Formula Algebra::absolute(const Formula& value) {
-  return value ? atom({Atom::absolute, varies(*value), *value}) : std::nullopt;
-}
-
 Formula Algebra::atom(const Atom& atom) {
   const auto index = static_cast<size_t>(std::ranges::find(atoms_, atom) - atoms_.begin());
   if (index == kMaxAtoms) return std::nullopt;

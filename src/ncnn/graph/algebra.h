@@ -26,12 +26,14 @@ using Formula = std::optional<Polynomial>;
 
 struct Atom {
   enum Kind {
-    subject,   ///< x, which is atom 0.
-    constant,  ///< The blob `blob`, whose axes meet those of x as `sizes` says.
-    sum,       ///< Of `of`, which is one term with the factor 1, over `axes`.
-    group,     ///< `of` as a whole, to take a root or the reciprocal of it.
-    floored,   ///< The larger of `of` and `floor`.
-    absolute,  ///< Of `of`.
+    subject,      ///< x, which is atom 0.
+    constant,     ///< The blob `blob`, whose axes meet those of x as `sizes` says.
+    sum,          ///< Of `of`, which is one term with the factor 1, over `axes`.
+    group,        ///< `of` as a whole, to take a root or the reciprocal of it.
+    floored,      ///< The larger of `of` and `floor`.
+    absolute,     ///< Of `of`.
+    exponential,  ///< e to the power of `of`.
+    peak,         ///< The largest value of `of` along `axes`.
   };
 
   Kind kind;
@@ -71,12 +73,20 @@ class Algebra {
   Formula power(const Formula& base, double exponent);
   Formula sum(const Formula& summand, AxisSet axes);
   Formula floored(const Formula& value, double floor);
-  Formula absolute(const Formula& value);
+
+  /// For Atom::absolute and Atom::exponential.
+  Formula function(Atom::Kind kind, const Polynomial& argument) {
+    return atom({kind, varies(argument), argument});
+  }
+  Formula peak(const Polynomial& value, AxisSet axes) {
+    return atom({Atom::peak, varies(value) & ~axes, value, axes});
+  }
   Formula atom(const Atom& atom);
 
- private:
+  /// The axes of x along which it changes.
   AxisSet varies(const Polynomial& polynomial) const;
 
+ private:
   Dims sizes_;
   std::vector<Atom> atoms_;
 };

@@ -36,8 +36,9 @@ class ChainFinder {
   std::vector<Core> run() {
     for (int blob = 0; blob < std::ssize(graph_.edges); ++blob) {
       const Edge& edge = graph_.edges[blob];
-      const bool is_split = !edge.readers.empty() && graph_.nodes[edge.readers[0]].type == type::Split;
-      if (graph_.is_constant(blob) || (!is_split && edge.readers.size() < 2)) continue;
+      if (graph_.is_constant(blob) || edge.readers.empty()) continue;
+      const Node& reader = graph_.nodes[edge.readers[0]];
+      if (edge.readers.size() == 1 && reader.type != type::Split && !is_exponential(reader)) continue;
       for (const size_t rank : kTrialRanks) {
         const Dims sizes(kTrialSizes.data(), rank);
         Evaluator trial(graph_, sizes, 0.5);

@@ -94,12 +94,16 @@ constexpr auto kUnaryOps = std::to_array<Expression (*)(const Expression&)>({
 
 Expression eltwise(const Inputs& in) {
   enum { kProduct, kSum };
-  if (in.given.whole(0) == kProduct) return in.x * in.y;
-  if (in.given.whole(0) != kSum) return commutative_step(kMaxStep, in.x, in.y);
+  const int op = in.given.whole(0);
   const std::span<const int> factors = in.given.list(1);
-  if (factors.empty()) return in.x + in.y;
-  const Expression first = in.x * std::bit_cast<float>(factors[0]);
-  return in.y * std::bit_cast<float>(factors[1]) + first;
+  const auto weighed = [&](size_t index) {
+    return in.blobs[index] * (op == kSum && !factors.empty() ? std::bit_cast<float>(factors[index]) : 1);
+  };
+  Expression result = weighed(0);
+  for (size_t index = 1; index < in.blobs.size(); ++index)
+    result = commutative_step(op == kProduct ? kMultiplyStep : (op == kSum ? kAddStep : kMaxStep),
+                              weighed(index), result);
+  return result;
 }
 
 /// The argument of Exp, Log and Power.
@@ -177,7 +181,8 @@ bool has_formula(const Node& node) {
     case type::UnaryOp:
       return is_among(kUnaryOps.size());
     case type::Eltwise:
-      return is_among(3) && given.list(1).size() != 1 && !given.has_whole_numbers(1);
+      return is_among(3) && !given.has_whole_numbers(1) &&
+             (given.list(1).empty() || given.list(1).size() >= node.layer->bottoms.size());
     case type::CELU:
       return given.real(0, 1) > 0;
     case type::Exp:

@@ -13,6 +13,7 @@ struct Inputs {
   Expression y;
   Expression z;
   const Attributes& given;
+  std::span<const Expression> blobs;  ///< All its inputs, of which an Eltwise may have more than two.
 };
 
 struct Elementwise {

@@ -68,7 +68,8 @@ std::optional<Evaluator::Value> Evaluator::result_of(const Node& node) {
 
 Formula Evaluator::unary(const Node& node, const Polynomial& operand) {
   const Attributes& given = node.attributes;
-  if (node.type == type::AbsVal) return algebra_.absolute(operand);
+  if (node.type == type::AbsVal) return algebra_.function(Atom::absolute, operand);
+  if (is_exponential(node)) return algebra_.function(Atom::exponential, operand);
   if (node.type == type::ReLU && given.real(0) == 0) return at_least(operand, 0);
   if (node.type == type::Clip && given.real(1, kLargestFloat) >= kLargestFloat / 2)
     return at_least(operand, given.real(0, -kLargestFloat));
@@ -79,7 +80,7 @@ Formula Evaluator::unary(const Node& node, const Polynomial& operand) {
   enum { kAbs, kNegate, kSquare = 4, kRoot, kReciprocalRoot, kReciprocal = 15 };
   switch (node.type == type::UnaryOp ? given.whole(0) : -1) {
     case kAbs:
-      return algebra_.absolute(operand);
+      return algebra_.function(Atom::absolute, operand);
     case kNegate:
       return algebra_.multiply(operand, Algebra::number(-1));
     case kSquare:
@@ -114,12 +115,14 @@ std::optional<Evaluator::Value> Evaluator::reduce(const Node& node, const Value&
   // What such a Reshape usually joins is an image's height and width.
   if (guess_ && operand.is_reshaped) axes = operand.varies & ~1U;
 
-  enum { kSum, kSumOfSquares = 2, kMean, kLength = 8 };
+  enum { kSum, kSumOfSquares = 2, kMean, kMax, kLength = 8 };
   const int op = node.attributes.whole(0);
-  if (op != kSum && op != kSumOfSquares && op != kMean && op != kLength) return std::nullopt;
+  if (op != kSum && op != kSumOfSquares && op != kMean && op != kMax && op != kLength) return std::nullopt;
   // A sum's factor may be meant for the true count.
   exact_ &= !guess_ || op != kSum;
-  Formula formula = algebra_.sum(algebra_.power(operand.formula, op == kSum || op == kMean ? 1 : 2), axes);
+  Formula formula =
+      op == kMax ? algebra_.peak(operand.formula, axes)
+                 : algebra_.sum(algebra_.power(operand.formula, op == kSum || op == kMean ? 1 : 2), axes);
   if (op == kLength) formula = algebra_.power(formula, 0.5);
   const double factor = node.attributes.real(2, 1) / (op == kMean ? algebra_.count(axes) : 1);
   formula = algebra_.multiply(formula, Algebra::number(factor));

@@ -1,5 +1,6 @@
 #include "ncnn/graph/forms.h"
 
+#include <bit>
 #include <cmath>
 
 namespace vknorm::plugin {
@@ -19,11 +20,21 @@ struct Divisor {
   double eps;
 };
 
+/// Two terms whose product it is. The second has the atoms with negative exponents.
+std::pair<Term, Term> as_fraction(Term term) {
+  Term reciprocal = {1};
+  for (size_t index = 0; index < kMaxAtoms; ++index) {
+    if (term.powers[index] < 0) std::swap(term.powers[index], reciprocal.powers[index]);
+  }
+  return {term, reciprocal};
+}
+
 class FormReader {
  public:
   FormReader(const Algebra& algebra, bool exact) : algebra_(algebra), exact_(exact) {}
 
   std::optional<Form> read(Polynomial terms) const {
+    if (const std::optional<Norm> norm = softmax(terms)) return Form{*norm};
     Form form;
     for (auto term = terms.begin(); term != terms.end(); ++term) {
       if (!is_sole(*term, Atom::constant, 1) || !agree(term->factor, 1)) continue;
@@ -145,11 +156,7 @@ class FormReader {
 
   /// `shared` is g / (the mean of g + eps), where g is the root of a sum of squares.
   std::optional<Norm> response_norm(const Term& shared) const {
-    Term length = shared;
-    Term reciprocal = {1};
-    for (size_t index = 0; index < kMaxAtoms; ++index) {
-      if (length.powers[index] < 0) std::swap(length.powers[index], reciprocal.powers[index]);
-    }
+    const auto [length, reciprocal] = as_fraction(shared);
     const bool has_eps = is_sole(reciprocal, Atom::group, -1);
     if (!sums_x(length, 2, 0.5F) || (!has_eps && !is_sole(reciprocal, Atom::sum, -1))) return std::nullopt;
     Term divisor = reciprocal;
@@ -165,6 +172,21 @@ class FormReader {
                 axes_of(length),
                 channels,
                 shared.factor / excess};
+  }
+
+  /// exp(x + c) / the sum of that along one axis, where c, such as minus the peak, is the same along the
+  /// axis.
+  std::optional<Norm> softmax(const Polynomial& terms) const {
+    if (terms.size() != 1) return std::nullopt;
+    const auto [above, below] = as_fraction(terms[0]);
+    if (!is_sole(above, Atom::exponential, 1) || !is_sole(below, Atom::sum, -1) ||
+        atom_of(below).of[0].powers != above.powers || !std::has_single_bit(axes_of(below)))
+      return std::nullopt;
+    Polynomial exponent = atom_of(above).of;
+    const AxisSet axis = axes_of(below);
+    std::erase_if(exponent, [&](const Term& term) { return (algebra_.varies({term}) & axis) == 0; });
+    if (exponent != Algebra::x()) return std::nullopt;
+    return Norm{.operation = {.op = Op::softmax}, .reduced = axis, .gain = above.factor};
   }
 
   const Algebra& algebra_;

@@ -38,10 +38,10 @@ bool is_stock(const ncnn::Layer& layer) {
 /// Older releases load a layer with the wrong number of blobs, and all of them do unless it has one.
 bool has_usual_blobs(const ncnn::Layer& layer, const Attributes& attributes) {
   const int kind = layer.typeindex;
-  const bool is_binary =
-      kind == type::Eltwise || kind == type::MatMul || (kind == type::BinaryOp && attributes.whole(1) == 0);
+  const bool is_binary = kind == type::MatMul || (kind == type::BinaryOp && attributes.whole(1) == 0);
   size_t bottoms = is_binary ? 2 : (kind == type::RotaryEmbed ? 3 : (kind == type::MemoryData ? 0 : 1));
-  if (kind == type::Concat) bottoms = std::clamp<size_t>(layer.bottoms.size(), 2, kMaxInputs);
+  if (kind == type::Concat || kind == type::Eltwise)
+    bottoms = std::clamp<size_t>(layer.bottoms.size(), 2, kMaxInputs);
   if (kind == type::Reshape && !layer.one_blob_only) bottoms = 2;  // The second only lends its sizes.
   return layer.bottoms.size() == bottoms &&
          (kind == type::Split || kind == type::Slice ? !layer.tops.empty() : layer.tops.size() == 1);
@@ -191,6 +191,7 @@ const KnownType* find_known_type(int type_index) {
       {type::MVN, "MVN", {0, 1, 2}},
       {type::Noop, "Noop", {}},
       {type::Normalize, "Normalize", {0, 1, 2, 3, 4, 9}},
+      {type::Padding, "Padding", {0, 1, 2, 3, 4, 5, 6, 7, 8}},
       {type::Permute, "Permute", {0}},
       {type::Pooling, "Pooling", {0, 1, 2, 3, 4, 5, 6, 7, 8, 11, 12, 13, 14, 15, 18}},
       {type::Reduction, "Reduction", {0, 1, 2, 3, 4, 5}},
@@ -211,6 +212,12 @@ const KnownType* find_known_type(int type_index) {
 int Graph::source_of(int blob) const {
   while (producer(blob) != nullptr && producer(blob)->type == type::Split) blob = producer(blob)->bottom();
   return blob;
+}
+
+bool Graph::only_lends_sizes(int blob) const {
+  if (edges[blob].kept || edges[blob].readers.size() != 1) return false;
+  const Node& reader = nodes[edges[blob].readers[0]];
+  return reader.type == type::Reshape && reader.bottom() != blob;
 }
 
 void Graph::leave(Node& node, const std::string& reason) {

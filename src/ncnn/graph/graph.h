@@ -12,7 +12,7 @@ namespace vknorm::plugin {
 /// Node::type of a layer that no fusion may touch.
 constexpr int kOpaque = -1;
 
-/// The most that a layer in a fusion can have. Only a Concat has more than three.
+/// The most that a layer in a fusion can have. Only a Concat or an Eltwise has more than three.
 constexpr size_t kMaxInputs = 8;
 
 struct KnownType {
@@ -37,7 +37,7 @@ struct Node {
   const Weights* weights = nullptr;  ///< Set for a layer whose weights a fusion reads.
   int owner = -1;                    ///< The index of the last layer of the norm whose fusion has it.
   bool is_in_chain = false;          ///< It is part of that norm itself, and the norm has several layers.
-  bool is_wide = false;              ///< A Reduction or a Pooling that runs in fp32 (graph/storage.cpp).
+  bool is_wide = false;              ///< A Reduction, Pooling or MatMul whose result is fp32 (storage.cpp).
   size_t main_input = 0;             ///< The bottom that a fusion follows, where it has several.
 
   int bottom(size_t position = 0) const { return layer->bottoms[position]; }
@@ -86,6 +86,9 @@ struct Graph {
 
   /// The blob of which this one is a copy, through any number of Splits.
   int source_of(int blob) const;
+
+  /// Whether its only reader is a Reshape that takes nothing from it but its sizes.
+  bool only_lends_sizes(int blob) const;
 
   bool is_constant(int blob) const { return edges[blob].constant >= 0; }
   bool is_number(int blob) const { return is_constant(blob) && element_count(edges[blob].sizes) == 1; }

@@ -105,8 +105,9 @@ Result<Dims> apply_concat(const Node& concat, std::span<const BlobShape> inputs)
 
 BinaryOp binary_op_of(const Node& node) {
   const int op = node.type == kOpaque ? -1 : node.attributes.whole(0);
-  if (node.type == type::Eltwise && op == 0) return BinaryOp::multiply;
-  if (node.type == type::Eltwise && op == 1 && node.attributes.list(1).empty()) return BinaryOp::add;
+  const bool is_eltwise_of_two = node.type == type::Eltwise && node.layer->bottoms.size() == 2;
+  if (is_eltwise_of_two && op == 0) return BinaryOp::multiply;
+  if (is_eltwise_of_two && op == 1 && node.attributes.list(1).empty()) return BinaryOp::add;
   const bool is_known = node.type == type::BinaryOp && op >= 0 && op < static_cast<int>(BinaryOp::other);
   return is_known ? static_cast<BinaryOp>(op) : BinaryOp::other;
 }
@@ -114,6 +115,13 @@ BinaryOp binary_op_of(const Node& node) {
 std::optional<float> scalar_of(const Node& node) {
   if (node.type != type::BinaryOp || node.attributes.whole(1) == 0) return std::nullopt;
   return node.attributes.real(2);
+}
+
+bool is_exponential(const Node& node) {
+  constexpr int kExp = 7;
+  const Attributes& given = node.attributes;
+  if (node.type == type::UnaryOp) return given.whole(0) == kExp;
+  return node.type == type::Exp && given.real(0, -1) == -1 && given.real(1, 1) == 1 && given.real(2) == 0;
 }
 
 bool is_no_op(const Node& node) {
@@ -129,6 +137,7 @@ bool is_reshape(const Node& node) {
 bool is_light(const Node& node) {
   if (is_view(node) || has_formula(node)) return true;
   if (node.type == type::Crop) return has_starts_and_ends(node);
+  if (node.type == type::Padding) return pads_images(node);
   constexpr std::array kOthers = {type::Concat, type::GLU, type::RotaryEmbed, type::Slice, type::Tile};
   return std::ranges::count(kOthers, node.type) != 0;
 }
@@ -228,7 +237,10 @@ Result<Dims> result_sizes(const Node& node, std::span<const BlobShape> inputs, i
   if (is_view(node)) return reshaped(node, sizes);
   if (node.type == type::Concat) return apply_concat(node, inputs);
   if (node.type == type::Tile) return apply_tile(node, sizes);
-  if (inputs.size() == 2) return broadcast(node, sizes, inputs[1].sizes());
+  if (node.type == type::Padding) return padded_sizes(node, sizes);
+  for (size_t other = 2; node.type == type::Eltwise && other < inputs.size(); ++other)
+    VKNORM_TRY(broadcast(node, sizes, inputs[other].sizes()).status());
+  if (inputs.size() == 2 || node.type == type::Eltwise) return broadcast(node, sizes, inputs[1].sizes());
   if (node.type == type::MVN && sizes.rank() < 3) return Dims{1, inputs[0].h, inputs[0].w};
   if (node.type != type::Reduction) {
     VKNORM_LET(window, window_of(node, sizes, top));

@@ -28,6 +28,9 @@ BinaryOp binary_op_of(const Node& node);
 /// The second operand of a BinaryOp that has it as a parameter.
 std::optional<float> scalar_of(const Node& node);
 
+/// Whether it computes e to the power of its input.
+bool is_exponential(const Node& node);
+
 /// Whether it returns its input as it is.
 bool is_no_op(const Node& node);
 
@@ -43,7 +46,8 @@ bool is_light(const Node& node);
 
 /// Whether ncnn's own version of this light layer runs on the CPU, or takes several dispatches.
 inline bool is_slow_in_ncnn(const Node& node) {
-  return node.is_moved() || node.type == type::Tile || node.type == type::RotaryEmbed;
+  return node.is_moved() || node.type == type::Tile || node.type == type::RotaryEmbed ||
+         (node.type == type::Eltwise && node.layer->bottoms.size() > 2);
 }
 
 /// The sizes of a view's result.

@@ -48,6 +48,7 @@ inline constexpr auto kChainKinds = std::to_array<ChainKind>({{"[LayerNorm]", Op
                                                               {"[RMSNorm]", Op::rmsnorm},
                                                               {"[InstanceNorm]", Op::instancenorm},
                                                               {"[L2Norm]", Op::l2norm},
+                                                              {"[Softmax]", Op::softmax},
                                                               {"[GRN]", Op::grn}});
 
 }  // namespace vknorm::plugin

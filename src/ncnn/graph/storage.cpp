@@ -40,8 +40,12 @@ bool widen(Graph& graph, int blob) {
   Edge& edge = graph.edges[blob];
   if (edge.kept || edge.readers.size() != 1 || graph.is_constant(blob)) return false;
   const Node& reader = graph.nodes[edge.readers[0]];
-  return edge.is_wide =
-             may_be_wide(reader) && (reader.is_wide || reader.type == type::Split || is_light(reader));
+  // Stock ncnn passes a product on in fp32 to another MatMul. After a Reshape, it may go to the program.
+  const bool can_take_it =
+      graph.producer(blob)->type == type::MatMul
+          ? reader.type == type::MatMul || has_formula(reader)
+          : (reader.is_wide && is_statistic(reader)) || reader.type == type::Split || is_light(reader);
+  return edge.is_wide = may_be_wide(reader) && can_take_it;
 }
 
 /// Widens the blobs between a statistic and the arithmetic before it, such as a square or an exponential. A
@@ -69,8 +73,8 @@ Packing packing_for(const Graph& graph, const Edge& edge) {
 void choose_storage(Graph& graph) {
   const std::vector<bool> leads_to_arithmetic = blobs_that_lead_to_arithmetic(graph);
   for (Node& node : graph.nodes) {
-    node.is_wide = is_statistic(node) && may_be_wide(node) && node.layer->support_vulkan &&
-                   leads_to_arithmetic[node.top()];
+    if (!is_statistic(node)) continue;
+    node.is_wide = may_be_wide(node) && node.layer->support_vulkan && leads_to_arithmetic[node.top()];
     if (node.is_wide) widen_input(graph, node.bottom());
   }
   for (const Node& node : graph.nodes) {

@@ -6,6 +6,8 @@ namespace {
 /// ncnn's mark for a size or a bound that is left open.
 constexpr int kOpen = -233;
 
+enum PaddingParameter { kTop, kBottom, kLeft, kRight, kFill, kFillValue, kChannelValues, kFront, kBehind };
+
 Window whole(const Dims& sizes) {
   Window window = {sizes, sizes};
   for (int axis = 0; axis < sizes.rank(); ++axis) window.start[axis] = 0;
@@ -98,6 +100,54 @@ Result<std::vector<Window>> parts_of_concat(const Node& concat, std::span<const 
     part.start[axis] = std::exchange(start, start + part.sizes[axis]);
   }
   return parts;
+}
+
+bool pads_images(const Node& padding) {
+  const Attributes& given = padding.attributes;
+  const auto [narrowest, widest] =
+      std::minmax({given.whole(kTop), given.whole(kBottom), given.whole(kLeft), given.whole(kRight)});
+  // One thread writes all the copies of a replicated pixel.
+  const int limit = given.whole(kFill) == shader::kReplicated ? 16 : UINT8_MAX;
+  return narrowest >= 0 && widest > 0 && widest <= limit &&
+         static_cast<unsigned>(given.whole(kFill)) <= shader::kReflected &&
+         (given.whole(kChannelValues) | given.whole(kFront) | given.whole(kBehind)) == 0;
+}
+
+Dims padded_sizes(const Node& padding, Dims sizes) {
+  const Attributes& given = padding.attributes;
+  sizes[sizes.rank() - 1] += given.whole(kLeft) + given.whole(kRight);
+  if (sizes.rank() > 1) sizes[sizes.rank() - 2] += given.whole(kTop) + given.whole(kBottom);
+  return sizes;
+}
+
+Window inside_of_padding(const Node& padding, const Dims& sizes) {
+  Window inside = whole(sizes);
+  inside.start[sizes.rank() - 1] = padding.attributes.whole(kLeft);
+  if (sizes.rank() > 1) inside.start[sizes.rank() - 2] = padding.attributes.whole(kTop);
+  return inside;
+}
+
+Result<Borders> borders_of(const Node& padding, const BlobShape& result) {
+  const Attributes& given = padding.attributes;
+  const auto width = [&](int side) { return static_cast<uint8_t>(given.whole(side)); };
+  const int added_rows = width(kTop) + width(kBottom);
+  // A vector is one row. A 2-D blob that is packed along h counts as an image of one row for each pack.
+  const bool has_single_rows = result.dims == 1 || (result.dims == 2 && result.pack > 1);
+  const int64_t pack = result.dims == 1 ? 1 : result.pack;
+  const int64_t rows = has_single_rows ? 1 : result.h;
+  const auto has_room = [&](int64_t padded, int added) {
+    return added == 0 || padded - added >= added + (given.whole(kFill) == shader::kConstantFill ? 0 : 2);
+  };
+  if (result.dims == 4 || result.n > 1 || !has_room(rows, added_rows) ||
+      !has_room(result.w, width(kLeft) + width(kRight)))
+    return unsupported("a call cannot fill the borders of a blob of ", to_string(result.sizes()));
+  return Borders{.fill = static_cast<uint32_t>(given.whole(kFill)),
+                 .constant = given.real(kFillValue),
+                 .widths = {width(kTop), width(kBottom), width(kLeft), width(kRight)},
+                 .pack = pack,
+                 .height = rows - added_rows,
+                 .pitch = result.w,
+                 .image_stride = result.dims == 3 ? result.channel_stride : rows * result.w * pack};
 }
 
 Result<Dims> repeats_of(const Node& tile, int rank) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ncnn/graph/meanings.h"
+#include "program/program.h"
 
 namespace vknorm::plugin {
 
@@ -19,6 +20,18 @@ Result<Window> window_of(const Node& node, const Dims& sizes, int part);
 
 /// Where each input of a Concat lies in its result.
 Result<std::vector<Window>> parts_of_concat(const Node& concat, std::span<const BlobShape> inputs);
+
+/// Whether a call can fill this Padding's borders: they lie around h and w, and all channels have the same.
+bool pads_images(const Node& padding);
+
+/// The sizes of a Padding's result.
+Dims padded_sizes(const Node& padding, Dims sizes);
+
+/// Where an input of these sizes lies in a Padding's result.
+Window inside_of_padding(const Node& padding, const Dims& sizes);
+
+/// What a call needs to fill the borders of a Padding's `result`, or why it cannot.
+Result<Borders> borders_of(const Node& padding, const BlobShape& result);
 
 /// How often a Tile repeats a blob of this rank along each axis of its result, which may have more.
 Result<Dims> repeats_of(const Node& tile, int rank);

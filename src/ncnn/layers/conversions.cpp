@@ -69,7 +69,6 @@ ncnn::Mat as_plain_floats(const ncnn::Mat& blob, const ncnn::Option& opt) {
 
 void repack(const ncnn::Layer& layer, ncnn::VkMat& blob, ncnn::VkCompute& cmd, const ncnn::Option& opt) {
   if (blob.empty() || is_kv_cache(blob, opt)) return;
-  if (packing_for(layer, blob) == 1) restore_gaps(layer, blob, cmd, opt);
   const int pack = packing_for(layer, blob);
   if (blob.elempack != pack) layer.vkdev->convert_packing(std::exchange(blob, {}), blob, pack, cmd, opt);
 }
@@ -77,32 +76,13 @@ void repack(const ncnn::Layer& layer, ncnn::VkMat& blob, ncnn::VkCompute& cmd, c
 void convert(const ncnn::Layer& layer, ncnn::VkMat& blob, DType type, ncnn::VkCompute& cmd,
              const ncnn::Option& opt) {
   if (blob.empty() || blob.elembits() == 8 * element_bytes(type)) return repack(layer, blob, cmd, opt);
-  restore_gaps(layer, blob, cmd, opt);
   const int code_of_type = type == DType::f32 ? 1 : (type == DType::f16 ? 2 : 5);
   const int pack = packing_for(layer, blob);
   layer.vkdev->convert_packing(std::exchange(blob, {}), blob, pack, code_of_type, cmd, opt);
 }
 
-void restore_gaps(const ncnn::Layer& layer, ncnn::VkMat& blob, ncnn::VkCompute& cmd,
-                  const ncnn::Option& opt) {
-  if (blob.dims != 4 || blob.cstep * blob.elemsize % 16 == 0) return;
-  // Without its gaps it is a vector, and a Reshape can give that the blob's sizes again.
-  const BlobShape shape(blob);
-  ncnn::VkMat vector = std::exchange(blob, {});
-  BlobShape::on_gpu({element_count(shape.sizes())}, shape.type, 1, 1).assign_to(vector);
-  ncnn::ParamDict sizes;
-  for (const auto& [id, size] : {std::pair(0, shape.w), {1, shape.h}, {11, shape.d}, {2, shape.c}})
-    sizes.set(id, static_cast<int>(size));
-  const std::unique_ptr<ncnn::Layer> reshape(ncnn::create_layer_vulkan(type::Reshape));
-  reshape->vkdev = layer.vkdev;
-  if (reshape->load_param(sizes) == 0 && reshape->create_pipeline(opt) == 0)
-    reshape->forward(vector, blob, cmd, opt);
-  reshape->destroy_pipeline(opt);
-}
-
-int download(const ncnn::Layer& layer, ncnn::VkMat blob, ncnn::Mat& copy, ncnn::VkCompute& cmd,
+int download(const ncnn::Layer& layer, const ncnn::VkMat& blob, ncnn::Mat& copy, ncnn::VkCompute& cmd,
              ncnn::Option opt) {
-  restore_gaps(layer, blob, cmd, opt);
   if (blob.empty()) return report(layer, out_of_memory());
   opt.use_packing_layout = false;
   cmd.record_download(blob, copy, opt);

@@ -15,19 +15,15 @@ bool is_kv_cache(const ncnn::VkMat& blob, const auto& opt) {
 /// As Net hands it to a layer on the CPU that takes neither packs nor 16 bits.
 ncnn::Mat as_plain_floats(const ncnn::Mat& blob, const ncnn::Option& opt);
 
-/// Gives `blob` the packing that Net would give it for `layer`, and ncnn's usual strides.
+/// Gives `blob` the packing that Net would give it for `layer`.
 void repack(const ncnn::Layer& layer, ncnn::VkMat& blob, ncnn::VkCompute& cmd, const ncnn::Option& opt);
 
 /// The same, in that type. `opt` tells which type a blob of 16 bits has.
 void convert(const ncnn::Layer& layer, ncnn::VkMat& blob, DType type, ncnn::VkCompute& cmd,
              const ncnn::Option& opt);
 
-/// Only gives a blob that is BlobShape::without_gaps the usual strides, on the device of `layer`. That takes
-/// ncnn's Reshape. A failure leaves the blob empty.
-void restore_gaps(const ncnn::Layer& layer, ncnn::VkMat& blob, ncnn::VkCompute& cmd, const ncnn::Option& opt);
-
 /// Waits for all that has been recorded. The copy is not packed.
-int download(const ncnn::Layer& layer, ncnn::VkMat blob, ncnn::Mat& copy, ncnn::VkCompute& cmd,
+int download(const ncnn::Layer& layer, const ncnn::VkMat& blob, ncnn::Mat& copy, ncnn::VkCompute& cmd,
              ncnn::Option opt);
 
 /// Runs a layer as Net does: most take one item of a batch at a time, and an input without a batch goes with

@@ -54,6 +54,12 @@ struct Extraction {
 
   bool has(int blob) const { return gpu[blob].dims != 0 || host[blob].dims != 0; }
 
+  /// Whether the program has asked only for VkMats so far. To extract a Mat, ncnn first fills in the host's
+  /// allocator. A program that sets its own allocator, or turns that off, leaves no way to tell.
+  bool has_extracted_only_vkmats() const {
+    return opt.use_local_pool_allocator && opt.blob_allocator == nullptr;
+  }
+
   const ncnn::Net* net;
   HostBlobs host;  ///< A layer on the CPU prefers this table,
   ncnn::Option opt;
