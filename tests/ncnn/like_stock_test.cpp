@@ -95,6 +95,52 @@ TEST(NcnnLikeStock, ReadsAMatThatIsFedBesideALayerThatStockRunsOnTheCpu) {
   }
 }
 
+TEST(NcnnLikeStock, UploadsAMatThatIsFedOverAnOutputOfSuchALayer) {
+  for (const char* layer : {"Squeeze a", "ExpandDims a -23303=1,0", "MVN a 0=1"}) {
+    TestNet net(model_of_script(concat("a = ReLU x; out = ", layer)), by_default());
+    Inference inference(net, {{"x", kX}});
+    inference["out"];
+    EXPECT_THAT(report_fusions(net.net()).on_cpu, ::testing::IsEmpty());
+    inference.input("out", mat_of({5, 6, 7, 8}));
+    ncnn::VkCompute cmd(net.net().vulkan_device());
+    ncnn::VkMat on_gpu;
+    ASSERT_EQ(inference.extract("out", on_gpu, cmd), 0);
+    ASSERT_EQ(cmd.submit_and_wait(), 0);
+    inference.input("out", ncnn::Mat());
+    EXPECT_EQ(inference["out"], (Values{5, 6, 7, 8})) << layer;
+    // A program that extracts only VkMats gets the result, where stock ncnn gives it an empty one.
+    const Outcome on_device = net.run_on_device({{"x", {.shape = {4}, .type = DType::f16}, kX}}, {"out"});
+    EXPECT_THAT(on_device.blobs[0], ::testing::SizeIs(4)) << layer;
+  }
+}
+
+TEST(NcnnLikeStock, KeepsTheCopiesOfAConstantBetweenExtractions) {
+  const auto rms_norm = [](const char* input, const char* output) {
+    return concat("; q", input, " = square ", input, "; v", input, " = mean q", input, " 0; e", input,
+                  " = add v", input, " eps; t", input, " = sqrt e", input, "; ", output, " = div ", input,
+                  " t", input);
+  };
+  TestNet net(model_of_script("eps = const 1 0.5" + rms_norm("x", "first") + rms_norm("r", "second")),
+              by_default());
+  // The squares of r overflow fp16, unless its chain is fused.
+  const std::vector<std::pair<const char*, Values>> inputs = {{"x", kX}, {"r", times(kX, 1000)}};
+  Inference inference(net, inputs);
+  inference["first"];
+  inference.input("eps_1", mat_of({60000}));  // ncnn prefers the copy that it has on the GPU.
+  inference.input("r", mat_of(kX));
+  EXPECT_TRUE(about(inference["second"], times(kX, 1 / std::sqrt(8))));
+
+  Inference unfed(net, inputs);
+  unfed["first"];
+  EXPECT_TRUE(about(unfed["second"], times(kX, 1 / std::sqrt(7.5))));
+
+  Inference replaced(net, {{"x", kX}, {"r", kX}});
+  replaced["first"];
+  replaced.input("eps_1", mat_of({8.5}));
+  replaced.input("eps_1", ncnn::VkMat());
+  EXPECT_TRUE(about(replaced["second"], times(kX, 0.25)));
+}
+
 TEST(NcnnLikeStock, NeedsNothingBeforeAFedBlob) {
   TestNet net(model_of_script("a = Swish x; s = mul a 0.5; out = Softmax s"), by_default());
   EXPECT_TRUE(about(Inference(net, {{"s", kX}})["out"], {0.032, 0.087, 0.237, 0.644}));

@@ -172,9 +172,10 @@ TEST_F(NcnnRandomGraphs, GiveWhatStockNcnnGivesAndRunFused) {
   std::printf("%zu extractions from %u graphs; %zu needed more values\n", extractions_, count, doubtful_);
   if (count < kUsual) return;
   EXPECT_GT(extractions_, 20 * count);
-  for (const char* outcome : {"Mul+Add+", "Split+", "Permute+", "Reshape+", "[LayerNorm]", "[RMSNorm]",
-                              "Softmax", "+Mul", "+Add", "+Permute", "+ReLU", "+Swish", "in part",
-                              "moved ExpandDims", "run of", "Slice+", "+Concat", "BatchNorm"}) {
+  for (const char* outcome :
+       {"Mul+Add+", "Split+", "Permute+", "Reshape+", "[LayerNorm]", "[RMSNorm]", "Softmax",
+        "+Mul",     "+Add",   "+Permute", "+ReLU",    "+Swish",      "in part",   "moved ExpandDims",
+        "run of",   "Slice+", "+Concat",  "+Padding", "Eltwise",     "[Softmax]"}) {
     EXPECT_THAT(seen_, ::testing::HasSubstr(outcome));
   }
   EXPECT_EQ(seen_.find("moved MatMul") != std::string::npos, plugin::MatrixProduct::kExists);

@@ -88,6 +88,12 @@ class ScriptWriter {
     return let("div ", let("sum ", blob, " ", axes), " ", count, ".0");
   }
 
+  /// Converters give all their norms one MemoryData, through a Split.
+  std::string shared_eps() {
+    if (eps_.empty()) eps_ = let("const 1 0.5");
+    return eps_;
+  }
+
   void add_chain() {
     const int rank = sizes_.rank();
     const bool is_spatial = rank == 3 && dice_.one_in(3);
@@ -101,7 +107,7 @@ class ScriptWriter {
                                                  : let("mul ", centred, " ", centred);
     const std::string variance = mean(square, axes, count);
     const std::string padded =
-        dice_.one_in(2) ? let("add ", variance, " 0.5") : commuted("add", variance, let("const 1 0.5"));
+        dice_.one_in(2) ? let("add ", variance, " 0.5") : commuted("add", variance, shared_eps());
     if (dice_.one_in(6)) {
       current_ = let("div ", centred, " ", let("pow ", padded, " 0.4"));
       --result_.norms;
@@ -114,6 +120,19 @@ class ScriptWriter {
     }
   }
 
+  void add_spelled_softmax() {
+    const int axis = dice_.among({0, -1});
+    // Without its peak, stock ncnn's exponential must stay within fp16.
+    const std::string exponent =
+        dice_.one_in(2)
+            ? let("TanH ", current_)
+            : let("sub ", current_, " ", let("Reduction ", current_, " 0=4 1=0 4=1 5=1 -23303=1,", axis));
+    const std::string powers = is_obstacle(3) ? let("Exp ", exponent) : let("UnaryOp ", exponent, " 0=7");
+    const std::string total = let("sum ", powers, " ", axis);
+    current_ =
+        dice_.one_in(2) ? let("div ", powers, " ", total) : commuted("mul", powers, let("recip ", total));
+  }
+
   /// A large eps keeps a norm from magnifying roundings.
   void add_norm() {
     ++result_.norms;
@@ -122,6 +141,7 @@ class ScriptWriter {
       current_ = let("MVN ", current_, " 0=1 2=0.5");
       return;
     }
+    if (dice_.one_in(10)) return add_spelled_softmax();
     size_t kind = dice_.below(8);
     // ncnn's norms are told their sizes.
     if ((kind == 1 && sizes_.rank() == 2 && sizes_[0] < 0) || ((kind == 2 || kind == 3) && width < 0))
@@ -159,6 +179,35 @@ class ScriptWriter {
     return let(layer, " ", blob, " ", parameters);
   }
 
+  void add_eltwise() {
+    std::string blobs = concat(current_, " ", activated(current_));
+    const size_t further = dice_.below(3);
+    for (size_t count = 0; count < further; ++count) blobs += " " + let("TanH ", input(sizes_));
+    const std::string factors =
+        concat(" 0=1 -23301=", 2 + further, std::string(",0.5,-1.0,0.25,0.75").substr(0, 9 + 5 * further));
+    current_ = let("Eltwise ", blobs, dice_.among<std::string>({" 0=0", " 0=1", " 0=2", factors}));
+  }
+
+  /// Some of these are too wide for a call to fill, or have a border along c.
+  void add_padding() {
+    const int rank = sizes_.rank();
+    const size_t fill = dice_.below(3);
+    std::string parameters = concat(" 4=", fill, dice_.one_in(2) ? " 5=0.5" : "");
+    const auto pad = [&](int axis, int first_id) {
+      if (sizes_[axis] < 3 || sizes_[axis] > 12) return;
+      const std::array widths = {dice_.among<int64_t>({0, 1, 2}), dice_.among<int64_t>({0, 1, 2})};
+      parameters += concat(" ", first_id, "=", widths[0], " ", first_id + 1, "=", widths[1]);
+      sizes_[axis] += widths[0] + widths[1];
+    };
+    pad(rank - 1, 2);
+    // Along a packed axis, stock ncnn's GPU layer is right only for a constant.
+    if (rank == 3 || fill == 0) pad(rank - 2, 0);
+    if (rank == 3 && fill == 0 && dice_.one_in(4)) pad(0, 7);
+    if (rank == 3 && sizes_[0] > 0 && dice_.one_in(6))
+      parameters += concat(" 6=", sizes_[0], " +", sizes_[0]);
+    current_ = let("Padding ", current_, parameters);
+  }
+
   void add_elementwise() {
     const int64_t channels = sizes_[0];
     const size_t kind = dice_.below(channels > 0 ? 8 : 5);
@@ -166,9 +215,7 @@ class ScriptWriter {
     if (kind == 2) current_ = commuted("mul", current_, let("Sigmoid ", let("mul ", current_, " 1.5")));
     if (kind == 3)
       current_ = commuted(dice_.among({"sub", "rsub", "max", "min"}), activated(current_), operand());
-    if (kind == 4)
-      current_ = let("Eltwise ", current_, " ", activated(current_),
-                     dice_.among({" 0=2", " 0=1 -23301=2,0.5,-1.0"}));
+    if (kind == 4) add_eltwise();
     if (kind == 5) current_ = let("BatchNorm ", current_, " 1=1.0 0=", channels, " +", 4 * channels);
     if (kind == 6) current_ = let("PReLU ", current_, " 0=", channels, " +", channels);
     if (kind == 7) current_ = let("Scale ", current_, " 1=1 0=", channels, " +", 2 * channels);
@@ -200,7 +247,9 @@ class ScriptWriter {
       const std::string second = concat("b", count_++);
       result_.script +=
           concat(first, ",", second, " = Slice ", current_, " -23300=2,-233,-233 1=", axis, ";");
-      current_ = commuted("mul", first, activated(second));
+      // With a stand-in for a heavy layer, the parts go to different runs.
+      const std::string gate = activated(second);
+      current_ = commuted("mul", first, dice_.one_in(2) ? gate : let("Padding ", gate));
     }
   }
 
@@ -208,6 +257,11 @@ class ScriptWriter {
     const std::string keys = dice_.one_in(2) ? activated(current_) : current_;
     const std::string scores = dice_.one_in(2) ? let("MatMul ", current_, " ", keys, " 0=1")
                                                : let("MatMul ", current_, " ", let("Permute ", keys, " 0=1"));
+    if (dice_.one_in(4)) {
+      // Linear attention, whose first product stays in fp32.
+      current_ = let("TanH ", let("mul ", let("MatMul ", scores, " ", current_), " 0.0078125"));
+      return;
+    }
     const std::string weights = let("Softmax ", let("mul ", scores, " 0.03125"), " 0=-1 1=1");
     current_ = let("mul ", let("MatMul ", weights, " ", current_), " 0.5");
     ++result_.norms;
@@ -215,7 +269,8 @@ class ScriptWriter {
 
   void add_light_layers() {
     const int rank = sizes_.rank();
-    const size_t kind = dice_.below(11);
+    const size_t kind = dice_.below(12);
+    if (kind == 11) add_padding();
     if (kind < 4) add_elementwise();
     if (kind >= 4 && kind < 7) add_movement();
     if (kind == 7) add_attention();
@@ -256,6 +311,8 @@ class ScriptWriter {
     if (dice_.one_in(3)) current_ = commuted("add", current_, operand());
     if (dice_.one_in(3))
       current_ = dice_.one_in(2) ? let("Swish ", current_) : let("ReLU ", current_, " 0=0.25");
+    if (dice_.one_in(5)) add_padding();
+    if (dice_.one_in(12)) let("MatMul ", current_, " ", current_, " 0=1");  // For the program, in fp32.
     // A Padding of nothing stands in for a heavy layer.
     if (dice_.one_in(2)) current_ = let(dice_.among({"Padding ", "Padding ", "TanH "}), current_);
     if (dice_.one_in(2)) return;
@@ -270,6 +327,7 @@ class ScriptWriter {
   Dims sizes_;
   RandomScript result_;
   std::string current_;
+  std::string eps_;
   int count_ = 0;
 };
 

@@ -55,6 +55,10 @@ const std::vector<Spelling> kChains = {
     {"rms_from_a_length", "4x8", "a = l2 x -1; t = mul a 0.35355339; e = add t 0.1; y = div x e", "1 [RMSNorm]"},
     {"clipped_length", "4x8", "a = abs x; q = pow a 2.0; v = sum q 1; t = pow v 0.5; e = Clip t 0=3.0; y = div x e", "1 [L2Norm]"},
     {"floored_squares", "4x8", "v = sumsq x 1; e = max v 9.0; t = rsqrt e; y = mul x t", "1 [L2Norm]"},
+    {"softmax", "4x8", "e = UnaryOp x 0=7; s = sum e 1; y = div e s", "1 [Softmax]"},
+    {"softmax_below_its_peak", "8x3x5", "m = Reduction x 0=4 1=0 -23303=1,0 4=1 5=1; d = sub x m; e = Exp d; s = sum e 0; i = recip s; y = mul i e", "1 [Softmax]"},
+    {"log_of_a_scaled_softmax", "4x8", "a = mul x 8.0; m = Reduction a 0=4 1=0 -23303=1,1 4=1 5=1; d = sub a m; e = UnaryOp d 0=7; s = sum e -1; p = div e s; "
+                                       "y = UnaryOp p 0=8", "1 Mul+[Softmax]+UnaryOp"},
     {"response", "3x5x8", kResponse + "a = mul x n; w = const 1x1x8; c = mul w a; b = const 1x1x8; f = add c b; y = add f x", "1 [GRN]"},
     {"response_without_eps", "3x5x8", "g = l2 x 0,1; m = mean g -1; n = div g m; a = mul x n; y = add a x", "1 [GRN]"},
     {"response_factored", "8x3x5", "g = l2 x 1,2; m = mean g 0; e = add m 0.1; n = div g e; w = const 8; a = mul n w; c = add a 1.0; f = mul x c; "
@@ -75,6 +79,8 @@ const std::vector<Spelling> kNearMisses = {
     {"ceiling", "4x8", "t = l2 x 1; e = Clip t 0=0.1 1=3.0; y = div x e", ""},
     {"magnitude_divided", "4x8", "q = square x; a = sqrt q; t = l2 x 1; y = div a t", ""},
     {"another_blob_divided", "4x8 4x8", kMeanSquare + "t = sqrt v; y = div r t", ""},
+    {"peak_of_another_axis", "8x8", "m = Reduction x 0=4 1=0 -23303=1,0 4=1 5=1; d = sub x m; e = UnaryOp d 0=7; s = sum e 1; y = div e s", "1 BinaryOp+[Softmax]"},
+    {"sum_of_another_exponential", "4x8", "e = UnaryOp x 0=7; f = Exp x 1=2.0; s = sum f 1; y = div e s", "1 Exp on the GPU"},
     {"response_without_x", "3x5x8", kResponse + "y = mul x n", kUnlike},
     {"twice_the_mean", "4x8", "m = mean x -1 2=2.0; d = sub x m; q = square d; v = mean q -1; " + kByRoot, "1 BinaryOp+[RMSNorm]"},
     {"mean_read_elsewhere", "4x8", kVariance + kByRoot + "; z = neg m", "1 BinaryOp+[RMSNorm]"},

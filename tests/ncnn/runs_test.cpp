@@ -160,6 +160,8 @@ const std::vector<RunCase> kRunCases = {
     {"3x5 3x2 3x5", "a = neg x; b = mul s 2.0; y = Concat a r b 0=1", "UnaryOp+Mul+Concat", 3},
     {"4x8", "c = const 1x8; a = neg x; y = Concat c a", "UnaryOp+Concat", 2},
     {"4x7x8", "a,b = Slice x -23302=1,3 1=1; y = Concat b a 0=1", "Slice+Concat", 2},
+    {"8x3x5 8x3x5 8x3x5", "a = Eltwise x r s 0=1 -23301=3,0.5,-2.0,1.0; y = ReLU a", "Eltwise+ReLU"},
+    {"4x8 4x8 4x8", "a = neg x; b = Swish s; c = Eltwise r a b x 0=2; y = Eltwise c r s", "UnaryOp+Swish+Eltwise+Eltwise"},
     {"4x8 4x4 4x4", "a = neg x; y = RotaryEmbed a r s 0=1", "UnaryOp+RotaryEmbed"},
     {"12x32 12x4 12x4", "a = Reshape x 0=8 1=4 2=-1; b = Permute a 0=2; c = RotaryEmbed b r s; y = Noop c",
      "Reshape+Permute+RotaryEmbed+Reshape"},
@@ -178,6 +180,76 @@ TEST_F(NcnnRuns, AreOneCallForEachPartOfTheirResult) {
       EXPECT_THAT(describe_fusions(net.net()), HasSubstr(concat("1 run of ", pattern, "\n")));
     }
   }
+}
+
+// Packed and unpacked blobs of each rank, with each fill, after each kind of kernel.
+TEST_F(NcnnRuns, FillTheBordersOfAPaddingInTheSameDispatch) {
+  struct Padded {
+    const char* inputs;
+    const char* layer;
+    const char* widths;
+  };
+  const std::vector<Padded> cases = {{"8x7x6", "InstanceNorm x 0=8 +16", "0=1 1=1 2=1 3=1"},
+                                     {"8x8x8", "GroupNorm x 0=1 1=8 +16", "0=3 1=3 2=2 3=4"},
+                                     {"12x5x7", "GroupNorm x 0=2 1=12 +24", "1=1 3=1"},
+                                     {"3x9x8", "InstanceNorm x 0=3 +6", "0=2 2=4"},
+                                     {"5x4x8", "Permute x 0=4", "0=1 1=2 2=1"},
+                                     {"8x9", "Swish x", "2=3 3=2"},
+                                     {"6x7", "LayerNorm x 0=7 +14", "0=2 1=1 3=2"},
+                                     {"12", "Swish x", "2=4 3=4"}};
+  for (size_t turn = 0; const auto& [inputs, layer, widths] : cases) {
+    for (const char* fill : {"4=0 5=0.75", "4=1", "4=2"}) {
+      const std::string script = concat("a = ", layer, "; y = Padding a ", widths, " ", fill);
+      const DType type = turn++ % 2 == 0 ? DType::f32 : DType::f16;
+      SCOPED_TRACE(concat(script, " in ", to_string(type)));
+      TestNet net(model_of_script(script), loading(type));
+      EXPECT_EQ(expect_stock_result(script, net, noise_of_sizes(inputs), type == DType::f32 ? 2e-5 : 1e-3),
+                1);
+      EXPECT_THAT(describe_fusions(net.net()), ::testing::MatchesRegex("1 [A-Za-z ]+.Padding\n"));
+    }
+  }
+}
+
+TEST_F(NcnnRuns, FillTheBordersOfLargeImagesAndOfSizesThatChange) {
+  const std::string script = "a = GroupNorm x 0=1 1=8 +16; b = ReLU a; y = Padding b 0=1 1=1 2=1 3=1 4=2";
+  TestNet net(model_of_script(script), loading());
+  for (const char* inputs : {"8x90x75", "8x75x90", "8x75x90", "8x75x90", "8x4x4"}) {
+    expect_stock_result(script, net, noise_of_sizes(inputs));
+    EXPECT_EQ(describe_fusions(net.net()), "1 GroupNorm+ReLU+Padding\n") << inputs;
+  }
+  // Here a pixel goes into both borders.
+  expect_stock_result(script, net, noise_of_sizes("8x3x3"));
+  EXPECT_THAT(describe_fusions(net.net()),
+              HasSubstr("1 GroupNorm+ReLU, not GroupNorm+ReLU+Padding: a call cannot"));
+}
+
+// A Padding of nothing stands in for a heavy layer.
+TEST_F(NcnnRuns, ReadTheirPartsOfASliceFromItsInput) {
+  const std::string script =
+      "a,b,c = Slice x -23300=3,-233,-233,-233; n = Softmax a; f = Padding n; g = ReLU b; h = "
+      "Padding g; m = mul f c; y = add m h";
+  TestNet net(model_of_script(script), loading());
+  // One for each reader, and none for a part.
+  EXPECT_EQ(expect_stock_result(script, net, noise_of_sizes("12x3x5")), 3);
+  // The program may ask for the other parts next, so they are written too.
+  const std::vector<Feed> feeds = noise_of_sizes("12x3x5");
+  const Outcome parts = net.run(feeds, {"g", "c", "a"});
+  EXPECT_EQ(parts.blobs, stock_outcome(model_of_script(script), feeds, {"g", "c", "a"}).blobs);
+  EXPECT_EQ(parts.dispatches, 3);
+}
+
+TEST_F(NcnnRuns, GoOnPastASplitWhoseOtherCopyOnlyLendsItsSizes) {
+  const std::string script =
+      "n = LayerNorm x 0=8 +16; f = Reshape n 6=\"0w,-1\"; g = Padding f; h = Reshape g n 6=\"0w,1h,1c\"; y "
+      "= "
+      "Swish h";
+  TestNet net(model_of_script(script), loading());
+  const std::vector<Feed> feeds = noise_of_sizes("4x4x8");
+  EXPECT_EQ(expect_stock_result(script, net, feeds), 2);
+  EXPECT_EQ(describe_fusions(net.net()), "1 LayerNorm+Reshape\n1 run of Reshape+Swish\n");
+  // With no Reshape waiting for it, the copy has its values.
+  EXPECT_TRUE(is_near(net.run(feeds, {"g", "n_1"}).blobs[1],
+                      stock_outcome(model_of_script(script), feeds, {"n"}).blobs[0], 2e-5));
 }
 
 TEST_F(NcnnRuns, RoundAWholeQuotientToItself) {
@@ -309,9 +381,34 @@ TEST_F(NcnnMatMul, RunsOnTheGpuWithBatchesAndBroadcasts) {
   }
 }
 
+TEST_F(NcnnMatMul, TakesVectors) {
+  for (const bool transposes : {false, true}) {
+    TestNet net(model_of_script(script_for(transposes)), loading(DType::f16));
+    for (const char* inputs : {"9 9", "8 8x8", "5x12 12", "9 3x9x9", "4x7x9 9", "3x2x4x9 9", "4 2x2x4x4"}) {
+      expect_stock_result(script_for(transposes), net, noise_of_sizes(inputs), 1e-3);
+      EXPECT_EQ(describe_fusions(net.net()), "1 MatMul on the GPU\n") << inputs;
+    }
+  }
+}
+
+// Each product of these is 2^18, which fp16 cannot hold.
+TEST_F(NcnnMatMul, GivesFp32ToTheProgramToTheCpuAndToAnotherProduct) {
+  std::vector<Feed> feeds = noise_of_sizes("2x2x4x64 4x64 4x4");
+  for (Feed& feed : feeds) feed.values.assign(feed.values.size(), *feed.name == 's' ? 1.0 / 1024 : 64);
+  for (const auto& [rest, expected, moved] :
+       {std::tuple{"y = MatMul a b 0=1", 262144, 1},
+        {"p = MatMul a b 0=1; y = Squeeze p", 262144, 1},
+        {"p = MatMul a b 0=1; y = neg p 31=16", -262144, 1},
+        {"p = MatMul a b 0=1; c = abs s; q = MatMul p c; y = neg q", -1024, 2}}) {
+    TestNet net(model_of_script(concat("a = abs x; b = abs r; ", rest)), loading(DType::f16));
+    EXPECT_EQ(net.run({feeds.begin(), feeds.begin() + 1 + moved}).blobs[0], Values(64, expected)) << rest;
+    EXPECT_THAT(describe_fusions(net.net()), HasSubstr(concat(moved, " MatMul on the GPU\n"))) << rest;
+  }
+}
+
 TEST_F(NcnnMatMul, LeavesOtherShapesToTheCpuAndSaysSo) {
   TestNet net(model_of_script(script_for(false)), loading());
-  for (const char* inputs : {"9 9x5", "2x3x7x9 9", "2x1x7x9 2x3x9x5", "2x3x7x9 3x9x5"}) {
+  for (const char* inputs : {"2x3x7x9 9", "2x1x7x9 2x3x9x5", "2x3x7x9 3x9x5"}) {
     expect_stock_result(script_for(false), net, noise_of_sizes(inputs));
     EXPECT_EQ(describe_fusions(net.net()), "on the CPU: MatMul to_p\n") << inputs;
   }
