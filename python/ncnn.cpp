@@ -60,4 +60,9 @@ PYBIND11_MODULE(ncnn, module) {
   define_loader<const ncnn::DataReader&>(net, "load_param_bin", "dr", vknorm::load_param_bin);
   define_loader<const Path&>(net, "load_param_bin", "protopath", load_param_bin_file);
   net.def("describe_fusions", vknorm::describe_fusions);
+  // The statistics keep their net alive, and an extractor keeps its statistics alive.
+  py::class_<vknorm::TileStatistics>(module, "TileStatistics")
+      .def(py::init<const ncnn::Net&>(), py::arg("net"), py::keep_alive<1, 2>())
+      .def("gather", &vknorm::TileStatistics::gather, py::arg("extractor"), py::keep_alive<2, 1>())
+      .def("apply", &vknorm::TileStatistics::apply, py::arg("extractor"), py::keep_alive<2, 1>());
 }

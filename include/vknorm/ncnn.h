@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdio>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -84,6 +85,32 @@ Report report_fusions(const ncnn::Net& net);
 
 /// The same as lines of text, with like fusions counted.
 std::string describe_fusions(const ncnn::Net& net);
+
+namespace plugin {
+class GatheredStatistics;
+}
+
+/// Lets the tiles of one image share the statistics of the net's norms that span pixels, such as GroupNorm,
+/// so that no seams show between them. The statistics stay on the GPU. Each image needs an object of its own.
+///
+/// The object must outlive the extractions that use it, and its copies share its statistics. Any number of
+/// threads may apply it at once, but none while one gathers. After an extraction has failed to gather,
+/// discard it.
+class TileStatistics {
+ public:
+  /// For a net that vknorm::load_param has loaded.
+  explicit TileStatistics(const ncnn::Net& net);
+
+  /// The extractor's norms will merge the statistics of their inputs into those gathered so far, weighed by
+  /// their numbers of pixels. This and `apply` return 0, or log the cause and return -1.
+  int gather(ncnn::Extractor& extractor);
+
+  /// The extractor's norms will use the gathered statistics in place of their input's own.
+  int apply(ncnn::Extractor& extractor) const;
+
+ private:
+  std::shared_ptr<plugin::GatheredStatistics> state_;
+};
 
 struct NcnnOptions {
   /// False trusts the driver's subgroup operations without checking them in load_model. NVIDIA's always are.

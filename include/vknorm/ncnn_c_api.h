@@ -40,6 +40,14 @@ int vknorm_ncnn_load_param_bin_w(ncnn_net_t net, const wchar_t* path, const vkno
 /* Writes the lines of vknorm::describe_fusions, and returns their length, as snprintf does. */
 int vknorm_ncnn_report(ncnn_net_t net, char* text, size_t size);
 
+/* As vknorm::TileStatistics. `create` returns NULL only for a NULL net. */
+typedef struct vknorm_ncnn_tile_statistics vknorm_ncnn_tile_statistics;
+vknorm_ncnn_tile_statistics* vknorm_ncnn_tile_statistics_create(ncnn_net_t net);
+void vknorm_ncnn_tile_statistics_destroy(vknorm_ncnn_tile_statistics* statistics);
+int vknorm_ncnn_tile_statistics_gather(vknorm_ncnn_tile_statistics* statistics, ncnn_extractor_t extractor);
+int vknorm_ncnn_tile_statistics_apply(const vknorm_ncnn_tile_statistics* statistics,
+                                      ncnn_extractor_t extractor);
+
 /* Call before ncnn_net_load_param. Returns 0, or logs the cause and returns -1. */
 int vknorm_ncnn_register_layers(ncnn_net_t net);
 

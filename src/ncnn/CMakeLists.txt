@@ -7,7 +7,7 @@ add_library(vknorm_ncnn STATIC
   graph/graph.cpp graph/meanings.cpp graph/norm_layers.cpp graph/placement.cpp graph/storage.cpp graph/windows.cpp
   fusion/call_axes.cpp fusion/call_builder.cpp fusion/decisions.cpp fusion/program_writer.cpp fusion/region.cpp
   fusion/run.cpp fusion/space.cpp
-  deferring/install.cpp deferring/pending_walk.cpp deferring/pending_work.cpp
+  deferring/install.cpp deferring/pending_walk.cpp deferring/pending_work.cpp deferring/tiles.cpp
   c_api.cpp entry_points.cpp loaders.cpp)
 # Exceptions and RTTI are as ncnn has them, since a host may use dynamic_cast on a net's layers.
 vknorm_library(vknorm_ncnn)

@@ -103,6 +103,31 @@ int vknorm_ncnn_report(ncnn_net_t net, char* text, size_t size) {
   });
 }
 
+struct vknorm_ncnn_tile_statistics : vknorm::TileStatistics {
+  using TileStatistics::TileStatistics;
+};
+
+vknorm_ncnn_tile_statistics* vknorm_ncnn_tile_statistics_create(ncnn_net_t net) {
+  return net != nullptr ? new vknorm_ncnn_tile_statistics(*static_cast<ncnn::Net*>(net->pthis)) : nullptr;
+}
+
+void vknorm_ncnn_tile_statistics_destroy(vknorm_ncnn_tile_statistics* statistics) {
+  delete statistics;
+}
+
+int vknorm_ncnn_tile_statistics_gather(vknorm_ncnn_tile_statistics* statistics, ncnn_extractor_t extractor) {
+  if (statistics == nullptr || extractor == nullptr)
+    return refuse("the statistics or the extractor are NULL");
+  return statistics->gather(*reinterpret_cast<ncnn::Extractor*>(extractor));
+}
+
+int vknorm_ncnn_tile_statistics_apply(const vknorm_ncnn_tile_statistics* statistics,
+                                      ncnn_extractor_t extractor) {
+  if (statistics == nullptr || extractor == nullptr)
+    return refuse("the statistics or the extractor are NULL");
+  return statistics->apply(*reinterpret_cast<ncnn::Extractor*>(extractor));
+}
+
 int vknorm_ncnn_register_layers(ncnn_net_t net) {
   return with_net(net, [](ncnn::Net& self) { return vknorm::register_layers(self); });
 }

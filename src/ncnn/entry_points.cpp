@@ -1,7 +1,7 @@
 // The functions of <vknorm/ncnn.h>, but for the loaders that only make a reader, which are in loaders.cpp.
 #include <map>
 
-#include "ncnn/deferring/install.h"
+#include "ncnn/deferring/tiles.h"
 #include "ncnn/layers/fwht_layer.h"
 #include "ncnn/layers/norm_layer.h"
 #include "ncnn/standard_library.h"
@@ -163,6 +163,17 @@ std::string describe_fusions(const ncnn::Net& net) {
     text += concat("on the CPU: ", type, type.empty() ? "" : " ", name_of(index), "\n");
   }
   return text;
+}
+
+TileStatistics::TileStatistics(const ncnn::Net& net)
+    : state_(std::make_shared<plugin::GatheredStatistics>(net)) {}
+
+int TileStatistics::gather(ncnn::Extractor& extractor) {
+  return state_->attach(extractor, plugin::GatheredStatistics::kGather);
+}
+
+int TileStatistics::apply(ncnn::Extractor& extractor) const {
+  return state_->attach(extractor, plugin::GatheredStatistics::kApply);
 }
 
 int register_layers(ncnn::Net& net, const NcnnOptions& options) {

@@ -88,11 +88,40 @@ static int infer(ncnn_net_t net) {
   return right ? 0 : fail("extracting (1.4, 0)");
 }
 
+/* The image (1, 3) has the mean 2 and the variance 1, which a tile of it then uses. */
+static int run_in_tiles(void) {
+  static const float kNoWeights[1] = {0};
+  ncnn_net_t net = ncnn_net_create();
+  ncnn_option_set_use_vulkan_compute(ncnn_net_get_option(net), 1);
+  vknorm_ncnn_load_param_memory(net, "7767517\n2 2\nInput x 0 1 x\nInstanceNorm norm 1 1 x y 0=1 1=0.0 2=0\n",
+                                NULL);
+  ncnn_net_load_model_memory(net, (const unsigned char*)kNoWeights);
+  vknorm_ncnn_tile_statistics* statistics = vknorm_ncnn_tile_statistics_create(net);
+  int right = vknorm_ncnn_tile_statistics_gather(statistics, NULL) == -1;
+  for (int pixels = 2; pixels > 0; --pixels) {
+    float values[4] = {1, 3};
+    ncnn_mat_t input = ncnn_mat_create_external_3d(pixels, 1, 1, values, NULL);
+    ncnn_mat_t output = NULL;
+    ncnn_extractor_t extractor = ncnn_extractor_create(net);
+    right &= (pixels == 2 ? vknorm_ncnn_tile_statistics_gather(statistics, extractor)
+                          : vknorm_ncnn_tile_statistics_apply(statistics, extractor)) == 0;
+    ncnn_extractor_input(extractor, "x", input);
+    right &= ncnn_extractor_extract(extractor, "y", &output) == 0 &&
+             *(const float*)ncnn_mat_get_data(output) == -1;
+    ncnn_extractor_destroy(extractor);
+    ncnn_mat_destroy(output);
+    ncnn_mat_destroy(input);
+  }
+  vknorm_ncnn_tile_statistics_destroy(statistics);
+  ncnn_net_destroy(net);
+  return right ? 0 : fail("running in tiles");
+}
+
 int main(void) {
   if (vknorm_ncnn_register_layers(NULL) != -1 || vknorm_ncnn_register_layers_without_probe(NULL) != -1) {
     return fail("refusing a NULL net");
   }
-  int status = 0;
+  int status = run_in_tiles();
   for (int in_one_line = 0; in_one_line < 2 && status == 0; ++in_one_line) {
     ncnn_net_t net = ncnn_net_create();
     ncnn_option_set_use_vulkan_compute(ncnn_net_get_option(net), 1);

@@ -226,7 +226,7 @@ TEST_F(NcnnRuns, FillTheBordersOfLargeImagesAndOfSizesThatChange) {
 // A Padding of nothing stands in for a heavy layer.
 TEST_F(NcnnRuns, ReadTheirPartsOfASliceFromItsInput) {
   const std::string script =
-      "a,b,c = Slice x -23300=3,-233,-233,-233; n = Softmax a; f = Padding n; g = ReLU b; h = "
+      "a,b,c = Slice x -23300=3,-233,-233,-233; n = InstanceNorm a 0=4 +8; f = Padding n; g = ReLU b; h = "
       "Padding g; m = mul f c; y = add m h";
   TestNet net(model_of_script(script), loading());
   // One for each reader, and none for a part.
@@ -366,6 +366,8 @@ TEST_F(NcnnMatMul, RunsOnTheGpuWithBatchesAndBroadcasts) {
                                           {"4x3x", "4x3x"},
                                           {"2x3x", "2x1x"},
                                           {"2x3x", ""},
+                                          {"2x1x", "2x3x"},
+                                          {"2x3x", "3x"},
                                           {"1x3x", "3x"},
                                           {"3x1x", "3x1x"}}) {
         for (const auto& [m, k, n] : {std::array{7, 9, 5}, {36, 16, 40}}) {
@@ -384,7 +386,8 @@ TEST_F(NcnnMatMul, RunsOnTheGpuWithBatchesAndBroadcasts) {
 TEST_F(NcnnMatMul, TakesVectors) {
   for (const bool transposes : {false, true}) {
     TestNet net(model_of_script(script_for(transposes)), loading(DType::f16));
-    for (const char* inputs : {"9 9", "8 8x8", "5x12 12", "9 3x9x9", "4x7x9 9", "3x2x4x9 9", "4 2x2x4x4"}) {
+    for (const char* inputs :
+         {"9 9", "8 8x8", "5x12 12", "9 3x9x9", "4x7x9 9", "3x2x4x9 9", "2x3x7x9 9", "4 2x2x4x4"}) {
       expect_stock_result(script_for(transposes), net, noise_of_sizes(inputs), 1e-3);
       EXPECT_EQ(describe_fusions(net.net()), "1 MatMul on the GPU\n") << inputs;
     }
@@ -406,13 +409,22 @@ TEST_F(NcnnMatMul, GivesFp32ToTheProgramToTheCpuAndToAnotherProduct) {
   }
 }
 
-TEST_F(NcnnMatMul, LeavesOtherShapesToTheCpuAndSaysSo) {
-  TestNet net(model_of_script(script_for(false)), loading());
-  for (const char* inputs : {"2x3x7x9 9", "2x1x7x9 2x3x9x5", "2x3x7x9 3x9x5"}) {
-    expect_stock_result(script_for(false), net, noise_of_sizes(inputs));
-    EXPECT_EQ(describe_fusions(net.net()), "on the CPU: MatMul to_p\n") << inputs;
+TEST_F(NcnnMatMul, CutsLongSumsIntoParts) {
+  for (const auto& [inputs, transposes, type] : {std::tuple{"2x5x4096 2x3x4096", true, DType::f16},
+                                                 {"2x3x2x2048 3x2048x5", false, DType::f32},
+                                                 {"4096 4096", false, DType::f16}}) {
+    TestNet net(model_of_script(script_for(transposes)), loading(type));
+    // Both inputs are copied, and the parts' mean is taken and scaled.
+    EXPECT_GE(expect_stock_result(script_for(transposes), net, noise_of_sizes(inputs), 1e-3), 4) << inputs;
+    EXPECT_EQ(describe_fusions(net.net()), "1 MatMul on the GPU\n");
   }
-  if (kHasBatches) expect_stock_result(script_for(false), net, noise_of_sizes("2x1x3x2 2x1x2x3", 2));
+}
+
+TEST_F(NcnnMatMul, StaysOnTheCpuForInputsOnTheHostAndSaysSo) {
+  const std::string script = "p = MatMul x r; y = neg p";
+  TestNet net(model_of_script(script), loading());
+  expect_stock_result(script, net, noise_of_sizes("7x9 9x5"));
+  EXPECT_EQ(describe_fusions(net.net()), "on the CPU: MatMul to_p\n");
   TestNet disabled(model_of_script(script_for(false)), loading(DType::f32, {.disable = {"MatMul"}}));
   EXPECT_EQ(describe_fusions(disabled.net()), "on the CPU: MatMul to_p\n");
 }
@@ -427,22 +439,14 @@ TEST_F(NcnnMatMul, AccumulatesInFp32AndGivesTheProgramFp32) {
   EXPECT_EQ(net.run(feeds, {"p"}).blobs[0], Values(16, 262144));
 }
 
-TEST_F(NcnnMatMul, LeavesNoBlobWithoutGapsForTheProgram) {
-  const Model model = model_of_script(
-      "a = square x; p,q = Slice a -23302=1,1 1=1; m = mean p 0; y = ReLU m; c = ReLU r; d = MatMul q c; z = "
-      "ReLU d");
-  const std::vector<Feed> feeds = noise_of_sizes("2x2x3x3 3x2");
-  EXPECT_TRUE(is_near(TestNet(model, loading()).run(feeds, {"y", "q"}).blobs[1],
-                      stock_outcome(model, feeds, {"q"}).blobs[0], 1e-6));
-}
-
 TEST_F(NcnnMatMul, KeepsAttentionOnTheGpu) {
   const std::string script =
       "q = Permute x 0=2; k = Permute r 0=3; p = MatMul q k; c = const 1x3x7x7; t = mul p 0.3; u = add t c; "
       "w = Softmax u 0=3 1=1; v = Permute s 0=2; o = MatMul w v; f = Permute o 0=2; y = Reshape f 0=15 1=7 "
       "2=4";
   TestNet net(model_of_script(script), loading());
-  EXPECT_EQ(expect_stock_result(script, net, noise_of_sizes("4x7x3x5 4x7x3x5 4x7x3x5")), 5);
+  // The blobs have gaps between their channels, so the products' inputs and results are copied.
+  EXPECT_EQ(expect_stock_result(script, net, noise_of_sizes("4x7x3x5 4x7x3x5 4x7x3x5")), 5 + 6);
   EXPECT_EQ(describe_fusions(net.net()),
             "1 Mul+Add+Softmax\n1 run of Permute+Reshape\n2 MatMul on the GPU\n");
 }

@@ -117,6 +117,28 @@ def test_a_blob_inside_a_fusion_can_be_extracted_and_fed():
         np.testing.assert_array_equal(np.array(extractor.extract("y")[1]), X / 2)
 
 
+def test_tiles_share_their_statistics():
+    net = on_gpu()
+    assert net.load_param_mem("7767517\n2 2\nInput in 0 1 x\nInstanceNorm norm 1 1 x y 0=4 2=0\n") == 0
+    assert net.load_model(ncnn.DataReaderFromEmpty()) == 0
+    image = X.reshape(4, 4, 4)
+    statistics = ncnn.TileStatistics(net)
+    assert statistics.apply(net.create_extractor()) == -1
+
+    def run(tile, attach):
+        with net.create_extractor() as extractor:
+            assert attach(extractor) == 0
+            pixels = tile.copy()
+            extractor.input("x", ncnn.Mat(pixels).clone())
+            return np.array(extractor.extract("y")[1])
+
+    tiles = [image[:, :1], image[:, 1:]]
+    for tile in tiles:
+        run(tile, statistics.gather)
+    expected = (image - image.mean((1, 2), keepdims=True)) / image.std((1, 2), keepdims=True)
+    np.testing.assert_allclose(np.hstack([run(tile, statistics.apply) for tile in tiles]), expected, atol=2e-3)
+
+
 @pytest.mark.parametrize("type_name", ["AddOne", "LayerNorm"])
 def test_a_layer_written_in_python_runs_after_a_fusion(type_name):
     alive = []

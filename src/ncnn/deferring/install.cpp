@@ -15,8 +15,7 @@ bool reads_wide_blob(const Graph& graph, const Node& node) {
 /// where it has a wide blob.
 bool needs_region_alone(const Graph& graph, const Node& node) {
   const Edge& result = graph.edges[node.top()];
-  return is_slow_in_ncnn(node) || result.is_wide || result.packing != Packing::usual ||
-         reads_wide_blob(graph, node);
+  return is_slow_in_ncnn(node) || result.is_wide || result.is_unpacked || reads_wide_blob(graph, node);
 }
 
 /// Whether the call of a region can read this part of a Slice straight from the Slice's input.
@@ -66,7 +65,6 @@ void find_regions(Ledger& ledger, const Disabled& disabled) {
     Node& norm = graph.nodes[last];
     Region region = grow(graph, std::move(core), disabled);
     NormLayer* ours = NormLayer::from(norm.layer);
-    if (ours != nullptr && region.nodes.size() == 1 && !norm.is_moved()) continue;  // It runs by itself.
     if (ours != nullptr) ours->bottom_shapes.clear();  // Or it would compile a pipeline for its hint.
     ledger.regions.try_emplace(norm.index, graph, std::move(region));
   }
@@ -143,10 +141,11 @@ const Ledger* Ledger::of(const ncnn::Net& net) {
 
 // As the last layer, it comes after all have loaded their weights.
 int Ledger::create_pipeline(const ncnn::Option& opt) {
-  VKNORM_TRY_NCNN(regions.empty() && products_.empty() ? 0 : GpuLayer::create_pipeline(opt));
-  if (backend()) copier_.emplace(Operation{.op = Op::rmsnorm}, backend());
-  for (MatrixProduct& product : products_) {
-    if (opt.use_vulkan_compute) product.prepare(opt, registration().probe);
+  const bool has_products = std::ranges::count(graph.nodes, type::MatMul, &Node::type) != 0;
+  VKNORM_TRY_NCNN(regions.empty() && !has_products ? 0 : GpuLayer::create_pipeline(opt));
+  for (const Node& node : graph.nodes) {
+    const bool transposes = node.type == type::MatMul && node.attributes.whole(0) != 0;
+    if (node.type == type::MatMul && backend()) products_.try_emplace(transposes, *this, transposes, opt);
   }
   for (auto& [owner, decisions] : regions) decisions.reset(backend(), storage_type(opt));
   return 0;
@@ -154,31 +153,8 @@ int Ledger::create_pipeline(const ncnn::Option& opt) {
 
 int Ledger::destroy_pipeline(const ncnn::Option& opt) {
   for (auto& [owner, decisions] : regions) decisions.reset(nullptr, storage_type(opt));
-  for (MatrixProduct& product : products_) product.release();
-  copier_.reset();
+  products_.clear();
   return GpuLayer::destroy_pipeline(opt);
-}
-
-const MatrixProduct& Ledger::product_for(const Node& matmul) {
-  const MatrixProduct::Kind kind = {.transposes_second = matmul.attributes.whole(0) != 0,
-                                    .is_wide = matmul.is_wide || reads_wide_blob(graph, matmul)};
-  const auto known = std::ranges::find(products_, kind, &MatrixProduct::kind);
-  return known != products_.end() ? *known : products_.emplace_back(graph.net->vulkan_device(), kind);
-}
-
-void Ledger::restore_gaps(ncnn::VkMat& blob, ncnn::VkCompute& cmd, const ncnn::Option& opt) {
-  if (blob.dims != 4 || blob.cstep * blob.elemsize % 16 == 0 || !copier_) return;
-  const BlobShape shape(blob, storage_type(opt));
-  const ncnn::VkMat source = std::exchange(blob, shape.allocate(opt.blob_vkallocator));
-  if (blob.empty()) return;
-  Tensor input = shape.as_channels();
-  Tensor output = BlobShape(blob, shape.type).as_channels();
-  input.memory = memory_of(source);
-  output.memory = memory_of(blob);
-  FusedCall copy = {.operands = {{&kInputOperand, input}, {&kOutputOperand, output}}};
-  copy.steps.reduce();
-  NcnnRecorder recorder(*backend(), cmd);
-  if (report(*this, copier_->record(recorder, copy.program())) != 0) blob.release();
 }
 
 void install(ncnn::Net& net, Graph graph, const Disabled& disabled, const Registration& registration) {
@@ -186,10 +162,8 @@ void install(ncnn::Net& net, Graph graph, const Disabled& disabled, const Regist
   find_regions(*ledger, disabled);
   std::vector<const Node*> members;
   for (const Node& node : ledger->graph.nodes) {
-    const bool is_product = node.type == type::MatMul;
     const bool is_wide = node.is_wide || reads_wide_blob(ledger->graph, node);
-    if (is_product) ledger->product_for(node);
-    if (node.owner >= 0 || is_product || is_wide) members.push_back(&node);
+    if (node.owner >= 0 || node.type == type::MatMul || is_wide) members.push_back(&node);
   }
   if (members.empty() && ledger->graph.left.empty()) return;
   for (const Node* node : members) replace_layer(net, *ledger, node->index, /*is_fused=*/node->owner >= 0);
@@ -213,7 +187,10 @@ Report report_on(const ncnn::Net& net) {
     result.left = ledger->graph.left;
     for (const auto& [owner, decisions] : ledger->regions) {
       const Region& region = decisions.region();
-      if (region.core || region.working_layers(ledger->graph) > 1)
+      // One of ncnn's four norms is no fusion by itself.
+      const bool is_plain = NormLayer::from(ledger->graph.nodes[owner].layer) != nullptr &&
+                            !ledger->graph.nodes[owner].is_moved();
+      if (region.working_layers(ledger->graph) > 1 || (region.core && !is_plain))
         (region.core ? result.fusions : result.runs).push_back(decisions.report());
     }
     for (const Node& node : ledger->graph.nodes) {

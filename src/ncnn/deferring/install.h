@@ -1,8 +1,5 @@
 #pragma once
 
-#include <list>
-#include <map>
-
 #include "ncnn/fusion/decisions.h"
 #include "ncnn/layers/matrix_product.h"
 #include "ncnn/layers/original.h"
@@ -21,11 +18,9 @@ class Ledger final : public GpuLayer {
   int create_pipeline(const ncnn::Option& opt) override;
   int destroy_pipeline(const ncnn::Option& opt) override;
 
-  /// While the net is loaded, this creates the product if no other MatMul needs the same.
-  const MatrixProduct& product_for(const Node& matmul);
-
-  /// Gives a blob that is BlobShape::without_gaps ncnn's usual strides. A failure leaves it empty.
-  void restore_gaps(ncnn::VkMat& blob, ncnn::VkCompute& cmd, const ncnn::Option& opt);
+  const MatrixProduct& product_for(const Node& matmul) const {
+    return products_.at(matmul.attributes.whole(0) != 0);
+  }
 
   Graph graph;
   std::map<int, Decisions> regions;  ///< By Node::owner.
@@ -34,8 +29,7 @@ class Ledger final : public GpuLayer {
   std::vector<std::unique_ptr<Original>> originals{graph.nodes.size()};
 
  private:
-  std::list<MatrixProduct> products_;
-  std::optional<Runner> copier_;  ///< For `restore_gaps`.
+  std::map<bool, MatrixProduct> products_;  ///< By whether they transpose their second input.
 };
 
 /// Finds the regions of a net's graph, and puts deferring layers in the place of the layers that they

@@ -9,8 +9,7 @@
 
 #include <list>
 
-#include "ncnn/deferring/install.h"
-#include "ncnn/layers/extraction.h"
+#include "ncnn/deferring/tiles.h"
 
 namespace vknorm::plugin {
 
@@ -66,7 +65,6 @@ class PendingRun {
   int promise_tops(const Node& node, int wanted);
   bool can_run_on_gpu(const Node& moved);
   bool belongs_on_host(const Node& node, int wanted) const;
-  int download_blob(const Node& node, int blob, ncnn::VkMat data);
   int run_on_host(const Node& node);
   int run_at_once(const Node& node, int wanted);
   int value_of(int blob);
@@ -83,6 +81,7 @@ class PendingRun {
   int run_original(int value);
   ncnn::VkMat narrowed(int value);
   Status record(const Decision& decision);
+  int refuse_seam(const Node& node) const;
   void mark_held(int wanted);
   int add_value(const Value& value, const ncnn::VkMat& data = {});
   void set_data(int value, const ncnn::VkMat& data);
@@ -94,6 +93,8 @@ class PendingRun {
   Extraction& blobs_;
   ncnn::VkCompute& cmd_;
   const ncnn::Option& opt_;
+  GatheredStatistics* to_gather_;  ///< Null unless the program runs the net in tiles,
+  GatheredStatistics* to_apply_;   ///< and so is this.
   int owner_;
   Decisions* decisions_;  ///< Null for a layer on its own.
   PendingRun* outer_;     ///< The one that this thread began before,

@@ -18,6 +18,8 @@ PendingRun::PendingRun(const Context& context, int owner)
       blobs_(context.blobs),
       cmd_(context.cmd),
       opt_(blobs_.opt),
+      to_gather_(GatheredStatistics::attached_to(blobs_, GatheredStatistics::kGather)),
+      to_apply_(GatheredStatistics::attached_to(blobs_, GatheredStatistics::kApply)),
       owner_(owner),
       decisions_(owner < 0 ? nullptr : &ledger_.regions.at(owner)),
       outer_(std::exchange(innermost, this)),
@@ -57,7 +59,8 @@ int PendingRun::run_layer(const Context& context, const Node& node, int wanted) 
   VKNORM_TRY_NCNN(run->keep_promises());
   if (ncnn::VkMat& result = context.blobs.gpu[node.top()];
       !result.empty() && run->belongs_on_host(node, wanted))
-    VKNORM_TRY_NCNN(run->download_blob(node, node.top(), std::exchange(result, {})));
+    VKNORM_TRY_NCNN(download(*node.layer, std::exchange(result, {}), context.blobs.host[node.top()],
+                             context.cmd, context.blobs.opt));
   return own ? own->settle_for_program() : 0;
 }
 
@@ -70,11 +73,6 @@ bool PendingRun::belongs_on_host(const Node& node, int wanted) const {
   // Stock ncnn would give an empty VkMat, so one with the result takes nothing from any program.
   if (result.readers.empty()) return !blobs_.has_extracted_only_vkmats();
   return node.is_wide && !(result.is_wide && wanted != kNoBlob);
-}
-
-int PendingRun::download_blob(const Node& node, int blob, ncnn::VkMat data) {
-  ledger_.restore_gaps(data, cmd_, opt_);
-  return download(*node.layer, data, blobs_.host[blob], cmd_, opt_);
 }
 
 PendingRun& PendingRun::outermost() {
@@ -108,8 +106,6 @@ int PendingRun::promise_tops(const Node& node, int wanted) {
   for (size_t position = 0; const int blob : node.layer->bottoms) {
     if (node.type != type::Split && promise_of(blob) == nullptr && blobs_.gpu[blob].empty())
       return report(*node.layer, invalid("an input blob is empty"));
-    // ncnn's layers may come to read a Split's copies.
-    if (node.type == type::Split) ledger_.restore_gaps(blobs_.gpu[blob], cmd_, opt_);
     if (decisions_ == nullptr) repack(*node.layer, blobs_.gpu[blob], cmd_, opt_);
     ++slots_[value.inputs[position++] = value_of(blob)].uses;
   }
@@ -120,13 +116,9 @@ int PendingRun::promise_tops(const Node& node, int wanted) {
   // A layer that runs overwrites those of its tops that were fed, and their readers must see that.
   const bool overwrites = std::ranges::any_of(node.layer->tops, [&](int top) { return blobs_.has(top); });
   for (const int top : node.layer->tops) {
-    const Edge& edge = graph_.edges[top];
-    // Only a deferring layer that has asked for a blob can take it in a form that ncnn's layers would
-    // misread.
-    const bool is_for_us = opt_.lightmode && top == wanted;
-    value.is_wide = edge.is_wide && is_for_us;
-    value.packing =
-        opt_.lightmode && (edge.packing != Packing::matrices || is_for_us) ? edge.packing : Packing::usual;
+    // Only a deferring layer that has asked for a blob can take it in another type than the net's.
+    value.is_wide = graph_.edges[top].is_wide && opt_.lightmode && top == wanted;
+    value.is_unpacked = graph_.edges[top].is_unpacked && opt_.lightmode;
     const int result = node.type == type::Split ? value.inputs[0] : add_value(value);
     ++value.top;
     if (node.type == type::Split && !overwrites && lend_sizes(top, result)) continue;
@@ -164,7 +156,7 @@ int PendingRun::prepare_inputs(const Node& node, bool is_on_host) {
     const int blob = node.bottom(position);
     const ncnn::VkMat& found = as_found[position];
     if (blobs_.host[blob].dims == 0 && !found.empty() && found.data != blobs_.gpu[blob].data)
-      VKNORM_TRY_NCNN(download_blob(node, blob, found));
+      VKNORM_TRY_NCNN(download(*node.layer, found, blobs_.host[blob], cmd_, opt_));
   }
   return 0;
 }
@@ -262,10 +254,11 @@ bool PendingRun::can_run_on_gpu(const Node& moved) {
 }
 
 int PendingRun::run_on_host(const Node& node) {
+  VKNORM_TRY_NCNN(refuse_seam(node));
   VKNORM_TRY_NCNN(keep_promises());
   for (const int blob : node.layer->bottoms) {
     if (blobs_.host[blob].dims != 0 || blobs_.gpu[blob].empty()) continue;
-    VKNORM_TRY_NCNN(download_blob(node, blob, blobs_.gpu[blob]));
+    VKNORM_TRY_NCNN(download(*node.layer, blobs_.gpu[blob], blobs_.host[blob], cmd_, opt_));
     if (opt_.lightmode) blobs_.gpu[blob].release();
   }
   ledger_.originals[node.index]->has_run_on_cpu = true;
@@ -274,28 +267,23 @@ int PendingRun::run_on_host(const Node& node) {
 
 /// For a layer outside all regions, which may have any number of blobs.
 int PendingRun::run_at_once(const Node& node, int wanted) {
-  const MatrixProduct* product = node.type == type::MatMul ? &ledger_.product_for(node) : nullptr;
-  const bool is_wide = product != nullptr ? product->kind().is_wide : node.is_wide;
   GpuBlobs inputs;
-  for (const int blob : node.layer->bottoms) {
-    // Only the product's shader can read a blob without gaps, and not if that has to be widened first.
-    if (product == nullptr || (is_wide && blobs_.gpu[blob].elembits() != 32))
-      ledger_.restore_gaps(blobs_.gpu[blob], cmd_, opt_);
-    inputs.push_back(blobs_.gpu[blob]);
-  }
-  const bool is_last_use = !inputs.empty() && opt_.lightmode && has_references(inputs[0], 2);
+  for (const int blob : node.layer->bottoms) inputs.push_back(blobs_.gpu[blob]);
   GpuBlobs outputs(node.layer->tops.size());
+  const bool is_read_wide = graph_.edges[node.top()].is_wide && opt_.lightmode && wanted != kNoBlob;
+  const DType type =
+      node.is_wide && (is_read_wide || belongs_on_host(node, wanted)) ? DType::f32 : storage_type(opt_);
   if (observer != nullptr) observer->begin_layer(*node.layer);
-  VKNORM_TRY_NCNN(product != nullptr ? product->run(std::move(inputs), outputs, cmd_, opt_)
-                                     : ledger_.originals[node.index]->run(std::move(inputs), outputs,
-                                                                          is_last_use, cmd_, opt_));
-  const bool stays_wide = graph_.edges[node.top()].is_wide && opt_.lightmode && wanted != kNoBlob;
-  if (is_wide && !stays_wide && !belongs_on_host(node, wanted)) {
-    ledger_.restore_gaps(outputs[0], cmd_, opt_);
-    convert(*node.layer, outputs[0], storage_type(opt_), cmd_, opt_);
+  if (node.type == type::MatMul) {
+    const Result<ncnn::VkMat> product =
+        ledger_.product_for(node).multiply({inputs[0], inputs[1]}, type, cmd_, opt_);
+    VKNORM_TRY_NCNN(report(*node.layer, product.status()));
+    outputs[0] = *product;
+  } else {
+    const bool is_last_use = !inputs.empty() && opt_.lightmode && has_references(inputs[0], 2);
+    VKNORM_TRY_NCNN(ledger_.originals[node.index]->run(std::move(inputs), outputs, is_last_use, cmd_, opt_));
+    if (node.is_wide && type != DType::f32) convert(*node.layer, outputs[0], type, cmd_, opt_);
   }
-  // Unlike a deferring layer, the program cannot read a blob without gaps.
-  if (wanted == kNoBlob) ledger_.restore_gaps(outputs[0], cmd_, opt_);
   for (size_t position = 0; const int top : node.layer->tops) blobs_.gpu[top] = outputs[position++];
   for (const int blob : node.layer->bottoms) use_up(blob);
   return 0;

@@ -41,7 +41,10 @@ int PendingRun::compute(int value) {
   }
   if (!decision->calls.empty()) {
     const Status status = record(*decision);
-    if (status.ok() || is_out_of_memory(status)) return report(*decision->run.back().node->layer, status);
+    const bool is_for_tiles =
+        (to_gather_ != nullptr || to_apply_ != nullptr) && decision->calls[0].call.spans_pixels;
+    if (status.ok() || is_out_of_memory(status) || is_for_tiles)
+      return report(*decision->run.back().node->layer, status);
     decisions_->withdraw(*decision, status.message());
   }
   return run_original(value);
@@ -78,11 +81,16 @@ Status PendingRun::record(const Decision& decision) {
       }
       operand.tensor.memory = memory_of(is_result ? results[which] : slots_[operand.value].data);
     }
+    if (observer != nullptr) observer->begin_call(decisions_->report().ran_as, call);
+    if (call.spans_pixels && to_gather_ != nullptr) VKNORM_TRY(to_gather_->gather(owner_, call, cmd_, opt_));
+    if (call.spans_pixels && to_apply_ != nullptr) {
+      VKNORM_TRY(to_apply_->apply(owner_, call, cmd_, opt_));
+      continue;
+    }
     ncnn::VkMat workspace;
     VKNORM_LET(scratch, take_scratch(scratch_bytes, workspace, opt_));
     Program program = call.program();
     program.scratch = scratch;
-    if (observer != nullptr) observer->begin_call(decisions_->report().ran_as, call);
     NcnnRecorder recorder(decisions_->backend(), cmd_);
     VKNORM_TRY(runner->record(recorder, program));
   }
@@ -91,15 +99,25 @@ Status PendingRun::record(const Decision& decision) {
   return {};
 }
 
+/// In tiles, a norm's original layers would use each tile's own statistics.
+int PendingRun::refuse_seam(const Node& node) const {
+  const bool has_statistics = node.reduces_pixels || (node.is_in_chain && node.type == type::Reduction);
+  if (!has_statistics || (to_gather_ == nullptr && to_apply_ == nullptr)) return 0;
+  const std::string reason = opt_.lightmode ? decisions_->report().reason : "light mode is off";
+  return report(*node.layer,
+                unsupported("tiles cannot share its statistics, since it is not fused: ", reason));
+}
+
 int PendingRun::run_original(int value) {
   const Node& node = *run_[value].node;
+  VKNORM_TRY_NCNN(refuse_seam(node));
   const std::span<const int> inputs = run_[value].used_inputs();
   for (const int input : inputs) VKNORM_TRY_NCNN(compute(input));
   const bool is_last_use =
       !inputs.empty() && slots_[inputs[0]].uses == 1 && has_references(slots_[inputs[0]].data, 1);
   if (observer != nullptr) observer->begin_layer(*node.layer);
   GpuBlobs arguments;
-  for (const int input : inputs) ledger_.restore_gaps(arguments.emplace_back(narrowed(input)), cmd_, opt_);
+  for (const int input : inputs) arguments.push_back(narrowed(input));
   GpuBlobs results(node.layer->tops.size());
   VKNORM_TRY_NCNN(ledger_.originals[node.index]->run(std::move(arguments), results, is_last_use, cmd_, opt_));
   // A Slice has a value for each of its tops.

@@ -3,8 +3,11 @@
 // order, arithmetic adds a step, and a blob in memory becomes an operand with the strides of its order.
 #include "ncnn/fusion/program_writer.h"
 
+#include <bit>
+#include <cmath>
 #include <map>
 
+#include "layer/operators.h"
 #include "ncnn/fusion/call_builder.h"
 #include "ncnn/graph/elementwise.h"
 
@@ -214,6 +217,9 @@ class ProgramWriter {
     const Dims sizes = sizes_of(*input);
     VKNORM_LET(norm, region_.core->describe(graph_, *region_.core, sizes));
     call_.operation = norm.operation;
+    call_.spans_pixels = spans_pixels(norm, sizes);
+    call_.grows_with_pixels =
+        norm.operation.op == Op::l2norm || (norm.operation.op != Op::grn && std::abs(norm.gain - 1) > 0.01);
     VKNORM_TRY(builder_.assign_roles(norm, route.order, sizes));
     const bool can_store_sum = norm.operation.op != Op::softmax;
     VKNORM_LET(reduced, emit(*input, {.order = route.order, .is_last = false, .is_reduced = can_store_sum}));
@@ -232,6 +238,18 @@ class ProgramWriter {
       result = result + bias;
     }
     return norm.operation.op == Op::grn ? result + reduced : result;
+  }
+
+  /// A norm along one axis is taken to be a pixel's or a token's own. But converters also spell a GroupNorm
+  /// so: a few long rows without weights, between two Reshapes.
+  bool spans_pixels(const Norm& norm, const Dims& sizes) const {
+    if (operator_of(norm.operation.op).has(Trait::channels) || std::popcount(norm.reduced) > 1) return true;
+    const Node* before = graph_.producer(graph_.source_of(region_.core->entries[0]));
+    const std::vector<int>& readers = graph_.edges[graph_.nodes[region_.core->nodes.back()].top()].readers;
+    const int64_t length = element_count(sizes_along(sizes, norm.reduced));
+    return norm.operation.op == Op::layernorm && !norm.weight && element_count(sizes) / length < length &&
+           before != nullptr && before->type == type::Reshape && !readers.empty() &&
+           graph_.nodes[readers[0]].type == type::Reshape;
   }
 
   Result<Expression> emit_rotary_embedding(int index, Route route) {
@@ -279,7 +297,8 @@ class ProgramWriter {
 
 Program FusedCall::program() const {
   Program program;
-  for (const Operand& operand : operands) program.add(*operand.use, &operand.tensor);
+  for (const Operand& operand : operands)
+    program.add(*operand.use, operand.is_unused ? nullptr : &operand.tensor);
   program.steps = steps;
   program.computes_statistics = has_norm;
   program.borders = borders ? &*borders : nullptr;

@@ -12,6 +12,7 @@ struct FusedCall {
     Tensor tensor = {};  ///< Only weights and constants have their memory already.
     int value = -1;      ///< Of the run, for any other.
     int replaces = -1;   ///< A value that is not needed afterwards, and whose memory this result can take.
+    bool is_unused = false;  ///< It only keeps its slot.
   };
 
   /// It points into this call.
@@ -22,7 +23,9 @@ struct FusedCall {
   std::vector<Operand> operands = std::vector<Operand>(2);  ///< The input and the output come first.
   Steps steps = {};
   std::optional<Borders> borders = std::nullopt;  ///< If it ends in a Padding.
-  std::vector<const Node*> nodes = {};            ///< Those whose work it does. Of a chain, only the last.
+  bool spans_pixels = false;       ///< Its norm does, so tiles of an image must share its statistics.
+  bool grows_with_pixels = false;  ///< It divides by a sum, and not by a mean, so no tiles can share that.
+  std::vector<const Node*> nodes = {};  ///< Those whose work it does. Of a chain, only the last.
 };
 
 /// The calls that give the run's last value: one, or one for each part of a Concat. They compute the pending

@@ -26,8 +26,7 @@ Result<BlobShape> shape_of(const Value& value, const Run& run, DType net_type) {
   }
   VKNORM_LET(sizes, result_sizes(*value.node, shapes, value.top));
   if (element_count(sizes) > INT32_MAX) return unsupported("its result is too large");
-  const BlobShape shape = BlobShape::on_gpu(sizes, type, batch, value.packing == Packing::usual ? 0 : 1);
-  return value.packing == Packing::matrices ? shape.without_gaps() : shape;
+  return BlobShape::on_gpu(sizes, type, batch, value.is_unpacked ? BlobShape::kUnpacked : 0);
 }
 
 }  // namespace
@@ -89,7 +88,7 @@ Run hinted_run(const Graph& graph, const Region& region, DType type) {
     }
     for (int position = 0; const int top : node.layer->tops) {
       values[top] = static_cast<int>(run.size());
-      run.push_back({{}, &node, inputs, position++, graph.edges[top].packing, graph.edges[top].is_wide});
+      run.push_back({{}, &node, inputs, position++, graph.edges[top].is_unpacked, graph.edges[top].is_wide});
     }
   }
   return run;

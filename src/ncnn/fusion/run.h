@@ -12,7 +12,7 @@ struct Value {
   const Node* node = nullptr;  ///< What is still to compute it, from `inputs`. Null if it has its data.
   std::array<int, kMaxInputs> inputs = {};  ///< Into the run.
   int top = 0;                              ///< Which of a Slice's tops it is.
-  Packing packing = Packing::usual;         ///< In which it is to be stored.
+  bool is_unpacked = false;                 ///< It is to be stored so.
   bool is_wide = false;                     ///< It is in fp32, or is to be, whatever the net's type.
   int constant = -1;     ///< The MemoryData whose values it has, which a call reads in its place.
   bool is_held = false;  ///< Something outside the run needs it afterwards.

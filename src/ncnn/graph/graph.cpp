@@ -57,6 +57,13 @@ bool involves_batch(const ncnn::Layer& layer, const Attributes& attributes) {
          std::ranges::adjacent_find(expression, names_batch) != expression.end();
 }
 
+/// Nothing says which axes hold the pixels, so a Reduction counts if it takes several.
+bool reduces_pixels(int kind, const Attributes& given) {
+  if (kind == type::Reduction) return given.whole(1, 1) != 0 || given.list(3).size() > 1;
+  return kind == type::GroupNorm || kind == type::InstanceNorm || kind == type::MVN ||
+         (kind == type::Normalize && given.whole(0) != 0) || (kind == type::Pooling && given.whole(4) != 0);
+}
+
 class Lifter {
  public:
   Lifter(ncnn::Net& net, const Disabled& disabled, const Registration& registration)
@@ -103,6 +110,8 @@ class Lifter {
     node.is_foreign = registered == nullptr && !is_stock(layer);
     const KnownType* known = find_known_type(layer.typeindex);
     if (known == nullptr) return {};
+    node.attributes.keep(parameters);
+    node.reduces_pixels = reduces_pixels(layer.typeindex, node.attributes);
     if (node.is_foreign) return "it is the program's own layer";
     if (disabled_.contains(known->name)) return "it is turned off";
     if ((layer.featmask & kMaskOfVulkan) != 0) return "it runs on the CPU";
@@ -110,7 +119,6 @@ class Lifter {
     if (!layer.support_vulkan &&
         (std::ranges::any_of(layer.bottoms, is_kept) || std::ranges::any_of(layer.tops, is_kept)))
       return "it runs on the CPU, beside a kept blob";
-    node.attributes.keep(parameters);
     if (!has_usual_blobs(layer, node.attributes)) return "it has the wrong number of blobs";
     if (involves_batch(layer, node.attributes)) return "it involves the batch";
 

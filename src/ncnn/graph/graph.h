@@ -21,13 +21,6 @@ struct KnownType {
   std::vector<int> parameters;  ///< A layer that has any other id is left to ncnn.
 };
 
-/// How a reader wants a blob to lie in memory.
-enum class Packing {
-  usual,  ///< As ncnn prefers it.
-  unpacked,
-  matrices,  ///< Unpacked, and without gaps between the channels of a 4-D blob. Only a MatMul can read that.
-};
-
 struct Node {
   int index = 0;
   ncnn::Layer* layer = nullptr;  ///< As it was loaded, also once another has taken its place in the net.
@@ -38,7 +31,8 @@ struct Node {
   int owner = -1;                    ///< The index of the last layer of the norm whose fusion has it.
   bool is_in_chain = false;          ///< It is part of that norm itself, and the norm has several layers.
   bool is_wide = false;              ///< A Reduction, Pooling or MatMul whose result is fp32 (storage.cpp).
-  size_t main_input = 0;             ///< The bottom that a fusion follows, where it has several.
+  bool reduces_pixels = false;  ///< It may sum over an image's pixels, so its result depends on the tile.
+  size_t main_input = 0;        ///< The bottom that a fusion follows, where it has several.
 
   int bottom(size_t position = 0) const { return layer->bottoms[position]; }
   int top() const { return layer->tops[0]; }
@@ -69,9 +63,9 @@ struct Edge {
   bool kept = false;
   /// The MemoryData whose values it has, in their order, unless the program feeds others.
   int constant = -1;
-  Dims sizes;  ///< Of a constant, or from a shape hint.
-  Packing packing = Packing::usual;
-  bool is_wide = false;  ///< Its reader takes it in fp32, whatever the net's type.
+  Dims sizes;                ///< Of a constant, or from a shape hint.
+  bool is_unpacked = false;  ///< Its reader wants it so.
+  bool is_wide = false;      ///< Its reader takes it in fp32, whatever the net's type.
 };
 
 struct Graph {

@@ -60,12 +60,11 @@ bool widen_input(Graph& graph, int blob) {
   return widen_input(graph, producer->bottom()) && widen(graph, blob);
 }
 
-Packing packing_for(const Graph& graph, const Edge& edge) {
-  if (edge.kept || edge.readers.size() != 1) return Packing::usual;
+bool is_read_unpacked(const Graph& graph, const Edge& edge) {
+  if (edge.kept || edge.readers.size() != 1) return false;
   const Node& reader = graph.nodes[edge.readers[0]];
-  if (reader.type == type::MatMul) return Packing::matrices;
   const bool refuses_packs = reader.layer->support_vulkan && !reader.layer->support_vulkan_packing;
-  return refuses_packs && !reader.is_in_chain ? Packing::unpacked : Packing::usual;
+  return reader.type == type::MatMul || (refuses_packs && !reader.is_in_chain);
 }
 
 }  // namespace
@@ -86,7 +85,7 @@ void choose_storage(Graph& graph) {
       continue;
     for (const int top : node.layer->tops) widen(graph, top);
   }
-  for (Edge& edge : graph.edges) edge.packing = packing_for(graph, edge);
+  for (Edge& edge : graph.edges) edge.is_unpacked = is_read_unpacked(graph, edge);
 }
 
 }  // namespace vknorm::plugin

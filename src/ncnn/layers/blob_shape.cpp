@@ -40,14 +40,6 @@ BlobShape BlobShape::on_gpu(const Dims& sizes, DType type, int64_t batch, int64_
   return shape;
 }
 
-BlobShape BlobShape::without_gaps() const {
-  BlobShape shape = *this;
-  if (dims != 4 || n > 1 || pack > 1) return shape;
-  shape.channel_stride = d * h * w;
-  shape.batch_stride = shape.channel_stride * c;
-  return shape;
-}
-
 Dims BlobShape::sizes() const {
   if (dims <= 2) return dims == 2 ? Dims{h, w} : (dims == 1 ? Dims{w} : Dims{});
   return dims == 3 ? Dims{c, h, w} : Dims{c, d, h, w};

@@ -60,12 +60,10 @@ struct BlobShape {
       batch_stride = n > 1 ? static_cast<int64_t>(blob.nstep) * pack : batch_stride;
   }
 
+  static constexpr int64_t kUnpacked = 1;
+
   /// Of the blob that ncnn allocates for these sizes. Without a `pack`, it is the one that Net prefers.
   static BlobShape on_gpu(const Dims& sizes, DType type, int64_t batch = 1, int64_t pack = 0);
-
-  /// With each channel of a 4-D blob right after the one before, so that its matrices are evenly spaced. It
-  /// still needs the usual memory. Any other shape, and a batch, stays as it is.
-  BlobShape without_gaps() const;
 
   bool operator==(const BlobShape& other) const = default;
 

@@ -81,6 +81,26 @@ void convert(const ncnn::Layer& layer, ncnn::VkMat& blob, DType type, ncnn::VkCo
   layer.vkdev->convert_packing(std::exchange(blob, {}), blob, pack, code_of_type, cmd, opt);
 }
 
+Status record_once(const Operation& operation, Program program, const std::shared_ptr<NcnnBackend>& backend,
+                   ncnn::VkCompute& cmd, const ncnn::Option& opt) {
+  VKNORM_LET(bytes, scratch_bytes(operation, backend->profile(), program));
+  ncnn::VkMat workspace;
+  VKNORM_LET(scratch, take_scratch(bytes, workspace, opt));
+  program.scratch = scratch;
+  NcnnRecorder recorder(*backend, cmd);
+  return Runner(operation, backend).record(recorder, program);
+}
+
+Status record_copy(const Tensor& source, const Tensor& target, float factor,
+                   const std::shared_ptr<NcnnBackend>& backend, ncnn::VkCompute& cmd,
+                   const ncnn::Option& opt) {
+  Program program = {.computes_statistics = false};
+  program.add(kInputOperand, &source);
+  program.add(kOutputOperand, &target);
+  program.steps.add({shader::kMultiplyStep, program.steps.reduce(), shader::kNoSlot, factor});
+  return record_once({.op = Op::rmsnorm}, program, backend, cmd, opt);
+}
+
 int download(const ncnn::Layer& layer, const ncnn::VkMat& blob, ncnn::Mat& copy, ncnn::VkCompute& cmd,
              ncnn::Option opt) {
   if (blob.empty()) return report(layer, out_of_memory());

@@ -1,6 +1,7 @@
 // What ncnn's Net does to blobs between its layers.
 #pragma once
 
+#include "layer/runner.h"
 #include "ncnn/layers/gpu_layer.h"
 
 namespace vknorm::plugin {
@@ -21,6 +22,18 @@ void repack(const ncnn::Layer& layer, ncnn::VkMat& blob, ncnn::VkCompute& cmd, c
 /// The same, in that type. `opt` tells which type a blob of 16 bits has.
 void convert(const ncnn::Layer& layer, ncnn::VkMat& blob, DType type, ncnn::VkCompute& cmd,
              const ncnn::Option& opt);
+
+/// For a call that stores the means of its rows or groups.
+inline constexpr OperandUse kMeasuredMean = {"the means", Role::statistic, ShapeRule::statistics};
+
+/// Plans and records a call that is too rare or too small for its plan to be worth keeping.
+Status record_once(const Operation& operation, Program program, const std::shared_ptr<NcnnBackend>& backend,
+                   ncnn::VkCompute& cmd, const ncnn::Option& opt);
+
+/// Records `target` = `source` * `factor`, for tensors of one shape.
+Status record_copy(const Tensor& source, const Tensor& target, float factor,
+                   const std::shared_ptr<NcnnBackend>& backend, ncnn::VkCompute& cmd,
+                   const ncnn::Option& opt);
 
 /// Waits for all that has been recorded. The copy is not packed.
 int download(const ncnn::Layer& layer, const ncnn::VkMat& blob, ncnn::Mat& copy, ncnn::VkCompute& cmd,

@@ -24,15 +24,19 @@ struct Extraction {
     Extraction* state;
   };
 
+  static Extraction& of(const ncnn::Extractor& extractor) {
+    Handle handle = {};
+    std::memcpy(&handle, static_cast<const void*>(&extractor), sizeof handle);
+    return *handle.state;
+  }
+
   /// Whether this release of ncnn has that layout. The net is on the GPU.
   static bool is_within_reach(const ncnn::Net& net) {
     ncnn::PoolAllocator marker;
     ncnn::Extractor extractor = net.create_extractor();
     extractor.set_blob_allocator(&marker);
     if (sizeof(Handle) != sizeof extractor) return false;
-    Handle handle = {};
-    std::memcpy(&handle, static_cast<const void*>(&extractor), sizeof handle);
-    const Extraction& state = *handle.state;
+    const Extraction& state = of(extractor);
     return state.net == &net && state.host.size() == net.blobs().size() &&
            state.opt.blob_allocator == &marker && state.gpu.size() == net.blobs().size();
   }

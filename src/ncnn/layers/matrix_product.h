@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include <layer_shader_type.h>
 #include <pipeline.h>
 
@@ -16,44 +18,31 @@ constexpr int product_shader() {
 
 /// ncnn's MatMul on the GPU, by the shader that ncnn's own SDPA multiplies with. Unlike Gemm, that does a
 /// whole batch of matrices in one dispatch. It accumulates in fp32, as the layer on the CPU does.
-class MatrixProduct final : public ncnn::Layer {
+/// Thread-safe.
+class MatrixProduct {
  public:
   static constexpr bool kExists = product_shader() >= 0;
 
-  struct Kind {
-    bool transposes_second;
-    bool is_wide;  ///< It converts its inputs to fp32, and its result is fp32.
+  /// `owner` lends its device and backend. With its option `probe`, one known product is checked, since a
+  /// later release of ncnn may give the shader another meaning. If that fails, no blobs suit.
+  MatrixProduct(const GpuLayer& owner, bool transposes_second, const ncnn::Option& opt);
 
-    bool operator==(const Kind& other) const = default;
-  };
-
-  MatrixProduct(const ncnn::VulkanDevice* device, const Kind& kind);
-
-  const Kind& kind() const { return kind_; }
-
-  /// With `probe` it also checks one product, since a later release may give the shader another meaning. If
-  /// either fails, the layer suits no blobs.
-  void prepare(const ncnn::Option& opt, bool probe);
-  void release() { pipeline_.reset(); }
-
-  /// Whether it can multiply these. Some broadcasts of 4-D blobs are left to the CPU.
   bool suits(const ncnn::VkMat& first, const ncnn::VkMat& second) const;
 
-  /// The result is unpacked, and BlobShape::without_gaps. So may an input be, if it has the result's type.
-  int run(GpuBlobs inputs, GpuBlobs& outputs, ncnn::VkCompute& cmd, const ncnn::Option& opt) const;
-
-  using Layer::forward;
-  int forward(const GpuBlobs& inputs, GpuBlobs& outputs, ncnn::VkCompute& cmd,
-              const ncnn::Option& opt) const override;
+  /// For blobs that suit. The result is unpacked.
+  Result<ncnn::VkMat> multiply(std::array<ncnn::VkMat, 2> inputs, DType result_type, ncnn::VkCompute& cmd,
+                               const ncnn::Option& opt) const;
 
  private:
-  struct Geometry;
-  std::optional<Geometry> geometry(const BlobShape& first, const BlobShape& second) const;
-  BlobShape shape_in_shader(const ncnn::VkMat& input) const;
-  bool gives_known_answer(ncnn::Option opt) const;
+  const ncnn::Pipeline* pipeline_for(DType type) const;
+  bool gives_known_answer() const;
 
-  Kind kind_;
-  std::unique_ptr<ncnn::Pipeline> pipeline_;
+  const GpuLayer& owner_;
+  bool transposes_second_;
+  ncnn::Option options_;
+  bool works_ = true;
+  mutable std::mutex mutex_;
+  mutable std::map<DType, ncnn::Pipeline> pipelines_;  ///< Under `mutex_`.
 };
 
 }  // namespace vknorm::plugin
