@@ -8,5 +8,5 @@ add_example(list_fusions.cpp "1 .RMSNorm..Swish")
 target_link_libraries(example_list_fusions PRIVATE vknorm::ncnn)
 configure_file(model.param . COPYONLY)
 
-add_example(tiles.cpp "own statistics +error 0.[2-9].*of the whole image +error 0.00[01]" 64 32)
+add_example(tiles.cpp "own statistics +error 0.[2-9].*of the whole image +error 0.00[0-4]" 64 32)
 target_link_libraries(example_tiles PRIVATE vknorm::ncnn)

@@ -165,7 +165,7 @@ TEST_F(NcnnPrograms, MayDestroyAndCreateALayersPipeline) {
   const Outcome again = net.run({feed});
   EXPECT_TRUE(is_near(again.blobs[0], expected.blobs[0], 0));
   EXPECT_EQ(again.dispatches, 3);
-  EXPECT_EQ(net.fused_dispatches(), 1);
+  EXPECT_EQ(net.fused_dispatches(), 2);
 }
 
 struct AtDestruction {

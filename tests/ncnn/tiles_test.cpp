@@ -127,6 +127,25 @@ TEST(NcnnTiles, ServeSeveralNormsInFp16AndLeaveAPixelsOwnAlone) {
   }
 }
 
+TEST(NcnnTiles, GatherGroupsThatTakeSeveralPasses) {
+  const std::string script = "y = GroupNorm x 0=1 1=8 +16";
+  TestNet net(model_of_script(script),
+              {.load = LoadOptions{}, .narrowing = conformance::Narrowing{.smallest_workgroups = true}});
+  const std::vector<Feed> feeds = noise_of_sizes("8x128x128");
+  TileStatistics statistics(net.net());
+  for (const bool gathers : {true, false}) {
+    ncnn::Extractor extractor = net.net().create_extractor();
+    ASSERT_EQ(gathers ? statistics.gather(extractor) : statistics.apply(extractor), 0);
+    extractor.input("x", blobs::make_blob(feeds[0].spec, std::vector<float>(feeds[0].values.begin(),
+                                                                            feeds[0].values.end())));
+    ncnn::Mat result;
+    ASSERT_EQ(extractor.extract("y", result), 0);
+    const std::vector<float> got = blobs::read_blob(result);
+    EXPECT_TRUE(is_near({got.begin(), got.end()}, net.run(feeds).blobs[0], 2e-5));
+    EXPECT_EQ(net.last_strategy(), "norm/apply");
+  }
+}
+
 TEST(NcnnTiles, MergeASmallSpreadAboutALargeMean) {
   TiledNet net(kGroupNorm);
   TileStatistics merged(net.net());

@@ -230,7 +230,9 @@ Result<std::unique_ptr<ncnn::Pipeline>> NcnnBackend::compile(const Kernel& kerne
 
   // ncnn reads the interface from debug names, and would only log a mismatch while recording.
   const ncnn::ShaderInfo& found = pipeline->shader_info();
-  if (std::cmp_not_equal(found.binding_count, kernel.binding_count) ||
+  constexpr int kBuffer = 1;  // It would take a binding that the kernel leaves out for an image, and crash.
+  if (std::count(found.binding_types, found.binding_types + found.binding_count, kBuffer) !=
+          int64_t{kernel.binding_count} ||
       std::cmp_not_equal(found.push_constant_count, kernel.push_count)) {
     return failed("ncnn found other bindings or push constants than it has");
   }

@@ -73,8 +73,10 @@ Status PendingRun::record(const Decision& decision) {
       const bool is_result = is_written(operand.use->role);
       if (is_result && computed[which] < 0) {
         const BlobShape& shape = decision.run[operand.value].shape;
-        results[which] =
-            operand.replaces >= 0 ? slots_[operand.replaces].data : shape.allocate(opt_.blob_vkallocator);
+        // To gather statistics, the inputs are read by two calls.
+        results[which] = operand.replaces >= 0 && to_gather_ == nullptr
+                             ? slots_[operand.replaces].data
+                             : shape.allocate(opt_.blob_vkallocator);
         if (results[which].empty()) return out_of_memory();
         shape.assign_to(results[which]);
         computed[which] = operand.value;

@@ -58,7 +58,8 @@ Status add_row(FusedCall& call, const OperandUse& use, const ncnn::VkMat& table,
   return {};
 }
 
-/// A call that computes what `call` reduces, and stores nothing but its mean and 1 / its standard deviation.
+/// A plain norm of what `call` reduces, which can store the mean and 1 / the standard deviation. Its output
+/// is of no use, and `call` will overwrite it.
 FusedCall measuring_call(const FusedCall& call) {
   const Operation& own = call.operation;
   const bool has_channels = operator_of(own.op).has(Trait::channels);
@@ -69,8 +70,8 @@ FusedCall measuring_call(const FusedCall& call) {
        .groups = own.groups},
       /*has_norm=*/true,
       call.operands};
-  for (FusedCall::Operand& operand : measure.operands)
-    operand.is_unused = operand.use->role != Role::input && operand.use->role != Role::before;
+  while (measure.operands.back().use->role == Role::after || measure.operands.back().use->role == Role::added)
+    measure.operands.pop_back();
   for (const Step& step : call.steps.list().first(call.steps.count_before_reduction()))
     measure.steps.add(step);
   measure.steps.reduce();

@@ -297,8 +297,7 @@ class ProgramWriter {
 
 Program FusedCall::program() const {
   Program program;
-  for (const Operand& operand : operands)
-    program.add(*operand.use, operand.is_unused ? nullptr : &operand.tensor);
+  for (const Operand& operand : operands) program.add(*operand.use, &operand.tensor);
   program.steps = steps;
   program.computes_statistics = has_norm;
   program.borders = borders ? &*borders : nullptr;

@@ -12,7 +12,6 @@ struct FusedCall {
     Tensor tensor = {};  ///< Only weights and constants have their memory already.
     int value = -1;      ///< Of the run, for any other.
     int replaces = -1;   ///< A value that is not needed afterwards, and whose memory this result can take.
-    bool is_unused = false;  ///< It only keeps its slot.
   };
 
   /// It points into this call.

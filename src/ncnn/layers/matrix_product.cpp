@@ -60,8 +60,8 @@ Dims workgroups_for(const Dims& products) {
 void cut_long_sums(Factors& factors, bool transposes_second) {
   const int64_t length = factors.inputs[0].shape[kWidth];
   int64_t parts = 1;
-  while (element_count(workgroups_for(factors.products)) * parts < 512 && length % (2 * parts) == 0 &&
-         length / parts >= 512)
+  while (element_count(workgroups_for(factors.products)) * parts < 512 && parts < 64 &&
+         length % (2 * parts) == 0 && length / parts >= 512)
     parts *= 2;
   if (parts < 8) return;
   for (Tensor& input : factors.inputs) {
