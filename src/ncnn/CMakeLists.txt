@@ -2,11 +2,10 @@
 add_library(vknorm_ncnn STATIC
   backend/backend.cpp backend/recorder.cpp
   layers/blob_shape.cpp layers/conversions.cpp layers/fwht_layer.cpp layers/gpu_layer.cpp layers/matrix_product.cpp
-  layers/norm_layer.cpp layers/original.cpp layers/registry.cpp layers/single_layer.cpp
-  graph/algebra.cpp graph/attributes.cpp graph/chains.cpp graph/elementwise.cpp graph/evaluator.cpp graph/forms.cpp
-  graph/graph.cpp graph/meanings.cpp graph/norm_layers.cpp graph/placement.cpp graph/storage.cpp graph/windows.cpp
-  fusion/call_axes.cpp fusion/call_builder.cpp fusion/decisions.cpp fusion/program_writer.cpp fusion/region.cpp
-  fusion/run.cpp fusion/space.cpp
+  layers/norm_layer.cpp layers/original.cpp
+  graph/attributes.cpp graph/boxes.cpp graph/chains.cpp graph/elementwise.cpp graph/graph.cpp graph/meanings.cpp
+  graph/norm_layers.cpp graph/placement.cpp
+  fusion/decisions.cpp fusion/program_writer.cpp fusion/region.cpp fusion/run.cpp
   deferring/install.cpp deferring/pending_walk.cpp deferring/pending_work.cpp deferring/tiles.cpp
   c_api.cpp entry_points.cpp loaders.cpp)
 # Exceptions and RTTI are as ncnn has them, since a host may use dynamic_cast on a net's layers.

@@ -9,10 +9,7 @@
 
 namespace {
 
-int refuse(const char* cause) {
-  vknorm::plugin::log_error(cause);
-  return -1;
-}
+using vknorm::plugin::refuse;
 
 /// `call` on the Net in `net`, or a message and -1 if there is none.
 int with_net(ncnn_net_t net, const auto& call) {
@@ -116,15 +113,13 @@ void vknorm_ncnn_tile_statistics_destroy(vknorm_ncnn_tile_statistics* statistics
 }
 
 int vknorm_ncnn_tile_statistics_gather(vknorm_ncnn_tile_statistics* statistics, ncnn_extractor_t extractor) {
-  if (statistics == nullptr || extractor == nullptr)
-    return refuse("the statistics or the extractor are NULL");
+  if (statistics == nullptr || extractor == nullptr) return refuse("gather was given NULL");
   return statistics->gather(*reinterpret_cast<ncnn::Extractor*>(extractor));
 }
 
 int vknorm_ncnn_tile_statistics_apply(const vknorm_ncnn_tile_statistics* statistics,
                                       ncnn_extractor_t extractor) {
-  if (statistics == nullptr || extractor == nullptr)
-    return refuse("the statistics or the extractor are NULL");
+  if (statistics == nullptr || extractor == nullptr) return refuse("apply was given NULL");
   return statistics->apply(*reinterpret_cast<ncnn::Extractor*>(extractor));
 }
 

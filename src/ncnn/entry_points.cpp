@@ -96,9 +96,8 @@ Status fuse_loaded(ncnn::Net& net, const plugin::Transcript& transcript, const L
 }
 
 int refuse_to_load(ncnn::Net& net, const std::string& cause) {
-  plugin::log_error("load_param failed: " + cause);
   net.clear();
-  return -1;
+  return plugin::refuse("load_param failed: " + cause);
 }
 
 /// Logs why not.
@@ -178,17 +177,13 @@ int TileStatistics::apply(ncnn::Extractor& extractor) const {
 
 int register_layers(ncnn::Net& net, const NcnnOptions& options) {
   if (!can_read(net)) return -1;
-  if (!net.layers().empty()) {
-    plugin::log_error("register_layers did nothing: call it before load_param");
-    return -1;
-  }
+  if (!net.layers().empty()) return plugin::refuse("register_layers did nothing: call it before load_param");
   return add_creators(net, Norms::all, options.probe) ? 0 : -1;
 }
 
 int use_tuning_file(const std::string& path) {
   const Status status = plugin::set_tuning_file(path);
-  if (!status.ok()) plugin::log_error(status.message());
-  return status.ok() ? 0 : -1;
+  return status.ok() ? 0 : plugin::refuse(status.message());
 }
 
 }  // namespace vknorm

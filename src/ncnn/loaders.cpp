@@ -8,11 +8,8 @@
 #include "vknorm/ncnn.h"
 
 namespace vknorm {
-namespace {
 
 using Loader = int (*)(ncnn::Net&, const ncnn::DataReader&, const LoadOptions&);
-
-}  // namespace
 
 int load_param_mem(ncnn::Net& net, const char* text, const LoadOptions& options) {
   const auto* next = reinterpret_cast<const unsigned char*>(text);
@@ -30,10 +27,7 @@ namespace {
 
 /// Reads and closes what fopen has just returned for the file of this name.
 int load_file(Loader loader, ncnn::Net& net, std::FILE* file, const char* name, const LoadOptions& options) {
-  if (file == nullptr) {
-    plugin::log_error(concat("cannot open ", name, ": ", std::strerror(errno)));
-    return -1;
-  }
+  if (file == nullptr) return plugin::refuse(concat("cannot open ", name, ": ", std::strerror(errno)));
   const int code = loader(net, ncnn::DataReaderFromStdio(file), options);
   std::fclose(file);
   return code;
@@ -85,10 +79,7 @@ namespace {
 int load_asset(Loader loader, ncnn::Net& net, AAssetManager* assets, const char* path,
                const LoadOptions& options) {
   AAsset* asset = AAssetManager_open(assets, path, AASSET_MODE_BUFFER);
-  if (asset == nullptr) {
-    plugin::log_error(concat("cannot open the asset ", path));
-    return -1;
-  }
+  if (asset == nullptr) return plugin::refuse(concat("cannot open the asset ", path));
   const int code = loader(net, ncnn::DataReaderFromAndroidAsset(asset), options);
   AAsset_close(asset);
   return code;

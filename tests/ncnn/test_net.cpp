@@ -166,9 +166,9 @@ TestNet::TestNet(const Model& model, const NetSetup& setup) {
     if (plugin::GpuLayer::from(layer) != nullptr && seen.insert(layer).second)
       ours_.push_back(plugin::GpuLayer::from(layer));
   };
-  if (const plugin::Ledger* ledger = plugin::Ledger::of(net_)) {
+  if (const plugin::NetState* net_state = plugin::NetState::of(net_)) {
     note(net_.layers().back());
-    for (const plugin::Node& node : ledger->graph.nodes) note(node.layer);
+    for (const plugin::Node& node : net_state->graph.nodes) note(node.layer);
   }
   std::ranges::for_each(net_.layers(), note);
   const auto state = setup.narrowing ? narrowed_state(net_.opt, *setup.narrowing) : setup.state;

@@ -104,7 +104,7 @@ class TestNet {
 
  private:
   ncnn::Net net_;
-  std::vector<plugin::GpuLayer*> ours_;  ///< The ledger comes first.
+  std::vector<plugin::GpuLayer*> ours_;  ///< The net's state comes first.
   uint64_t fused_at_load_ = 0;
   int load_code_ = 0;
 };

@@ -107,7 +107,7 @@ void log_error(const ncnn::Layer& layer, const std::string& message) {
                      : layer.type + " " + layer.name + ": " + message);
 }
 
-int report(const ncnn::Layer& layer, const Status& status) {
+int log_status(const ncnn::Layer& layer, const Status& status) {
   if (status.ok()) return 0;
   log_error(layer, status.message());
   return is_out_of_memory(status) ? -100 : -1;

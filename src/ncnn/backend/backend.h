@@ -37,11 +37,17 @@ inline Observer* observer = nullptr;
 /// Writes to ncnn's log.
 void log_error(const std::string& message);
 
+/// Logs the cause, and returns ncnn's code for a failure.
+inline int refuse(const std::string& cause) {
+  log_error(cause);
+  return -1;
+}
+
 /// Logs under the layer's name.
 void log_error(const ncnn::Layer& layer, const std::string& message);
 
 /// Logs a failure in that way. Returns ncnn's code for `status`.
-int report(const ncnn::Layer& layer, const Status& status);
+int log_status(const ncnn::Layer& layer, const Status& status);
 
 inline Status out_of_memory() {
   return {StatusCode::device_failure, "out of memory"};

@@ -8,12 +8,13 @@ namespace vknorm::plugin {
 
 /// The one layer that the plugin appends to a net. It never runs, but holds what belongs to the net as a
 /// whole, and its backend serves all fusions.
-class Ledger final : public GpuLayer {
+class NetState final : public GpuLayer {
  public:
-  Ledger(Graph lifted, const Registration& registration) : GpuLayer(registration), graph(std::move(lifted)) {}
+  NetState(Graph lifted, const Registration& registration)
+      : GpuLayer(registration), graph(std::move(lifted)) {}
 
   /// Null if the net has none.
-  static const Ledger* of(const ncnn::Net& net);
+  static const NetState* of(const ncnn::Net& net);
 
   int create_pipeline(const ncnn::Option& opt) override;
   int destroy_pipeline(const ncnn::Option& opt) override;
@@ -23,7 +24,7 @@ class Ledger final : public GpuLayer {
   }
 
   Graph graph;
-  std::map<int, Decisions> regions;  ///< By Node::owner.
+  std::map<int, Decisions> regions;  ///< By Node::region.
 
   /// By Node::index: the layers in whose place the net has a DeferringLayer, and null for the others.
   std::vector<std::unique_ptr<Original>> originals{graph.nodes.size()};

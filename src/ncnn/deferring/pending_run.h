@@ -1,10 +1,17 @@
-// ncnn computes a blob by going through its producer's bottoms in order, computing each that the Extractor
-// lacks, and running the producer. A PendingRun does the very same for the layers of one region, but instead
-// of running a layer it only notes it down, and its result is then *promised*. All outside the region is left
-// to ncnn. So a fed blob ends the walk just where it would in stock ncnn, and no input is computed early.
+// ncnn computes a blob by recursion: it goes through the producer's bottoms in order, computes each that the
+// Extractor lacks, and then runs the producer. A PendingRun does the same for the layers of one region, but
+// it only notes a layer down instead of running it. The layer's top is then *promised*: later layers of the
+// region can refer to it, though it has no memory yet. Blobs from outside the region are left to ncnn. So the
+// walk ends at a fed blob just as ncnn's would, and no input is computed before ncnn would need it.
 //
-// Before ncnn or the program gets control back for good, every promise is kept: the noted layers run, mostly
-// as one call, and their results go into the Extractor.
+// For `Add, LayerNorm, ReLU`, ncnn asks for the ReLU's top:
+//
+//     note_layer(ReLU) -> note_layer(LayerNorm) -> note_layer(Add) -> ncnn computes the Add's two inputs
+//     the Add, the LayerNorm and the ReLU are noted, in that order
+//     keep_promises records one call, and puts the ReLU's top into the Extractor
+//
+// While ncnn computes those inputs, other regions begin runs of their own, so runs nest. When the outermost
+// returns, every promise has been kept, and the Extractor holds the blobs that it would in stock ncnn.
 #pragma once
 
 #include <list>
@@ -13,45 +20,46 @@
 
 namespace vknorm::plugin {
 
-/// Results are ncnn's codes.
+/// The functions that return an int return ncnn's code, unless they are about a value of the run.
 class PendingRun {
  public:
   struct Context {
-    Ledger& ledger;
+    NetState& state;
     Extraction& blobs;
     ncnn::VkCompute& cmd;
   };
 
   static constexpr int kNoBlob = -1;
 
-  /// Leaves the node's tops in the Extractor. `wanted` is the top that a deferring layer asks for, if one
-  /// does.
+  /// Computes the node's tops, and puts them into the Extractor. If another of the plugin's layers asks for
+  /// one of
+  /// them, that is `wanted`. With kNoBlob, the one who asks is a layer of ncnn's, or the program.
   static int run_layer(const Context& context, const Node& node, int wanted = kNoBlob);
 
-  /// For the region with this Node::owner, or for a layer on its own if that is -1.
-  PendingRun(const Context& context, int owner);
+  /// For the region with this Node::region, or for a layer on its own if that is -1.
+  PendingRun(const Context& context, int region);
   PendingRun(const PendingRun&) = delete;
   ~PendingRun();
 
  private:
-  /// What a value of the run is in this inference.
-  struct Slot {
-    ncnn::VkMat data;
-    int uses = 0;      ///< By pending values and by promises. The data goes with the last.
+  /// The memory of one of the run's values, and who still needs it.
+  struct ValueData {
+    ncnn::VkMat blob;
+    int uses = 0;      ///< By noted layers and by promises. At 0 the memory is released.
     int own_uses = 0;  ///< Those of them that lead to the value that is being computed.
   };
 
-  /// A blob that is promised, or that a noted layer has used up.
-  struct Entry {
+  /// Which value a blob is. If it is not promised, a noted layer has taken it out of the Extractor.
+  struct BlobUse {
     int blob;
     int value;
     bool is_promised;
   };
 
-  /// The region's, if an outer call of this thread has begun one in the same extraction.
-  static PendingRun* find(const Extraction& blobs, int owner);
+  /// The region's run, if this thread has begun one for the same Extractor.
+  static PendingRun* find(const Extraction& blobs, int region);
 
-  /// Of those that this thread has begun in the same extraction.
+  /// The first run that this thread has begun for the same Extractor.
   PendingRun& outermost();
 
   // The walk (pending_walk.cpp).
@@ -71,7 +79,7 @@ class PendingRun {
   void remember_constant(int copy);
   int constant_in(int blob) const;
   void use_up(int blob);
-  Entry* promise_of(int blob);
+  BlobUse* promise_of(int blob);
 
   // The work (pending_work.cpp).
   std::span<const Value> up_to(int value) const { return {run_.data(), static_cast<size_t>(value) + 1}; }
@@ -79,33 +87,33 @@ class PendingRun {
   int settle_for_program();
   int compute(int value);
   int run_original(int value);
-  ncnn::VkMat narrowed(int value);
+  ncnn::VkMat in_net_type(int value);
   Status record(const Decision& decision);
   int refuse_seam(const Node& node) const;
-  void mark_held(int wanted);
+  void mark_needed_later(int wanted);
   int add_value(const Value& value, const ncnn::VkMat& data = {});
   void set_data(int value, const ncnn::VkMat& data);
   void forget_inputs(int value);
   void drop_use(int value);
 
-  Ledger& ledger_;
+  NetState& state_;
   const Graph& graph_;
   Extraction& blobs_;
   ncnn::VkCompute& cmd_;
   const ncnn::Option& opt_;
-  GatheredStatistics* to_gather_;  ///< Null unless the program runs the net in tiles,
-  GatheredStatistics* to_apply_;   ///< and so is this.
-  int owner_;
+  GatheredStatistics* to_gather_;  ///< Null unless the program gathers statistics of tiles.
+  GatheredStatistics* to_apply_;   ///< Null unless it applies them.
+  int region_;
   Decisions* decisions_;  ///< Null for a layer on its own.
-  PendingRun* outer_;     ///< The one that this thread began before,
-  int depth_;             ///< and how many did.
+  PendingRun* outer_;     ///< The run that this thread began before this one.
+  int depth_;             ///< How many runs are around this one.
 
   Run run_;
-  std::vector<Slot> slots_;  ///< One for each value.
-  std::vector<Entry> entries_;
+  std::vector<ValueData> data_;  ///< One for each value.
+  std::vector<BlobUse> blob_uses_;
 
   // Only the outermost run has these, for all the runs within it.
-  std::vector<int> wide_blobs_;    ///< Those that are in the Extractor in fp32.
+  std::vector<int> fp32_blobs_;    ///< Those that are in the Extractor in fp32.
   std::vector<int> size_lenders_;  ///< Blobs of which a waiting Reshape needs only the sizes.
   std::list<PendingRun> slices_;   ///< The runs of Slices that still have parts to hand to other runs.
 };

@@ -1,4 +1,7 @@
-// The part of PendingRun that follows ncnn's order of work, and its rules for the two tables of blobs.
+// The part of PendingRun that follows ncnn's order of work. An Extractor has two tables of blobs, one on the
+// host and one on the GPU, and each layer prefers the table where it runs. A program can feed either table
+// between extractions, so it can tell if a blob is in another table than stock ncnn would leave it in. The
+// rules here mirror NetPrivate::forward_layer for that reason.
 #include "ncnn/deferring/pending_run.h"
 
 namespace vknorm::plugin {
@@ -7,53 +10,54 @@ namespace {
 thread_local PendingRun* innermost = nullptr;
 
 /// ncnn walks a net by recursion, and a deferring layer takes more of the stack than one of ncnn's. So once
-/// this many runs are nested, the rest of the net is computed in stretches of about this many layers.
+/// this many runs are nested, `compute_distant_inputs` does the rest of the net in stretches of about this
+/// many layers.
 constexpr int kMaxDepth = 96;
 
 }  // namespace
 
-PendingRun::PendingRun(const Context& context, int owner)
-    : ledger_(context.ledger),
-      graph_(ledger_.graph),
+PendingRun::PendingRun(const Context& context, int region)
+    : state_(context.state),
+      graph_(state_.graph),
       blobs_(context.blobs),
       cmd_(context.cmd),
       opt_(blobs_.opt),
       to_gather_(GatheredStatistics::attached_to(blobs_, GatheredStatistics::kGather)),
       to_apply_(GatheredStatistics::attached_to(blobs_, GatheredStatistics::kApply)),
-      owner_(owner),
-      decisions_(owner < 0 ? nullptr : &ledger_.regions.at(owner)),
+      region_(region),
+      decisions_(region < 0 ? nullptr : &state_.regions.at(region)),
       outer_(std::exchange(innermost, this)),
       depth_(outer_ == nullptr ? 0 : outer_->depth_ + 1) {
   // So that most runs allocate only once.
   const size_t room = decisions_ != nullptr ? 2 * decisions_->region().nodes.size() + 2 : 0;
   run_.reserve(room);
-  slots_.reserve(room);
-  entries_.reserve(2 * room);
+  data_.reserve(room);
+  blob_uses_.reserve(2 * room);
 }
 
-// Data is left only after a failure. It goes back, and a later extraction can go on from there.
+// Only after a failure does a run still hold blobs. They go back, so that a later extraction can go on from
+// them.
 PendingRun::~PendingRun() {
-  for (const Entry& entry : entries_) {
-    if (slots_[entry.value].uses > 0 && !blobs_.has(entry.blob))
-      blobs_.gpu[entry.blob] = slots_[entry.value].data;
+  for (const BlobUse& use : blob_uses_) {
+    if (data_[use.value].uses > 0 && !blobs_.has(use.blob)) blobs_.gpu[use.blob] = data_[use.value].blob;
   }
-  for (const int blob : size_lenders_) blobs_.gpu[blob].release();  // They may have no values.
+  for (const int blob : size_lenders_) blobs_.gpu[blob].release();  // See lend_sizes.
   PendingRun** link = &innermost;
   while (*link != this) link = &(*link)->outer_;
   *link = outer_;
 }
 
-PendingRun* PendingRun::find(const Extraction& blobs, int owner) {
-  PendingRun* run = owner < 0 ? nullptr : innermost;
-  while (run != nullptr && (run->owner_ != owner || &run->blobs_ != &blobs)) run = run->outer_;
+PendingRun* PendingRun::find(const Extraction& blobs, int region) {
+  PendingRun* run = region < 0 ? nullptr : innermost;
+  while (run != nullptr && (run->region_ != region || &run->blobs_ != &blobs)) run = run->outer_;
   return run;
 }
 
 int PendingRun::run_layer(const Context& context, const Node& node, int wanted) {
   std::optional<PendingRun> own;
-  PendingRun* run = find(context.blobs, node.owner);
-  if (run == nullptr) run = &own.emplace(context, node.owner);
-  // ncnn asks for a Split that is noted already if a layer outside the region needs its sum.
+  PendingRun* run = find(context.blobs, node.region);
+  if (run == nullptr) run = &own.emplace(context, node.region);
+  // A Split or a Slice may have been noted already, when a layer outside the region asks for one of its tops.
   const auto is_promised = [&](int top) { return run->promise_of(top) != nullptr; };
   if (std::ranges::none_of(node.layer->tops, is_promised)) VKNORM_TRY_NCNN(run->note_layer(node, wanted));
   VKNORM_TRY_NCNN(run->keep_promises());
@@ -72,7 +76,7 @@ bool PendingRun::belongs_on_host(const Node& node, int wanted) const {
   const Edge& result = graph_.edges[node.top()];
   // Stock ncnn would give an empty VkMat, so one with the result takes nothing from any program.
   if (result.readers.empty()) return !blobs_.has_extracted_only_vkmats();
-  return node.is_wide && !(result.is_wide && wanted != kNoBlob);
+  return node.is_fp32 && !(result.is_fp32 && wanted != kNoBlob);
 }
 
 PendingRun& PendingRun::outermost() {
@@ -84,11 +88,11 @@ PendingRun& PendingRun::outermost() {
 
 int PendingRun::note_layer(const Node& node, int wanted) {
   if (decisions_ != nullptr && node.index == decisions_->region().nodes.back()) decisions_->begin_inference();
-  // Wherever a program could tell that a layer has moved, it runs on the CPU as in stock ncnn. That is so for
-  // a result that remains in the Extractor: a Mat that is fed over it would be ignored if it had a copy on
-  // the GPU.
+  // A moved layer runs on the CPU after all if its result stays in the Extractor for a later extraction. The
+  // program
+  // may feed a Mat over that result, which would be ignored if the result had a copy on the GPU.
   const bool remains =
-      !opt_.lightmode || (wanted == kNoBlob && !node.is_wide && !graph_.edges[node.top()].readers.empty());
+      !opt_.lightmode || (wanted == kNoBlob && !node.is_fp32 && !graph_.edges[node.top()].readers.empty());
   const bool is_on_host = !node.layer->support_vulkan && (remains || !node.is_moved());
   for (const int blob : node.layer->bottoms) {
     if (opt_.lightmode && graph_.only_lends_sizes(blob) && !blobs_.has(blob))
@@ -96,18 +100,19 @@ int PendingRun::note_layer(const Node& node, int wanted) {
   }
   VKNORM_TRY_NCNN(prepare_inputs(node, is_on_host));
   if (is_on_host || (node.is_moved() && !can_run_on_gpu(node))) return run_on_host(node);
-  ledger_.originals[node.index]->has_run_on_cpu = false;
+  state_.originals[node.index]->has_run_on_cpu = false;
   return decisions_ == nullptr && node.type != type::Split ? run_at_once(node, wanted)
                                                            : promise_tops(node, wanted);
 }
 
+/// Adds a value to the run for each of the node's tops. A Split's tops are all the value of its input.
 int PendingRun::promise_tops(const Node& node, int wanted) {
   Value value = {.node = &node};
   for (size_t position = 0; const int blob : node.layer->bottoms) {
     if (node.type != type::Split && promise_of(blob) == nullptr && blobs_.gpu[blob].empty())
-      return report(*node.layer, invalid("an input blob is empty"));
+      return log_status(*node.layer, invalid("an input blob is empty"));
     if (decisions_ == nullptr) repack(*node.layer, blobs_.gpu[blob], cmd_, opt_);
-    ++slots_[value.inputs[position++] = value_of(blob)].uses;
+    ++data_[value.inputs[position++] = value_of(blob)].uses;
   }
   for (const int blob : node.layer->bottoms) use_up(blob);
   if (node.type == type::MemoryData && !node.weights->host().empty()) value.constant = node.index;
@@ -117,13 +122,13 @@ int PendingRun::promise_tops(const Node& node, int wanted) {
   const bool overwrites = std::ranges::any_of(node.layer->tops, [&](int top) { return blobs_.has(top); });
   for (const int top : node.layer->tops) {
     // Only a deferring layer that has asked for a blob can take it in another type than the net's.
-    value.is_wide = graph_.edges[top].is_wide && opt_.lightmode && top == wanted;
+    value.is_fp32 = graph_.edges[top].is_fp32 && opt_.lightmode && top == wanted;
     value.is_unpacked = graph_.edges[top].is_unpacked && opt_.lightmode;
     const int result = node.type == type::Split ? value.inputs[0] : add_value(value);
     ++value.top;
     if (node.type == type::Split && !overwrites && lend_sizes(top, result)) continue;
-    ++slots_[result].uses;
-    entries_.push_back({top, result, /*is_promised=*/true});
+    ++data_[result].uses;
+    blob_uses_.push_back({top, result, /*is_promised=*/true});
   }
   for (const int input : value.used_inputs()) drop_use(input);
   return overwrites ? keep_promises() : 0;
@@ -139,6 +144,7 @@ bool PendingRun::lend_sizes(int blob, int value) {
   return !blobs_.gpu[blob].empty();
 }
 
+/// Afterwards each bottom is promised, or in the Extractor.
 int PendingRun::prepare_inputs(const Node& node, bool is_on_host) {
   std::list<PendingRun> sums;
   GpuBlobs as_found;
@@ -150,8 +156,8 @@ int PendingRun::prepare_inputs(const Node& node, bool is_on_host) {
     if (opt_.lightmode) blobs_.host[blob].release();
   }
   for (PendingRun& sum : sums) VKNORM_TRY_NCNN(sum.keep_promises());
-  // For a layer on the CPU, ncnn downloads each input before it computes the next. So a fed input counts even
-  // if the Split that makes the next one has overwritten it since.
+  // For a layer on the CPU, ncnn downloads each input before it computes the next. So it reads a fed input
+  // even if computing the next one ran a Split that overwrote it.
   for (size_t position = 0; position < as_found.size(); ++position) {
     const int blob = node.bottom(position);
     const ncnn::VkMat& found = as_found[position];
@@ -161,22 +167,23 @@ int PendingRun::prepare_inputs(const Node& node, bool is_on_host) {
   return 0;
 }
 
+/// For a blob that is missing. `sums` receives the runs that wait until the reader has all its inputs.
 int PendingRun::prepare(int blob, bool is_for_host, std::list<PendingRun>& sums) {
   const Node* producer = graph_.producer(blob);
-  const Context context = {ledger_, blobs_, cmd_};
+  const Context context = {state_, blobs_, cmd_};
   if (depth_ >= kMaxDepth) VKNORM_TRY_NCNN(compute_distant_inputs(blob));
-  if (producer == nullptr || !ledger_.originals[producer->index])
+  if (producer == nullptr || !state_.originals[producer->index])
     return blobs_.extract(blob, ncnn::VkMat(), cmd_);
   // Between two layers on the CPU, a blob is not rounded.
   const int wanted = is_for_host && producer->is_moved() ? kNoBlob : blob;
-  if (decisions_ != nullptr && (producer->owner == owner_ || graph_.is_constant(blob)))
+  if (decisions_ != nullptr && (producer->region == region_ || graph_.is_constant(blob)))
     return note_layer(*producer, wanted);
-  // In `sum + f(norm(sum))`, the sum is asked for first. It waits while the other bottoms are computed, so
-  // that the norm's call can store it.
-  if (producer->type == type::Split && producer->owner >= 0 && find(blobs_, producer->owner) == nullptr)
-    return sums.emplace_back(context, producer->owner).note_layer(*producer, blob);
+  // In `sum + f(norm(sum))`, the sum is asked for first. Its run waits while the Add's other input is
+  // computed, which brings the norm into that run. One call can then store both.
+  if (producer->type == type::Split && producer->region >= 0 && find(blobs_, producer->region) == nullptr)
+    return sums.emplace_back(context, producer->region).note_layer(*producer, blob);
   const bool can_adopt = decisions_ != nullptr && opt_.lightmode && !is_for_host && !graph_.edges[blob].kept;
-  if (can_adopt && producer->type == type::Slice && producer->owner == producer->index)
+  if (can_adopt && producer->type == type::Slice && producer->region == producer->index)
     return adopt_part(*producer, blob);
   return run_layer(context, *producer, wanted);
 }
@@ -185,33 +192,34 @@ int PendingRun::prepare(int blob, bool is_for_host, std::list<PendingRun>& sums)
 /// other parts stay promised, in a run of the Slice's own that lasts until they have all been asked for.
 int PendingRun::adopt_part(const Node& slice, int blob) {
   std::list<PendingRun>& slices = outermost().slices_;
-  PendingRun* source = find(blobs_, slice.owner);
-  if (source == nullptr) source = &slices.emplace_back(Context{ledger_, blobs_, cmd_}, slice.owner);
+  PendingRun* source = find(blobs_, slice.region);
+  if (source == nullptr) source = &slices.emplace_back(Context{state_, blobs_, cmd_}, slice.region);
   if (source->promise_of(blob) == nullptr) VKNORM_TRY_NCNN(source->note_layer(slice, blob));
-  const Entry* promise = source->promise_of(blob);
+  const BlobUse* promise = source->promise_of(blob);
   // Where no call can cut a part out, ncnn's Slice should run once, and not in every run that takes a part.
   if (promise == nullptr || source->decisions_->preview(source->up_to(promise->value))->calls.empty()) {
     VKNORM_TRY_NCNN(source->keep_promises());
   } else {
     Value part = source->run_[promise->value];
-    part.inputs[0] = add_value(source->run_[part.inputs[0]], source->slots_[part.inputs[0]].data);
-    part.is_wide = graph_.edges[blob].is_wide;
-    entries_.push_back({blob, add_value(part), /*is_promised=*/true});
-    ++slots_.back().uses;
+    part.inputs[0] = add_value(source->run_[part.inputs[0]], source->data_[part.inputs[0]].blob);
+    part.is_fp32 = graph_.edges[blob].is_fp32;
+    blob_uses_.push_back({blob, add_value(part), /*is_promised=*/true});
+    ++data_.back().uses;
     source->use_up(blob);
   }
-  if (std::ranges::none_of(source->entries_, &Entry::is_promised))
+  if (std::ranges::none_of(source->blob_uses_, &BlobUse::is_promised))
     slices.remove_if([&](const PendingRun& run) { return &run == source; });
   return 0;
 }
 
-/// The walk would first go down through the first missing input of each layer. So computing blobs on that
-/// path, from its far end, changes nothing in the order of the work.
+/// Bounds the depth of the recursion. That would first follow each layer's first missing input, down to the
+/// net's input. This follows the same path in a loop, and has ncnn compute blobs along it, the most distant
+/// first. The layers run in the same order either way.
 int PendingRun::compute_distant_inputs(int blob) {
   std::vector<int> stops;
   int stretch = 0;
   // A run that has begun may have promised what seems to be missing.
-  for (const Node* node = graph_.producer(blob); node != nullptr && find(blobs_, node->owner) == nullptr;) {
+  for (const Node* node = graph_.producer(blob); node != nullptr && find(blobs_, node->region) == nullptr;) {
     if (stretch++ >= kMaxDepth && can_be_computed_apart(blob)) {
       stops.push_back(blob);
       stretch = 0;
@@ -226,31 +234,32 @@ int PendingRun::compute_distant_inputs(int blob) {
   return 0;
 }
 
-/// Whether that costs a dispatch at most, and no precision.
+/// Whether stopping at this blob costs at most one more dispatch, and no precision.
 bool PendingRun::can_be_computed_apart(int blob) const {
   const Node& node = *graph_.producer(blob);
   const bool ends_region =
-      node.owner < 0 || node.index == ledger_.regions.at(node.owner).region().nodes.back();
-  return node.layer->support_vulkan && !graph_.edges[blob].is_wide && !graph_.is_constant(blob) &&
+      node.region < 0 || node.index == state_.regions.at(node.region).region().nodes.back();
+  return node.layer->support_vulkan && !graph_.edges[blob].is_fp32 && !graph_.is_constant(blob) &&
          (ends_region || (node.type == type::Split && !node.is_in_chain));
 }
 
-// An input on the host stays there, since 16 bits would round it.
+/// A moved layer whose input is on the host runs there, since the upload would round that input to 16 bits.
 bool PendingRun::can_run_on_gpu(const Node& moved) {
   if (ncnn::Mat& on_host = blobs_.host[moved.bottom()];
       on_host.dims != 0 && blobs_.gpu[moved.bottom()].dims == 0 && is_norm_layer(moved.type)) {
-    // It is worth the upload, which need not round. A copy on the GPU would have to stay, as stock's does.
+    // A norm is worth an upload in fp32. That is not possible over a copy on the GPU, which stock ncnn would
+    // keep.
     ncnn::VkMat& on_gpu = blobs_.gpu[moved.bottom()];
     cmd_.record_upload(as_plain_floats(std::exchange(on_host, {}), opt_), on_gpu, in_fp32(opt_));
     return true;
   }
   const bool are_on_gpu = std::ranges::all_of(moved.layer->bottoms, [&](int blob) {
     const ncnn::VkMat& on_gpu = blobs_.gpu[blob];
-    return blobs_.host[blob].dims == 0 && (on_gpu.empty() || graph_.edges[blob].is_wide ||
+    return blobs_.host[blob].dims == 0 && (on_gpu.empty() || graph_.edges[blob].is_fp32 ||
                                            on_gpu.elembits() == 8 * element_bytes(storage_type(opt_)));
   });
   if (!are_on_gpu || moved.type != type::MatMul) return are_on_gpu;
-  return ledger_.product_for(moved).suits(blobs_.gpu[moved.bottom(0)], blobs_.gpu[moved.bottom(1)]);
+  return state_.product_for(moved).suits(blobs_.gpu[moved.bottom(0)], blobs_.gpu[moved.bottom(1)]);
 }
 
 int PendingRun::run_on_host(const Node& node) {
@@ -261,47 +270,48 @@ int PendingRun::run_on_host(const Node& node) {
     VKNORM_TRY_NCNN(download(*node.layer, blobs_.gpu[blob], blobs_.host[blob], cmd_, opt_));
     if (opt_.lightmode) blobs_.gpu[blob].release();
   }
-  ledger_.originals[node.index]->has_run_on_cpu = true;
-  return ledger_.originals[node.index]->run_on_host(blobs_.host, opt_);
+  state_.originals[node.index]->has_run_on_cpu = true;
+  return state_.originals[node.index]->run_on_host(blobs_.host, opt_);
 }
 
-/// For a layer outside all regions, which may have any number of blobs.
+/// For a layer outside all regions: a MatMul, a statistic in fp32, or a reader of a moved layer.
 int PendingRun::run_at_once(const Node& node, int wanted) {
   GpuBlobs inputs;
   for (const int blob : node.layer->bottoms) inputs.push_back(blobs_.gpu[blob]);
   GpuBlobs outputs(node.layer->tops.size());
-  const bool is_read_wide = graph_.edges[node.top()].is_wide && opt_.lightmode && wanted != kNoBlob;
+  const bool is_read_in_fp32 = graph_.edges[node.top()].is_fp32 && opt_.lightmode && wanted != kNoBlob;
   const DType type =
-      node.is_wide && (is_read_wide || belongs_on_host(node, wanted)) ? DType::f32 : storage_type(opt_);
+      node.is_fp32 && (is_read_in_fp32 || belongs_on_host(node, wanted)) ? DType::f32 : storage_type(opt_);
   if (observer != nullptr) observer->begin_layer(*node.layer);
   if (node.type == type::MatMul) {
     const Result<ncnn::VkMat> product =
-        ledger_.product_for(node).multiply({inputs[0], inputs[1]}, type, cmd_, opt_);
-    VKNORM_TRY_NCNN(report(*node.layer, product.status()));
+        state_.product_for(node).multiply({inputs[0], inputs[1]}, type, cmd_, opt_);
+    VKNORM_TRY_NCNN(log_status(*node.layer, product.status()));
     outputs[0] = *product;
   } else {
     const bool is_last_use = !inputs.empty() && opt_.lightmode && has_references(inputs[0], 2);
-    VKNORM_TRY_NCNN(ledger_.originals[node.index]->run(std::move(inputs), outputs, is_last_use, cmd_, opt_));
-    if (node.is_wide && type != DType::f32) convert(*node.layer, outputs[0], type, cmd_, opt_);
+    VKNORM_TRY_NCNN(state_.originals[node.index]->run(std::move(inputs), outputs, is_last_use, cmd_, opt_));
+    if (node.is_fp32 && type != DType::f32) convert(*node.layer, outputs[0], type, cmd_, opt_);
   }
   for (size_t position = 0; const int top : node.layer->tops) blobs_.gpu[top] = outputs[position++];
   for (const int blob : node.layer->bottoms) use_up(blob);
   return 0;
 }
 
-/// The copies that a Split has made are one value.
+/// The value of the run that a blob is, which is added if it is new. Blobs that share their memory, as a
+/// Split's copies do, are one value.
 int PendingRun::value_of(int blob) {
-  if (const Entry* promise = promise_of(blob)) return promise->value;
+  if (const BlobUse* promise = promise_of(blob)) return promise->value;
   const ncnn::VkMat& data = blobs_.gpu[blob];
   const BlobShape shape(data, storage_type(opt_));
   int value = 0;
   while (value < std::ssize(run_) &&
-         (data.empty() || slots_[value].data.data != data.data ||
-          slots_[value].data.buffer_offset() != data.buffer_offset() || run_[value].shape != shape))
+         (data.empty() || data_[value].blob.data != data.data ||
+          data_[value].blob.buffer_offset() != data.buffer_offset() || run_[value].shape != shape))
     ++value;
   if (value == std::ssize(run_))
-    add_value({.shape = shape, .is_wide = graph_.edges[blob].is_wide, .constant = constant_in(blob)}, data);
-  entries_.push_back({blob, value, false});
+    add_value({.shape = shape, .is_fp32 = graph_.edges[blob].is_fp32, .constant = constant_in(blob)}, data);
+  blob_uses_.push_back({blob, value, /*is_promised=*/false});
   return value;
 }
 
@@ -325,19 +335,19 @@ int PendingRun::constant_in(int blob) const {
   return is_true_copy ? graph_.edges[blob].constant : -1;
 }
 
-/// As ncnn does with the bottoms of a layer that has run.
+/// Drops a blob that a noted layer reads, as ncnn's light mode drops the bottoms of a layer that has run.
 void PendingRun::use_up(int blob) {
   if (opt_.lightmode || is_kv_cache(blobs_.gpu[blob], opt_)) blobs_.gpu[blob].release();
-  Entry* promise = opt_.lightmode ? promise_of(blob) : nullptr;
+  BlobUse* promise = opt_.lightmode ? promise_of(blob) : nullptr;
   if (promise == nullptr) return;
   promise->is_promised = false;
   drop_use(promise->value);
 }
 
-PendingRun::Entry* PendingRun::promise_of(int blob) {
-  const auto is_it = [&](const Entry& entry) { return entry.blob == blob && entry.is_promised; };
-  const auto entry = std::find_if(entries_.rbegin(), entries_.rend(), is_it);
-  return entry == entries_.rend() ? nullptr : &*entry;
+PendingRun::BlobUse* PendingRun::promise_of(int blob) {
+  const auto is_it = [&](const BlobUse& use) { return use.blob == blob && use.is_promised; };
+  const auto use = std::find_if(blob_uses_.rbegin(), blob_uses_.rend(), is_it);
+  return use == blob_uses_.rend() ? nullptr : &*use;
 }
 
 }  // namespace vknorm::plugin

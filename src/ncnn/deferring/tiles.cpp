@@ -63,13 +63,9 @@ Status add_row(FusedCall& call, const OperandUse& use, const ncnn::VkMat& table,
 FusedCall measuring_call(const FusedCall& call) {
   const Operation& own = call.operation;
   const bool has_channels = operator_of(own.op).has(Trait::channels);
-  FusedCall measure = {
-      {.op = own.op == Op::groupnorm ? own.op : (has_channels ? Op::instancenorm : Op::layernorm),
-       .eps = 1e-30F,
-       .axis = own.axis,
-       .groups = own.groups},
-      /*has_norm=*/true,
-      call.operands};
+  const Op op = own.op == Op::groupnorm ? own.op : (has_channels ? Op::instancenorm : Op::layernorm);
+  FusedCall measure = {.has_norm = true, .operands = call.operands};
+  measure.operation = {.op = op, .eps = 1e-30F, .axis = own.axis, .groups = own.groups};
   while (measure.operands.back().use->role == Role::after || measure.operands.back().use->role == Role::added)
     measure.operands.pop_back();
   for (const Step& step : call.steps.list().first(call.steps.count_before_reduction()))
@@ -83,11 +79,11 @@ FusedCall measuring_call(const FusedCall& call) {
 // An Extractor checks the program's indices against its table on the host, so entries at the end of its table
 // on the GPU are out of the program's reach. They are copied and destroyed with it.
 int GatheredStatistics::attach(ncnn::Extractor& extractor, Use use) {
-  const Ledger* ledger = Ledger::of(net_);
+  const NetState* state = NetState::of(net_);
   Status status =
       invalid("the net has no norms on the GPU; load it with vknorm::load_param, and then its model");
-  if (ledger != nullptr && ledger->backend()) status = prepare(Extraction::of(extractor), use);
-  if (!status.ok()) return log_error("tiles cannot share their statistics: " + status.message()), -1;
+  if (state != nullptr && state->backend()) status = prepare(Extraction::of(extractor), use);
+  if (!status.ok()) return refuse("tiles cannot share their statistics: " + status.message());
   GpuBlobs& table = Extraction::of(extractor).gpu;
   table.resize(net_.blobs().size() + 2);
   table[net_.blobs().size() + use].data = reinterpret_cast<ncnn::VkBufferMemory*>(this);
@@ -100,32 +96,32 @@ GatheredStatistics* GatheredStatistics::attached_to(const Extraction& blobs, Use
 }
 
 Status GatheredStatistics::prepare(const Extraction& blobs, Use use) {
-  const Ledger& ledger = *Ledger::of(net_);
+  const NetState& state = *NetState::of(net_);
   if (blobs.net != &net_ || blobs.host.empty() || !blobs.opt.use_vulkan_compute)
     return invalid("the extractor is another net's, has been cleared, or runs on the CPU");
-  if (backend_ && backend_ != ledger.backend()) return invalid("the net has been loaded anew");
-  for (const Node& node : ledger.graph.nodes) {
-    if (node.reduces_pixels && (node.owner < 0 || !ledger.regions.at(node.owner).region().core))
-      return unsupported("the layer that writes blob ", ledger.graph.name_of(node.top()),
+  if (backend_ && backend_ != state.backend()) return invalid("the net has been loaded anew");
+  for (const Node& node : state.graph.nodes) {
+    if (node.reduces_pixels && (node.region < 0 || !state.regions.at(node.region).region().norm))
+      return unsupported("the layer that writes blob ", state.graph.name_of(node.top()),
                          " reduces over pixels, and is no part of a norm that vknorm runs");
   }
   if (use == kApply && norms_.empty()) return invalid("none have been gathered");
   if (backend_) return {};
   std::vector<uint32_t> spirv;
-  merger_.emplace(ledger.vkdev).set_local_size_xyz(64, 1, 1);
+  merger_.emplace(state.vkdev).set_local_size_xyz(64, 1, 1);
   if (ncnn::compile_spirv_module(kMergingShader, in_fp32(net_.opt), spirv) != 0 ||
       merger_->create(spirv.data(), spirv.size() * sizeof(uint32_t), {}) != 0)
     return failure(StatusCode::device_failure, "ncnn could not create the pipeline that merges them");
-  memory_.emplace(ledger.vkdev, 1 << 16);
-  backend_ = ledger.backend();
+  memory_.emplace(state.vkdev, 1 << 16);
+  backend_ = state.backend();
   return {};
 }
 
-Status GatheredStatistics::gather(int owner, const FusedCall& call, ncnn::VkCompute& cmd,
+Status GatheredStatistics::gather(int region, const FusedCall& call, ncnn::VkCompute& cmd,
                                   const ncnn::Option& opt) {
   if (call.grows_with_pixels) return unsupported("tiles cannot share its statistics, since it takes no mean");
   const Dims groups = groups_of(call);
-  NormStatistics norm = norms_.contains(owner) ? norms_.at(owner) : NormStatistics();
+  NormStatistics norm = norms_.contains(region) ? norms_.at(region) : NormStatistics();
   if (norm.count == 0)
     norm.table.create(static_cast<int>(element_count(groups)), kRowCount, sizeof(float), &*memory_);
   if (norm.table.empty()) return out_of_memory();
@@ -153,17 +149,17 @@ Status GatheredStatistics::gather(int owner, const FusedCall& call, ncnn::VkComp
       constants.emplace_back().f = static_cast<float>(number);
     cmd.record_pipeline(&*merger_, {norm.table}, {}, constants, ncnn::Mat(norm.table.w, nullptr));
   }
-  norms_[owner] = norm;
+  norms_[region] = norm;
   return {};
 }
 
-Status GatheredStatistics::apply(int owner, FusedCall call, ncnn::VkCompute& cmd,
+Status GatheredStatistics::apply(int region, FusedCall call, ncnn::VkCompute& cmd,
                                  const ncnn::Option& opt) const {
-  if (!norms_.contains(owner)) return invalid("its statistics are to be applied, but were never gathered");
+  if (!norms_.contains(region)) return invalid("its statistics are to be applied, but were never gathered");
   // Recording notes barriers in a buffer's record. With a copy of that, threads can apply the same
   // statistics.
-  ncnn::VkBufferMemory own_record = *norms_.at(owner).table.data;
-  const ncnn::VkMat table(norms_.at(owner).table.w, kRowCount, &own_record, sizeof(float), nullptr);
+  ncnn::VkBufferMemory own_record = *norms_.at(region).table.data;
+  const ncnn::VkMat table(norms_.at(region).table.w, kRowCount, &own_record, sizeof(float), nullptr);
   if (operator_of(call.operation.op).has(Trait::centred)) VKNORM_TRY(add_row(call, kGivenMean, table, kMean));
   VKNORM_TRY(add_row(call, kGivenRstd, table, kFactor));
   // Given its factors, and no means, an InstanceNorm is a GRN.

@@ -19,11 +19,11 @@ class GatheredStatistics {
   /// Null if the program has attached none for this use.
   static GatheredStatistics* attached_to(const Extraction& blobs, Use use);
 
-  /// Merges the statistics of the call's input into those of its norm, which `owner` names (Node::owner).
-  Status gather(int owner, const FusedCall& call, ncnn::VkCompute& cmd, const ncnn::Option& opt);
+  /// Merges the statistics of the call's input into those of its norm, which `region` names (Node::region).
+  Status gather(int region, const FusedCall& call, ncnn::VkCompute& cmd, const ncnn::Option& opt);
 
   /// Records the call with the gathered statistics in place of its own. It changes nothing here.
-  Status apply(int owner, FusedCall call, ncnn::VkCompute& cmd, const ncnn::Option& opt) const;
+  Status apply(int region, FusedCall call, ncnn::VkCompute& cmd, const ncnn::Option& opt) const;
 
  private:
   struct NormStatistics {
@@ -37,7 +37,7 @@ class GatheredStatistics {
   std::shared_ptr<NcnnBackend> backend_;  ///< The net's, from the first use on.
   std::optional<ncnn::Pipeline> merger_;
   std::optional<ncnn::VkBlobAllocator> memory_;
-  std::map<int, NormStatistics> norms_;  ///< By Node::owner.
+  std::map<int, NormStatistics> norms_;  ///< By Node::region.
 };
 
 }  // namespace vknorm::plugin

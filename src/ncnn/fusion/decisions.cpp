@@ -1,8 +1,13 @@
+// To decide, the whole run is tried as one call. If the program writer or the planner refuses that, the call
+// starts from the norm, or else from the last layer, and takes in each further layer that is still accepted.
+// `covered` marks the values that a call computes. It reads the others from memory, so those are computed
+// first.
 #include "ncnn/fusion/decisions.h"
 
 namespace vknorm::plugin {
 namespace {
 
+/// How many decisions, and how many runners, a region caches.
 constexpr size_t kRemembered = 32;
 
 bool same_operation(const Operation& first, const Operation& second) {
@@ -22,14 +27,14 @@ std::shared_ptr<Entry> find_or_make(std::vector<std::shared_ptr<Entry>>& recent,
   return recent.emplace_back(make());
 }
 
-/// The values from the last back to the norm, which any call with that norm covers. Empty if the norm is not
-/// pending.
+/// Marks the values from the last back to the norm. Any call with that norm must cover them. Empty if the
+/// norm is not pending.
 std::vector<bool> path_to_norm(const Region& region, const Run& run) {
   std::vector<bool> covered(run.size());
-  for (size_t index = run.size() - 1; region.core && run[index].is_pending();) {
+  for (size_t index = run.size() - 1; region.norm && run[index].is_pending();) {
     const Node& node = *run[index].node;
     covered[index] = true;
-    if (node.index == region.core->nodes.back()) return covered;
+    if (node.index == region.norm->nodes.back()) return covered;
     index = static_cast<size_t>(run[index].inputs[node.main_input]);
   }
   return {};
@@ -43,7 +48,7 @@ void find_alias(Decision& decision) {
     reshapes.insert(value->node);
     const int input = value->inputs[0];
     value = &run[input];
-    if (value->is_pending() && !value->is_held) continue;
+    if (value->is_pending() && !value->is_needed_later) continue;
     if (!value->shape.lies_like(run.back().shape)) continue;
     decision.same_as = input;
     decision.nodes = reshapes;
@@ -54,16 +59,16 @@ void find_alias(Decision& decision) {
 /// Whether ncnn's own layer would need more than one dispatch for the last value, or lose precision.
 bool gains_alone(const Run& run) {
   const Value& last = run.back();
-  const auto is_wide = [&](int input) { return run[input].is_wide; };
-  if (last.is_wide || std::ranges::any_of(last.used_inputs(), is_wide)) return true;
+  const auto is_fp32 = [&](int input) { return run[input].is_fp32; };
+  if (last.is_fp32 || std::ranges::any_of(last.used_inputs(), is_fp32)) return true;
   const bool is_repacked = last.shape != BlobShape::on_gpu(last.shape.sizes(), last.shape.type, last.shape.n);
-  // Its Slice would write all the parts.
+  // ncnn's Slice would write all its parts, and not only this one.
   return is_slow_in_ncnn(*last.node) || is_repacked || last.node->type == type::Slice;
 }
 
 }  // namespace
 
-// A hint binds nobody, so what is wrong with it is left for an inference to find on real blobs.
+// A shape hint may be wrong, so only an inference reports errors, on real blobs.
 void Decisions::reset(std::shared_ptr<NcnnBackend> backend, DType type) {
   backend_ = std::move(backend);
   net_type_ = type;
@@ -77,6 +82,7 @@ void Decisions::reset(std::shared_ptr<NcnnBackend> backend, DType type) {
   for (const Decision::Call& each : decision.calls) std::ignore = each.runner->prepare(each.call.program());
 }
 
+/// If calls can compute the covered values, they replace the decision's.
 Status Decisions::try_calls(const std::vector<bool>& covered, Decision& decision) {
   VKNORM_LET(written, write_calls(graph_, region_, decision.run, covered));
   std::vector<Decision::Call> calls;
@@ -87,8 +93,9 @@ Status Decisions::try_calls(const std::vector<bool>& covered, Decision& decision
     const auto suits = [&](const Runner& runner) {
       return same_operation(runner.operation(), call.operation);
     };
-    // A runner remembers which kernels it has fitted, so it serves every shape that it can. But it keeps only
-    // its latest plans, so the further parts of a Concat have their own.
+    // A runner bounds the number of kernels that its operation compiles, so all shapes share one. But it
+    // caches only
+    // its latest plan, so each further part of a Concat gets its own.
     std::shared_ptr<Runner> runner =
         calls.empty() ? find_or_make(runners_, suits, make_runner) : make_runner();
     nodes.insert(call.nodes.begin(), call.nodes.end());
@@ -101,14 +108,16 @@ Status Decisions::try_calls(const std::vector<bool>& covered, Decision& decision
 
 Decision Decisions::make_decision(std::span<const Value> asked) {
   Decision decision = {{asked.begin(), asked.end()}, {asked.begin(), asked.end()}};
+  // The first value whose shape the plugin cannot tell. Only its original layer can compute that.
   const std::optional<int> unfit = infer_shapes(decision.run, net_type_);
   if (unfit && *unfit + 1 < std::ssize(asked)) decision.computed_first = unfit;
   if (!unfit) find_alias(decision);
   if (!unfit && !decision.same_as && backend_ && asked.back().is_pending()) choose_calls(decision);
-  // The original layer that computes it may choose another packing.
+  // Memory can be shared only once it exists. The layer that makes it may also choose another packing than
+  // expected.
   if (decision.same_as && asked[*decision.same_as].node != nullptr)
     decision.computed_first = decision.same_as;
-  // Once it has its input, a Reshape may need no work.
+  // A Reshape that is no call may still turn out to share its input's memory.
   const Value& last = asked.back();
   if (!unfit && decision.nodes.empty() && is_reshape(*last.node) && asked[last.inputs[0]].is_pending())
     decision.computed_first = last.inputs[0];
@@ -125,7 +134,7 @@ void Decisions::choose_calls(Decision& decision) {
   const Run& run = decision.run;
   const std::vector<bool> to_norm = path_to_norm(region_, run);
   const Status whole = try_calls(std::vector(run.size(), true), decision);
-  if (!to_norm.empty() || !region_.core) decision.refusal = whole.message();
+  if (!to_norm.empty() || !region_.norm) decision.refusal = whole.message();
   if (!whole.ok()) choose_part(to_norm, decision);
   // A single layer without a norm is left to ncnn, unless a call does better.
   if (decision.nodes.size() != 1 || decision.calls[0].call.has_norm || gains_alone(run)) return;
@@ -133,17 +142,17 @@ void Decisions::choose_calls(Decision& decision) {
   decision.nodes.clear();
 }
 
-/// For a run that is no call as a whole.
+/// For a run that cannot be one call.
 void Decisions::choose_part(const std::vector<bool>& to_norm, Decision& decision) {
   if (!to_norm.empty() && try_calls(to_norm, decision).ok()) return extend(to_norm, decision);
-  // If a norm is pending, only the last layer is split off, so that the norm's own call keeps all that it
-  // can.
+  // If the norm cannot reach the last layer, that runs alone. The layers before it then get another try with
+  // the norm.
   std::vector<bool> only_last(decision.run.size());
   only_last.back() = true;
   if (try_calls(only_last, decision).ok() && to_norm.empty()) extend(only_last, decision);
 }
 
-/// Adds each other value with which the covered ones stay a call.
+/// Tries to cover each other pending value too, from the last to the first.
 void Decisions::extend(std::vector<bool> covered, Decision& decision) {
   for (size_t index = covered.size(); index-- > 0;) {
     if (covered[index] || !decision.run[index].is_pending()) continue;
@@ -168,7 +177,7 @@ std::shared_ptr<const Decision> Decisions::preview(std::span<const Value> run) {
 std::shared_ptr<const Decision> Decisions::decide(std::span<const Value> run) {
   std::shared_ptr<const Decision> decision = preview(run);
   const std::lock_guard lock(mutex_);
-  const int last = region_.core ? region_.core->nodes.back() : region_.nodes.back();
+  const int last = region_.norm ? region_.norm->nodes.back() : region_.nodes.back();
   if (decision->nodes.contains(&graph_.nodes[last])) called_ = decision;
   if (!refused_ && !decision->refusal.empty()) refused_ = decision;
   return decision;

@@ -7,15 +7,17 @@
 
 namespace vknorm::plugin {
 
-/// How the last value of a run is computed.
+/// How the last value of a run is computed. It is the first of these that is set: `computed_first`, `same_as`
+/// or `calls`. If none is, the value's original layer runs.
 struct Decision {
-  Run asked;     ///< As it was given,
-  Run run = {};  ///< and with all its shapes.
+  Run asked;     ///< The run that was asked about, by which the decision is cached.
+  Run run = {};  ///< The same, with the shapes of its pending values.
 
-  /// A pending value that no call for the last can include. Once it has its data, the run is decided anew.
+  /// A pending value that the last one's call cannot include. It is computed first, and then the run is
+  /// decided anew.
   std::optional<int> computed_first = std::nullopt;
 
-  /// An earlier value whose memory already is the last's, since only Reshapes lie between them.
+  /// An earlier value that differs from the last only in its sizes. The two share their memory.
   std::optional<int> same_as = std::nullopt;
 
   struct Call {
@@ -23,9 +25,9 @@ struct Decision {
     std::shared_ptr<Runner> runner;
     uint64_t scratch_bytes;
   };
-  std::vector<Call> calls = {};  ///< Without either, the original layer runs.
+  std::vector<Call> calls = {};
 
-  std::set<const Node*> nodes = {};  ///< Those whose work is done so.
+  std::set<const Node*> nodes = {};  ///< The layers that the calls, or the shared memory, stand for.
   std::string refusal = {};          ///< Why there is no call for all of the run, if one was tried.
 };
 
@@ -41,7 +43,7 @@ class Decisions {
   /// calls. With shape hints, it compiles the call that they lead to. Not while an inference runs.
   void reset(std::shared_ptr<NcnnBackend> backend, DType type);
 
-  /// Forgets what became of the region.
+  /// Clears what the report says about the latest inference.
   void begin_inference();
 
   /// How the last value would be computed. It leaves no trace in the report.
@@ -68,11 +70,12 @@ class Decisions {
   DType net_type_ = DType::f32;
 
   mutable std::mutex mutex_;
-  std::vector<std::shared_ptr<const Decision>> decisions_;  ///< The most recent come last,
-  std::vector<std::shared_ptr<Runner>> runners_;            ///< as they do here.
+  std::vector<std::shared_ptr<const Decision>> decisions_;  ///< The most recent come last.
+  std::vector<std::shared_ptr<Runner>> runners_;            ///< Likewise.
   bool has_run_ = false;
-  std::shared_ptr<const Decision> called_;   ///< In the latest inference: the last that did its work,
-  std::shared_ptr<const Decision> refused_;  ///< and the first that had a refusal.
+  std::shared_ptr<const Decision>
+      called_;  ///< The latest inference's decision that ran the norm, or the run's last layer.
+  std::shared_ptr<const Decision> refused_;  ///< Its first decision that had a refusal.
 };
 
 }  // namespace vknorm::plugin

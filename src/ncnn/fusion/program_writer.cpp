@@ -1,6 +1,12 @@
-// A call is written by going back from the result. Each value on the way has an `order`, which says for every
-// element of the result which element of the value goes into it. A view or a broadcast only changes that
-// order, arithmetic adds a step, and a blob in memory becomes an operand with the strides of its order.
+// A call is written by going back from its result to its inputs. Each value on the way has an index map
+// (space.h), which says for every element of the result which element of the value goes into it. There are
+// three cases:
+//
+//     a Permute, Reshape, Slice, Tile or broadcast    derives a new map, and costs nothing
+//     arithmetic                                      adds steps, by its formula in graph/elementwise.cpp
+//     a value that is in memory                       becomes an operand, whose strides are its map
+//
+// So `Swish(Permute(a)) * b` is two steps, and the operand a has permuted strides.
 #include "ncnn/fusion/program_writer.h"
 
 #include <bit>
@@ -14,19 +20,20 @@
 namespace vknorm::plugin {
 namespace {
 
+// What an operand is for. The names are for the library's error messages.
 constexpr OperandUse kBefore = {"an operand", Role::before, ShapeRule::broadcast};
 constexpr OperandUse kAfter = {"an operand", Role::after, ShapeRule::broadcast};
 constexpr OperandUse kWholeAfter = {"an operand", Role::added, ShapeRule::broadcast};
 constexpr OperandUse kWeights = {"a weight", Role::after, ShapeRule::weights};
 constexpr OperandUse kSum = {"the sum", Role::sum};
 
-/// The way from the result back to a value.
+/// What lies between a value and the call's result.
 struct Route {
-  Order order = Space::kFirst;
-  bool is_broadcast = false;  ///< Arithmetic on the way repeats the value's elements.
-  bool is_cut = false;        ///< Only some of them are used.
-  bool is_last = true;        ///< The way has no arithmetic.
-  bool is_reduced = false;    ///< It ends in the norm, and then has only views.
+  IndexMap map = Space::kRowMajor;
+  bool is_broadcast = false;  ///< Some layer repeats the value's elements.
+  bool is_cut = false;        ///< Some layer takes only a part of them.
+  bool is_last = true;        ///< No arithmetic follows the value.
+  bool is_reduced = false;    ///< Only Permutes and Reshapes lie between the value and the norm.
 };
 
 bool takes_logarithm(const Node& node) {
@@ -36,7 +43,8 @@ bool takes_logarithm(const Node& node) {
 
 class ProgramWriter {
  public:
-  /// The call computes value `computed`: the run's last, or a part of that.
+  /// The call computes value `computed`. That is the run's last, or an input of the last if that is a Concat
+  /// or a Padding.
   ProgramWriter(const Graph& graph, const Region& region, const Run& run, const std::vector<bool>& covered,
                 int computed)
       : graph_(graph),
@@ -46,12 +54,13 @@ class ProgramWriter {
         computed_(computed),
         builder_(run, run[computed].shape) {}
 
-  /// `place` is where that lies in the last.
-  Result<FusedCall> write(const Window& place) {
+  /// `place` is where the computed value lies in the run's last.
+  Result<FusedCall> write(const Box& place) {
     const int last = static_cast<int>(run_.size()) - 1;
     if (!follows_batch(computed_)) return unsupported("its parts have different batches");
-    // Without a norm all is one row, and the planner cuts that up.
-    VKNORM_TRY(builder_.assign_roles({.reduced = all_axes(place.sizes.rank())}, Space::kFirst, place.sizes));
+    // Until a norm says otherwise, all elements count as one row. The planner cuts that up as it likes.
+    VKNORM_TRY(
+        builder_.set_axis_kinds({.reduced = all_axes(place.sizes.rank())}, Space::kRowMajor, place.sizes));
     if (run_.back().node->type == type::Padding) {
       VKNORM_LET(borders, borders_of(*run_.back().node, run_.back().shape));
       call_.borders = borders;
@@ -60,11 +69,12 @@ class ProgramWriter {
                is_computed(computed_) ? emit(computed_, {.is_last = !call_.borders}) : read_whole_part());
     if (!has_input() || result.value != call_.steps.last_value())
       return unsupported("it has no input as large as its result");
-    // Steps before the reduction make all their loads before the first store.
+    // Without a norm, all steps go before the reduction. The kernel then loads before it stores, so it can
+    // run in place.
     if (!call_.has_norm) call_.steps.reduce();
-    VKNORM_LET(order, computed_ == last ? Result<Order>(Space::kFirst)
-                                        : builder_.order_around(Space::kFirst, place, sizes_of(last)));
-    VKNORM_TRY(builder_.add_operand(kOutputOperand, {last}, order).status());
+    VKNORM_LET(map, computed_ == last ? Result<IndexMap>(Space::kRowMajor)
+                                      : builder_.map_around(Space::kRowMajor, place, sizes_of(last)));
+    VKNORM_TRY(builder_.add_operand(kOutputOperand, {last}, map).status());
     return builder_.finish();
   }
 
@@ -82,26 +92,28 @@ class ProgramWriter {
     return constant < 0 ? Source{value} : Source{-1, {{graph_.nodes[constant].weights, 0, sizes_of(value)}}};
   }
 
-  /// A value that is needed twice in the same order is computed once.
+  /// Adds the steps and operands that give a value. One that is needed twice with the same map is computed
+  /// once.
   Result<Expression> emit(int index, const Route& route) {
-    if (const auto known = emitted_.find({index, route.order}); known != emitted_.end()) return known->second;
+    if (const auto known = emitted_.find({index, route.map}); known != emitted_.end()) return known->second;
     VKNORM_LET(expression, is_computed(index) ? emit_layer(index, route) : read(source_of(index), route));
-    return emitted_[{index, route.order}] = expression;
+    return emitted_[{index, route.map}] = expression;
   }
 
   Result<Expression> emit_layer(int index, Route route) {
     const Value& value = run_[index];
     const Node& node = *value.node;
-    if (value.is_held && (!route.is_reduced || std::exchange(stores_sum_, true)))
+    // Besides its result, a call can store one value: the norm's input.
+    if (value.is_needed_later && (!route.is_reduced || std::exchange(stores_sum_, true)))
       return unsupported("blob ", graph_.name_of(node.top()), " is needed outside it");
-    if (value.is_held) VKNORM_TRY(builder_.add_operand(kSum, {index}, route.order).status());
+    if (value.is_needed_later) VKNORM_TRY(builder_.add_operand(kSum, {index}, route.map).status());
     call_.nodes.push_back(&node);
-    if (region_.core && node.index == region_.core->nodes.back()) return emit_norm(index, route);
+    if (region_.norm && node.index == region_.norm->nodes.back()) return emit_norm(index, route);
     if (is_reshape(node)) return emit(value.inputs[0], route);
     if (node.type == type::Permute) return emit_permute(value, route);
     route.is_reduced = false;
     if (node.type == type::Tile) return emit_tile(value, route);
-    if (node.type == type::Slice || node.type == type::Crop) return emit_window(value, value.top, route);
+    if (node.type == type::Slice || node.type == type::Crop) return emit_box(value, value.top, route);
     if (node.type == type::RotaryEmbed) return emit_rotary_embedding(index, route);
     route.is_last = false;
     if (node.type == type::GLU) return emit_glu(value, route);
@@ -109,9 +121,9 @@ class ProgramWriter {
     return emit_arithmetic(value, route);
   }
 
-  Result<Expression> emit_with(int index, Route route, const Result<Order>& order) {
-    VKNORM_TRY(order.status());
-    route.order = *order;
+  Result<Expression> emit_with(int index, Route route, const Result<IndexMap>& map) {
+    VKNORM_TRY(map.status());
+    route.map = *map;
     return emit(index, route);
   }
 
@@ -121,10 +133,11 @@ class ProgramWriter {
     for (const int origin : permuted_axes(*value.node, value.shape.dims))
       strides.push_back(input_strides[origin]);
     return emit_with(value.inputs[0], route,
-                     builder_.space().renumber(route.order, value.shape.sizes(), strides));
+                     builder_.space().derive(route.map, value.shape.sizes(), strides));
   }
 
-  /// Each axis of the result is two: which copy, and where in it.
+  /// Each axis of the result is seen as two: which copy, and where in that copy. The input is broadcast along
+  /// the first.
   Result<Expression> emit_tile(const Value& value, const Route& route) {
     const Dims result = value.shape.sizes();
     const Dims input = with_rank(sizes_of(value.inputs[0]), result.rank());
@@ -134,19 +147,19 @@ class ProgramWriter {
       for (const int64_t size : {result[axis] / input[axis], input[axis]}) doubled.push_back(size);
       for (const int64_t size : {int64_t{1}, input[axis]}) one_copy.push_back(size);
     }
-    return emit_with(value.inputs[0], route, builder_.broadcast_order(route.order, doubled, one_copy));
+    return emit_with(value.inputs[0], route, builder_.broadcast_map(route.map, doubled, one_copy));
   }
 
-  Result<Expression> emit_window(const Value& value, int part, Route route) {
+  Result<Expression> emit_box(const Value& value, int part, Route route) {
     const Dims sizes = sizes_of(value.inputs[0]);
-    VKNORM_LET(window, window_of(*value.node, sizes, part));
+    VKNORM_LET(box, box_of(*value.node, sizes, part));
     route.is_cut = true;
-    return emit_with(value.inputs[0], route, builder_.order_around(route.order, window, sizes));
+    return emit_with(value.inputs[0], route, builder_.map_around(route.map, box, sizes));
   }
 
   Result<Expression> emit_glu(const Value& value, const Route& route) {
-    VKNORM_LET(first_half, emit_window(value, 0, route));
-    VKNORM_LET(second_half, emit_window(value, 1, route));
+    VKNORM_LET(first_half, emit_box(value, 0, route));
+    VKNORM_LET(second_half, emit_box(value, 1, route));
     return step(shader::kSigmoidStep, second_half) * first_half;
   }
 
@@ -155,14 +168,15 @@ class ProgramWriter {
     const Dims sizes = value.shape.sizes();
     const size_t count = node.layer->bottoms.size();
     std::array<Expression, kMaxInputs> arguments = {0, number(scalar_of(node).value_or(0))};
-    // The main input comes first, since the steps after the norm must follow those before it.
+    // The input that comes from the norm goes first, since the other inputs' steps must come after the
+    // reduction.
     for (size_t turn = 0; turn < count; ++turn) {
       const size_t position = (node.main_input + turn) % count;
       const int input = value.inputs[position];
       const Dims part = expanded(sizes_of(input), count == 2 ? sizes_of(value.inputs[1 - position]) : sizes);
       Route onward = route;
       onward.is_broadcast |= part != sizes;
-      VKNORM_LET(expression, emit_with(input, onward, builder_.broadcast_order(route.order, sizes, part)));
+      VKNORM_LET(expression, emit_with(input, onward, builder_.broadcast_map(route.map, sizes, part)));
       arguments[position] = expression;
     }
     if (takes_logarithm(node) && arguments[0].value == shader::kNormalizedValue &&
@@ -171,8 +185,7 @@ class ProgramWriter {
       return arguments[0];
     }
     const Elementwise& layer = *find_elementwise(node.type);
-    if (layer.has_weights)
-      VKNORM_TRY(read_weights(node, route.order, sizes, std::span(arguments).subspan(1)));
+    if (layer.has_weights) VKNORM_TRY(read_weights(node, route.map, sizes, std::span(arguments).subspan(1)));
     return layer.formula(
         {arguments[0], arguments[1], arguments[2], node.attributes, std::span(arguments).first(count)});
   }
@@ -182,13 +195,14 @@ class ProgramWriter {
       return std::ranges::count(value.used_inputs(), index) != 0;
     };
     return call_.operation.op == Op::softmax && is_computed(index) &&
-           run_[index].node->index == region_.core->nodes.back() &&
+           run_[index].node->index == region_.norm->nodes.back() &&
            std::ranges::count_if(run_, reads_it) == 1;
   }
 
-  /// They go along the first axis. A PReLU may have one slope for all, and to a Bias a small blob is one
-  /// channel.
-  Status read_weights(const Node& node, Order order, const Dims& sizes, std::span<Expression> arguments) {
+  /// A layer's weights have an entry for each slice along the first axis. But a PReLU may have one slope for
+  /// all, and a
+  /// Bias takes a blob of 1 or 2 dims for one channel.
+  Status read_weights(const Node& node, IndexMap map, const Dims& sizes, std::span<Expression> arguments) {
     const HostBlobs& vectors = node.weights->host();
     const int64_t length = vectors.empty() ? 0 : vectors[0].w;
     const bool has_one = (node.type == type::PReLU && length == 1) ||
@@ -197,44 +211,44 @@ class ProgramWriter {
       return unsupported("a ", name_of_type(node.type), " does not fit its blob");
     for (size_t index = 0; index < vectors.size(); ++index) {
       VKNORM_LET(expression,
-                 read_constant({node.weights, index, sizes_along(sizes, has_one ? 0 : 1)}, order, sizes));
+                 read_constant({node.weights, index, sizes_along(sizes, has_one ? 0 : 1)}, map, sizes));
       arguments[index] = expression;
     }
     return {};
   }
 
-  /// It is broadcast to a blob of `sizes`, which has `order`.
-  Result<Expression> read_constant(const Constant& constant, Order order, const Dims& sizes) {
-    VKNORM_LET(own_order, builder_.broadcast_order(order, sizes, constant.sizes));
-    return read({.constant = constant}, {own_order});
+  /// The constant is broadcast to a blob that has `sizes` and `map`.
+  Result<Expression> read_constant(const Constant& constant, IndexMap map, const Dims& sizes) {
+    VKNORM_LET(own_map, builder_.broadcast_map(map, sizes, constant.sizes));
+    return read({.constant = constant}, {own_map});
   }
 
   Result<Expression> emit_norm(int index, const Route& route) {
-    const std::optional<int> input = input_of_norm(graph_, *region_.core, run_, index);
+    const std::optional<int> input = input_of_norm(graph_, *region_.norm, run_, index);
     if (!input) return unsupported("the program has fed or extracted a blob inside the norm");
     if (route.is_broadcast || route.is_cut || call_.has_norm || !follows_batch(index))
       return unsupported("the norm's result would have to be broadcast");
     const Dims sizes = sizes_of(*input);
-    VKNORM_LET(norm, region_.core->describe(graph_, *region_.core, sizes));
+    VKNORM_LET(norm, region_.norm->describe(graph_, *region_.norm, sizes));
     call_.operation = norm.operation;
     call_.spans_pixels = spans_pixels(norm, sizes);
     call_.grows_with_pixels =
         norm.operation.op == Op::l2norm || (norm.operation.op != Op::grn && std::abs(norm.gain - 1) > 0.01);
-    VKNORM_TRY(builder_.assign_roles(norm, route.order, sizes));
+    VKNORM_TRY(builder_.set_axis_kinds(norm, route.map, sizes));
     const bool can_store_sum = norm.operation.op != Op::softmax;
-    VKNORM_LET(reduced, emit(*input, {.order = route.order, .is_last = false, .is_reduced = can_store_sum}));
+    VKNORM_LET(reduced, emit(*input, {.map = route.map, .is_last = false, .is_reduced = can_store_sum}));
     if (reduced.value != call_.steps.last_value()) return unsupported("its input would have to be broadcast");
-    // Of all that came before the reduction, the later steps can use only this.
-    emitted_ = {{{*input, route.order}, reduced}};
+    // The steps after the reduction can use no earlier value but the norm's input.
+    emitted_ = {{{*input, route.map}, reduced}};
     call_.has_norm = true;
 
     Expression result = Expression(call_.steps, call_.steps.reduce()) * static_cast<float>(norm.gain);
     if (norm.weight) {
-      VKNORM_LET(weight, read_constant(*norm.weight, route.order, sizes));
+      VKNORM_LET(weight, read_constant(*norm.weight, route.map, sizes));
       result = result * weight;
     }
     if (norm.bias) {
-      VKNORM_LET(bias, read_constant(*norm.bias, route.order, sizes));
+      VKNORM_LET(bias, read_constant(*norm.bias, route.map, sizes));
       result = result + bias;
     }
     return norm.operation.op == Op::grn ? result + reduced : result;
@@ -244,8 +258,8 @@ class ProgramWriter {
   /// so: a few long rows without weights, between two Reshapes.
   bool spans_pixels(const Norm& norm, const Dims& sizes) const {
     if (operator_of(norm.operation.op).has(Trait::channels) || std::popcount(norm.reduced) > 1) return true;
-    const Node* before = graph_.producer(graph_.source_of(region_.core->entries[0]));
-    const std::vector<int>& readers = graph_.edges[graph_.nodes[region_.core->nodes.back()].top()].readers;
+    const Node* before = graph_.producer(graph_.source_of(region_.norm->entries[0]));
+    const std::vector<int>& readers = graph_.edges[graph_.nodes[region_.norm->nodes.back()].top()].readers;
     const int64_t length = element_count(sizes_along(sizes, norm.reduced));
     return norm.operation.op == Op::layernorm && !norm.weight && element_count(sizes) / length < length &&
            before != nullptr && before->type == type::Reshape && !readers.empty() &&
@@ -257,27 +271,27 @@ class ProgramWriter {
     if (!std::exchange(route.is_last, false) || route.is_cut || !follows_batch(value.inputs[0]))
       return unsupported("a rotary embedding is not its last step");
     VKNORM_LET(subject, emit(value.inputs[0], route));
-    VKNORM_TRY(builder_.add_rotary_embedding(value, route.order,
+    VKNORM_TRY(builder_.add_rotary_embedding(value, route.map,
                                              {source_of(value.inputs[1]), source_of(value.inputs[2])}));
     return subject;
   }
 
   /// For an input of a Concat or a Padding that is only copied. It may be a constant.
   Result<Expression> read_whole_part() {
-    VKNORM_TRY(builder_.add_operand(kInputOperand, source_of(computed_), Space::kFirst).status());
+    VKNORM_TRY(builder_.add_operand(kInputOperand, source_of(computed_), Space::kRowMajor).status());
     return Expression(call_.steps, shader::kInputValue);
   }
 
-  /// The first blob that is not broadcast is the call's input.
+  /// Makes an operand of a value in memory. The first that is not broadcast becomes the call's input.
   Result<Expression> read(const Source& source, const Route& route) {
     if (source.constant && element_count(source.constant->sizes) == 1)
       return number(source.constant->weights->host()[source.constant->index][0]);
     const bool is_whole = !source.constant && !route.is_broadcast && follows_batch(source.value);
     const bool has_one_item = source.constant || run_[source.value].shape.n == 1;
     const OperandUse* use = is_whole ? &kWholeAfter : &kAfter;
-    if (has_one_item && builder_.is_like_weights(route.order)) use = &kWeights;
+    if (has_one_item && builder_.is_like_weights(route.map)) use = &kWeights;
     if (!call_.has_norm) use = is_whole && !has_input() ? &kInputOperand : &kBefore;
-    VKNORM_LET(slot, builder_.add_operand(*use, source, route.order));
+    VKNORM_LET(slot, builder_.add_operand(*use, source, route.map));
     return slot == shader::kInput ? Expression(call_.steps, shader::kInputValue)
                                   : Expression(call_.steps, shader::kNoValue, slot);
   }
@@ -289,7 +303,7 @@ class ProgramWriter {
   int computed_;
   CallBuilder builder_;
   FusedCall& call_ = builder_.call();
-  std::map<std::pair<int, Order>, Expression> emitted_;  ///< By value and order.
+  std::map<std::pair<int, IndexMap>, Expression> emitted_;  ///< By value and map.
   bool stores_sum_ = false;
 };
 
@@ -308,7 +322,7 @@ Result<std::vector<FusedCall>> write_calls(const Graph& graph, const Region& reg
                                            const std::vector<bool>& covered) {
   const Value& last = run.back();
   std::vector<int> parts = {static_cast<int>(run.size()) - 1};
-  std::vector<Window> places = {{{}, last.shape.sizes()}};
+  std::vector<Box> places = {{{}, last.shape.sizes()}};
   if (last.node->type == type::Concat) {
     std::vector<BlobShape> shapes;
     parts.assign(last.used_inputs().begin(), last.used_inputs().end());

@@ -10,21 +10,22 @@ struct FusedCall {
   struct Operand {
     const OperandUse* use = nullptr;
     Tensor tensor = {};  ///< Only weights and constants have their memory already.
-    int value = -1;      ///< Of the run, for any other.
+    int value = -1;      ///< For any other operand, which value of the run it is.
     int replaces = -1;   ///< A value that is not needed afterwards, and whose memory this result can take.
   };
 
   /// It points into this call.
   Program program() const;
 
-  Operation operation = {.op = Op::rmsnorm};  ///< Without a norm, it only describes a rotary embedding.
+  Operation operation = {.op = Op::rmsnorm};  ///< Without a norm, only `rope_interleaved` matters.
   bool has_norm = false;
   std::vector<Operand> operands = std::vector<Operand>(2);  ///< The input and the output come first.
   Steps steps = {};
   std::optional<Borders> borders = std::nullopt;  ///< If it ends in a Padding.
-  bool spans_pixels = false;       ///< Its norm does, so tiles of an image must share its statistics.
-  bool grows_with_pixels = false;  ///< It divides by a sum, and not by a mean, so no tiles can share that.
-  std::vector<const Node*> nodes = {};  ///< Those whose work it does. Of a chain, only the last.
+  bool spans_pixels = false;                      ///< The tiles of an image must share its norm's statistics.
+  bool grows_with_pixels = false;  ///< Its norm takes a sum and no mean, which tiles cannot share.
+  std::vector<const Node*> nodes =
+      {};  ///< The layers that it stands for. A chain is listed as its last layer.
 };
 
 /// The calls that give the run's last value: one, or one for each part of a Concat. They compute the pending

@@ -1,3 +1,6 @@
+// A region grows from its *anchor*: the norm's last layer, or without a norm the region's own last layer. It
+// grows backwards through the producers of blobs that nothing else reads, and from a norm also forwards
+// through its readers.
 #include "ncnn/fusion/region.h"
 
 #include "ncnn/graph/elementwise.h"
@@ -5,7 +8,8 @@
 namespace vknorm::plugin {
 namespace {
 
-/// On each side of the norm. It bounds the work of planning, and the blobs that stay alive until the call.
+/// The most layers on each side of the norm. That bounds the work of planning, and the blobs that stay alive
+/// until the call.
 constexpr int kMaxLayersASide = 10;
 
 enum class Side { before, after };
@@ -31,27 +35,26 @@ bool is_view_or_tile(const Node& node) {
 
 class Grower {
  public:
-  /// `anchor` is the norm's last layer, or a run's.
   Grower(Graph& graph, const Node& anchor, const Disabled& disabled)
       : graph_(graph), disabled_(disabled), anchor_(anchor) {}
 
   Region from_last_layer() {
     if (!suits(&anchor_, Side::before) || anchor_.layer->tops.size() > 1 || anchor_.type == type::Split)
       return {};
-    take(anchor_, Side::before, /*is_direct=*/true);
+    take(&anchor_, Side::before, /*is_direct=*/true);
     std::ranges::sort(region_.nodes);
     return std::move(region_);
   }
 
-  Region around(Core core) {
-    region_.nodes = core.nodes;
-    region_.core = std::move(core);
-    const std::vector<int>& entries = region_.core->entries;
+  Region around(const Match& match) {
+    region_.nodes = match.nodes;
+    region_.norm = match;
+    const std::vector<int>& entries = region_.norm->entries;
     const auto comes_with_first = [&](int blob) {
       return graph_.producer(blob) == graph_.producer(entries[0]) && is_private(blob);
     };
     // The library stores no sum beside a Softmax.
-    const bool is_softmax = region_.core->name.find("Softmax") != std::string::npos;
+    const bool is_softmax = region_.norm->name.find("Softmax") != std::string::npos;
     if (std::ranges::all_of(entries, comes_with_first))
       region_.before = take_producers(entries[0], Side::before, /*is_direct=*/!is_softmax);
     room_ = kMaxLayersASide;
@@ -63,25 +66,26 @@ class Grower {
  private:
   using Path = std::vector<const Node*>;
 
+  /// Whether the region can take this layer, on that side of its anchor.
   bool suits(const Node* node, Side side) const {
-    if (node == nullptr || !node->is_free() || !run_alike(*node, anchor_) || graph_.is_constant(node->top()))
+    if (node == nullptr || !node->is_unclaimed() || !run_alike(*node, anchor_) ||
+        graph_.is_constant(node->top()))
       return false;
     const auto is_off = [&](Side on) { return disabled_.contains(label_of(graph_, *node, on)); };
     if (room_ <= 0 || (node->type != type::Split && !is_light(*node))) return false;
-    // A layer that is kept from norms on either side is kept from runs too.
-    return region_.core ? !is_off(side) : !is_off(Side::before) && !is_off(Side::after);
+    // A run has no sides, so disabling either "Add+" or "+Add" keeps an Add out of it.
+    return region_.norm ? !is_off(side) : !is_off(Side::before) && !is_off(Side::after);
   }
 
-  bool has_one_reader(int blob) const {
-    return !graph_.edges[blob].kept && graph_.edges[blob].readers.size() == 1;
-  }
+  bool has_one_reader(int blob) const { return graph_.sole_reader(blob) != nullptr; }
 
+  /// Whether only this region reads the blob.
   bool is_private(int blob) const {
-    return has_one_reader(blob) && graph_.nodes[graph_.edges[blob].readers[0]].owner == anchor_.index;
+    return has_one_reader(blob) && graph_.sole_reader(blob)->region == anchor_.index;
   }
 
   void claim(const Node& node) {
-    graph_.nodes[node.index].owner = anchor_.index;
+    graph_.nodes[node.index].region = anchor_.index;
     region_.nodes.push_back(node.index);
     --room_;
   }
@@ -104,21 +108,21 @@ class Grower {
     const Node* node = graph_.producer(blob);
     if (!is_private(blob) || !suits(node, side) || node->type == type::Concat || node->type == type::Padding)
       return {};
-    if (node->type == type::RotaryEmbed && (region_.core || !is_direct)) return {};
+    if (node->type == type::RotaryEmbed && (region_.norm || !is_direct)) return {};
     const bool has_own_tops = std::ranges::all_of(node->layer->tops, [&](int top) {
       return is_private(top) || (node->type == type::Split && graph_.only_lends_sizes(top));
     });
-    // A Split whose copies are all the region's, as those of a chain's input are, is no step at all.
+    // A Split whose values only the region reads, as with a chain's input, is passed through and not named.
     if (node->type == type::Split && has_own_tops) {
       claim(*node);
       return take_producers(node->bottom(), side, is_direct);
     }
-    const bool stores_sum = node->type == type::Split && region_.core && is_direct && is_sum(node->bottom());
-    return has_own_tops || stores_sum ? take(*node, side, is_direct) : Path();
+    const bool stores_sum = node->type == type::Split && region_.norm && is_direct && is_sum(node->bottom());
+    return has_own_tops || stores_sum ? take(node, side, is_direct) : Path();
   }
 
-  Path take(const Node& taken, Side side, bool is_direct) {
-    const Node* node = &taken;
+  /// Claims the node, and then the producers of its inputs.
+  Path take(const Node* node, Side side, bool is_direct) {
     claim(*node);
     if (has_jumps(*node)) return {node};
     if (node->type == type::Concat) {
@@ -129,13 +133,13 @@ class Grower {
       }
       return {};
     }
-    // The main path has the most steps that do any work, and does not end at a constant if it need not.
+    // The report names the layers on one path: the one with the most work, and not one to a constant.
     const auto merit = [&](const Path& path, size_t position) -> std::ptrdiff_t {
       if (graph_.is_constant(node->bottom(position))) return -1;
       return std::ranges::count_if(path, [](const Node* step) { return !is_reshape(*step); });
     };
     Path path = take_producers(node->bottom(), side,
-                               is_direct && (region_.core ? is_view(*node) : is_view_or_tile(*node)));
+                               is_direct && (region_.norm ? is_view(*node) : is_view_or_tile(*node)));
     size_t& main_input = graph_.nodes[node->index].main_input;
     for (size_t position = 1; position < node->layer->bottoms.size() && has_formula(*node); ++position) {
       Path other = take_producers(node->bottom(position), side, /*is_direct=*/false);
@@ -149,7 +153,7 @@ class Grower {
 
   /// If the blob's reader is a Split whose copies but one only lend their sizes, that copy. Else the blob.
   int past_lending_split(int blob) const {
-    const Node& reader = graph_.nodes[graph_.edges[blob].readers[0]];
+    const Node& reader = *graph_.sole_reader(blob);
     if (reader.type != type::Split || !suits(&reader, Side::after)) return blob;
     std::vector<int> copies = reader.layer->tops;
     std::erase_if(copies, [&](int top) { return graph_.only_lends_sizes(top); });
@@ -163,8 +167,10 @@ class Grower {
       Node& node = graph_.nodes[graph_.edges[blob].readers[0]];
       const std::vector<int>& bottoms = node.layer->bottoms;
       const auto position = static_cast<size_t>(std::ranges::find(bottoms, blob) - bottoms.begin());
-      // A call computes all of the norm's result. A rotary embedding is its last step, and that result cannot
-      // be one of the tables, or only lend a Reshape its sizes.
+      // A call computes all of the norm's result, so no Slice or Crop can follow. Only views follow a rotary
+      // embedding.
+      // The result must be the layer's first input, and not a rotary embedding's table or a Reshape's source
+      // of sizes.
       const bool may_follow = (has_formula(node) && !has_jumps(node)) || node.type == type::RotaryEmbed ||
                               node.type == type::Padding;
       if (position != 0 && !has_formula(node)) return;
@@ -185,19 +191,19 @@ class Grower {
   const Disabled& disabled_;
   const Node& anchor_;
   Region region_;
-  int room_ = kMaxLayersASide;
+  int room_ = kMaxLayersASide;  ///< How many more layers this side can take.
 };
 
 }  // namespace
 
 std::string Region::name(const Graph& graph, const std::function<bool(const Node&)>& includes) const {
-  std::string text = core ? core->name : "";
-  for (size_t index = 0; !core && index < nodes.size(); ++index) {
+  std::string text = norm ? norm->name : "";
+  for (size_t index = 0; !norm && index < nodes.size(); ++index) {
     const Node& node = graph.nodes[nodes[index]];
     if (node.type != type::Split && includes(node))
       text += concat(text.empty() ? "" : "+", name_of(graph, node));
   }
-  std::string pending;  // A Split counts only with the layer whose result it copies.
+  std::string pending;  // A Split is named only if the Add before it is.
   for (const Node* node : before) {
     if (node->type != type::Split && !includes(*node)) break;
     pending.insert(0, label_of(graph, *node, Side::before));
@@ -213,9 +219,8 @@ std::ptrdiff_t Region::working_layers(const Graph& graph) const {
   return std::ranges::count_if(nodes, [&](int index) { return graph.nodes[index].type != type::Split; });
 }
 
-Region grow(Graph& graph, Core core, const Disabled& disabled) {
-  Grower grower(graph, graph.nodes[core.nodes.back()], disabled);
-  return grower.around(std::move(core));
+Region grow(Graph& graph, const Match& match, const Disabled& disabled) {
+  return Grower(graph, graph.nodes[match.nodes.back()], disabled).around(match);
 }
 
 Region grow_run(Graph& graph, const Node& last, const Disabled& disabled) {

@@ -10,8 +10,8 @@ namespace vknorm::plugin {
 
 /// Nothing outside reads the blobs between its layers, but for the copies that one Split makes of a sum.
 struct Region {
-  std::optional<Core> core = std::nullopt;  ///< The norm, if it has one.
-  std::vector<int> nodes = {};              ///< All of them, in their order. The last gives the result.
+  std::optional<Match> norm = std::nullopt;
+  std::vector<int> nodes = {};  ///< All of them, in their order. The last gives the result.
 
   /// The main path through the region, from the norm outwards. It leaves out the layers that only prepare an
   /// operand, such as the + 1 of a modulation.
@@ -27,7 +27,7 @@ struct Region {
 };
 
 /// Claims the neighbours of a norm.
-Region grow(Graph& graph, Core core, const Disabled& disabled);
+Region grow(Graph& graph, const Match& match, const Disabled& disabled);
 
 /// Claims `last`, and the light layers that lead to it. The region is empty if no run can end there.
 Region grow_run(Graph& graph, const Node& last, const Disabled& disabled);

@@ -3,17 +3,17 @@
 #include <map>
 
 namespace vknorm::plugin {
-
 namespace {
 
 Result<BlobShape> shape_of(const Value& value, const Run& run, DType net_type) {
   std::vector<BlobShape> shapes;
   int64_t batch = 1;
-  // A result has the type of its first input that is no constant. A moved layer's would come from the host.
+  // A result has the type of its first input that is no constant. A moved layer's has the net's, as an upload
+  // would.
   const int mask_of_type = net_type == DType::f16 ? 2 : 4;
   const bool is_masked = !value.node->is_moved() && (value.node->layer->featmask & mask_of_type) != 0;
-  DType type = value.is_wide || is_masked ? DType::f32 : net_type;
-  bool has_type = value.is_wide || value.node->is_moved();
+  DType type = value.is_fp32 || is_masked ? DType::f32 : net_type;
+  bool has_type = value.is_fp32 || value.node->is_moved();
   for (const int index : value.used_inputs()) {
     const Value& input = run[index];
     shapes.push_back(input.shape);
@@ -22,7 +22,7 @@ Result<BlobShape> shape_of(const Value& value, const Run& run, DType net_type) {
     if (shapes.size() > 1 && is_reshape(*value.node) && input.shape.n > batch)
       return unsupported("it makes a batch");
     batch = std::max(batch, input.shape.n);
-    if (input.constant < 0 && !input.is_wide && !std::exchange(has_type, true)) type = input.shape.type;
+    if (input.constant < 0 && !input.is_fp32 && !std::exchange(has_type, true)) type = input.shape.type;
   }
   VKNORM_LET(sizes, result_sizes(*value.node, shapes, value.top));
   if (element_count(sizes) > INT32_MAX) return unsupported("its result is too large");
@@ -41,9 +41,9 @@ std::optional<int> infer_shapes(Run& run, DType net_type) {
   return std::nullopt;
 }
 
-std::optional<int> input_of_norm(const Graph& graph, const Core& core, const Run& run, int result) {
-  const auto is_in_core = [&](const Node* node) {
-    return node != nullptr && std::ranges::binary_search(core.nodes, node->index);
+std::optional<int> input_of_norm(const Graph& graph, const Match& match, const Run& run, int result) {
+  const auto is_in_norm = [&](const Node* node) {
+    return node != nullptr && std::ranges::binary_search(match.nodes, node->index);
   };
   std::set<int> entered;
   for (std::set<int> waiting = {result}; !waiting.empty();) {
@@ -51,9 +51,9 @@ std::optional<int> input_of_norm(const Graph& graph, const Core& core, const Run
     for (size_t position = 0; const int blob : value.node->layer->bottoms) {
       const int input = value.inputs[position++];
       const Node* producer = graph.producer(graph.source_of(blob));
-      if (graph.is_constant(blob) && core.nodes.size() > 1) {
+      if (graph.is_constant(blob) && match.nodes.size() > 1) {
         if (run[input].constant < 0) return std::nullopt;
-      } else if (is_in_core(producer)) {
+      } else if (is_in_norm(producer)) {
         if (run[input].node != producer) return std::nullopt;
         waiting.insert(input);
       } else {
@@ -76,19 +76,19 @@ Run hinted_run(const Graph& graph, const Region& region, DType type) {
       if (is_new && (edge.sizes.rank() == 0 || (edge.constant >= 0 && graph.weights_of(blob).host().empty())))
         return {};
       if (is_new) {
-        run.push_back({.shape = BlobShape::on_gpu(edge.sizes, edge.is_wide ? DType::f32 : type),
-                       .is_wide = edge.is_wide,
+        run.push_back({.shape = BlobShape::on_gpu(edge.sizes, edge.is_fp32 ? DType::f32 : type),
+                       .is_fp32 = edge.is_fp32,
                        .constant = edge.constant});
       }
       inputs[position++] = known->second;
     }
     if (node.type == type::Split) {
-      run[inputs[0]].is_held |= std::ranges::count(region.before, &node) != 0;
+      run[inputs[0]].is_needed_later |= std::ranges::count(region.before, &node) != 0;
       continue;
     }
     for (int position = 0; const int top : node.layer->tops) {
       values[top] = static_cast<int>(run.size());
-      run.push_back({{}, &node, inputs, position++, graph.edges[top].is_unpacked, graph.edges[top].is_wide});
+      run.push_back({{}, &node, inputs, position++, graph.edges[top].is_unpacked, graph.edges[top].is_fp32});
     }
   }
   return run;

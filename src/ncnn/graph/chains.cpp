@@ -1,7 +1,7 @@
-// A norm reads its input at least twice, so each blob that has two readers is tried as one. Formulas spread
-// from it for a bounded number of layers, which keeps the search linear.
-#include <map>
-
+// Finds the chains of layers that spell a norm. A norm reads its input at least twice, so each blob with two
+// readers is tried as x, and so is the input of an exponential. The evaluator follows x for a bounded number
+// of layers, which keeps the search linear. A *miss* is a blob that resembles a norm but is none, and goes
+// into the report.
 #include "ncnn/graph/evaluator.h"
 
 namespace vknorm::plugin {
@@ -10,16 +10,17 @@ namespace {
 constexpr int kMaxChainDepth = 24;
 constexpr size_t kMaxChainLayers = 48;
 
-/// Ranks decide only which negative axes are which positive ones.
+/// A trial's sizes. Its rank only decides which axis a negative one means. Primes keep counts from agreeing
+/// by chance.
 constexpr std::array<size_t, 3> kTrialRanks = {3, 2, 4};
 constexpr std::array<int64_t, 4> kTrialSizes = {101, 103, 107, 109};
 
-Result<Norm> describe_chain(const Graph& graph, const Core& core, const Dims& sizes) {
+Result<Norm> describe_chain(const Graph& graph, const Match& match, const Dims& sizes) {
   Evaluator evaluator(graph, sizes);
-  for (const int entry : core.entries) evaluator.enter(entry);
+  for (const int entry : match.entries) evaluator.enter(entry);
   const bool has_run =
-      std::ranges::all_of(core.nodes, [&](int index) { return evaluator.run(graph.nodes[index]); });
-  std::optional<Form> form = has_run ? evaluator.form(graph.nodes[core.nodes.back()].top()) : std::nullopt;
+      std::ranges::all_of(match.nodes, [&](int index) { return evaluator.run(graph.nodes[index]); });
+  std::optional<Form> form = has_run ? evaluator.form(graph.nodes[match.nodes.back()].top()) : std::nullopt;
   if (!form) return unsupported("with its constants, and on a blob of ", to_string(sizes), ", it is no norm");
   for (const auto& [index, constant] : {std::pair(form->weight, &Norm::weight), {form->bias, &Norm::bias}}) {
     if (index < 0) continue;
@@ -29,11 +30,22 @@ Result<Norm> describe_chain(const Graph& graph, const Core& core, const Dims& si
   return form->norm;
 }
 
+/// Whether x is divided by something that sums it, as in every norm.
+bool resembles_norm(const Algebra& algebra, const Polynomial& polynomial) {
+  if (polynomial.empty() || polynomial.back().powers[0] != 1) return false;
+  for (int index = 1; index < static_cast<int>(kMaxAtoms); ++index) {
+    if (polynomial.back().powers[index] < 0 && algebra[index].varies != algebra[0].varies &&
+        algebra[index].kind != Atom::constant)
+      return true;
+  }
+  return false;
+}
+
 class ChainFinder {
  public:
   ChainFinder(Graph& graph, const Disabled& disabled) : graph_(graph), disabled_(disabled) {}
 
-  std::vector<Core> run() {
+  Matches run() {
     for (int blob = 0; blob < std::ssize(graph_.edges); ++blob) {
       const Edge& edge = graph_.edges[blob];
       if (graph_.is_constant(blob) || edge.readers.empty()) continue;
@@ -44,13 +56,13 @@ class ChainFinder {
         Evaluator trial(graph_, sizes, 0.5);
         if (!search(trial, blob)) break;
         Evaluator reciprocal(graph_, sizes, -0.5);
-        if (trial.has_guessed_root() && !search(reciprocal, blob)) break;
+        if (trial.has_assumed_root() && !search(reciprocal, blob)) break;
       }
     }
     for (const auto& [index, miss] : misses_) {
-      if (graph_.nodes[index].owner < 0) graph_.left.push_back(miss);
+      if (graph_.nodes[index].region < 0) graph_.left.push_back(miss);
     }
-    return std::move(cores_);
+    return std::move(matches_);
   }
 
  private:
@@ -75,7 +87,7 @@ class ChainFinder {
     std::vector<int> reductions;
     while (!waiting.empty()) {
       const Node& node = graph_.nodes[waiting.extract(waiting.begin()).value()];
-      if (!node.is_free()) continue;
+      if (!node.is_unclaimed()) continue;
       if (node.type == type::Reduction) reductions.push_back(node.index);
       if (!evaluator.run(node)) continue;
       Trace trace = {.is_x = node.type == type::Split && traces_[node.bottom()].is_x};
@@ -86,15 +98,17 @@ class ChainFinder {
       }
       if (node.type != type::Split && try_to_end_at(node, evaluator, trace)) continue;
       for (const int top : node.layer->tops) reach(top, trace);
-      if (evaluator.value(node.top()).varies != evaluator.algebra()[0].varies) statistics_.insert(node.top());
+      if (evaluator.symbol(node.top()).varies != evaluator.algebra()[0].varies)
+        statistics_.insert(node.top());
     }
-    return std::ranges::any_of(reductions, [&](int index) { return graph_.nodes[index].owner < 0; });
+    return std::ranges::any_of(reductions, [&](int index) { return graph_.nodes[index].region < 0; });
   }
 
   bool try_to_end_at(const Node& last, const Evaluator& evaluator, Trace& trace) {
     const std::optional<Form> form = evaluator.form(last.top());
     if (!form) {
-      if (!trace.is_past_a_miss && resembles_norm(evaluator.algebra(), evaluator.value(last.top()).formula)) {
+      if (!trace.is_past_a_miss &&
+          resembles_norm(evaluator.algebra(), evaluator.symbol(last.top()).formula)) {
         misses_.try_emplace(last.index,
                             LeftNorm{last.index, "chain", "its axes, exponents or factors are not a norm's"});
         trace.is_past_a_miss = true;
@@ -102,34 +116,35 @@ class ChainFinder {
       return false;
     }
     const Op op = form->norm.operation.op;
-    Core core = {std::ranges::find(kChainKinds, op, &ChainKind::op)->name, describe_chain};
-    const Status status = gather(last, core);
+    Match match = {std::ranges::find(kChainKinds, op, &ChainKind::op)->name, describe_chain};
+    const Status status = gather(last, match);
     if (!status.ok()) {
       if (!std::exchange(trace.is_past_a_miss, true))
-        misses_[last.index] = {last.index, core.name, status.message()};
+        misses_[last.index] = {last.index, match.name, status.message()};
       return false;
     }
-    for (const int index : core.nodes) {
-      graph_.nodes[index].owner = last.index;
+    for (const int index : match.nodes) {
+      graph_.nodes[index].region = last.index;
       graph_.nodes[index].is_in_chain = true;
     }
     // One that is turned off keeps its layers, or a part of it would be found under another name.
-    if (disabled_.contains(core.name)) {
-      for (const int index : core.nodes) graph_.nodes[index].type = kOpaque;
-      graph_.left.push_back({last.index, core.name, "it is turned off"});
+    if (disabled_.contains(match.name)) {
+      for (const int index : match.nodes) graph_.nodes[index].type = kOpaque;
+      graph_.left.push_back({last.index, match.name, "it is turned off"});
     } else {
-      cores_.push_back(std::move(core));
+      matches_.emplace(last.index, std::move(match));
     }
     return true;
   }
 
   /// Fills in the layers between x and `last`, if nothing else needs their blobs.
-  Status gather(const Node& last, Core& core) {
+  Status gather(const Node& last, Match& match) {
     std::set<int> nodes = {last.index};
     std::set<int> entries;
     for (auto index = nodes.end(); index != nodes.begin();) {
       const Node& node = graph_.nodes[*--index];
-      if (nodes.size() > kMaxChainLayers || !node.is_free()) return unsupported("it has too many layers");
+      if (nodes.size() > kMaxChainLayers || !node.is_unclaimed())
+        return unsupported("it has too many layers");
       if (!run_alike(node, last)) return unsupported("its layers have different feature masks");
       for (const int bottom : node.layer->bottoms) {
         if (graph_.is_constant(bottom)) continue;
@@ -145,8 +160,8 @@ class ChainFinder {
           return unsupported("blob ", graph_.name_of(top), " is kept, or has another reader");
       }
     }
-    core.nodes.assign(nodes.begin(), nodes.end());
-    core.entries.assign(entries.begin(), entries.end());
+    match.nodes.assign(nodes.begin(), nodes.end());
+    match.entries.assign(entries.begin(), entries.end());
     return {};
   }
 
@@ -154,13 +169,13 @@ class ChainFinder {
   const Disabled& disabled_;
   std::map<int, Trace> traces_;
   std::map<int, LeftNorm> misses_;  ///< By the last layer.
-  std::set<int> statistics_;        ///< Blobs that sum an earlier x, and whose own misses would repeat its.
-  std::vector<Core> cores_;
+  std::set<int> statistics_;        ///< Sums of an earlier x. A miss that starts at one is already reported.
+  Matches matches_;
 };
 
 }  // namespace
 
-std::vector<Core> find_chains(Graph& graph, const Disabled& disabled) {
+Matches find_chains(Graph& graph, const Disabled& disabled) {
   return ChainFinder(graph, disabled).run();
 }
 

@@ -29,8 +29,8 @@ const Elementwise* find_elementwise(int type_index);
 bool has_formula(const Node& node);
 
 /// Whether its result can jump where its input changes by one bit. Such a layer must read the very values
-/// that stock ncnn's would, so it starts a run: 21 / 7 is 3 once it is stored in 16 bits, and may be less
-/// before.
+/// that stock ncnn's would, so nothing before it is fused with it: 21 / 7 is 3 once it is stored in 16 bits,
+/// and may be less before.
 bool has_jumps(const Node& node);
 
 /// From the vectors that the layer has loaded. Only a BatchNorm's change: they become a factor and a term.

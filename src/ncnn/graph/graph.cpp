@@ -223,9 +223,8 @@ int Graph::source_of(int blob) const {
 }
 
 bool Graph::only_lends_sizes(int blob) const {
-  if (edges[blob].kept || edges[blob].readers.size() != 1) return false;
-  const Node& reader = nodes[edges[blob].readers[0]];
-  return reader.type == type::Reshape && reader.bottom() != blob;
+  const Node* reader = sole_reader(blob);
+  return reader != nullptr && reader->type == type::Reshape && reader->bottom() != blob;
 }
 
 void Graph::leave(Node& node, const std::string& reason) {

@@ -24,19 +24,19 @@ struct KnownType {
 struct Node {
   int index = 0;
   ncnn::Layer* layer = nullptr;  ///< As it was loaded, also once another has taken its place in the net.
-  int type = kOpaque;            ///< Else its ncnn::LayerType, and it has the blobs that this type takes.
+  int type = kOpaque;            ///< Its ncnn::LayerType, if the plugin understands its parameters and blobs.
   Attributes attributes;
   bool is_foreign = true;            ///< It is the program's own layer.
   const Weights* weights = nullptr;  ///< Set for a layer whose weights a fusion reads.
-  int owner = -1;                    ///< The index of the last layer of the norm whose fusion has it.
-  bool is_in_chain = false;          ///< It is part of that norm itself, and the norm has several layers.
-  bool is_wide = false;              ///< A Reduction, Pooling or MatMul whose result is fp32 (storage.cpp).
+  int region = -1;              ///< The region that has claimed it, by the index of that region's anchor.
+  bool is_in_chain = false;     ///< It is one of several layers that together spell a norm.
+  bool is_fp32 = false;         ///< A Reduction, Pooling or MatMul whose result is fp32 (placement.cpp).
   bool reduces_pixels = false;  ///< It may sum over an image's pixels, so its result depends on the tile.
   size_t main_input = 0;        ///< The bottom that a fusion follows, where it has several.
 
   int bottom(size_t position = 0) const { return layer->bottoms[position]; }
   int top() const { return layer->tops[0]; }
-  bool is_free() const { return type != kOpaque && owner < 0; }
+  bool is_unclaimed() const { return type != kOpaque && region < 0; }
 
   /// Whether the plugin can run it on the GPU just as its net would. Original knows only some feature masks.
   /// Programs find a net's KV caches through the bottoms of its attention layers, so those must stay visible.
@@ -60,12 +60,12 @@ inline bool run_alike(const Node& first, const Node& second) {
 struct Edge {
   int producer = -1;
   std::vector<int> readers;  ///< Once for each time that it is read.
-  bool kept = false;
+  bool kept = false;         ///< LoadOptions::keep names it, so no fusion goes across it.
   /// The MemoryData whose values it has, in their order, unless the program feeds others.
   int constant = -1;
   Dims sizes;                ///< Of a constant, or from a shape hint.
   bool is_unpacked = false;  ///< Its reader wants it so.
-  bool is_wide = false;      ///< Its reader takes it in fp32, whatever the net's type.
+  bool is_fp32 = false;      ///< Its reader takes it in fp32, whatever the net's type.
 };
 
 struct Graph {
@@ -76,6 +76,11 @@ struct Graph {
 
   const Node* producer(int blob) const {
     return edges[blob].producer < 0 ? nullptr : &nodes[edges[blob].producer];
+  }
+
+  /// Null if the blob has no reader, or several. The program counts as a reader of a kept blob.
+  const Node* sole_reader(int blob) const {
+    return !edges[blob].kept && edges[blob].readers.size() == 1 ? &nodes[edges[blob].readers[0]] : nullptr;
   }
 
   /// The blob of which this one is a copy, through any number of Splits.
@@ -97,7 +102,7 @@ struct Graph {
   std::string name_of(int blob) const;
 };
 
-/// The names of the patterns and takeovers that are turned off.
+/// LoadOptions::disable.
 using Disabled = std::set<std::string, std::less<>>;
 
 /// Null unless the plugin knows that type of layer.
@@ -118,7 +123,7 @@ Graph lift(ncnn::Net& net, const Transcript& transcript, const std::vector<int>&
 /// theirs. The others become opaque.
 void choose_moved_layers(Graph& graph);
 
-/// Then decides which layers and blobs are wide, and notes the packing that each blob's reader wants.
+/// Then decides which layers and blobs are in fp32, and which blobs are unpacked.
 void choose_storage(Graph& graph);
 
 }  // namespace vknorm::plugin

@@ -4,8 +4,8 @@
 
 #include <expression.h>
 
+#include "ncnn/graph/boxes.h"
 #include "ncnn/graph/elementwise.h"
-#include "ncnn/graph/windows.h"
 
 namespace vknorm::plugin {
 namespace {
@@ -243,8 +243,8 @@ Result<Dims> result_sizes(const Node& node, std::span<const BlobShape> inputs, i
   if (inputs.size() == 2 || node.type == type::Eltwise) return broadcast(node, sizes, inputs[1].sizes());
   if (node.type == type::MVN && sizes.rank() < 3) return Dims{1, inputs[0].h, inputs[0].w};
   if (node.type != type::Reduction) {
-    VKNORM_LET(window, window_of(node, sizes, top));
-    return window.sizes;
+    VKNORM_LET(box, box_of(node, sizes, top));
+    return box.sizes;
   }
   const AxisSet axes = reduced_axes(node, sizes.rank()).value_or(0);
   if (axes == 0) return unsupported("a Reduction does not fit a blob of ", to_string(sizes));

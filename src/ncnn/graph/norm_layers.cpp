@@ -13,8 +13,8 @@ AxisSet channel_axis(const Dims& sizes) {
   return sizes.rank() >= 3 ? kFirstAxis : 0;
 }
 
-Result<Norm> describe_own(const Graph& graph, const Core& core, const Dims& sizes) {
-  const NormLayer& layer = *NormLayer::from(graph.nodes[core.nodes[0]].layer);
+Result<Norm> describe_own(const Graph& graph, const Match& match, const Dims& sizes) {
+  const NormLayer& layer = *NormLayer::from(graph.nodes[match.nodes[0]].layer);
   const BlobShape shape = BlobShape::on_gpu(sizes, DType::f32);
   Operands unused;
   VKNORM_TRY(layer.describe(shape, unused));
@@ -27,8 +27,8 @@ Result<Norm> describe_own(const Graph& graph, const Core& core, const Dims& size
   return norm;
 }
 
-Result<Norm> describe_normalize(const Graph& graph, const Core& core, const Dims& sizes) {
-  const Node& node = graph.nodes[core.nodes[0]];
+Result<Norm> describe_normalize(const Graph& graph, const Match& match, const Dims& sizes) {
+  const Node& node = graph.nodes[match.nodes[0]];
   const AxisSet channel = channel_axis(sizes);
   Norm norm = {{.op = Op::l2norm}, node.attributes.whole(4, 1) != 0 ? channel : 0};
   if (node.attributes.whole(0) != 0) norm.reduced |= all_axes(sizes.rank()) & ~channel;
@@ -46,15 +46,15 @@ Result<Norm> describe_normalize(const Graph& graph, const Core& core, const Dims
   return norm;
 }
 
-Result<Norm> describe_softmax(const Graph& graph, const Core& core, const Dims& sizes) {
-  const int axis = graph.nodes[core.nodes[0]].attributes.whole(0);
+Result<Norm> describe_softmax(const Graph& graph, const Match& match, const Dims& sizes) {
+  const int axis = graph.nodes[match.nodes[0]].attributes.whole(0);
   const int rank = sizes.rank();
   if (rank > 1 && (axis < -rank || axis >= rank)) return invalid("the blob has no axis ", axis);
   return Norm{{.op = Op::softmax}, rank == 1 ? kFirstAxis : 1U << (axis + rank) % rank};
 }
 
-Result<Norm> describe_mvn(const Graph& graph, const Core& core, const Dims& sizes) {
-  const Attributes& attributes = graph.nodes[core.nodes[0]].attributes;
+Result<Norm> describe_mvn(const Graph& graph, const Match& match, const Dims& sizes) {
+  const Attributes& attributes = graph.nodes[match.nodes[0]].attributes;
   Norm norm = {{.eps = attributes.real(2, 1e-4F), .eps_mode = EpsMode::outside}, all_axes(sizes.rank())};
   if (attributes.whole(1) == 0) norm.reduced &= ~channel_axis(sizes);
   prefer_channels(norm, sizes.rank());
@@ -70,20 +70,20 @@ void prefer_channels(Norm& norm, int rank) {
   norm.channels = kFirstAxis;
 }
 
-std::vector<Core> find_norm_layers(Graph& graph) {
-  std::vector<Core> cores;
+Matches find_norm_layers(Graph& graph) {
+  Matches matches;
   for (Node& node : graph.nodes) {
     if (node.type == type::Normalize && node.attributes.whole(0) == 0 && node.attributes.whole(4, 1) == 0)
       graph.leave(node, "it normalizes over no axis");
     if (!is_norm_layer(node.type)) continue;
-    Core core = {name_of_type(node.type), describe_own, {node.index}, {node.bottom()}};
-    if (node.type == type::Softmax) core.describe = describe_softmax;
-    if (node.type == type::Normalize) core.describe = describe_normalize;
-    if (node.type == type::MVN) core.describe = describe_mvn;
-    cores.push_back(std::move(core));
-    node.owner = node.index;
+    Match& match =
+        matches[node.index] = {name_of_type(node.type), describe_own, {node.index}, {node.bottom()}};
+    if (node.type == type::Softmax) match.describe = describe_softmax;
+    if (node.type == type::Normalize) match.describe = describe_normalize;
+    if (node.type == type::MVN) match.describe = describe_mvn;
+    node.region = node.index;
   }
-  return cores;
+  return matches;
 }
 
 }  // namespace vknorm::plugin

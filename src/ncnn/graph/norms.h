@@ -1,6 +1,8 @@
 // The norms in a graph: layers that are one, and chains of arithmetic that compute one.
 #pragma once
 
+#include <map>
+
 #include "layer/operation.h"
 #include "ncnn/graph/meanings.h"
 
@@ -23,23 +25,28 @@ struct Norm {
   std::optional<Constant> bias = std::nullopt;
 };
 
-/// The layers of a norm. Sizes and loaded values are not known yet, so it may still turn out to be none.
-struct Core {
+/// The layers that seem to be a norm. Sizes and loaded values are not known yet, so it may still turn out to
+/// be none.
+struct Match {
   std::string name;
-  Result<Norm> (*describe)(const Graph& graph, const Core& core, const Dims& sizes);
+  /// What they compute from an input of these sizes, once the model is loaded.
+  Result<Norm> (*describe)(const Graph& graph, const Match& match, const Dims& sizes);
   std::vector<int> nodes = {};  ///< In their order, without those that make constants.
   /// The blobs through which its input enters. A Split may have made several.
   std::vector<int> entries = {};
 };
 
-/// A mean and variance over all axes but the first are an InstanceNorm's, whose kernels suit any image size.
+/// By their last layers.
+using Matches = std::map<int, Match>;
+
+/// Turns a LayerNorm over all axes but the first into an InstanceNorm, whose kernels suit any image size.
 void prefer_channels(Norm& norm, int rank);
 
 /// The layers that are norms. It claims their nodes, and reports those that it cannot take.
-std::vector<Core> find_norm_layers(Graph& graph);
+Matches find_norm_layers(Graph& graph);
 
 /// The same for chains, whose names are these.
-std::vector<Core> find_chains(Graph& graph, const Disabled& disabled);
+Matches find_chains(Graph& graph, const Disabled& disabled);
 struct ChainKind {
   const char* name;
   Op op;

@@ -4,13 +4,6 @@
 #include "ncnn/backend/backend.h"
 
 namespace vknorm::plugin {
-namespace {
-
-Tensor tensor(DType type, const Dims& shape, const Dims& strides, bool packed) {
-  return {.type = type, .shape = shape, .strides = strides, .packed_axis = packed ? 1 : -1, .memory = {}};
-}
-
-}  // namespace
 
 DType storage_type(const ncnn::Option& opt) {
   if (opt.use_bf16_storage || opt.use_bf16_packed) return DType::bf16;
@@ -84,20 +77,15 @@ ncnn::VkMat BlobShape::allocate(ncnn::VkAllocator* allocator) const {
 
 // Packing changes nothing in a vector, whose lanes are neighbours anyway.
 Tensor BlobShape::as_channels() const {
-  if (dims == 1) return tensor(type, {n, w, 1}, {batch_stride, 1, 1}, false);
-  if (dims == 2) return tensor(type, {n, h, w}, {batch_stride, w * pack, pack}, pack > 1);
-  return tensor(type, {n, c, d * h * w}, {batch_stride, channel_stride, pack}, pack > 1);
+  if (dims == 1) return {type, {n, w, 1}, {batch_stride, 1, 1}};
+  if (dims == 2) return {type, {n, h, w}, {batch_stride, w * pack, pack}, pack > 1 ? 1 : -1};
+  return {type, {n, c, d * h * w}, {batch_stride, channel_stride, pack}, pack > 1 ? 1 : -1};
 }
 
 Tensor BlobShape::as_rows(int64_t width) const {
-  if (dims == 1) return tensor(type, {n, w}, {batch_stride, 1}, false);
-  if (dims == 2) return as_channels();
-  return tensor(type, {n, c, d * h * w / width, width}, {batch_stride, channel_stride, width * pack, pack},
-                pack > 1);
-}
-
-Tensor BlobShape::as_one_channel() const {
-  return tensor(type, {n, 1, h * w}, {batch_stride, h * w, 1}, false);
+  if (dims <= 2) return dims == 1 ? Tensor{type, {n, w}, {batch_stride, 1}} : as_channels();
+  const Dims strides = {batch_stride, channel_stride, width * pack, pack};
+  return {type, {n, c, d * h * w / width, width}, strides, pack > 1 ? 1 : -1};
 }
 
 }  // namespace vknorm::plugin

@@ -89,7 +89,7 @@ struct BlobShape {
   Tensor as_rows(int64_t width) const;
 
   /// [n, 1, all else] of a blob of 1 or 2 dims, in storage order.
-  Tensor as_one_channel() const;
+  Tensor as_one_channel() const { return {type, {n, 1, h * w}, {batch_stride, h * w, 1}}; }
 
   int dims = 0;
   DType type = DType::f32;

@@ -31,7 +31,7 @@ int run_items(const ncnn::Layer& layer, const std::vector<Blob>& inputs, std::ve
       std::vector<Blob> items;
       for (const Blob& input : inputs) {
         if (input.n != 1 && input.n != count)
-          return report(layer, invalid("it has batches of ", input.n, " and ", count));
+          return log_status(layer, invalid("it has batches of ", input.n, " and ", count));
         items.push_back(batch_item(input, index));
       }
       VKNORM_TRY_NCNN(run_item(items, results[index]));
@@ -40,7 +40,7 @@ int run_items(const ncnn::Layer& layer, const std::vector<Blob>& inputs, std::ve
     // memory.
     for (size_t top = 0; top < outputs.size(); ++top) {
       outputs[top].create_like(results[0][top], count, allocator);
-      if (outputs[top].empty()) return report(layer, out_of_memory());
+      if (outputs[top].empty()) return log_status(layer, out_of_memory());
       for (int index = 0; index < count; ++index)
         copy_item(results[index][top], outputs[top].batch(index), opt, cmd...);
     }
@@ -103,7 +103,7 @@ Status record_copy(const Tensor& source, const Tensor& target, float factor,
 
 int download(const ncnn::Layer& layer, const ncnn::VkMat& blob, ncnn::Mat& copy, ncnn::VkCompute& cmd,
              ncnn::Option opt) {
-  if (blob.empty()) return report(layer, out_of_memory());
+  if (blob.empty()) return log_status(layer, out_of_memory());
   opt.use_packing_layout = false;
   cmd.record_download(blob, copy, opt);
   const int code = cmd.submit_and_wait();

@@ -32,12 +32,12 @@ int FwhtLayer::load_param(const ncnn::ParamDict& dictionary) {
              .block = params.whole(kBlock, 0),
              .inverse = params.whole(kInverse, 0) != 0};
   sign_count_ = params.whole(kSignCount, 0);
-  if (!params.status().ok()) return report(*this, params.status());
-  return sign_count_ < 0 ? report(*this, invalid("it cannot have ", sign_count_, " signs")) : 0;
+  if (!params.status().ok()) return log_status(*this, params.status());
+  return sign_count_ < 0 ? log_status(*this, invalid("it cannot have ", sign_count_, " signs")) : 0;
 }
 
 int FwhtLayer::load_model(const ncnn::ModelBin& model) {
-  return report(*this, weights_.load(model, sign_count_ > 0 ? 1 : 0, sign_count_, "signs"));
+  return log_status(*this, weights_.load(model, sign_count_ > 0 ? 1 : 0, sign_count_, "signs"));
 }
 
 Status FwhtLayer::describe(const BlobShape& shape, Operands& operands) const {
@@ -52,14 +52,14 @@ Status FwhtLayer::describe(const BlobShape& shape, Operands& operands) const {
 // The layer claims neither packing nor 16-bit storage on the CPU, so Net hands it plain floats.
 int FwhtLayer::forward_inplace(ncnn::Mat& blob, [[maybe_unused]] const ncnn::Option& opt) const {
   if (blob.empty() || blob.elemsize != sizeof(float) || blob.elempack != 1) {
-    return report(*this, invalid("expected a blob of unpacked 32-bit floats"));
+    return log_status(*this, invalid("expected a blob of unpacked 32-bit floats"));
   }
-  // The core judges one row, so that the CPU refuses what the GPU would, and in the same words.
+  // The library checks one row, so that the CPU refuses what the GPU would, and in the same words.
   Operands row;
-  VKNORM_TRY_NCNN(report(*this, describe(BlobShape(blob), row)));
+  VKNORM_TRY_NCNN(log_status(*this, describe(BlobShape(blob), row)));
   row.input = row.output = dense_tensor(DType::f32, {blob.w});
   row.signs.reset();
-  VKNORM_TRY_NCNN(report(*this, make_core().scratch_bytes({}, row).status()));
+  VKNORM_TRY_NCNN(log_status(*this, make_operator().scratch_bytes({}, row).status()));
 
   const auto width = static_cast<size_t>(blob.w);
   std::span<const float> signs;

@@ -16,7 +16,7 @@ class FwhtLayer final : public SingleLayer {
   int forward_inplace(ncnn::Mat& blob, const ncnn::Option& opt) const override;
 
  private:
-  vknorm::Layer make_core() const override { return FWHT(params_); }
+  vknorm::Layer make_operator() const override { return FWHT(params_); }
   Status describe(const BlobShape& shape, Operands& operands) const override;
 
   FwhtParams params_;

@@ -9,7 +9,41 @@ void* plugin_mark() {
   return &mark;
 }
 
+/// Reaches Net's protected factories.
+struct Factories : ncnn::Net {
+  static ncnn::Layer* create(ncnn::Net& net, int type_index) {
+    using Factory = ncnn::Layer* (ncnn::Net::*)(int);
+    const Factory custom = &Factories::create_custom_layer;
+    const Factory built_in = &Factories::create_overwrite_builtin_layer;
+    const int index = type_index & ~ncnn::LayerType::CustomBit;
+    return (net.*(index == type_index ? built_in : custom))(index);
+  }
+};
+
+/// Adds a layer to a net that is deleting its layers. From release 20261020 on, that is too late for
+/// destroy_pipeline, which a layer that never had create_pipeline may not expect.
+struct LateEntry : ncnn::Layer {
+  LateEntry(ncnn::Net& owner, ncnn::Layer* late) : net(&owner), layer(late) { typeindex = kAppendedType; }
+  ~LateEntry() override { net->mutable_layers().push_back(layer); }
+
+  ncnn::Net* net;
+  ncnn::Layer* layer;
+};
+
 }  // namespace
+
+bool has_own_layer(ncnn::Net& net, int type_index) {
+  ncnn::Layer* specimen = Factories::create(net, type_index);
+  if (specimen == nullptr) return false;
+  const bool is_ours = GpuLayer::from(specimen) != nullptr;
+  // Only Net::clear can call the program's destroyer.
+  std::vector<ncnn::Layer*> layers = std::exchange(net.mutable_layers(), {new LateEntry(net, specimen)});
+  std::vector<ncnn::Blob> blobs = std::exchange(net.mutable_blobs(), {});
+  net.clear();
+  net.mutable_layers() = std::move(layers);
+  net.mutable_blobs() = std::move(blobs);
+  return !is_ours;
+}
 
 // Not by Layer's copy constructor, which reads reserved flags that ncnn never sets.
 void take_identity(ncnn::Layer& layer, const ncnn::Layer& other) {
@@ -40,7 +74,7 @@ int GpuLayer::create_pipeline(const ncnn::Option& opt) {
   Result<std::shared_ptr<NcnnBackend>> created =
       NcnnBackend::create(vkdev, opt, registration_.probe, registration_.tuning.get());
   if (created.ok()) backend_ = *created;
-  return report(*this, created.status());
+  return log_status(*this, created.status());
 }
 
 // The weights stay on the device, as those of ncnn's layers do, for a later create_pipeline.
@@ -50,7 +84,7 @@ int GpuLayer::destroy_pipeline(const ncnn::Option& /*opt*/) {
 }
 
 int GpuLayer::upload_model(ncnn::VkTransfer& cmd, const ncnn::Option& opt) {
-  return report(*this, weights_.upload(cmd, opt));
+  return log_status(*this, weights_.upload(cmd, opt));
 }
 
 // A feature mask changes the options that a layer sees, but Net does not convert the blobs that it gets.

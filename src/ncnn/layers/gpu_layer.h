@@ -34,7 +34,7 @@ inline bool has_references(const ncnn::VkMat& blob, int count) {
   return blob.refcount != nullptr && *blob.refcount == count;
 }
 
-/// An ncnn layer that records vknorm's.
+/// The base of the plugin's layers that record the library's calls.
 class GpuLayer : public ncnn::Layer {
  public:
   explicit GpuLayer(const Registration& registration);

@@ -98,12 +98,11 @@ const ncnn::Pipeline* MatrixProduct::pipeline_for(DType type) const {
   constants[kProductScale].f = 1;
   constants[kTransposesSecond].i = transposes_second_ ? 1 : 0;
   pipeline.set_local_size_xyz(8, 8, 1);
-  return pipeline.create(product_shader(), type == DType::f32 ? in_fp32(options_) : options_, constants) == 0
-             ? &pipeline
-             : nullptr;
+  const ncnn::Option opt = type == DType::f32 ? in_fp32(options_) : options_;
+  return pipeline.create(product_shader(), opt, constants) == 0 ? &pipeline : nullptr;
 }
 
-// Two products of 1 x 2 and 2 x 3, in whole numbers that every type holds. The second input has a gap in it.
+// Two products of 1 x 2 and 2 x 3, in whole numbers that every type holds.
 bool MatrixProduct::gives_known_answer() const {
   ncnn::VkBlobAllocator memory(owner_.vkdev, 4096);
   ncnn::VkStagingAllocator staging(owner_.vkdev);

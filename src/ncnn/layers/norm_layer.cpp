@@ -40,7 +40,7 @@ Status NormLayer::configure(const ncnn::ParamDict& dictionary) {
 }
 
 int NormLayer::load_model(const ncnn::ModelBin& model) {
-  VKNORM_TRY_NCNN(report(*this, weights_.load(model, weight_vectors(), size_, "weights")));
+  VKNORM_TRY_NCNN(log_status(*this, weights_.load(model, weight_vectors(), size_, "weights")));
   return stock_ ? stock_->load_model(ncnn::ModelBinFromMatArray(weights_.host().data())) : 0;
 }
 
@@ -82,7 +82,7 @@ int NormLayer::forward(const ncnn::VkMat& input, ncnn::VkMat& output, ncnn::VkCo
     const Status status = run(input, output, cmd, opt);
     // ncnn's layer would not check that the blob fits its weights.
     if (status.ok() || status.code() == StatusCode::invalid_input || is_out_of_memory(status) || !stock_)
-      return report(*this, status);
+      return log_status(*this, status);
     leave_to_ncnn(status.message());
   }
   output.release();
@@ -151,10 +151,10 @@ ncnn::Mat NormLayer::stock_view(ncnn::Mat item) const {
 }
 
 int NormLayer::forward_inplace(ncnn::Mat& blob, const ncnn::Option& opt) const {
-  if (!stock_) return report(*this, invalid("this build of ncnn has no such layer for the CPU"));
-  if (blob.empty()) return report(*this, invalid("the input blob is empty"));
+  if (!stock_) return log_status(*this, invalid("this build of ncnn has no such layer for the CPU"));
+  if (blob.empty()) return log_status(*this, invalid("the input blob is empty"));
   Operands unused;
-  VKNORM_TRY_NCNN(report(*this, describe(BlobShape(blob), unused)));
+  VKNORM_TRY_NCNN(log_status(*this, describe(BlobShape(blob), unused)));
   // With this option, ncnn's GroupNorm takes for granted that Net has packed the blob.
   ncnn::Option stock_opt = opt;
   stock_opt.use_packing_layout = blob.elempack > 1;

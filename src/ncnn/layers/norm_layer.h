@@ -21,7 +21,9 @@ class NormLayer final : public SingleLayer {
   /// As load_param, but it logs nothing.
   Status configure(const ncnn::ParamDict& dictionary);
 
-  int load_param(const ncnn::ParamDict& dictionary) override { return report(*this, configure(dictionary)); }
+  int load_param(const ncnn::ParamDict& dictionary) override {
+    return log_status(*this, configure(dictionary));
+  }
   int load_model(const ncnn::ModelBin& model) override;
   int create_pipeline(const ncnn::Option& opt) override;
   int upload_model(ncnn::VkTransfer& cmd, const ncnn::Option& opt) override;
@@ -58,7 +60,7 @@ class NormLayer final : public SingleLayer {
   }
 
  private:
-  vknorm::Layer make_core() const override { return make_layer(operation()); }
+  vknorm::Layer make_operator() const override { return make_layer(operation()); }
   int64_t row_width(const BlobShape& shape) const;
 
   /// The same elements, in a shape that ncnn's CPU layer gets right in every version.

@@ -38,8 +38,8 @@ ncnn::Option Original::masked(ncnn::Option opt) const {
   if ((layer_->featmask & 4) != 0) opt.use_bf16_packed = opt.use_bf16_storage = false;
   // Layers on the CPU get unpacked blobs here, and some take for granted that Net packs if it may.
   if (!layer_->support_vulkan) opt.use_packing_layout = false;
-  if (options_.is_wide) opt.use_fp16_arithmetic = opt.use_fp16_uniform = false;
-  return options_.is_wide ? in_fp32(opt) : opt;
+  if (options_.is_fp32) opt.use_fp16_arithmetic = opt.use_fp16_uniform = false;
+  return options_.is_fp32 ? in_fp32(opt) : opt;
 }
 
 int Original::create_pipeline(const ncnn::Option& opt) {
@@ -49,7 +49,7 @@ int Original::create_pipeline(const ncnn::Option& opt) {
 
 int Original::upload_model(ncnn::VkTransfer& cmd, const ncnn::Option& opt) {
   upload_options_ = masked(opt);
-  VKNORM_TRY_NCNN(report(*layer_, weights_.upload(cmd, opt)));
+  VKNORM_TRY_NCNN(log_status(*layer_, weights_.upload(cmd, opt)));
   const bool uses_gpu = layer_->support_vulkan || GpuLayer::from(layer_.get()) != nullptr;
   return options_.is_lazy || !uses_gpu ? 0 : layer_->upload_model(cmd, upload_options_);
 }
@@ -65,13 +65,13 @@ int Original::prepare_late() {
   const std::lock_guard lock(mutex);
   if (!has_pipeline_ && layer_->create_pipeline(pipeline_options_) != 0) {
     layer_->destroy_pipeline(pipeline_options_);
-    return report(*layer_, invalid("ncnn could not create its pipelines"));
+    return log_status(*layer_, invalid("ncnn could not create its pipelines"));
   }
   has_pipeline_ = true;
   if (must_upload_ && layer_->support_vulkan) {
     ncnn::VkTransfer transfer(layer_->vkdev);
     if (layer_->upload_model(transfer, upload_options_) != 0 || transfer.submit_and_wait() != 0)
-      return report(*layer_, invalid("ncnn could not upload its weights"));
+      return log_status(*layer_, invalid("ncnn could not upload its weights"));
   }
   must_upload_ = false;
   return 0;
@@ -91,10 +91,10 @@ int Original::run(GpuBlobs inputs, GpuBlobs& outputs, bool may_overwrite, ncnn::
       VKNORM_TRY_NCNN(download(*layer_, inputs[index], arguments[index], cmd, net_opt));
     VKNORM_TRY_NCNN(run_batch(*layer_, arguments, result, opt));
     cmd.record_upload(result[0], outputs[0], net_opt);
-    return outputs[0].empty() ? report(*layer_, out_of_memory()) : 0;
+    return outputs[0].empty() ? log_status(*layer_, out_of_memory()) : 0;
   }
   for (ncnn::VkMat& input : inputs)
-    options_.is_wide ? convert(*layer_, input, DType::f32, cmd, net_opt) : repack(*layer_, input, cmd, opt);
+    options_.is_fp32 ? convert(*layer_, input, DType::f32, cmd, net_opt) : repack(*layer_, input, cmd, opt);
   if (may_overwrite && layer_->one_blob_only && layer_->support_inplace && batch_size(inputs[0]) == 1)
     return layer_->forward_inplace(outputs[0] = inputs[0], cmd, opt);
   return run_batch(*layer_, inputs, outputs, cmd, opt);
@@ -103,7 +103,8 @@ int Original::run(GpuBlobs inputs, GpuBlobs& outputs, bool may_overwrite, ncnn::
 int Original::run_on_host(HostBlobs& table, const ncnn::Option& opt) const {
   HostBlobs inputs;
   for (const int bottom : layer_->bottoms) inputs.push_back(as_plain_floats(table[bottom], opt));
-  if (layer_->one_blob_only && inputs[0].empty()) return report(*layer_, invalid("the input blob is empty"));
+  if (layer_->one_blob_only && inputs[0].empty())
+    return log_status(*layer_, invalid("the input blob is empty"));
   HostBlobs outputs(layer_->tops.size());
   VKNORM_TRY_NCNN(run_batch(*layer_, inputs, outputs, masked(opt)));
   for (size_t position = 0; const int top : layer_->tops) table[top] = outputs[position++];

@@ -13,9 +13,9 @@ class Original {
  public:
   struct Options {
     bool is_lazy = false;  ///< Its pipelines are compiled, and its weights uploaded, when it first runs.
-    bool is_wide = false;  ///< It runs in fp32, whatever the net's type.
+    bool is_fp32 = false;  ///< It runs in fp32, whatever the net's type.
 
-    /// Set if a fusion reads its weights too. It makes those of `weights` from the ones that were loaded.
+    /// Set if a fusion reads its weights too. It turns the loaded vectors into those that `weights` returns.
     std::function<HostBlobs(HostBlobs)> shared_weights = nullptr;
   };
 

@@ -1,4 +1,4 @@
-#include "ncnn/graph/windows.h"
+#include "ncnn/graph/boxes.h"
 
 namespace vknorm::plugin {
 namespace {
@@ -8,10 +8,10 @@ constexpr int kOpen = -233;
 
 enum PaddingParameter { kTop, kBottom, kLeft, kRight, kFill, kFillValue, kChannelValues, kFront, kBehind };
 
-Window whole(const Dims& sizes) {
-  Window window = {sizes, sizes};
-  for (int axis = 0; axis < sizes.rank(); ++axis) window.start[axis] = 0;
-  return window;
+Box whole(const Dims& sizes) {
+  Box box = {sizes, sizes};
+  for (int axis = 0; axis < sizes.rank(); ++axis) box.start[axis] = 0;
+  return box;
 }
 
 Result<int> axis_among(int axis, int rank) {
@@ -19,15 +19,15 @@ Result<int> axis_among(int axis, int rank) {
   return (axis + rank) % rank;
 }
 
-Status narrow(Window& window, int axis, int64_t start, int64_t end) {
-  if (start < 0 || end <= start || end > window.sizes[axis] || window.start[axis] != 0)
-    return unsupported("a blob of ", to_string(window.sizes), " has no part from ", start, " to ", end);
-  window.start[axis] = start;
-  window.sizes[axis] = end - start;
+Status narrow(Box& box, int axis, int64_t start, int64_t end) {
+  if (start < 0 || end <= start || end > box.sizes[axis] || box.start[axis] != 0)
+    return unsupported("a blob of ", to_string(box.sizes), " has no part from ", start, " to ", end);
+  box.start[axis] = start;
+  box.sizes[axis] = end - start;
   return {};
 }
 
-Status apply_crop(const Attributes& given, const Dims& sizes, Window& window) {
+Status apply_crop(const Attributes& given, const Dims& sizes, Box& box) {
   const std::span<const int> starts = given.list(9);
   const std::span<const int> axes = given.list(11);
   if (axes.empty() && std::ssize(starts) != sizes.rank()) return unsupported("a Crop names too few axes");
@@ -37,20 +37,20 @@ Status apply_crop(const Attributes& given, const Dims& sizes, Window& window) {
     const int64_t start = starts[index] == kOpen ? 0 : starts[index];
     const int64_t end = given.list(10)[index] == kOpen ? size : given.list(10)[index];
     VKNORM_TRY(
-        narrow(window, axis, start < 0 ? size + start : start, std::min(size, end > 0 ? end : size + end)));
+        narrow(box, axis, start < 0 ? size + start : start, std::min(size, end > 0 ? end : size + end)));
   }
   return {};
 }
 
 /// A Slice has either the size of each part, or the places between them.
-Status apply_slice(const Node& slice, int part, Window& window) {
-  VKNORM_LET(axis, axis_among(slice.attributes.whole(1), window.sizes.rank()));
+Status apply_slice(const Node& slice, int part, Box& box) {
+  VKNORM_LET(axis, axis_among(slice.attributes.whole(1), box.sizes.rank()));
   const std::span<const int> lengths = slice.attributes.list(0);
   const std::span<const int> cuts = slice.attributes.list(2);
   const int64_t parts = std::ssize(slice.layer->tops);
   if (cuts.empty() ? std::ssize(lengths) < parts : std::ssize(cuts) < parts - 1)
     return unsupported("a Slice has too few sizes");
-  const int64_t size = window.sizes[axis];
+  const int64_t size = box.sizes[axis];
   int64_t start = 0;
   int64_t end = 0;
   for (int index = 0; index <= part; ++index) {
@@ -61,15 +61,15 @@ Status apply_slice(const Node& slice, int part, Window& window) {
       end = index + 1 == parts ? size : cuts[index] + (cuts[index] < 0 ? size : 0);
     }
   }
-  return narrow(window, axis, start, end);
+  return narrow(box, axis, start, end);
 }
 
-Status apply_glu(const Node& glu, int half, Window& window) {
-  const int rank = window.sizes.rank();
+Status apply_glu(const Node& glu, int half, Box& box) {
+  const int rank = box.sizes.rank();
   VKNORM_LET(axis, axis_among(rank == 1 ? 0 : glu.attributes.whole(0), rank));
-  const int64_t size = window.sizes[axis];
-  if (size % 2 != 0 || rank > 3) return unsupported("a GLU does not fit a blob of ", to_string(window.sizes));
-  return narrow(window, axis, half * size / 2, (half + 1) * size / 2);
+  const int64_t size = box.sizes[axis];
+  if (size % 2 != 0 || rank > 3) return unsupported("a GLU does not fit a blob of ", to_string(box.sizes));
+  return narrow(box, axis, half * size / 2, (half + 1) * size / 2);
 }
 
 }  // namespace
@@ -81,22 +81,22 @@ bool has_starts_and_ends(const Node& crop) {
          (given.list(11).empty() || given.list(11).size() == count);
 }
 
-Result<Window> window_of(const Node& node, const Dims& sizes, int part) {
-  Window window = whole(sizes);
-  if (node.type == type::Crop) VKNORM_TRY(apply_crop(node.attributes, sizes, window));
-  if (node.type == type::Slice) VKNORM_TRY(apply_slice(node, part, window));
-  if (node.type == type::GLU) VKNORM_TRY(apply_glu(node, part, window));
-  return window;
+Result<Box> box_of(const Node& node, const Dims& sizes, int part) {
+  Box box = whole(sizes);
+  if (node.type == type::Crop) VKNORM_TRY(apply_crop(node.attributes, sizes, box));
+  if (node.type == type::Slice) VKNORM_TRY(apply_slice(node, part, box));
+  if (node.type == type::GLU) VKNORM_TRY(apply_glu(node, part, box));
+  return box;
 }
 
-Result<std::vector<Window>> parts_of_concat(const Node& concat, std::span<const BlobShape> inputs) {
+Result<std::vector<Box>> parts_of_concat(const Node& concat, std::span<const BlobShape> inputs) {
   VKNORM_LET(axis, axis_among(concat.attributes.whole(0), inputs[0].dims));
   const AxisSet others = ~(1U << axis);
-  std::vector<Window> parts;
+  std::vector<Box> parts;
   for (int64_t start = 0; const BlobShape& input : inputs) {
     if (sizes_along(input.sizes(), others) != sizes_along(inputs[0].sizes(), others))
       return unsupported("a Concat's blobs do not fit each other");
-    Window& part = parts.emplace_back(whole(input.sizes()));
+    Box& part = parts.emplace_back(whole(input.sizes()));
     part.start[axis] = std::exchange(start, start + part.sizes[axis]);
   }
   return parts;
@@ -120,8 +120,8 @@ Dims padded_sizes(const Node& padding, Dims sizes) {
   return sizes;
 }
 
-Window inside_of_padding(const Node& padding, const Dims& sizes) {
-  Window inside = whole(sizes);
+Box inside_of_padding(const Node& padding, const Dims& sizes) {
+  Box inside = whole(sizes);
   inside.start[sizes.rank() - 1] = padding.attributes.whole(kLeft);
   if (sizes.rank() > 1) inside.start[sizes.rank() - 2] = padding.attributes.whole(kTop);
   return inside;
