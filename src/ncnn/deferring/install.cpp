@@ -126,10 +126,7 @@ void replace_layer(ncnn::Net& net, NetState& state, int index, bool is_fused) {
   Original::Options options = {
       .is_lazy = !will_run && node.layer->support_vulkan && GpuLayer::from(node.layer) == nullptr,
       .is_fp32 = node.is_fp32};
-  if (is_fused && has_weights)
-    options.shared_weights = [&node](HostBlobs loaded) {
-      return weights_for_formula(node, std::move(loaded));
-    };
+  if (is_fused && has_weights) options.shared_weights = std::bind_front(weights_for_formula, std::cref(node));
   state.originals[index] = std::make_unique<Original>(node.layer, std::move(options));
   node.weights = &state.originals[index]->weights();
   net.mutable_layers()[index] = new DeferringLayer(state, node);

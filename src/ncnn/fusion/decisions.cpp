@@ -90,9 +90,7 @@ Status Decisions::try_calls(const std::vector<bool>& covered, Decision& decision
   for (FusedCall& call : written) {
     VKNORM_LET(bytes, scratch_bytes(call.operation, backend_->profile(), call.program()));
     const auto make_runner = [&] { return std::make_shared<Runner>(call.operation, backend_); };
-    const auto suits = [&](const Runner& runner) {
-      return same_operation(runner.operation(), call.operation);
-    };
+    const auto suits = [&](const Runner& known) { return same_operation(known.operation(), call.operation); };
     // A runner bounds the number of kernels that its operation compiles, so all shapes share one. But it
     // caches only
     // its latest plan, so each further part of a Concat gets its own.

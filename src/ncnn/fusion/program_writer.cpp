@@ -36,11 +36,6 @@ struct Route {
   bool is_reduced = false;    ///< Only Permutes and Reshapes lie between the value and the norm.
 };
 
-bool takes_logarithm(const Node& node) {
-  constexpr int kLog = 8;
-  return node.type == type::UnaryOp && node.attributes.whole(0) == kLog;
-}
-
 class ProgramWriter {
  public:
   /// The call computes value `computed`. That is the run's last, or an input of the last if that is a Concat
@@ -179,8 +174,7 @@ class ProgramWriter {
       VKNORM_LET(expression, emit_with(input, onward, builder_.broadcast_map(route.map, sizes, part)));
       arguments[position] = expression;
     }
-    if (takes_logarithm(node) && arguments[0].value == shader::kNormalizedValue &&
-        is_softmax_for_one_reader(value.inputs[0])) {
+    if (arguments[0].value == shader::kNormalizedValue && is_log_of_softmax(value)) {
       call_.operation.op = Op::logsoftmax;
       return arguments[0];
     }
@@ -190,12 +184,16 @@ class ProgramWriter {
         {arguments[0], arguments[1], arguments[2], node.attributes, std::span(arguments).first(count)});
   }
 
-  bool is_softmax_for_one_reader(int index) const {
-    const auto reads_it = [&](const Value& value) {
-      return std::ranges::count(value.used_inputs(), index) != 0;
+  /// Whether the value is the logarithm of a softmax that nothing else reads.
+  bool is_log_of_softmax(const Value& value) const {
+    constexpr int kLog = 8;
+    const int input = value.inputs[0];
+    const auto reads_it = [&](const Value& other) {
+      return std::ranges::count(other.used_inputs(), input) != 0;
     };
-    return call_.operation.op == Op::softmax && is_computed(index) &&
-           run_[index].node->index == region_.norm->nodes.back() &&
+    return value.node->type == type::UnaryOp && value.node->attributes.whole(0) == kLog &&
+           call_.operation.op == Op::softmax && is_computed(input) &&
+           run_[input].node->index == region_.norm->nodes.back() &&
            std::ranges::count_if(run_, reads_it) == 1;
   }
 

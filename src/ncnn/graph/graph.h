@@ -41,9 +41,8 @@ struct Node {
   /// Whether the plugin can run it on the GPU just as its net would. Original knows only some feature masks.
   /// Programs find a net's KV caches through the bottoms of its attention layers, so those must stay visible.
   bool can_be_replaced() const {
-    const bool has_cache =
-        layer->tops.size() > 1 && (layer->typeindex == ncnn::LayerType::SDPA ||
-                                   layer->typeindex == ncnn::LayerType::MultiHeadAttention);
+    const bool is_attention = layer->typeindex == type::SDPA || layer->typeindex == type::MultiHeadAttention;
+    const bool has_cache = is_attention && layer->tops.size() > 1;
     return !is_foreign && !has_cache && layer->support_vulkan && (layer->featmask & ~7) == 0;
   }
 

@@ -42,9 +42,7 @@ class NormLayer final : public SingleLayer {
   using SingleLayer::forward_inplace;
   int forward_inplace(ncnn::Mat& blob, const ncnn::Option& opt) const override;
 
-  bool normalizes_rows() const {
-    return kind_ == ncnn::LayerType::LayerNorm || kind_ == ncnn::LayerType::RMSNorm;
-  }
+  bool normalizes_rows() const { return kind_ == type::LayerNorm || kind_ == type::RMSNorm; }
 
   /// 1 with a weight, and 2 with a bias as well.
   int weight_vectors() const { return affine_ ? (kind_ == type::RMSNorm ? 1 : 2) : 0; }
@@ -55,9 +53,7 @@ class NormLayer final : public SingleLayer {
   /// How many of the last axes a row norm normalizes.
   int row_axes(const BlobShape& shape) const;
 
-  bool is_one_channel(const BlobShape& shape) const {
-    return kind_ == ncnn::LayerType::InstanceNorm && shape.dims <= 2;
-  }
+  bool is_one_channel(const BlobShape& shape) const { return kind_ == type::InstanceNorm && shape.dims <= 2; }
 
  private:
   vknorm::Layer make_operator() const override { return make_layer(operation()); }

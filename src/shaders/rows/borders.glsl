@@ -66,8 +66,9 @@ void store_borders(const Site site, const vec4 value) {
   const bool is_constant = border_field(kFillField) == kConstantFill;
   uvec4 raw =
       narrow(is_constant ? vec4(uintBitsToFloat(constants[borders_id()])) : value, type_of(kOutput), false);
+  const uint access = field(kOutput, kAccessField);
   const bool is_pixel =
-      border_field(kPackField) == 4 && field(kOutput, kAccessField) != kScalars && !site.single;
+      border_field(kPackField) == 4 && (access == kVector || access == kPair) && !site.single;
   if (site.real) {
     UNROLL for (uint lane = 0; lane < (is_pixel || site.single ? 1 : 4); ++lane)
         store_copies(element_address(kOutput, site, lane), raw, is_pixel, lane);
