@@ -66,6 +66,12 @@ Status set_tuning_file(const std::string& path);
 /// From the start of `blob` to the end of its allocation. The handle is ncnn's record of that allocation.
 BufferRange memory_of(const ncnn::VkMat& blob);
 
+/// Stands for a blob's memory while a pipeline is compiled ahead. A call in place needs a pipeline of its
+/// own.
+inline BufferRange future_memory(int blob) {
+  return {.handle = static_cast<uint64_t>(blob) + 1, .size = UINT64_MAX};
+}
+
 /// ncnn hands out memory that commands still in flight may be using, and relies on the barrier of a layer's
 /// input to wait for them. That input may need no barrier, so this makes the new blob's own barrier wait.
 void await_earlier_users(const ncnn::VkMat& fresh);

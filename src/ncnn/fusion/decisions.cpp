@@ -78,8 +78,13 @@ void Decisions::reset(std::shared_ptr<NcnnBackend> backend, DType type) {
   has_run_ = false;
   const Run run = backend_ ? hinted_run(graph_, region_, type) : Run();
   if (run.empty()) return;
-  const Decision decision = make_decision(run);
-  for (const Decision::Call& each : decision.calls) std::ignore = each.runner->prepare(each.call.program());
+  Decision decision = make_decision(run);
+  for (Decision::Call& each : decision.calls) {
+    for (auto& [use, tensor, value, replaces] : each.call.operands) {
+      if (value >= 0) tensor.memory = future_memory(replaces >= 0 ? replaces : value);
+    }
+    std::ignore = each.runner->prepare(each.call.program());
+  }
 }
 
 /// If calls can compute the covered values, they replace the decision's.

@@ -78,7 +78,9 @@ Run hinted_run(const Graph& graph, const Region& region, DType type) {
       if (is_new) {
         run.push_back({.shape = BlobShape::on_gpu(edge.sizes, edge.is_fp32 ? DType::f32 : type),
                        .is_fp32 = edge.is_fp32,
-                       .constant = edge.constant});
+                       .constant = edge.constant,
+                       .is_needed_later =
+                           graph.source_of(blob) != blob && graph.producer(blob)->region != node.region});
       }
       inputs[position++] = known->second;
     }

@@ -17,8 +17,10 @@ class SingleLayer : public GpuLayer {
     if (bottom_shapes.empty() || bottom_shapes[0].total() == 0) return 0;
     // A hint may be wrong, so only forward reports errors, on a real blob.
     Operands operands;
-    if (lay_out(BlobShape::on_gpu(BlobShape(bottom_shapes[0]).sizes(), blob_type(opt)), operands).ok())
-      std::ignore = operator_->prepare(operands);
+    if (!lay_out(BlobShape::on_gpu(BlobShape(bottom_shapes[0]).sizes(), blob_type(opt)), operands).ok())
+      return 0;
+    if (opt.lightmode) operands.input.memory = operands.output.memory = future_memory(0);
+    std::ignore = operator_->prepare(operands);
     return 0;
   }
 
