@@ -9,13 +9,14 @@ vec4 power(vec4 base, vec4 exponent) {
   return mix(mix(magnitude, of_negative, lessThan(base, vec4(0))), vec4(1), equal(exponent, vec4(0)));
 }
 
-// Vulkan's division may be off by 2.5 units in the last place. One correction removes that.
+// Vulkan's division may be off by 2.5 units in the last place. One correction makes a whole result exact.
 vec4 quotient(vec4 dividend, vec4 divisor) {
   vec4 first = dividend / divisor;
   vec4 corrected = first + fma(-first, divisor, dividend) / divisor;
   return mix(corrected, first, isnan(corrected));
 }
 
+// 1 where the value is greater than the bound, and else 0.
 vec4 exceeds(vec4 value, vec4 bound) {
   return mix(vec4(0), vec4(1), greaterThan(value, bound));
 }
