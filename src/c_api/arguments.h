@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <span>
 
 #include "base/errors.h"
 #include "vknorm/layers.h"
@@ -40,5 +41,10 @@ Status convert_shape(const char* role, const int64_t* sizes, int32_t rank, Dims&
 Status convert(const char* role, const vknorm_tensor* pointer, Tensor& tensor);
 Status convert(const vknorm_operands* pointer, Operands& operands);
 Status convert(const vknorm_host_device* pointer, HostDevice& host);
+
+/// The name of a layer type's parameter number `index`, or null past the last one.
+const char* param_name(std::string_view type, size_t index);
+
+Result<Layer> create_layer(std::string_view type, std::span<const vknorm_param> params);
 
 }  // namespace vknorm::c_api

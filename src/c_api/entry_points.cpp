@@ -1,7 +1,6 @@
 #include <cstdio>
 
 #include "c_api/arguments.h"
-#include "c_api/layer_types.h"
 #include "host/device_call.h"
 #include "layer/operators.h"
 
@@ -225,7 +224,7 @@ vknorm_status vknorm_run(vknorm_device* device, const vknorm_layer* layer, const
     VKNORM_TRY(check_array("output", output, count));
     VKNORM_LET(call, DeviceCall::create(*device->value, planned));
     VKNORM_TRY(call.buffer(call.operands().input.memory).write(input, count * sizeof(float)));
-    VKNORM_TRY(call.execute(*device->value, layer->value, false).status());
+    VKNORM_TRY(call.execute(*device->value, layer->value, /*warm_up=*/false).status());
     return call.buffer(call.operands().output.memory).read(output, count * sizeof(float));
   });
 }

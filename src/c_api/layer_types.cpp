@@ -1,11 +1,10 @@
-#include "c_api/layer_types.h"
-
+// Makes a layer from the name of its type and a list of named parameters.
 #include <algorithm>
 #include <cmath>
 #include <limits>
 #include <type_traits>
 
-#include "base/errors.h"
+#include "c_api/arguments.h"
 #include "layer/operators.h"
 
 namespace vknorm::c_api {

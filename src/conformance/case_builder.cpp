@@ -127,12 +127,9 @@ CaseBuilder CaseBuilder::operand(std::string_view name, const CaseOperand& how) 
               [&](Case& c) { c.operands[kind.name] = how; });
 }
 
-CaseBuilder CaseBuilder::weights(bool weight, bool bias) const {
-  return with(std::string(weight ? "weight" : "no_weight") + (bias ? "_bias" : "_no_bias"), [&](Case& c) {
-    c.operands["weight"] = c.operands["bias"] = {.loaded = true};
-    if (!weight) c.operands.erase("weight");
-    if (!bias) c.operands.erase("bias");
-  });
+CaseBuilder CaseBuilder::without(std::string_view name) const {
+  const char* known = row_named(kOperands, name).name;
+  return with(std::string("no_") + known, [&](Case& c) { c.operands.erase(known); });
 }
 
 CaseBuilder CaseBuilder::runtime_weights(const Storage& weight, const Storage& bias) const {

@@ -42,7 +42,9 @@ class [[nodiscard]] CaseBuilder {
 
   /// Adds any of kOperands, and again there are short forms.
   CaseBuilder operand(std::string_view name, const CaseOperand& how) const;
-  CaseBuilder weights(bool weight, bool bias) const;
+  CaseBuilder without(std::string_view name) const;
+  CaseBuilder without_weights() const { return without("weight").without("bias"); }
+  CaseBuilder with_bias() const { return operand("bias", {.loaded = true}); }
   CaseBuilder runtime_weights(const Storage& weight, const Storage& bias) const;
   CaseBuilder signs() const { return operand("signs", {.loaded = true}); }
   CaseBuilder runtime_signs(const Storage& storage) const { return operand("signs", {storage}); }

@@ -39,7 +39,7 @@ void add_runtime_weights(Table& t) {
   t.on_either_path(rows.type(f16).runtime_weights({bf16}, {f16}));
   t.on_either_path(rows.runtime_weights({f32, shifted(1)}, {f16, range_shifted(3)}));
   t.on_either_path(rows.runtime_weights({f32, stepped(2)}, {f32}));
-  t.on_either_path(rows.weights(false, true).runtime_weights({}, {f16}));
+  t.on_either_path(rows.without("weight").runtime_weights({}, {f16}));
   t.on_either_path(layernorm({5, 35}).type(bf16).runtime_weights({bf16}, {bf16}));
   t.on_either_path(layernorm({3, 5, 7}).axis(1).runtime_weights({f32}, {f16}));
   t.on_either_path(groupnorm({2, 6, 5, 7}, 3).runtime_weights({f16, shifted(1)}, {bf16}));
@@ -47,7 +47,7 @@ void add_runtime_weights(Table& t) {
 
   t.topic("weight_offset");
   t.on_both_paths(rmsnorm({5, 512}).weight_offset(1));
-  t.on_either_path(rmsnorm({5, 35}).weights(false, false).weight_offset(0.5F));
+  t.on_either_path(rmsnorm({5, 35}).without_weights().weight_offset(0.5F));
   t.on_either_path(groupnorm({2, 6, 5, 7}, 3).weight_offset(-2));
 }
 
@@ -200,7 +200,7 @@ void add_models(Table& t) {
   t.topic("dit");  // Scale and shift are two of the six chunks that one projection makes.
   t.on_both_paths(layernorm({2, 9, 1152})
                       .type(bf16)
-                      .weights(false, false)
+                      .without_weights()
                       .residual()
                       .sum()
                       .mod_scale({2, 1, 1152}, {bf16, padded(0, 5760)})

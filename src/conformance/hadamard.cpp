@@ -1,11 +1,17 @@
-#include "conformance/hadamard.h"
-
+// The reference for the Hadamard transform. Its matrices are built from their definitions in
+// docs/operators.md.
 #include <algorithm>
 #include <array>
+#include <cmath>
+#include <span>
 #include <string_view>
+
+#include "conformance/reference.h"
 
 namespace vknorm::conformance {
 namespace {
+
+using Matrix = std::vector<std::vector<int>>;
 
 template <typename Entry>
 Matrix tabulate(size_t size, const Entry& entry) {
@@ -68,8 +74,7 @@ void sylvester_transform(std::span<double> values) {
   sylvester_transform(values.last(half));
 }
 
-}  // namespace
-
+/// For the order 1, 12, 20, 28 or 40.
 Matrix hadamard_matrix(int order) {
   const Matrix sylvester = {{1, 1}, {1, -1}};
   switch (order) {
@@ -87,22 +92,27 @@ Matrix hadamard_matrix(int order) {
   }
 }
 
-Matrix transposed(const Matrix& matrix) {
-  return tabulate(matrix.size(), [&](size_t row, size_t column) { return matrix[column][row]; });
-}
+}  // namespace
 
-void hadamard_transform(const Matrix& slow, double scale, std::span<double> values) {
-  const size_t order = slow.size();
-  const size_t fast = values.size() / order;
-  for (size_t part = 0; part < order; ++part) sylvester_transform(values.subspan(part * fast, fast));
-
-  std::vector<double> column(order);
-  for (size_t index = 0; index < fast; ++index) {
-    for (size_t part = 0; part < order; ++part) column[part] = values[part * fast + index];
-    for (size_t row = 0; row < order; ++row) {
-      double sum = 0;
-      for (size_t part = 0; part < order; ++part) sum += slow[row][part] * column[part];
-      values[row * fast + index] = scale * sum;
+void transform_blocks(const Operation& fwht, size_t block, Values& values) {
+  const Matrix matrix = hadamard_matrix(fwht.order);
+  const size_t order = matrix.size();
+  const size_t part_size = block / order;
+  const double scale = fwht.scale ? *fwht.scale : 1 / std::sqrt(static_cast<double>(block));
+  Values column(order);
+  for (size_t start = 0; start < values.size(); start += block) {
+    // A block is `order` parts. Sylvester's matrix acts within each part, and `matrix` across the parts.
+    const std::span parts = std::span(values).subspan(start, block);
+    for (size_t part = 0; part < order; ++part)
+      sylvester_transform(parts.subspan(part * part_size, part_size));
+    for (size_t index = 0; index < part_size; ++index) {
+      for (size_t part = 0; part < order; ++part) column[part] = parts[part * part_size + index];
+      for (size_t row = 0; row < order; ++row) {
+        double sum = 0;
+        for (size_t part = 0; part < order; ++part)
+          sum += (fwht.inverse ? matrix[part][row] : matrix[row][part]) * column[part];
+        parts[row * part_size + index] = scale * sum;
+      }
     }
   }
 }

@@ -60,12 +60,12 @@ void add_groups(Table& t) {
 void add_weights(Table& t) {
   t.topic("weights");
   for (const CaseBuilder& norm : {rmsnorm({4, 96}), groupnorm({2, 6, 5, 4}, 3)}) {
-    t.on_either_path(norm.weights(false, false));
-    t.on_either_path(norm.weights(true, false));
-    t.on_either_path(norm.weights(false, true));
+    t.on_either_path(norm.without_weights());
+    t.on_either_path(norm.without("bias"));
+    t.on_either_path(norm.without("weight").with_bias());
   }
-  t.on_either_path(rmsnorm({4, 96}).weights(true, true));
-  t.on_either_path(instancenorm({2, 3, 50, 50}).weights(false, false).split());
+  t.on_either_path(rmsnorm({4, 96}).with_bias());
+  t.on_either_path(instancenorm({2, 3, 50, 50}).without_weights().split());
 }
 
 void add_types(Table& t) {

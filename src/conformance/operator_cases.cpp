@@ -14,8 +14,8 @@ void add_long_rows(Table& t, const CaseBuilder& rows) {
 void add_l2norm(Table& t) {
   t.topic("l2norm");
   t.on_both_paths(l2norm({5, 768}).rstd().whole());
-  t.on_either_path(l2norm({67, 3}).weights(false, false));
-  t.on_either_path(l2norm({2, 8, 6, 6}).over_channels().type(f16).weights(true, true));
+  t.on_either_path(l2norm({67, 3}).without_weights());
+  t.on_either_path(l2norm({2, 8, 6, 6}).over_channels().type(f16).with_bias());
   t.on_either_path(l2norm({8, 37}).layout(pack4(0)).type(bf16).eps_mode(EpsMode::inside).eps(2));
   t.on_either_path(l2norm({5, 768}).data(Data::tiny).eps(0.5F));  // The floor holds.
   for (const Data data : {Data::huge, Data::nan}) t.add(l2norm({5, 768}).data(data).rstd().whole());
@@ -65,7 +65,7 @@ void add_grn(Table& t) {
                        .activation(Activation::gelu)
                        .split()
                        .expect("norm/pool"));
-  t.on_either_path(pooled(grn({2, 1100, 1, 1}).weights(false, false).data(Data::tiny).eps(0.01F)));
+  t.on_either_path(pooled(grn({2, 1100, 1, 1}).without_weights().data(Data::tiny).eps(0.01F)));
   const CaseBuilder small = grn({2, 64, 8, 8}).tuning(BaseTuning::gpu).expect_dispatches(2, 2);
   t.on_both_paths(small);
   t.on_either_path(small.layout(pack4(1)).type(f16).in_place());

@@ -1,5 +1,5 @@
-#include "conformance/quick_cases.h"
-
+// Chooses the cases of a quick `vknorm check` by greedy set cover. Each case covers some features, such as
+// "rmsnorm of f16", and the case with the most uncovered features for its cost is taken next.
 #include <algorithm>
 #include <set>
 
@@ -10,24 +10,24 @@
 namespace vknorm::conformance {
 namespace {
 
-using Traits = std::set<std::string>;
+using Features = std::set<std::string>;
 
 /// Running and judging this many elements takes about as long as a software driver compiles one pipeline.
 constexpr double kElementsPerPipeline = 200000;
 
-void add_if(Traits& traits, const std::string& prefix,
+void add_if(Features& features, const std::string& prefix,
             std::initializer_list<std::pair<const char*, bool>> candidates) {
   for (const auto& [name, present] : candidates) {
-    if (present) traits.insert(prefix + name);
+    if (present) features.insert(prefix + name);
   }
 }
 
-void add_storage(const Case& c, Traits& traits) {
+void add_storage(const Case& c, Features& features) {
   const Op op = c.operation.op;
-  traits.insert(std::string(to_string(op)) + " of " + to_string(c.input.type));
-  traits.insert(std::string(to_string(c.input.type)) + " to " + to_string(c.output.type));
+  features.insert(std::string(to_string(op)) + " of " + to_string(c.input.type));
+  features.insert(std::string(to_string(c.input.type)) + " to " + to_string(c.output.type));
   const Layout& layout = c.input.layout;
-  add_if(traits, op == Op::fwht ? "fwht " : (operator_of(op).has(Trait::axis) ? "row " : "channel "),
+  add_if(features, op == Op::fwht ? "fwht " : (operator_of(op).has(Trait::axis) ? "row " : "channel "),
          {{"packed", layout.packed_axis >= 0},
           {"transposed", layout.fastest_axis >= 0},
           {"padded", layout.padded_axis >= 0},
@@ -39,24 +39,24 @@ void add_storage(const Case& c, Traits& traits) {
           {"over the grid", c.path.uses_grid_z}});
 }
 
-void add_options(const Case& c, Traits& traits) {
+void add_options(const Case& c, Features& features) {
   const Operation& operation = c.operation;
   for (const auto& [name, operand] : c.operands) {
-    traits.insert(std::string(name) + (operand.loaded ? " loaded" : " given"));
+    features.insert(std::string(name) + (operand.loaded ? " loaded" : " given"));
   }
   for (const Parameter& parameter : kParameters) {
     const auto is_set = [&](auto field) { return operation.*field != Operation{}.*field; };
-    if (std::visit(is_set, parameter.field)) traits.insert(parameter.name);
+    if (std::visit(is_set, parameter.field)) features.insert(parameter.name);
   }
-  traits.insert("activation " + std::to_string(static_cast<int>(operation.activation)));
-  traits.insert("order " + std::to_string(operation.order));
-  traits.insert("data " + std::to_string(static_cast<int>(c.data)));
+  features.insert("activation " + std::to_string(static_cast<int>(operation.activation)));
+  features.insert("order " + std::to_string(operation.order));
+  features.insert("data " + std::to_string(static_cast<int>(c.data)));
   const Narrowing& device = c.device;
   const bool as_it_is = device.subgroups && device.shuffle && device.storage_16bit && device.max_grid == 0 &&
                         device.max_binding_bytes == 0 && device.base_tuning == BaseTuning::device;
-  add_if(traits, to_string(operation.op),
+  add_if(features, to_string(operation.op),
          {{" as a user runs it", as_it_is && element_count(c.shape) >= 2048}});
-  add_if(traits, "",
+  add_if(features, "",
          {{"rotation", operation.rotate > 32},
           {"blocks", operation.block > 1},
           {"statistics only", c.statistics_only},
@@ -67,10 +67,10 @@ void add_options(const Case& c, Traits& traits) {
 
 struct Candidate {
   size_t index;
-  Traits new_traits;
+  Features new_features;
   double cost;
 
-  double worth() const { return static_cast<double>(new_traits.size()) / cost; }
+  double worth() const { return static_cast<double>(new_features.size()) / cost; }
 };
 
 Candidate describe(const DeviceProfile& device, size_t index) {
@@ -78,19 +78,19 @@ Candidate describe(const DeviceProfile& device, size_t index) {
   Candidate candidate{index, {}, 1 + static_cast<double>(element_count(c.shape)) / kElementsPerPipeline};
   const Result<Planned> planned = plan_case(device, c);
   if (!planned.ok()) return candidate;
-  add_storage(c, candidate.new_traits);
-  add_options(c, candidate.new_traits);
+  add_storage(c, candidate.new_features);
+  add_options(c, candidate.new_features);
   const std::vector<SeenDispatch>& dispatches = planned->dispatches;
   for (size_t at = 0; at < dispatches.size(); ++at) {
-    candidate.new_traits.insert(dispatches[at].strategy + " in " + dispatches[at].kernel.module->name);
+    candidate.new_features.insert(dispatches[at].strategy + " in " + dispatches[at].kernel.module->name);
     if (has_norm_flag(dispatches[at], shader::kGeneral)) {
-      candidate.new_traits.insert(dispatches[at].strategy + " of any size");
+      candidate.new_features.insert(dispatches[at].strategy + " of any size");
     } else if (has_norm_flag(dispatches[at], shader::kTakesLaps)) {
-      candidate.new_traits.insert(dispatches[at].strategy + " in laps");
+      candidate.new_features.insert(dispatches[at].strategy + " in laps");
     }
     if (at == 0 || dispatches[at].kernel == dispatches[at - 1].kernel) continue;
     candidate.cost += 1;
-    candidate.new_traits.insert(std::string(to_string(c.operation.op)) + " in several passes");
+    candidate.new_features.insert(std::string(to_string(c.operation.op)) + " in several passes");
   }
   return candidate;
 }
@@ -104,10 +104,10 @@ std::vector<Case> quick_cases(const DeviceProfile& device) {
   std::set<size_t> chosen;
   for (;;) {
     const Candidate best = *std::ranges::max_element(candidates, {}, &Candidate::worth);
-    if (best.new_traits.empty()) break;
+    if (best.new_features.empty()) break;
     chosen.insert(best.index);
     for (Candidate& candidate : candidates) {
-      for (const std::string& trait : best.new_traits) candidate.new_traits.erase(trait);
+      for (const std::string& feature : best.new_features) candidate.new_features.erase(feature);
     }
   }
   std::vector<Case> cases;

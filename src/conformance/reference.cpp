@@ -3,8 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
-
-#include "conformance/last_axis.h"
+#include <span>
 
 namespace vknorm::conformance {
 namespace {
@@ -24,9 +23,7 @@ Dims axes(const Dims& shape, int first, int last) {
 }
 
 size_t product(const Dims& shape, int first, int last) {
-  size_t count = 1;
-  for (const int64_t size : axes(shape, first, last)) count *= static_cast<size_t>(size);
-  return count;
+  return static_cast<size_t>(element_count(axes(shape, first, last)));
 }
 
 bool per_channel(const Operation& operation) {
@@ -172,20 +169,38 @@ void measure_groups(const Operation& operation, const Dims& shape, const Values&
   if (op == Op::grn) find_responses(operation, static_cast<size_t>(statistics[1]), squares, outputs.rstd);
 }
 
-void embed_and_rotate(const Operation& operation, const Inputs& inputs, Values& y) {
-  if (inputs.broadcasts.contains("rope_cos")) {
-    const auto table = [&](std::string_view name) {
-      return [&inputs, &own = inputs.broadcasts.at(name)](size_t element, size_t index) {
-        return own.values[broadcast_index(inputs.shape, own.shape, element) + index];
-      };
-    };
-    const int64_t width = last_size(inputs.shape);
-    embed_positions(static_cast<size_t>(width), operation.rope_interleaved,
-                    last_size(inputs.broadcasts.at("rope_cos").shape) == width, table("rope_cos"),
-                    table("rope_sin"), y);
+void apply_rotary_embedding(const Operation& operation, const Inputs& inputs, Values& y) {
+  const Broadcast& cosines = inputs.broadcasts.at("rope_cos");
+  const Broadcast& sines = inputs.broadcasts.at("rope_sin");
+  const auto half = static_cast<size_t>(last_size(inputs.shape) / 2);
+  // Tables as wide as the row have entries of their own for its second half.
+  const size_t b_offset = last_size(cosines.shape) == last_size(inputs.shape) ? half : 0;
+  for (size_t row = 0; row < y.size(); row += 2 * half) {
+    const double* cos = &cosines.values[broadcast_index(inputs.shape, cosines.shape, row)];
+    const double* sin = &sines.values[broadcast_index(inputs.shape, sines.shape, row)];
+    for (size_t pair = 0; pair < half; ++pair) {
+      double& a = y[row + (operation.rope_interleaved ? 2 * pair : pair)];
+      double& b = y[row + (operation.rope_interleaved ? 2 * pair + 1 : pair + half)];
+      const double turned_a = a * cos[pair] - b * sin[pair];
+      b = a * sin[pair + b_offset] + b * cos[pair + b_offset];
+      a = turned_a;
+    }
   }
-  if (operation.rotate > 0)
-    transform_blocks(hadamard_matrix(1), static_cast<size_t>(operation.rotate), std::nullopt, y);
+}
+
+/// Divides each block by its scale, without rounding, and returns the scales.
+Values quantize_blocks(size_t block, Values& values) {
+  Values scales;
+  for (size_t start = 0; start < values.size(); start += block) {
+    const std::span part = std::span(values).subspan(start, block);
+    double largest = 0;
+    for (const double value : part) {
+      if (std::isnan(value) || std::abs(value) > largest) largest = std::abs(value);
+    }
+    scales.push_back(largest / 127);
+    for (double& value : part) value = largest == 0 ? 0 : (std::isinf(largest) ? NAN : value / scales.back());
+  }
+  return scales;
 }
 
 Outputs norm_reference(const Operation& operation, const Inputs& inputs) {
@@ -207,7 +222,9 @@ Outputs norm_reference(const Operation& operation, const Inputs& inputs) {
     y = y * (operation.mod_offset + mod_scale(element)) + mod_shift(element);
     outputs.output[element] = activate(operation, y) + add_after(element);
   });
-  embed_and_rotate(operation, inputs, outputs.output);
+  if (inputs.broadcasts.contains("rope_cos")) apply_rotary_embedding(operation, inputs, outputs.output);
+  if (operation.rotate > 0)
+    transform_blocks({.op = Op::fwht}, static_cast<size_t>(operation.rotate), outputs.output);
   if (!operator_of(operation.op).has(Trait::centred)) outputs.mean.clear();
   return outputs;
 }
@@ -240,11 +257,8 @@ Outputs fwht_reference(const Operation& operation, const Inputs& inputs) {
     if (inputs.signs.empty()) return;
     for (size_t element = 0; element < y.size(); ++element) y[element] *= inputs.signs[element % width];
   };
-  const Matrix slow = hadamard_matrix(operation.order);
-
   if (!operation.inverse) apply_signs();
-  transform_blocks(operation.inverse ? transposed(slow) : slow,
-                   operation.block > 0 ? static_cast<size_t>(operation.block) : width, operation.scale, y);
+  transform_blocks(operation, operation.block > 0 ? static_cast<size_t>(operation.block) : width, y);
   if (operation.inverse) apply_signs();
   return outputs;
 }

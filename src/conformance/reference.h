@@ -52,6 +52,9 @@ struct Outputs {
 /// The result for operands that the layer accepts. NaNs and infinities spread as IEEE arithmetic has it.
 Outputs reference(const Operation& operation, const Inputs& inputs);
 
+/// Applies the FWHT's matrix and scale, but not its signs, to each run of `block` values.
+void transform_blocks(const Operation& fwht, size_t block, Values& values);
+
 /// The shapes that go with an input of `shape`. FWHT's "weight" is its signs.
 Dims weight_shape(const Operation& operation, const Dims& shape);
 Dims statistics_shape(const Operation& operation, const Dims& shape);

@@ -37,31 +37,6 @@ void check_values(const Case& c, const Outputs& expected, const Operands& operan
   }
 }
 
-Status execute(CommandList& commands, DeviceOperands& memory, const Inputs& inputs) {
-  VKNORM_TRY(memory.upload(inputs));
-  VKNORM_TRY(commands.submit());
-  return memory.download();
-}
-
-/// Leaves the scratch full of results that look valid and belong to other data.
-Status mislead_scratch(CommandList& commands, DeviceOperands& memory, Inputs inputs) {
-  for (double& value : inputs.input) value = 1 - value / 2;
-  return execute(commands, memory, inputs);
-}
-
-Status check_resubmissions(CommandList& commands, DeviceOperands& memory, const Inputs& inputs, int count,
-                           Report& report) {
-  for (int repeat = 0; repeat < count; ++repeat) {
-    if (report.scratch_bytes > 0) VKNORM_TRY(mislead_scratch(commands, memory, inputs));
-    VKNORM_TRY(execute(commands, memory, inputs));
-    if (!same_bits(memory.outputs(), report.outputs)) {
-      report.faults.push_back("submission " + std::to_string(repeat + 2) + " gave other bits than the first");
-      break;
-    }
-  }
-  return {};
-}
-
 Result<Report> run_layer(Device& device, const Layer& layer, const Case& c, const Inputs& inputs,
                          int submissions) {
   VKNORM_LET(scratch_bytes, layer.scratch_bytes(device.profile(), place_operands(c)));
@@ -72,13 +47,29 @@ Result<Report> run_layer(Device& device, const Layer& layer, const Case& c, cons
   memory.expect(expected);
   DispatchSpy spy(*commands);
   VKNORM_TRY(layer.forward(spy, memory.operands()));
-  VKNORM_TRY(execute(*commands, memory, inputs));
+  const auto execute = [&](const Inputs& values) {
+    VKNORM_TRY(memory.upload(values));
+    VKNORM_TRY(commands->submit());
+    return memory.download();
+  };
+  VKNORM_TRY(execute(inputs));
 
   Report report{memory.stray_writes(), {}, memory.outputs(), spy.seen(), scratch_bytes};
   check_values(c, expected, memory.operands(), report);
   std::ranges::move(limit_faults(device.profile(), spy.seen()), std::back_inserter(report.faults));
   std::ranges::move(path_faults(device.profile(), c.path, spy.seen()), std::back_inserter(report.faults));
-  VKNORM_TRY(check_resubmissions(*commands, memory, inputs, submissions - 1, report));
+  for (int submission = 2; submission <= submissions; ++submission) {
+    if (scratch_bytes > 0) {
+      // A run on other data fills the scratch with results that look valid, but must not be used.
+      Inputs other = inputs;
+      for (double& value : other.input) value = 1 - value / 2;
+      VKNORM_TRY(execute(other));
+    }
+    VKNORM_TRY(execute(inputs));
+    if (same_bits(memory.outputs(), report.outputs)) continue;
+    report.faults.push_back(concat("submission ", submission, " gave other bits than the first"));
+    break;
+  }
   return report;
 }
 

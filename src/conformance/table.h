@@ -8,6 +8,10 @@ namespace vknorm::conformance {
 /// Every case. A name begins with its topic, such as "widths_" or "modulation_".
 const std::vector<Case>& all_cases();
 
+/// A few cheap cases of the table. On this device they still cover every operator in every type, every kind
+/// of layout, option, data and narrowing, and every strategy in every shader module.
+std::vector<Case> quick_cases(const DeviceProfile& device);
+
 /// Collects the cases. Each distinct kernel takes a software driver a fraction of a second to compile, so
 /// cases are chosen for what they cover and are no full product.
 class Table {

@@ -4,17 +4,11 @@
 
 #include "base/errors.h"
 #include "base/sizes.h"
-#include "layer/overlap.h"
 #include "layer/rules.h"
 #include "plan/planner.h"
 
 namespace vknorm {
 namespace {
-
-const Rules& rules_of(const Operation& operation) {
-  const Operator& op = operator_of(operation.op);
-  return op.has(Trait::axis) ? kRowRules : (op.has(Trait::channels) ? kChannelRules : kTransformRules);
-}
 
 /// Vulkan guarantees far more; below these the planner's rules do not hold.
 Status check_profile(const DeviceProfile& profile) {
@@ -47,15 +41,18 @@ Status add_views(const Operation& operation, const Program& program, Shapes& sha
   return {};
 }
 
-/// In the passes of the rest if they can, and otherwise after them.
-Status plan_quantized(const DeviceProfile& profile, const Operation& operation, const Problem& problem,
-                      RowProgram& program, Plan& plan) {
-  const Rules& rules = rules_of(operation);
+/// A quantization joins the last pass of the operation if the planner can do that. Otherwise the operation
+/// writes f32 to scratch, and further passes quantize that.
+Status plan_passes(const DeviceProfile& profile, const Operation& operation, const Problem& problem,
+                   RowProgram& program, Plan& plan) {
+  const auto plan_operation = operation.op == Op::fwht ? plan_transform : plan_norm;
+  if (!problem.used_views().back().storage.has(ShapeRule::scales) || element_count(problem.shape) == 0)
+    return plan_operation(profile, operation, problem, program, plan);
   RowProgram fused = program;
   fused.quant_block = operation.quant_block > 0 ? operation.quant_block : program.last_axis;
-  if (rules.plan(profile, operation, problem, fused, plan).ok()) return {};
+  if (plan_operation(profile, operation, problem, fused, plan).ok()) return {};
   plan.truncate(plan.begin(), 0);
-  VKNORM_TRY(rules.plan(profile, operation, without_quantization(problem), program, plan));
+  VKNORM_TRY(plan_operation(profile, operation, without_quantization(problem), program, plan));
   return plan_quantization(profile, problem, fused.quant_block, operation.batch_invariant, plan);
 }
 
@@ -64,7 +61,7 @@ Status plan_quantized(const DeviceProfile& profile, const Operation& operation, 
 Status check_parameters(const Operation& operation) {
   if (operation.quant_block < 0)
     return invalid("quant_block must not be negative, but is ", operation.quant_block);
-  return rules_of(operation).check(operation);
+  return operation.op == Op::fwht ? check_transform(operation) : check_norm(operation);
 }
 
 Result<Dims> statistics_shape(const Operation& operation, const Dims& input) {
@@ -73,7 +70,7 @@ Result<Dims> statistics_shape(const Operation& operation, const Dims& input) {
   if (!operator_of(operation.op).has(Trait::statistics)) return invalid("mean and rstd do not apply");
   Shapes shapes;
   RowProgram program;
-  VKNORM_TRY(rules_of(operation).interpret(operation, input, shapes, program));
+  VKNORM_TRY(find_axes(operation, input, shapes, program));
   return shapes.statistics;
 }
 
@@ -106,16 +103,13 @@ Status plan_call(const Operation& operation, const DeviceProfile& profile, const
       .steps = program.steps,
       .reduction = program.computes_statistics ? operator_of(operation.op).reduction : shader::kGiven,
       .last_axis = last_size(problem.shape)};
-  VKNORM_TRY(rules_of(operation).interpret(operation, problem.shape, shapes, rows));
+  VKNORM_TRY(find_axes(operation, problem.shape, shapes, rows));
   VKNORM_TRY(add_views(operation, program, shapes, problem, rows));
   rows.is_elementwise = !program.computes_statistics && !rows.holds_blocks() &&
                         std::ranges::none_of(program.used_operands(), [](const Program::Operand& operand) {
                           return operand.use->shape == ShapeRule::statistics;
                         });
-  const bool quantizes =
-      program.used_operands().back().use->shape == ShapeRule::scales && element_count(problem.shape) > 0;
-  VKNORM_TRY(
-      (quantizes ? plan_quantized : rules_of(operation).plan)(profile, operation, problem, rows, plan));
+  VKNORM_TRY(plan_passes(profile, operation, problem, rows, plan));
   return check_overlaps(problem, program, plan.scratch_bytes);
 }
 

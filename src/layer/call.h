@@ -33,6 +33,13 @@ struct Program {
   const Borders* borders = nullptr;
 };
 
+/// The tensors of Layer::load_weights: the weight, or an FWHT's signs, and then the bias.
+using LoadedWeights = std::array<std::optional<Tensor>, 2>;
+
+/// Writes the program that the public operands stand for. It points to their tensors, and does not copy them.
+Status write_program(const Operation& operation, const LoadedWeights& loaded, const Operands& operands,
+                     Program& program);
+
 Status check_parameters(const Operation& operation);
 
 /// These are Layer's.

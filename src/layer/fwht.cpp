@@ -28,6 +28,8 @@ Status refuse_size(int64_t size, int order) {
                  "a power of two; ", advice, " a block size that is one, such as block ", size & -size);
 }
 
+}  // namespace
+
 Status check_transform(const Operation& operation) {
   if (std::ranges::find(kOrders, operation.order) == kOrders.end()) {
     return invalid("the order must be 1, 12, 20, 28 or 40, but is ", operation.order);
@@ -38,13 +40,6 @@ Status check_transform(const Operation& operation) {
   if (operation.scale && !std::isfinite(*operation.scale))
     return invalid("the scale must be finite, but is ", *operation.scale);
   return {};
-}
-
-Status interpret_transform(const Operation& /*operation*/, const Dims& input, Shapes& shapes,
-                           RowProgram& /*program*/) {
-  shapes.first_weight_axis = input.rank() - 1;
-  shapes.end_weight_axis = input.rank();
-  return input.rank() < 1 ? invalid("the input must have rank 1 or more, but is a scalar") : Status();
 }
 
 Status plan_transform(const DeviceProfile& profile, const Operation& operation, const Problem& problem,
@@ -69,9 +64,5 @@ Status plan_transform(const DeviceProfile& profile, const Operation& operation, 
   }
   return plan_hadamard(profile, problem, {size, operation.order, scale, operation.inverse}, plan);
 }
-
-}  // namespace
-
-const Rules kTransformRules = {check_transform, interpret_transform, plan_transform};
 
 }  // namespace vknorm

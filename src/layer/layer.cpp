@@ -1,10 +1,10 @@
 #include <bit>
 #include <cstring>
 #include <memory>
+#include <type_traits>
 #include <utility>
 
 #include "base/errors.h"
-#include "layer/operands_program.h"
 #include "layer/operators.h"
 #include "layer/runner.h"
 
@@ -31,7 +31,7 @@ namespace {
 
 using detail::LayerState;
 
-Status named(const LayerState& state, Status status) {
+Status add_layer_name(const LayerState& state, Status status) {
   return status.ok() ? std::move(status) : failure(status.code(), state.op().name, ": ", status.message());
 }
 
@@ -48,15 +48,11 @@ bool narrow_to_bf16(std::vector<float>& values) {
   return true;
 }
 
-Status program_of(const LayerState& state, const Operands& operands, Program& program) {
-  return named(state, write_program(state.operation, state.loaded, operands, program));
-}
-
 /// Moves the loaded weights to `backend`, which the layer then belongs to.
 Status upload_weights(LayerState& state, std::shared_ptr<Backend> backend) {
   if (!state.host_weights.empty()) {
     auto uploaded = backend->upload(state.host_weights.data(), state.host_weights.size() * sizeof(float));
-    if (!uploaded.ok()) return named(state, uploaded.status());
+    if (!uploaded.ok()) return add_layer_name(state, uploaded.status());
     state.device_weights = *std::move(uploaded);
     for (std::optional<Tensor>& tensor : state.loaded) {
       if (tensor) tensor->memory = *state.device_weights;
@@ -66,34 +62,67 @@ Status upload_weights(LayerState& state, std::shared_ptr<Backend> backend) {
   return {};
 }
 
-std::unique_ptr<LayerState> state_of(const Operation& operation) {
-  return std::make_unique<LayerState>(LayerState{operation});
+/// `Params` is NormParams, or any of the public structs that extend it.
+template <typename Params>
+Operation describe_norm(Op op, const Params& params, const NormOptions& options) {
+  Operation operation = {op, params.eps, params.weight_offset, params.activation, params.batch_invariant};
+  if constexpr (std::is_base_of_v<RowNormParams, Params>) {
+    operation.axis = params.axis;
+    operation.over_channels = params.over_channels;
+    operation.rotate = params.rotate;
+  }
+  if constexpr (std::is_base_of_v<InstanceNormParams, Params>) operation.channels_last = params.channels_last;
+  if constexpr (std::is_base_of_v<GroupNormParams, Params>) {
+    operation.groups = params.groups;
+    operation.uneven_groups = params.uneven_groups;
+  }
+  operation.eps_mode = options.eps_mode;
+  operation.correction = options.correction;
+  operation.keep_mean = options.keep_mean;
+  operation.mod_offset = options.mod_offset;
+  operation.slope = options.slope;
+  operation.rope_interleaved = options.rope_interleaved;
+  operation.quant_block = options.quant_block;
+  return operation;
+}
+
+Operation describe_softmax(Op op, const SoftmaxParams& params) {
+  return {.op = op, .batch_invariant = params.batch_invariant, .axis = params.axis, .scale = params.scale};
 }
 
 }  // namespace
 
 Layer make_layer(const Operation& operation) {
+  // Layer's constructor is protected.
   struct AnyLayer : Layer {
-    explicit AnyLayer(const Operation& operation) : Layer(state_of(operation)) {}
+    explicit AnyLayer(const Operation& operation)
+        : Layer(std::make_unique<LayerState>(LayerState{operation})) {}
   };
   return AnyLayer(operation);
 }
 
 LayerNorm::LayerNorm(const RowNormParams& params, const NormOptions& options)
-    : Layer(state_of(operation_of(Op::layernorm, params, options))) {}
+    : Layer(make_layer(describe_norm(Op::layernorm, params, options))) {}
 RMSNorm::RMSNorm(const RowNormParams& params, const NormOptions& options)
-    : Layer(state_of(operation_of(Op::rmsnorm, params, options))) {}
+    : Layer(make_layer(describe_norm(Op::rmsnorm, params, options))) {}
 GroupNorm::GroupNorm(const GroupNormParams& params, const NormOptions& options)
-    : Layer(state_of(operation_of(Op::groupnorm, params, options))) {}
+    : Layer(make_layer(describe_norm(Op::groupnorm, params, options))) {}
 InstanceNorm::InstanceNorm(const InstanceNormParams& params, const NormOptions& options)
-    : Layer(state_of(operation_of(Op::instancenorm, params, options))) {}
+    : Layer(make_layer(describe_norm(Op::instancenorm, params, options))) {}
 L2Norm::L2Norm(const L2NormParams& params, const NormOptions& options)
-    : Layer(state_of(operation_of(Op::l2norm, params, options))) {}
+    : Layer(make_layer(describe_norm(Op::l2norm, params, options))) {}
 GRN::GRN(const GrnParams& params, const NormOptions& options)
-    : Layer(state_of(operation_of(Op::grn, params, options))) {}
-Softmax::Softmax(const SoftmaxParams& params) : Layer(state_of(operation_of(Op::softmax, params))) {}
-LogSoftmax::LogSoftmax(const SoftmaxParams& params) : Layer(state_of(operation_of(Op::logsoftmax, params))) {}
-FWHT::FWHT(const FwhtParams& params) : Layer(state_of(operation_of(Op::fwht, params))) {}
+    : Layer(make_layer(describe_norm(Op::grn, params, options))) {}
+Softmax::Softmax(const SoftmaxParams& params) : Layer(make_layer(describe_softmax(Op::softmax, params))) {}
+LogSoftmax::LogSoftmax(const SoftmaxParams& params)
+    : Layer(make_layer(describe_softmax(Op::logsoftmax, params))) {}
+FWHT::FWHT(const FwhtParams& params)
+    : Layer(make_layer({.op = Op::fwht,
+                        .scale = params.scale,
+                        .order = params.order,
+                        .block = params.block,
+                        .inverse = params.inverse,
+                        .quant_block = params.quant_block})) {}
 
 Layer::Layer(std::unique_ptr<LayerState> state) : state_(std::move(state)) {}
 Layer::Layer(Layer&& other) noexcept = default;
@@ -108,10 +137,11 @@ Status Layer::load_weights(std::vector<float> weight, std::vector<float> bias) {
   LayerState& state = *state_;
   const bool takes_signs = state.op().has(Trait::transform);
   if (state.op().has(Trait::softmax) && !(weight.empty() && bias.empty()))
-    return named(state, invalid("weights do not apply"));
-  if (takes_signs && !bias.empty()) return named(state, invalid("a bias does not apply"));
+    return add_layer_name(state, invalid("weights do not apply"));
+  if (takes_signs && !bias.empty()) return add_layer_name(state, invalid("a bias does not apply"));
   if (!weight.empty() && !bias.empty() && weight.size() != bias.size()) {
-    return named(state, invalid("weight has length ", weight.size(), ", but bias has length ", bias.size()));
+    return add_layer_name(
+        state, invalid("weight has length ", weight.size(), ", but bias has length ", bias.size()));
   }
   const auto describe = [](size_t length, size_t offset) -> std::optional<Tensor> {
     if (length == 0) return std::nullopt;
@@ -132,8 +162,8 @@ Status Layer::load_weights(std::vector<float> weight, std::vector<float> bias) {
 
 Status Layer::create_pipeline(std::shared_ptr<Backend> backend) {
   LayerState& state = *state_;
-  if (!backend) return named(state, invalid("create_pipeline needs a device"));
-  VKNORM_TRY(named(state, check_parameters(state.operation)));
+  if (!backend) return add_layer_name(state, invalid("create_pipeline needs a device"));
+  VKNORM_TRY(add_layer_name(state, check_parameters(state.operation)));
   VKNORM_TRY(upload_weights(state, std::move(backend)));
   state.first_device_weights = state.device_weights;
   state.runner = std::make_unique<Runner>(state.operation, state.backend);
@@ -142,33 +172,33 @@ Status Layer::create_pipeline(std::shared_ptr<Backend> backend) {
 
 Result<uint64_t> Layer::scratch_bytes(const DeviceProfile& profile, const Operands& operands) const {
   Program program;
-  VKNORM_TRY(program_of(*state_, operands, program));
+  VKNORM_TRY(add_layer_name(*state_, write_program(state_->operation, state_->loaded, operands, program)));
   Result<uint64_t> bytes = vknorm::scratch_bytes(state_->operation, profile, program);
-  return bytes.ok() ? std::move(bytes) : named(*state_, bytes.status());
+  return bytes.ok() ? std::move(bytes) : add_layer_name(*state_, bytes.status());
 }
 
 Result<Dims> Layer::statistics_shape(const Dims& input_shape) const {
   Result<Dims> shape = vknorm::statistics_shape(state_->operation, input_shape);
-  return shape.ok() ? std::move(shape) : named(*state_, shape.status());
+  return shape.ok() ? std::move(shape) : add_layer_name(*state_, shape.status());
 }
 
 Result<Dims> Layer::scales_shape(const Dims& input_shape) const {
   Result<Dims> shape = vknorm::scales_shape(state_->operation, input_shape);
-  return shape.ok() ? std::move(shape) : named(*state_, shape.status());
+  return shape.ok() ? std::move(shape) : add_layer_name(*state_, shape.status());
 }
 
 Status Layer::prepare(const Operands& operands) const {
-  if (!state_->backend) return named(*state_, invalid("call create_pipeline before prepare"));
+  if (!state_->backend) return add_layer_name(*state_, invalid("call create_pipeline before prepare"));
   Program program;
-  VKNORM_TRY(program_of(*state_, operands, program));
-  return named(*state_, state_->runner->prepare(program));
+  VKNORM_TRY(add_layer_name(*state_, write_program(state_->operation, state_->loaded, operands, program)));
+  return add_layer_name(*state_, state_->runner->prepare(program));
 }
 
 Status Layer::forward(Recorder& recorder, const Operands& operands) const {
-  if (!state_->backend) return named(*state_, invalid("call create_pipeline before forward"));
+  if (!state_->backend) return add_layer_name(*state_, invalid("call create_pipeline before forward"));
   Program program;
-  VKNORM_TRY(program_of(*state_, operands, program));
-  return named(*state_, state_->runner->record(recorder, program));
+  VKNORM_TRY(add_layer_name(*state_, write_program(state_->operation, state_->loaded, operands, program)));
+  return add_layer_name(*state_, state_->runner->record(recorder, program));
 }
 
 Status Layer::forward(Recorder& recorder, const Tensor& input, const Tensor& output) const {

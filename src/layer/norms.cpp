@@ -11,32 +11,7 @@
 namespace vknorm {
 namespace {
 
-Status check_norm(const Operation& operation) {
-  const Operator& op = operator_of(operation.op);
-  if (const float eps = operation.eps.value_or(0); !std::isfinite(eps) || eps < 0)
-    return invalid("eps must be finite and not negative, but is ", eps);
-  for (const auto& [name, value] : {std::pair("the weight offset", operation.weight_offset),
-                                    {"mod_offset", operation.mod_offset},
-                                    {"the slope", operation.slope},
-                                    {"the scale", operation.scale.value_or(1)}}) {
-    if (!std::isfinite(value)) return invalid(name, " must be finite, but is ", value);
-  }
-  if (static_cast<size_t>(operation.eps_mode.value_or(EpsMode::inside)) >= kEpsModes.size())
-    return invalid("there is no eps_mode number ", static_cast<int>(*operation.eps_mode));
-  if (operation.correction != 0 && operation.correction != 1)
-    return invalid("the correction must be 0 or 1, but is ", operation.correction);
-  if (operation.eps_mode && !op.has(Trait::statistics)) return invalid("eps_mode does not apply");
-  if (operation.correction != 0 && !op.has(Trait::averages)) return invalid("a correction does not apply");
-  if (operation.keep_mean && !op.has(Trait::centred)) return invalid("keep_mean does not apply");
-  if (operation.slope != Operation{}.slope && operation.activation != Activation::leaky_relu)
-    return invalid("a slope applies only to the activation leaky_relu");
-  if (static_cast<size_t>(operation.activation) >= kActivations.size()) {
-    return invalid("there is no activation number ", static_cast<int>(operation.activation));
-  }
-  return {};
-}
-
-Status check_row_norm(const Operation& operation) {
+Status check_row_parameters(const Operation& operation) {
   if (operation.over_channels && operation.axis != -1)
     return invalid("an axis cannot be combined with over_channels");
   if (operation.rotate != 0 && !is_power_of_two(operation.rotate)) {
@@ -44,18 +19,10 @@ Status check_row_norm(const Operation& operation) {
   }
   if (operation.rotate != 0 && operation.over_channels)
     return unsupported("rotate cannot be combined with over_channels");
-  return check_norm(operation);
+  return {};
 }
 
-Status check_channel_norm(const Operation& operation) {
-  if (operator_of(operation.op).has(Trait::grouped) && operation.groups < 1) {
-    return invalid("the number of groups must be at least 1, but is ", operation.groups);
-  }
-  return check_norm(operation);
-}
-
-Status interpret_row_norm(const Operation& operation, const Dims& input, Shapes& shapes,
-                          RowProgram& program) {
+Status find_row_axes(const Operation& operation, const Dims& input, Shapes& shapes, RowProgram& program) {
   const int rank = input.rank();
   if (operation.over_channels && rank < 2) {
     return invalid("over_channels needs an input of shape [N, C, ...], but the shape is ", to_string(input));
@@ -82,8 +49,7 @@ Status interpret_row_norm(const Operation& operation, const Dims& input, Shapes&
   return {};
 }
 
-Status interpret_channel_norm(const Operation& operation, const Dims& input, Shapes& shapes,
-                              RowProgram& program) {
+Status find_channel_axes(const Operation& operation, const Dims& input, Shapes& shapes, RowProgram& program) {
   const int rank = input.rank();
   if (rank < 2) {
     return invalid("the input's shape must be ", operation.channels_last ? "[N, ..., C]" : "[N, C, ...]",
@@ -107,6 +73,46 @@ Status interpret_channel_norm(const Operation& operation, const Dims& input, Sha
   return {};
 }
 
+}  // namespace
+
+Status check_norm(const Operation& operation) {
+  const Operator& op = operator_of(operation.op);
+  if (op.has(Trait::axis)) VKNORM_TRY(check_row_parameters(operation));
+  if (op.has(Trait::grouped) && operation.groups < 1)
+    return invalid("the number of groups must be at least 1, but is ", operation.groups);
+  if (const float eps = operation.eps.value_or(0); !std::isfinite(eps) || eps < 0)
+    return invalid("eps must be finite and not negative, but is ", eps);
+  for (const auto& [name, value] : {std::pair("the weight offset", operation.weight_offset),
+                                    {"mod_offset", operation.mod_offset},
+                                    {"the slope", operation.slope},
+                                    {"the scale", operation.scale.value_or(1)}}) {
+    if (!std::isfinite(value)) return invalid(name, " must be finite, but is ", value);
+  }
+  if (static_cast<size_t>(operation.eps_mode.value_or(EpsMode::inside)) >= kEpsModes.size())
+    return invalid("there is no eps_mode number ", static_cast<int>(*operation.eps_mode));
+  if (operation.correction != 0 && operation.correction != 1)
+    return invalid("the correction must be 0 or 1, but is ", operation.correction);
+  if (operation.eps_mode && !op.has(Trait::statistics)) return invalid("eps_mode does not apply");
+  if (operation.correction != 0 && !op.has(Trait::averages)) return invalid("a correction does not apply");
+  if (operation.keep_mean && !op.has(Trait::centred)) return invalid("keep_mean does not apply");
+  if (operation.slope != Operation{}.slope && operation.activation != Activation::leaky_relu)
+    return invalid("a slope applies only to the activation leaky_relu");
+  if (static_cast<size_t>(operation.activation) >= kActivations.size()) {
+    return invalid("there is no activation number ", static_cast<int>(operation.activation));
+  }
+  return {};
+}
+
+Status find_axes(const Operation& operation, const Dims& input, Shapes& shapes, RowProgram& program) {
+  const Operator& op = operator_of(operation.op);
+  if (op.has(Trait::axis)) return find_row_axes(operation, input, shapes, program);
+  if (op.has(Trait::channels)) return find_channel_axes(operation, input, shapes, program);
+  // An FWHT reduces nothing, and its signs span the last axis.
+  shapes.first_weight_axis = input.rank() - 1;
+  shapes.end_weight_axis = input.rank();
+  return input.rank() < 1 ? invalid("the input must have rank 1 or more, but is a scalar") : Status();
+}
+
 Status plan_norm(const DeviceProfile& profile, const Operation& operation, const Problem& problem,
                  RowProgram& program, Plan& plan) {
   const Operator& op = operator_of(operation.op);
@@ -119,10 +125,5 @@ Status plan_norm(const DeviceProfile& profile, const Operation& operation, const
   if (program.hadamard_block != 0) program.scale_result(orthonormal_scale(program.hadamard_block));
   return element_count(problem.shape) == 0 ? Status() : plan_rows(profile, problem, program, plan);
 }
-
-}  // namespace
-
-const Rules kRowRules = {check_row_norm, interpret_row_norm, plan_norm};
-const Rules kChannelRules = {check_channel_norm, interpret_channel_norm, plan_norm};
 
 }  // namespace vknorm

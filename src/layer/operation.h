@@ -142,51 +142,6 @@ constexpr const auto& kinds_of(EpsMode /*type*/) {
 template <typename Field>
 using ValueOf = typename decltype(std::optional(Field{}))::value_type;
 
-/// These map the public structs onto an Operation.
-inline Operation operation_of(Op op, const RowNormParams& params) {
-  return {op,          params.eps,           params.weight_offset, params.activation, params.batch_invariant,
-          params.axis, params.over_channels, params.rotate};
-}
-
-inline Operation operation_of(Op op, const InstanceNormParams& params) {
-  Operation operation = operation_of(op, RowNormParams{params});
-  operation.channels_last = params.channels_last;
-  return operation;
-}
-
-inline Operation operation_of(Op op, const GroupNormParams& params) {
-  Operation operation = operation_of(op, InstanceNormParams(params));
-  operation.groups = params.groups;
-  operation.uneven_groups = params.uneven_groups;
-  return operation;
-}
-
-inline Operation operation_of(Op op, const FwhtParams& params) {
-  return {.op = op,
-          .scale = params.scale,
-          .order = params.order,
-          .block = params.block,
-          .inverse = params.inverse,
-          .quant_block = params.quant_block};
-}
-
-inline Operation operation_of(Op op, const SoftmaxParams& params) {
-  return {.op = op, .batch_invariant = params.batch_invariant, .axis = params.axis, .scale = params.scale};
-}
-
-template <typename Params>
-Operation operation_of(Op op, const Params& params, const NormOptions& options) {
-  Operation operation = operation_of(op, params);
-  operation.eps_mode = options.eps_mode;
-  operation.correction = options.correction;
-  operation.keep_mean = options.keep_mean;
-  operation.mod_offset = options.mod_offset;
-  operation.slope = options.slope;
-  operation.rope_interleaved = options.rope_interleaved;
-  operation.quant_block = options.quant_block;
-  return operation;
-}
-
 /// Of a shape within the limit on ranks; 1 for a scalar.
 inline int64_t last_size(const Dims& shape) {
   return shape.begin() == shape.end() ? 1 : shape.end()[-1];

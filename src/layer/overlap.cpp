@@ -1,10 +1,10 @@
-#include "layer/overlap.h"
-
+// Refuses calls whose result would depend on the order in which threads run, because their tensors overlap.
 #include <algorithm>
 #include <array>
 #include <span>
 
 #include "base/errors.h"
+#include "layer/rules.h"
 
 namespace vknorm {
 namespace {

@@ -1,9 +1,8 @@
-#include "layer/views.h"
-
+// Checks a call's tensors one by one, and describes each as a view along the input's axes.
 #include <algorithm>
 
 #include "base/errors.h"
-#include "layer/operation.h"
+#include "layer/rules.h"
 
 namespace vknorm {
 namespace {

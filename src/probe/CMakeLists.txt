@@ -1,1 +1,1 @@
-target_sources(vknorm_core PRIVATE answers.cpp deny_list.cpp probe.cpp)
+target_sources(vknorm_core PRIVATE deny_list.cpp probe.cpp)

@@ -1,10 +1,9 @@
 // Only what the probe cannot catch belongs here: crashes, and wrong results that need a larger shader. A
 // refused pipeline has a fallback.
-#include "probe/deny_list.h"
-
 #include <array>
 
 #include "base/vendors.h"
+#include "probe/probe.h"
 
 namespace vknorm {
 namespace {

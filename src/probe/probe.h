@@ -10,6 +10,12 @@
 
 namespace vknorm {
 
+enum class Denied { subgroups, shuffles };
+
+/// If the deny list says that this driver must not be given those operations at all, returns why, with a link
+/// to the report. Otherwise null.
+VKNORM_INTERNAL_API const char* denial(const DeviceProfile& profile, Denied operations);
+
 /// A backend's profile, which can lose its subgroups while other threads plan with it.
 class VKNORM_INTERNAL_API GuardedProfile {
  public:

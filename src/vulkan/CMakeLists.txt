@@ -1,4 +1,3 @@
-target_sources(vknorm PRIVATE
-  allocation.cpp buffers.cpp command_buffer.cpp context.cpp device.cpp device_profile.cpp encoder.cpp
-  instance.cpp loader.cpp physical_device.cpp pipelines.cpp recorders.cpp result.cpp transfer.cpp)
+target_sources(vknorm PRIVATE buffers.cpp command_buffer.cpp context.cpp device.cpp device_profile.cpp instance.cpp
+                              physical_device.cpp pipelines.cpp recorders.cpp)
 vknorm_add_volk(vknorm)

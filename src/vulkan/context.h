@@ -1,60 +1,46 @@
 #pragma once
 
-#include "vulkan/owned.h"
 #include "vulkan/physical_device.h"
-#include "vulkan/result.h"
 
 namespace vknorm::vulkan {
 
-/// A VkDevice, ours or a host's, with its functions and its queue.
-class Context {
- public:
-  /// Creates a device with every feature that the kernels can use.
-  static Result<std::unique_ptr<Context>> create(std::unique_ptr<Instance> instance, PhysicalDevice physical);
-  static Result<std::unique_ptr<Context>> adopt(const HostDevice& host);
+/// A VkDevice with its functions and its queue. The library describes a device of its own just as a host
+/// does, so the only difference between the two is who destroys it.
+struct Context {
+  Instance instance;
+  PhysicalDevice physical;
+  HostDevice handles;
+  VolkDeviceTable vk = load_device_table(instance, handles.device);
+  Owned<VkDevice> owner = nullptr;  ///< Null for a host's device.
+  /// Guards the queue, unless the host has a mutex for that.
+  std::unique_ptr<std::mutex> own_queue_mutex = std::make_unique<std::mutex>();
 
-  Context(std::unique_ptr<Instance> instance, PhysicalDevice physical, const HostDevice& handles, bool owned);
-  Context(const Context&) = delete;
-  Context& operator=(const Context&) = delete;
-  ~Context();
-
-  const VolkDeviceTable& vk() const { return vk_; }
-  VkDevice device() const { return handles_.device; }
-  const PhysicalDevice& physical() const { return physical_; }
-  const EnabledFeatures& enabled() const { return handles_.enabled; }
-  VkPipelineCache pipeline_cache() const { return handles_.pipeline_cache; }
-  uint32_t queue_family() const { return handles_.queue_family; }
-
-  Status require_queue() const;
-
-  /// Returns only once the commands no longer run, whatever fails. `fence` is unsignalled.
-  Status submit_and_wait(VkCommandBuffer commands, VkFence fence) const;
-
-  /// Calls a vkCreate function, and changes `object` only if that succeeds.
-  template <typename Handle, typename Create, typename Info>
-  Status make(Owned<Handle>& object, const char* call, Create create_function,
-              typename Owned<Handle>::Destroy destroy, const Info& info) const {
+  /// Calls a function such as vkCreateFence, and changes `object` only if that succeeds.
+  template <typename Handle, typename Create, typename Destroy, typename Info>
+  Status create_object(Owned<Handle>& object, const char* call, Create create, Destroy destroy,
+                       const Info& info) const {
     Handle handle = VK_NULL_HANDLE;
-    VKNORM_TRY(check(create_function(device(), &info, nullptr, &handle), call));
-    object = Owned<Handle>(device(), handle, destroy);
+    VKNORM_TRY(check(create(handles.device, &info, nullptr, &handle), call));
+    object =
+        own(handle, [device = handles.device, destroy](Handle owned) { destroy(device, owned, nullptr); });
     return {};
   }
-
- private:
-  std::unique_ptr<Instance> instance_;
-  PhysicalDevice physical_;
-  HostDevice handles_;
-  bool owned_;
-  VolkDeviceTable vk_;
-  mutable std::mutex own_queue_mutex_;
 };
+
+/// Creates a device with every feature that the kernels can use.
+Result<Context> create_context(const Instance& instance, const PhysicalDevice& physical,
+                               const DeviceOptions& options);
+
+Result<Context> adopt_context(const HostDevice& host);
 
 }  // namespace vknorm::vulkan
 
-/// Calls one of the device's functions, and returns from the enclosing function if that fails.
-#define VKNORM_VK_CALL(context, name, ...) VKNORM_TRY(check((context).vk().name(__VA_ARGS__), #name))
+/// Calls name(device, ...), and returns from the enclosing function if that fails.
+#define VKNORM_VK_CALL(context, name, ...) \
+  VKNORM_TRY(check((context).vk.name((context).handles.device, __VA_ARGS__), #name))
 
-/// Fills `object`, an Owned<VkType>, from `info` with vkCreateType.
-#define VKNORM_VK_CREATE(context, Type, object, info)                            \
-  (context).make(object, "vkCreate" #Type, (context).vk().vknorm_vkCreate##Type, \
-                 (context).vk().vknorm_vkDestroy##Type, info)
+/// Fills `object`, an Owned<VkType>, by vkCreateType, and returns from the enclosing function if that fails.
+/// The prefix is that of our renamed copy of volk.
+#define VKNORM_VK_CREATE(context, Type, object, info)                                              \
+  VKNORM_TRY((context).create_object(object, "vkCreate" #Type, (context).vk.vknorm_vkCreate##Type, \
+                                     (context).vk.vknorm_vkDestroy##Type, info))

@@ -1,30 +1,34 @@
-
+// The public entry points of the Vulkan backend, and its Device.
 #include <algorithm>
 
-#include "probe/deny_list.h"
 #include "probe/probe.h"
-#include "vulkan/buffers.h"
-#include "vulkan/device_profile.h"
-#include "vulkan/recorders.h"
+#include "vulkan/runtime.h"
 
 namespace vknorm {
 namespace vulkan {
 namespace {
 
-/// A runtime as seen through one profile.
+/// A Runtime with the profile that layers plan for. Several of these can share one Runtime.
 class VulkanDevice final : public Device, public std::enable_shared_from_this<VulkanDevice> {
  public:
   VulkanDevice(std::shared_ptr<Runtime> runtime, DeviceProfile profile)
       : runtime_(std::move(runtime)), profile_(std::move(profile)) {}
 
-  const Context& context() const { return *runtime_->context; }
+  const Context& context() const { return runtime_->context; }
 
   const DeviceProfile& profile() const override { return profile_.get(); }
 
   void distrust_subgroups(const std::string& reason) override { profile_.distrust_subgroups(reason); }
 
   Result<PipelineHandle> pipeline(const Kernel& kernel) override {
-    return runtime_->pipelines.find_or_create(kernel);
+    if (kernel.module == nullptr || kernel.local_size == 0 || kernel.binding_count == 0 ||
+        kernel.binding_count > kMaxBindings) {
+      return invalid("a kernel needs a module, a local size and 1 to 16 bindings");
+    }
+    const auto found =
+        runtime_->pipelines.find_or_compile(kernel, [&] { return compile_pipeline(context(), kernel); });
+    if (!found.ok()) return found.status();
+    return PipelineHandle{*found};
   }
 
   Result<std::shared_ptr<const BufferRange>> upload(const void* data, size_t bytes) override {
@@ -40,16 +44,16 @@ class VulkanDevice final : public Device, public std::enable_shared_from_this<Vu
   }
 
   Result<std::shared_ptr<Device>> with_profile(const DeviceProfile& profile) override {
-    // A device that was opened without subgroups has no fault yet.
+    // A device that was opened without subgroups was never looked up in the deny list.
     const char* crash = denial(profile_.get(), Denied::subgroups);
     const std::string fault = crash != nullptr ? crash : profile_.get().subgroup_fault;
     if (profile.subgroups && !fault.empty())
       return unsupported("the profile asks for subgroups, but ", fault);
-    VKNORM_TRY(check_narrower(profile, context().physical(), context().enabled()));
+    VKNORM_TRY(check_narrower(profile, context().physical, context().handles.enabled));
     return {std::make_shared<VulkanDevice>(runtime_, profile)};
   }
 
-  size_t pipeline_count() const override { return runtime_->pipelines.count(); }
+  size_t pipeline_count() const override { return runtime_->pipelines.kernels().size(); }
 
  private:
   std::shared_ptr<Runtime> runtime_;
@@ -67,22 +71,22 @@ Status run_probe(Device& device, PipelineHandle pipeline, Dispatch dispatch, std
   return buffer->read(words.data(), bytes);
 }
 
-Result<std::shared_ptr<Device>> make_device(Result<std::unique_ptr<Context>> context, bool subgroups,
-                                            bool probe, const std::string& tuning_file) {
-  if (!context.ok()) return context.status();
-  DeviceProfile profile = make_profile((*context)->physical(), (*context)->enabled());
-  profile.subgroups &= subgroups;
-  if (!tuning_file.empty()) {
-    VKNORM_LET(tuning, load_tuning_file(tuning_file, profile));
+Result<std::shared_ptr<Device>> make_device(Context context) {
+  const auto runtime = std::make_shared<Runtime>(std::move(context));
+  const HostDevice& host = runtime->context.handles;
+  DeviceProfile profile = make_profile(runtime->context.physical, host.enabled);
+  profile.subgroups &= host.subgroups;
+  if (!host.tuning_file.empty()) {
+    VKNORM_LET(tuning, load_tuning_file(host.tuning_file, profile));
     profile.tuning = tuning;
   }
-  auto device =
-      std::make_shared<VulkanDevice>(std::make_shared<Runtime>(*std::move(context)), std::move(profile));
-  if (probe && device->profile().subgroups && !device->context().require_queue().ok()) {
+  auto device = std::make_shared<VulkanDevice>(runtime, profile);
+  if (host.probe && profile.subgroups && host.queue == VK_NULL_HANDLE) {
     device->distrust_subgroups(
         "there is no queue to run the subgroup probe on, and HostDevice::probe is set");
   }
-  VKNORM_TRY(probe_subgroups(*device, probe ? std::bind_front(run_probe, std::ref(*device)) : ProbeRunner()));
+  VKNORM_TRY(
+      probe_subgroups(*device, host.probe ? std::bind_front(run_probe, std::ref(*device)) : ProbeRunner()));
   return {std::move(device)};
 }
 
@@ -100,8 +104,8 @@ std::vector<DeviceProfile> profiles_of(const std::vector<PhysicalDevice>& device
 }  // namespace vulkan
 
 Result<std::vector<DeviceProfile>> list_devices(PFN_vkGetInstanceProcAddr get_instance_proc_addr) {
-  VKNORM_LET(instance, vulkan::Instance::create(get_instance_proc_addr, nullptr));
-  VKNORM_LET(devices, vulkan::query_compute_devices(*instance));
+  VKNORM_LET(instance, vulkan::create_instance(get_instance_proc_addr, {}));
+  VKNORM_LET(devices, vulkan::query_compute_devices(instance));
   return vulkan::profiles_of(devices);
 }
 
@@ -116,8 +120,8 @@ size_t best_device(const std::vector<DeviceProfile>& devices) {
 
 Result<std::shared_ptr<Device>> open_device(const DeviceOptions& options,
                                             PFN_vkGetInstanceProcAddr get_instance_proc_addr) {
-  VKNORM_LET(instance, vulkan::Instance::create(get_instance_proc_addr, options.on_validation_error));
-  VKNORM_LET(devices, vulkan::query_compute_devices(*instance));
+  VKNORM_LET(instance, vulkan::create_instance(get_instance_proc_addr, options));
+  VKNORM_LET(devices, vulkan::query_compute_devices(instance));
 
   const size_t index =
       options.index ? static_cast<size_t>(*options.index) : best_device(vulkan::profiles_of(devices));
@@ -125,8 +129,8 @@ Result<std::shared_ptr<Device>> open_device(const DeviceOptions& options,
     return invalid("there is no device ", *options.index, ": the devices are numbered 0 to ",
                    devices.size() - 1);
   }
-  return vulkan::make_device(vulkan::Context::create(std::move(instance), std::move(devices[index])),
-                             options.subgroups, options.probe, options.tuning_file);
+  VKNORM_LET(context, vulkan::create_context(instance, devices[index], options));
+  return vulkan::make_device(std::move(context));
 }
 
 Result<std::shared_ptr<Device>> open_device(const DeviceOptions& options) {
@@ -134,7 +138,8 @@ Result<std::shared_ptr<Device>> open_device(const DeviceOptions& options) {
 }
 
 Result<std::shared_ptr<Device>> adopt_device(const HostDevice& host) {
-  return vulkan::make_device(vulkan::Context::adopt(host), host.subgroups, host.probe, host.tuning_file);
+  VKNORM_LET(context, vulkan::adopt_context(host));
+  return vulkan::make_device(std::move(context));
 }
 
 std::unique_ptr<HostRecorder> create_recorder(const std::shared_ptr<Device>& device,

@@ -1,22 +1,22 @@
-#include "vulkan/device_profile.h"
-
+// Turns what a driver reports into the DeviceProfile that the planner reads.
 #include <bit>
 
-#include "base/errors.h"
 #include "plan/tuning.h"
+#include "vulkan/physical_device.h"
+// After the Vulkan types, which it needs.
 #include "probe/properties.h"
 
 namespace vknorm::vulkan {
 namespace {
 
-std::string driver_of(const PhysicalDevice& device) {
+std::string describe_driver(const PhysicalDevice& device) {
   // Each vendor packs driverVersion in its own way, so without a description it stays a plain number.
   const std::string name = device.driver.driverName[0] != '\0' ? device.driver.driverName : "version";
   if (device.driver.driverInfo[0] != '\0') return name + " " + device.driver.driverInfo;
   return name + " " + std::to_string(device.properties.driverVersion);
 }
 
-bool can_require(const PhysicalDevice& device, uint32_t subgroup_size) {
+bool can_require_size(const PhysicalDevice& device, uint32_t subgroup_size) {
   const auto& control = device.size_control;
   return (control.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT) != 0 &&
          std::has_single_bit(subgroup_size) && subgroup_size >= control.minSubgroupSize &&
@@ -27,14 +27,14 @@ bool can_require(const PhysicalDevice& device, uint32_t subgroup_size) {
 
 DeviceProfile make_profile(const PhysicalDevice& device, const EnabledFeatures& enabled) {
   DeviceProfile profile = profile_from(device.properties, device.subgroup);
-  profile.driver = driver_of(device);
+  profile.driver = describe_driver(device);
   profile.driver_id = static_cast<uint32_t>(device.driver.driverID);
   profile.compute_units = device.compute_units;
   profile.storage_16bit = enabled.storage_16bit;
 
   const uint32_t size = device.subgroup.subgroupSize;
   profile.subgroup_size = size;
-  profile.subgroup_size_control = enabled.subgroup_size_control && can_require(device, size);
+  profile.subgroup_size_control = enabled.subgroup_size_control && can_require_size(device, size);
   profile.subgroup_size_verified =
       size != 0 && device.size_control.minSubgroupSize == size && device.size_control.maxSubgroupSize == size;
   if (profile.subgroup_size_control) {
@@ -51,10 +51,11 @@ Status check_narrower(const DeviceProfile& wanted, const PhysicalDevice& device,
   const DeviceProfile real = make_profile(device, enabled);
   const bool subgroups = wanted.subgroups;
   const bool pinned = subgroups && wanted.subgroup_size_control;
-  const bool size_possible = pinned ? can_require(device, wanted.subgroup_size)
+  const bool size_possible = pinned ? can_require_size(device, wanted.subgroup_size)
                                     : wanted.subgroup_size == real.subgroup_size ||
                                           (wanted.subgroup_size == 0 && !wanted.subgroup_size_verified);
-  // A limit of 0 is none, which is harmless if no workgroup can exceed the real one.
+  // A max_workgroup_subgroups of 0 means no limit. That is harmless if even the largest workgroup stays
+  // within the device's limit.
   const uint32_t most_subgroups = wanted.max_workgroup_subgroups != 0
                                       ? wanted.max_workgroup_subgroups
                                       : wanted.max_invocations / std::max(1U, wanted.subgroup_size);

@@ -1,59 +1,49 @@
+// The Vulkan loader and the instance. Only instance.cpp touches volk's global function pointers. All other
+// code calls through an Instance or a device's own table, so any number of instances and devices work at
+// once.
 #pragma once
 
-#include <private_volk.h>
-
-#include <functional>
-#include <memory>
+#include <mutex>
 #include <string_view>
-#include <vector>
 
-#include "vknorm/status.h"
+#include "vulkan/calls.h"
+// After volk, as that header asks.
+#include "vknorm/vulkan.h"
 
 namespace vknorm::vulkan {
 
+/// A VkInstance, either the library's or a host's.
+struct Instance {
+  PFN_vkGetInstanceProcAddr loader;
+  VkInstance handle = VK_NULL_HANDLE;
+  uint32_t api_version = VK_API_VERSION_1_0;
+  Owned<VkInstance> owner = nullptr;                    ///< Null for a host's instance.
+  Owned<VkDebugUtilsMessengerEXT> messenger = nullptr;  ///< Null without the validation layer.
+};
+
+/// Returns `custom`, or the system loader's entry point if that is null.
+Result<PFN_vkGetInstanceProcAddr> find_loader(PFN_vkGetInstanceProcAddr custom);
+
+/// Uses the validation layer if the options have a handler for its errors.
+Result<Instance> create_instance(PFN_vkGetInstanceProcAddr custom_loader, const DeviceOptions& options);
+
+/// Hold this lock to create or destroy an instance or a device, and to use volk's globals. The Khronos loader
+/// crashes if one thread looks up a device's functions while another destroys any device
+/// (https://github.com/KhronosGroup/Vulkan-Loader/issues/2018).
+[[nodiscard]] std::unique_lock<std::mutex> lock_loader();
+
+VolkDeviceTable load_device_table(const Instance& instance, VkDevice device);
+
 using Extensions = std::vector<VkExtensionProperties>;
-using ValidationHandler = std::function<void(const std::string&)>;
 
 bool contains(const Extensions& extensions, std::string_view name);
 
-/// The failure that says what to install when there is no driver or no device.
+/// The failure for a machine without a driver or a device. It says what to install.
 Status no_device();
-
-/// A VkInstance, ours or a host's.
-class Instance {
- public:
-  /// A null `loader` is the system's. A handler turns the validation layer on.
-  static Result<std::unique_ptr<Instance>> create(PFN_vkGetInstanceProcAddr loader,
-                                                  ValidationHandler on_error);
-  static Result<std::unique_ptr<Instance>> adopt(PFN_vkGetInstanceProcAddr loader, VkInstance handle,
-                                                 uint32_t api_version);
-
-  explicit Instance(PFN_vkGetInstanceProcAddr loader) : loader_(loader) {}
-  Instance(const Instance&) = delete;
-  Instance& operator=(const Instance&) = delete;
-  ~Instance();
-
-  VkInstance handle() const { return handle_; }
-  uint32_t api_version() const { return api_version_; }
-
-  /// Null if absent. Instance functions run only at set-up, so they are looked up where they are used.
-  template <typename Function>
-  Function find(const char* name) const {
-    return reinterpret_cast<Function>(loader_(handle_, name));
-  }
-
- private:
-  Status require_validation_layer() const;
-  Status create_handle();
-
-  PFN_vkGetInstanceProcAddr loader_;
-  VkInstance handle_ = VK_NULL_HANDLE;
-  bool owned_ = false;
-  uint32_t api_version_ = VK_API_VERSION_1_0;
-  ValidationHandler on_error_;
-  VkDebugUtilsMessengerEXT messenger_ = VK_NULL_HANDLE;
-};
 
 }  // namespace vknorm::vulkan
 
-#define VKNORM_VK_FUNCTION(instance, name) (instance).find<PFN_##name>(#name)
+/// An instance's function, or null if it has none of that name. These run only at set-up, so they are looked
+/// up where they are used.
+#define VKNORM_VK_FUNCTION(instance, name) \
+  reinterpret_cast<PFN_##name>((instance).loader((instance).handle, #name))

@@ -1,24 +1,26 @@
 #include "vulkan/physical_device.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "probe/properties.h"
-#include "vulkan/result.h"
 
 namespace vknorm::vulkan {
 namespace {
 
-/// A structure may be queried only if its extension is there, or the version that absorbed it.
+/// A structure may be queried only if the device has its extension, or the Vulkan version that made it core.
 bool offers(const PhysicalDevice& device, uint32_t core_version, const char* extension) {
   return device.api_version >= core_version || contains(device.extensions, extension);
 }
 
+/// Adds `link` to the pNext chain of `head`.
 template <typename Head, typename Link>
 void append(Head& head, Link& link, VkStructureType type) {
   link.sType = type;
   link.pNext = std::exchange(head.pNext, &link);
 }
 
+/// Fills in what only vkGetPhysicalDeviceProperties2 and vkGetPhysicalDeviceFeatures2 can tell.
 void query_extended(const Instance& instance, PhysicalDevice& device) {
   const bool core = device.api_version >= VK_API_VERSION_1_1;
   const auto get_properties = core ? VKNORM_VK_FUNCTION(instance, vkGetPhysicalDeviceProperties2)
@@ -48,6 +50,7 @@ void query_extended(const Instance& instance, PhysicalDevice& device) {
     append(properties, maintenance, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_4_PROPERTIES);
   get_properties(device.handle, &properties);
   get_features(device.handle, &features);
+  // The chain points into this stack frame, and `device` is about to be copied.
   device.subgroup.pNext = device.driver.pNext = device.size_control.pNext = nullptr;
   device.compute_units =
       query_compute_units([&](const char* extension) { return contains(device.extensions, extension); },
@@ -70,7 +73,7 @@ Result<PhysicalDevice> query_device(const Instance& instance, VkPhysicalDevice h
   PhysicalDevice device{.handle = handle, .extensions = std::move(extensions)};
   VKNORM_VK_FUNCTION(instance, vkGetPhysicalDeviceProperties)(handle, &device.properties);
   VKNORM_VK_FUNCTION(instance, vkGetPhysicalDeviceMemoryProperties)(handle, &device.memory);
-  device.api_version = std::min(instance.api_version(), device.properties.apiVersion);
+  device.api_version = std::min(instance.api_version, device.properties.apiVersion);
 
   const auto get_families = VKNORM_VK_FUNCTION(instance, vkGetPhysicalDeviceQueueFamilyProperties);
   uint32_t count = 0;
@@ -86,7 +89,7 @@ Result<std::vector<PhysicalDevice>> query_compute_devices(const Instance& instan
   // Loaders answer VK_ERROR_INITIALIZATION_FAILED when drivers are installed but none has a device.
   const auto list = [&](uint32_t* count, VkPhysicalDevice* handles) {
     const VkResult result =
-        VKNORM_VK_FUNCTION(instance, vkEnumeratePhysicalDevices)(instance.handle(), count, handles);
+        VKNORM_VK_FUNCTION(instance, vkEnumeratePhysicalDevices)(instance.handle, count, handles);
     if (result != VK_ERROR_INITIALIZATION_FAILED) return result;
     *count = 0;
     return VK_SUCCESS;
@@ -96,13 +99,13 @@ Result<std::vector<PhysicalDevice>> query_compute_devices(const Instance& instan
   std::vector<PhysicalDevice> devices;
   for (VkPhysicalDevice handle : handles) {
     VKNORM_LET(device, query_device(instance, handle));
-    if (compute_family(device)) devices.push_back(std::move(device));
+    if (find_compute_family(device)) devices.push_back(std::move(device));
   }
   if (devices.empty()) return no_device();
   return devices;
 }
 
-std::optional<uint32_t> compute_family(const PhysicalDevice& device) {
+std::optional<uint32_t> find_compute_family(const PhysicalDevice& device) {
   for (uint32_t family = 0; family < device.queue_families.size(); ++family) {
     if ((device.queue_families[family].queueFlags & VK_QUEUE_COMPUTE_BIT) != 0) return family;
   }

@@ -98,12 +98,11 @@ TEST(Errors, ModulationThatDoesNotBroadcast) {
 }
 
 TEST(Errors, WeightLength) {
-  expect_refusal(kRows.weights(true, false), [](Call& call) { call.inputs.weight.resize(7); },
+  expect_refusal(kRows.without("bias"), [](Call& call) { call.inputs.weight.resize(7); },
                  {"weight", "7", "8"});
-  expect_refusal(kRows.weights(false, true), [](Call& call) { call.inputs.bias.resize(9); },
-                 {"bias", "9", "8"});
+  expect_refusal(kRows.without("weight"), [](Call& call) { call.inputs.bias.resize(9); }, {"bias", "9", "8"});
   expect_refusal(kRows, [](Call& call) { call.inputs.bias.resize(9); }, {"bias", "9", "8"});
-  expect_refusal(kGroups.weights(true, false), [](Call& call) { call.inputs.weight.resize(2); },
+  expect_refusal(kGroups.without("bias"), [](Call& call) { call.inputs.weight.resize(2); },
                  {"weight", "2", "6"});
   expect_refusal(kTransform.signs(), [](Call& call) { call.inputs.signs.resize(4); }, {"signs", "4", "8"});
   const CaseBuilder at_run_time = kRows.runtime_weights({}, {});

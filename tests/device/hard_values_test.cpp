@@ -53,7 +53,7 @@ TEST_P(HardInput, Bf16OfANormIsTheNearest) {
   const CaseBuilder norm = rms({4, 4}).types(f32, bf16);
   Inputs inputs = inputs_of(norm, cycle({0}));
   inputs.bias = {0x1.00fffep0, 0x1.010002p0, -0x1.02fffep5, -0x1.ff0002p5};
-  const Values got = run(norm.weights(true, true), inputs).outputs.output;
+  const Values got = run(norm.with_bias(), inputs).outputs.output;
   EXPECT_EQ(Values(got.begin(), got.begin() + 4), Values({1, 0x1.02p0, -0x1.02p5, -64}));
 }
 
@@ -67,7 +67,7 @@ TEST_P(HardInput, LargeMeanWithSmallSpread) {
 }
 
 TEST_P(HardInput, OutlierThatMakesABadShift) {
-  const CaseBuilder norm = layernorm({1, 1 << 20}).weights(false, false).data(Data::outlier);
+  const CaseBuilder norm = layernorm({1, 1 << 20}).without_weights().data(Data::outlier);
   const Inputs inputs = make_inputs(norm.get());
   ASSERT_EQ(inputs.input[0], 33000);
   run(norm, inputs);
@@ -120,7 +120,9 @@ TEST_P(HardInput, PaddingIsNotCounted) {
 
 TEST_P(HardInput, WeightAndBiasAreEachOptional) {
   const auto check = [](const Values& weight, const Values& bias, const Values& expected) {
-    const CaseBuilder norm = layernorm({1, 4}).weights(!weight.empty(), !bias.empty());
+    CaseBuilder norm = layernorm({1, 4});
+    if (weight.empty()) norm = norm.without("weight");
+    if (bias.empty()) norm = norm.without("bias");
     expect(norm, Inputs{{1, 4}, {1, 3, 1, 3}, weight, bias}, cycle(expected));
   };
   check({}, {}, {-0.999995, 0.999995, -0.999995, 0.999995});

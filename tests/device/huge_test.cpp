@@ -60,7 +60,7 @@ void expect_right_when_repeated(const CaseBuilder& builder, int64_t elements) {
 
 // First axes are odd, so an offset that wraps lands on other values.
 const CaseBuilder kManyRows = layernorm({255, 4096}).type(f16);
-const CaseBuilder kOneRow = layernorm({255, 4096}).axis(0).weights(false, false).type(f16);
+const CaseBuilder kOneRow = layernorm({255, 4096}).axis(0).without_weights().type(f16);
 
 class Huge : public ::testing::Test {
  protected:

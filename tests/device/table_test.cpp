@@ -1,4 +1,3 @@
-#include "conformance/quick_cases.h"
 #include "device/device_test.h"
 
 namespace vknorm::testing {

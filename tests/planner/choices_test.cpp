@@ -27,7 +27,7 @@ TEST_P(OnInventedDevice, ScratchIsUnderOnePercentAndOnlyForSplitGroups) {
   int split_plans = 0;
   for (int64_t size = 100; size < 5000000 && !HasFailure(); size += size / 2) {
     for (const CaseBuilder& norm :
-         {rmsnorm({1, size}).weights(false, false), groupnorm({2, 6, size}, 3),
+         {rmsnorm({1, size}).without_weights(), groupnorm({2, 6, size}, 3),
           instancenorm({1, 4, size}).layout(pack4(1)), groupnorm({1, size, 12}, 4).channels_last()}) {
       const Planned planned = expect_plan(device_, norm.type(f16));
       if (planned.dispatches.empty() || planned.dispatches[0].strategy == "norm/whole") {
@@ -82,8 +82,8 @@ TEST(Choices, ScratchForALargerBatchServesASmallerOne) {
   for (const auto& [batch, fewer, length] : {std::tuple(64, 1, 24576), std::tuple(7, 6, 65536)}) {
     InstanceNorm norm(InstanceNormParams{});
     ASSERT_TRUE(succeeded(norm.create_pipeline(device)));
-    const Operands large = place_operands(instancenorm({batch, 4, length}).weights(false, false).get());
-    Operands small = place_operands(instancenorm({fewer, 4, length}).weights(false, false).get());
+    const Operands large = place_operands(instancenorm({batch, 4, length}).without_weights().get());
+    Operands small = place_operands(instancenorm({fewer, 4, length}).without_weights().get());
     small.scratch = {kPlannedScratchHandle, 0, *norm.scratch_bytes(device->profile(), large)};
     EXPECT_GT(*norm.scratch_bytes(device->profile(), small), small.scratch.size) << length;
     DispatchSpy spy(*device);
@@ -205,13 +205,13 @@ TEST(Choices, AbsentOptionsCostNoBinding) {
     const Planned planned = expect_plan(desktop_gpu(), builder.expect_dispatches(1, 1));
     return planned.dispatches.empty() ? 0 : planned.dispatches[0].bindings.size();
   };
-  EXPECT_EQ(bindings(layernorm({5, 512}).weights(false, false)), 2U);
-  EXPECT_EQ(bindings(layernorm({5, 512}).weights(false, false).residual().sum()), 4U);
+  EXPECT_EQ(bindings(layernorm({5, 512}).without_weights()), 2U);
+  EXPECT_EQ(bindings(layernorm({5, 512}).without_weights().residual().sum()), 4U);
   EXPECT_EQ(bindings(fwht({5, 512})), 2U);
 }
 
 TEST(Choices, GrnPoolsApartWhereAQuadSpansTwoSamples) {
-  const Case c = grn({2, 6, 16}).weights(false, false).in_place().get();
+  const Case c = grn({2, 6, 16}).without_weights().in_place().get();
   Operands operands = place_operands(c);
   operands.input.strides = operands.output.strides = {6, 1, 12};
   const Result<Planned> planned = plan(desktop_gpu(), c, operands);

@@ -55,7 +55,7 @@ TEST_P(OnInventedDevice, EveryCaseIsPlannedOnItsExpectedPath) {
 TEST_P(OnInventedDevice, EveryWidthIsPlanned) {
   for (int64_t width = 1; width < 3000000 && !HasFailure(); width += 1 + width / 5) {
     for (const DType type : {f32, f16}) {
-      expect_covering_plan(device_, layernorm({3, width}).weights(false, false).type(type));
+      expect_covering_plan(device_, layernorm({3, width}).without_weights().type(type));
       expect_covering_plan(device_, groupnorm({2, 12, width}, 4).layout(pack4(1)).type(type).in_place());
     }
   }
@@ -83,7 +83,7 @@ TEST_P(OnInventedDevice, HugeTensorsAreSplitOverBindings) {
   for (const CaseBuilder& layer :
        {layernorm({524289, 4096}), rmsnorm({kTwoTo31 - 1, 3}).type(f16), fwht({524289, 4096}).in_place(),
         groupnorm({9, 128, 2048, 2048}, 32).layout(pack4(1)), instancenorm({1, 3, 16384, 32768}),
-        layernorm({1, kMaxGroupElements}).weights(false, false)}) {
+        layernorm({1, kMaxGroupElements}).without_weights()}) {
     expect_covering_plan(device_, layer.expect_dispatches(2));
   }
 }
@@ -141,7 +141,7 @@ TEST_P(OnInventedDevice, AnyTuningIsClamped) {
 
 TEST(StatedLimits, AreRefusedByName) {
   const auto refusal = [](const CaseBuilder& builder) {
-    return plan(desktop_gpu(), builder.weights(false, false).get()).status();
+    return plan(desktop_gpu(), builder.without_weights().get()).status();
   };
   constexpr StatusCode kCode = StatusCode::unsupported;
   EXPECT_TRUE(refused(refusal(layernorm({kMaxElements / 4 + 1, 4})), kCode, {"too large"}));
@@ -160,7 +160,7 @@ TEST(StatedLimits, EndlessDispatchesAreRefused) {
 }
 
 TEST(StatedLimits, SizeArithmeticDoesNotOverflow) {
-  const Case c = layernorm({4, 4}).weights(false, false).get();
+  const Case c = layernorm({4, 4}).without_weights().get();
   const auto refusal = [&](const auto& change) {
     Operands operands = place_operands(c);
     for (Tensor* tensor : {&operands.input, &operands.output}) change(*tensor);

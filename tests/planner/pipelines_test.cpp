@@ -79,7 +79,7 @@ TEST_P(OnInventedDevice, ChannelNormOfAnySizeTakesEightPipelines) {
       return groups == channels ? instancenorm(shape) : groupnorm(shape, groups);
     };
     expect_few_pipelines(device_, [&](int64_t length, DType) { return norm(length); });
-    expect_few_pipelines(device_, [&](int64_t length, DType) { return norm(length).weights(false, false); });
+    expect_few_pipelines(device_, [&](int64_t length, DType) { return norm(length).without_weights(); });
     expect_few_pipelines(device_, [&](int64_t length, DType) { return norm(length).layout(fastest(1)); });
     for (const int pack : {1, 4}) {
       expect_few_pipelines(device_, [&](int64_t length, DType type) {
@@ -107,7 +107,7 @@ TEST_P(OnInventedDevice, GrnAndGivenStatisticsOfAnySizeTakeEightPipelines) {
     });
     expect_few_pipelines(device_, [&](int64_t length, DType type) {
       return groupnorm({1, 128, length}, 32)
-          .weights(false, false)
+          .without_weights()
           .given_statistics()
           .layout(in_ncnn(length, type, pack));
     });

@@ -65,10 +65,10 @@ TEST(Specializer, AnOptionsCodeStaysOnlyWhereItIsOn) {
 }
 
 TEST(Specializer, OnlyTheOperandsOfACallCostPushConstants) {
-  const CaseBuilder bare = layernorm({4, 1024}).weights(false, false);
+  const CaseBuilder bare = layernorm({4, 1024}).without_weights();
   // Its items, row length and eps, two offsets and their row stride.
   EXPECT_EQ(kernel_of(bare).push_count, 7U);
-  EXPECT_EQ(kernel_of(bare.weights(true, true)).push_count, 9U);
+  EXPECT_EQ(kernel_of(layernorm({4, 1024})).push_count, 9U);
   const Kernel fused = kernel_of(bare.residual().sum().rstd());
   EXPECT_EQ(fused.push_count, 10U);
   EXPECT_EQ(push_constants_read(kernel_spirv(fused)), 10U);

@@ -4,7 +4,6 @@
 #include <map>
 #include <set>
 
-#include "conformance/quick_cases.h"
 #include "plan/common/pass.h"
 #include "planner/invented_device.h"
 #include "shaders.inc"

@@ -166,7 +166,7 @@ CaseBuilder with_statistics(const Chooser& pick, CaseBuilder norm) {
         return !is_written(kind.role) && kind.role != Role::before && c.has(kind.name) && !c.loads(kind.name);
       });
   if (norm.get().has("rstd") && !needs_output && pick.one_in(2))
-    norm = norm.weights(false, false).statistics_only();
+    norm = norm.without_weights().statistics_only();
   return pick.one_in(6) ? norm.data(Data::large_mean) : norm;
 }
 
@@ -183,8 +183,8 @@ CaseBuilder with_fusions(const Chooser& pick, CaseBuilder norm) {
   const Case plain = norm.get();
   const Dims& shape = plain.shape;
   if (pick.one_in(3)) {
-    const bool weight = pick.one_in(2);
-    norm = norm.weights(weight, pick.one_in(2));
+    if (!pick.one_in(2)) norm = norm.without("weight");
+    norm = pick.one_in(2) ? norm.with_bias() : norm.without("bias");
   }
   if (pick.one_in(3)) {
     const Storage weight = pick.storage(weight_shape(plain.operation, shape));

@@ -14,10 +14,9 @@
 
 #include "command/commands.h"
 #include "command/f16_check.h"
-#include "conformance/quick_cases.h"
 #include "conformance/runner.h"
 #include "conformance/table.h"
-#include "probe/deny_list.h"
+#include "probe/probe.h"
 #include "vknorm/vknorm.h"
 
 namespace vknorm::command {

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "command/commands.h"
-#include "probe/deny_list.h"
+#include "probe/probe.h"
 #include "vknorm/device.h"
 
 namespace vknorm::command {
