@@ -1,5 +1,6 @@
-// What a layer runs on, and what it records into. The library implements both, for Vulkan and for ncnn; a
-// program only passes them to layers, and their methods other than `profile` are for the layers to call.
+// A Backend is the device that a layer runs on, and a Recorder is what it records commands into. The library
+// implements both, for Vulkan and for ncnn. A program only passes them to layers, and may call `profile`. The
+// other methods are for the layers.
 #pragma once
 
 #include <cstddef>
@@ -32,8 +33,8 @@ class Backend {
   /// recording.
   virtual Result<std::shared_ptr<const BufferRange>> upload(const void* data, size_t bytes) = 0;
 
-  /// Subgroup operations gave a wrong answer, or a pipeline with them failed to build. From here on,
-  /// `profile` should have no subgroups and give the reason.
+  /// Called if subgroup operations gave a wrong answer, or a pipeline with them failed to build. From then
+  /// on, `profile` should have no subgroups and give the reason.
   virtual void distrust_subgroups(const std::string& /*reason*/) {}
 };
 

@@ -19,12 +19,12 @@
 namespace vknorm {
 
 struct DeviceOptions {
-  std::optional<int> index;  ///< Into list_devices(); if absent, the best GPU, else a software driver.
+  std::optional<int> index;  ///< In list_devices(). By default the best GPU, else a software driver.
   bool subgroups = true;     ///< False selects the shared-memory path.
   bool probe = true;         ///< False trusts subgroup operations without first checking them.
   /// If set, runs under the Khronos validation layer with synchronization checks, and receives its errors.
   std::function<void(const std::string&)> on_validation_error;
-  std::string tuning_file = {};  ///< Of `vknorm tune`, to replace the built-in launch settings.
+  std::string tuning_file = {};  ///< A file from `vknorm tune`, to replace the built-in launch settings.
 };
 
 /// Device memory, freed with this object.
@@ -53,7 +53,7 @@ class CommandList : public Recorder {
   virtual Status reset() = 0;
 };
 
-/// A Vulkan device with its pipelines. What it creates keeps it alive.
+/// A Vulkan device with its pipelines. Its buffers and command lists keep it alive.
 class Device : public Backend {
  public:
   /// The size is rounded up to a multiple of 16 bytes, and is at least that.
@@ -61,8 +61,8 @@ class Device : public Backend {
 
   virtual Result<std::unique_ptr<CommandList>> create_command_list() = 0;
 
-  /// The same device, buffers and pipelines, planned for under another profile. The tuning is free to
-  /// choose; a feature or limit beyond the real device's is an error.
+  /// The same device, with the same buffers and pipelines, but layers plan for it by `profile`. Any tuning is
+  /// allowed. A feature or limit beyond the real device's is an error.
   virtual Result<std::shared_ptr<Device>> with_profile(const DeviceProfile& profile) = 0;
 
   /// How many pipelines have been compiled so far.
@@ -72,7 +72,7 @@ class Device : public Backend {
 /// Every Vulkan device with a compute queue, those of portability drivers included.
 VKNORM_API Result<std::vector<DeviceProfile>> list_devices();
 
-/// The index of the one that open_device chooses by itself.
+/// The index of the device that open_device chooses by default.
 VKNORM_API size_t best_device(const std::vector<DeviceProfile>& devices);
 
 VKNORM_API Result<std::shared_ptr<Device>> open_device(const DeviceOptions& options = {});

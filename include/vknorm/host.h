@@ -14,11 +14,11 @@
 
 namespace vknorm {
 
-/// `count` values as a device stores them in `type`, each rounded once, to nearest even.
+/// Converts `count` values to the bytes of `type`. Each is rounded once, to nearest even.
 VKNORM_API std::vector<std::byte> encode(DType type, const float* values, size_t count);
 VKNORM_API std::vector<std::byte> encode(DType type, const double* values, size_t count);
 
-/// The exact values of `count` stored elements.
+/// Converts `count` elements of `type` to floats, which is exact.
 VKNORM_API std::vector<float> decode(DType type, const void* elements, size_t count);
 
 /// Row-major, without gaps.
@@ -44,8 +44,8 @@ struct HostCall {
   std::optional<HostTensor> mod_shift;
 
   std::optional<DType> output_type;  ///< The input's if absent.
-  std::optional<DType> sum_type;     ///< Asks for the sum.
-  bool mean = false;
+  std::optional<DType> sum_type;     ///< Set it to ask for the sum, in this type.
+  bool mean = false;                 ///< This and `rstd` ask for those results.
   bool rstd = false;
   bool warm_up = false;  ///< Runs twice, to keep a driver's first-use work out of the time.
 
@@ -56,7 +56,7 @@ struct HostCall {
   std::optional<HostTensor> mean_in;
   std::optional<HostTensor> rstd_in;
   bool statistics_only = false;  ///< Leaves the output empty.
-  Dims output_axes;              ///< The output is transposed so, as by NumPy; none for the input's order.
+  Dims output_axes;  ///< Transposes the output, as NumPy's transpose does. Empty for the input's order.
 };
 
 struct HostResults {
@@ -65,10 +65,10 @@ struct HostResults {
   std::optional<HostTensor> mean;  ///< NaN for an empty row or group, as is `rstd`.
   std::optional<HostTensor> rstd;
   std::optional<double> microseconds;   ///< On the device, without transfers; absent without timestamps.
-  std::optional<HostTensor> scale_out;  ///< Of an i8 output.
+  std::optional<HostTensor> scale_out;  ///< The scales of an i8 output.
 };
 
-/// `layer` has had create_pipeline called with `device`.
+/// Call layer.create_pipeline with this device first.
 VKNORM_API Result<HostResults> run(Device& device, const Layer& layer, const HostCall& call);
 
 /// The same for one f32 tensor in and one out.

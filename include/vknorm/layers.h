@@ -15,25 +15,26 @@
 
 namespace vknorm {
 
-/// The tensors of one call. A written tensor may be the very same elements as `input`, `gate` or `residual`
-/// (in place), and `output` also as `add_after`; any other overlap with a written tensor is an error. So is
-/// an operand that the layer has no use for. What is broadcast, is so as NumPy would.
+/// The tensors of one call. An operand that the layer has no use for is an error. Broadcasting follows NumPy.
+///
+/// To work in place, `output` or `sum` may be exactly the same elements as `input`, `gate` or `residual`, and
+/// `output` may also be `add_after`. Any other overlap with a written tensor is an error.
 struct Operands {
   Tensor input;
   Tensor output;  ///< The input's shape, in any type and layout.
 
-  /// Weights given at run time, in any type, where none were loaded: the shape of the normalized axes
-  /// (or those flattened), or [C] where they are per channel.
+  /// Weights given with the call, in any type, for a layer that has none loaded. They have the shape of the
+  /// normalized axes (or those flattened), or [C] where they are per channel.
   std::optional<Tensor> weight;
   std::optional<Tensor> bias;
   std::optional<Tensor> signs;  ///< FWHT: one factor for each element of the last axis.
 
   std::optional<Tensor> residual;   ///< Broadcast, and added to the input in fp32 before the norm.
   std::optional<Tensor> sum;        ///< Receives gate * input + residual.
-  std::optional<Tensor> mod_scale;  ///< The result is multiplied by mod_offset + this, broadcast,
-  std::optional<Tensor> mod_shift;  ///< and then this is added.
-  std::optional<Tensor> mean;       ///< f32 of Layer::statistics_shape; RMSNorm and L2Norm have none.
-  std::optional<Tensor> rstd;       ///< Likewise: 1 over the divisor, such as sqrt(variance + eps).
+  std::optional<Tensor> mod_scale;  ///< Broadcast; the result is multiplied by mod_offset + this.
+  std::optional<Tensor> mod_shift;  ///< Broadcast; added after that.
+  std::optional<Tensor> mean;       ///< Receives the means: f32, of Layer::statistics_shape.
+  std::optional<Tensor> rstd;       ///< Likewise receives 1 / divisor, such as 1 / sqrt(variance + eps).
 
   /// At least Layer::scratch_bytes, at an offset that is a multiple of 16. Its contents do not matter.
   BufferRange scratch;
@@ -41,15 +42,16 @@ struct Operands {
   std::optional<Tensor> gate;       ///< Broadcast; multiplies the input first.
   std::optional<Tensor> add_after;  ///< Broadcast; added after the activation.
 
-  /// The tables of a rotary embedding. Their last axis is half the input's or, for pairs of halves, all of
-  /// it; the others are broadcast.
+  /// The tables of a rotary embedding. Their last axis is half as long as the input's. Without
+  /// `rope_interleaved` it may also be as long, and each half then has its own entries. The other axes are
+  /// broadcast.
   std::optional<Tensor> rope_cos;
   std::optional<Tensor> rope_sin;
 
   std::optional<Tensor> scale_out;  ///< f32 of Layer::scales_shape; receives the scales of an i8 output.
 
-  std::optional<Tensor> mean_in;  ///< Statistics to use instead of the input's own, as `mean`
-  std::optional<Tensor> rstd_in;  ///< and `rstd` are stored.
+  std::optional<Tensor> mean_in;  ///< A mean to use instead of the input's own, shaped like `mean`.
+  std::optional<Tensor> rstd_in;  ///< Likewise for `rstd`.
   bool statistics_only = false;   ///< Ignores `output`, and computes only `mean` and `rstd`.
 };
 
@@ -93,11 +95,11 @@ struct GrnParams : InstanceNormParams {
 struct NormOptions {
   std::optional<EpsMode> eps_mode;  ///< If absent, floor for L2Norm and inside for the others.
   int correction = 0;               ///< 1 divides the variance by N - 1.
-  bool keep_mean = false;           ///< Divides by the spread without first removing the mean.
+  bool keep_mean = false;           ///< Divides by the standard deviation, but keeps the mean.
   float mod_offset = 1;             ///< Added to `mod_scale`.
-  float slope = 0.01F;              ///< Of Activation::leaky_relu.
+  float slope = 0.01F;              ///< The slope of Activation::leaky_relu below 0.
   bool rope_interleaved = false;    ///< The pairs are (2i, 2i + 1), and not (i, i + D / 2).
-  int64_t quant_block = 0;          ///< Of the last axis, for each scale of an i8 output; 0 for all of it.
+  int64_t quant_block = 0;  ///< Elements that share one scale of an i8 output; 0 for the whole last axis.
 };
 
 struct SoftmaxParams {
@@ -128,9 +130,9 @@ class VKNORM_API Layer {
   /// The name of its class in lower case, such as "layernorm".
   const char* name() const;
 
-  /// Keeps weights for create_pipeline to upload; an empty vector is an absent one. FWHT takes its signs
-  /// as `weight`, and has no bias. After create_pipeline it uploads them itself, and what was recorded with
-  /// the earlier ones must have finished.
+  /// Keeps weights for create_pipeline to upload. Pass an empty vector to leave one out. FWHT takes its signs
+  /// as `weight`, and has no bias. If called after create_pipeline, it uploads them at once, and commands
+  /// recorded with the earlier weights must have finished.
   Status load_weights(std::vector<float> weight, std::vector<float> bias = {});
 
   /// Checks the parameters and uploads the loaded weights. Pipelines depend on the tensors, so they are
@@ -147,7 +149,9 @@ class VKNORM_API Layer {
   /// The shape of `scale_out`: the input's, with the number of blocks as its last axis.
   Result<Dims> scales_shape(const Dims& input_shape) const;
 
-  /// Compiles the pipelines that `forward` would use for these operands. It needs no buffer handles.
+  /// Compiles the pipelines that `forward` would use for these operands. It needs no buffer handles, but a
+  /// call in place has a kernel of its own, and without handles this compiles the out-of-place one. To
+  /// prepare a call in place, give input and output the same handle, which may be made up.
   Status prepare(const Operands& operands) const;
 
   /// Records one call, or nothing if the operands are wrong. It never submits, waits or allocates device
@@ -198,13 +202,13 @@ class VKNORM_API GRN : public Layer {
   explicit GRN(const GrnParams& params = {}, const NormOptions& options = {});
 };
 
-/// Of scale * x + residual, over one axis.
+/// softmax(scale * x + residual) over one axis.
 class VKNORM_API Softmax : public Layer {
  public:
   explicit Softmax(const SoftmaxParams& params = {});
 };
 
-/// Its logarithm.
+/// The logarithm of Softmax.
 class VKNORM_API LogSoftmax : public Layer {
  public:
   explicit LogSoftmax(const SoftmaxParams& params = {});

@@ -11,7 +11,8 @@
 
 namespace vknorm {
 
-/// How elements are stored. Arithmetic is always fp32. Only an output can be i8, which comes with scales.
+/// How elements are stored. Arithmetic is always fp32. Only an output can be i8, and it needs
+/// Operands::scale_out.
 enum class DType { f32, f16, bf16, i8 };
 
 constexpr int element_bytes(DType type) {
@@ -19,12 +20,12 @@ constexpr int element_bytes(DType type) {
 }
 
 constexpr int kMaxRank = 8;
-constexpr int64_t kMaxElements = int64_t{1} << 40;  ///< Of a tensor, and of the span of its strides.
-constexpr int64_t kMaxGroupElements = (int64_t{1} << 31) - 1;  ///< Of one row or group of a norm.
+constexpr int64_t kMaxElements = int64_t{1} << 40;  ///< In a tensor, and in the memory that its strides span.
+constexpr int64_t kMaxGroupElements = (int64_t{1} << 31) - 1;  ///< In one row or group of a norm.
 constexpr int64_t kMaxHadamardSize = int64_t{1} << 24;
 
-/// A shape or its strides, slowest axis first. Axes past kMaxRank are counted but not kept, so that a
-/// layer can refuse them by name.
+/// A shape or its strides, slowest axis first. Axes past kMaxRank are counted but not kept, so that a layer
+/// can report the rank when it refuses it.
 class Dims {
  public:
   Dims() = default;
@@ -77,8 +78,9 @@ VKNORM_API Tensor dense_tensor(DType type, const Dims& shape, const BufferRange&
 VKNORM_API Tensor packed_tensor(DType type, const Dims& shape, int packed_axis,
                                 const BufferRange& memory = {});
 
-/// A tensor of `shape` that lies in memory as its row-major transpose does, in which axis i is its axis
-/// `axes[i]`. As an output, it permutes the result. It fails unless `axes` names each axis once.
+/// A tensor of `shape` whose memory holds its transpose: `axes` lists its axes from the slowest in memory to
+/// the fastest. Use it as an output to get the result permuted, as by NumPy's transpose(axes). It fails
+/// unless `axes` names each axis once.
 VKNORM_API Result<Tensor> transposed_tensor(DType type, const Dims& shape, const Dims& axes,
                                             const BufferRange& memory = {});
 

@@ -33,7 +33,7 @@ enum {
 /* The message of this thread's last failure, valid until its next one. */
 VKNORM_API const char* vknorm_last_error(void);
 
-/* Devices. Layers and recorders keep theirs alive, so the three may be destroyed in any order. */
+/* Devices. Layers and recorders keep their device alive, so handles may be destroyed in any order. */
 
 typedef struct vknorm_device vknorm_device;
 
@@ -76,7 +76,7 @@ VKNORM_API vknorm_status vknorm_adopt_device(const vknorm_host_device* host, uin
 VKNORM_API vknorm_status vknorm_device_with_tuning_file(const vknorm_device* device, const char* path,
                                                         vknorm_device** tuned);
 
-/* These two live as long as the device. The fault is why subgroup operations are distrusted, or "". */
+/* Both strings live as long as the device. The fault says why subgroups were turned off, or is "". */
 VKNORM_API const char* vknorm_device_name(const vknorm_device* device);
 VKNORM_API const char* vknorm_device_subgroup_fault(const vknorm_device* device);
 
@@ -99,8 +99,8 @@ typedef struct vknorm_tensor {
   const int64_t* strides; /* In elements; NULL for no gaps */
   int32_t rank;
   int32_t type;        /* VKNORM_F32, VKNORM_F16, VKNORM_BF16 or, for an output, VKNORM_I8 */
-  int32_t packed;      /* Nonzero if one axis is interleaved by four, as in ncnn's pack4, */
-  int32_t packed_axis; /* and which: its index i adds i / 4 * stride + i % 4. */
+  int32_t packed;      /* Nonzero if one axis is interleaved by four, as in ncnn's pack4 */
+  int32_t packed_axis; /* That axis. Its index i adds i / 4 * stride + i % 4 */
   int64_t offset;      /* In elements */
   vknorm_buffer_range memory;
 } vknorm_tensor;
@@ -111,7 +111,7 @@ typedef struct vknorm_operands {
   size_t struct_size;
   const vknorm_tensor* input;
   const vknorm_tensor* output; /* May be `input` */
-  const vknorm_tensor* weight; /* This and the next two, where none were loaded */
+  const vknorm_tensor* weight; /* This and the next two: only if none were loaded */
   const vknorm_tensor* bias;
   const vknorm_tensor* signs;
   const vknorm_tensor* residual;
@@ -144,7 +144,7 @@ VKNORM_API vknorm_status vknorm_recorder_create(vknorm_device* device, uint32_t 
  * its compute pipeline, descriptor set 0 and push constants. */
 VKNORM_API vknorm_status vknorm_recorder_set_command_buffer(vknorm_recorder* recorder, void* command_buffer);
 
-/* What was recorded must not run after either of these. A reset reuses its descriptor sets. */
+/* Recorded calls must not run after either of these. A reset takes back their descriptor sets. */
 VKNORM_API vknorm_status vknorm_recorder_reset(vknorm_recorder* recorder);
 VKNORM_API void vknorm_recorder_destroy(vknorm_recorder* recorder);
 
@@ -177,9 +177,9 @@ enum { VKNORM_EPS_INSIDE = 0, VKNORM_EPS_OUTSIDE = 1, VKNORM_EPS_FLOOR = 2 };
 VKNORM_API vknorm_status vknorm_layer_create(const char* type, const vknorm_param* params, size_t param_count,
                                              vknorm_layer** layer);
 
-/* Copies weights for vknorm_layer_create_pipeline to upload. A count of 0 is an absent one. An fwht takes
- * its signs as `weight`. After vknorm_layer_create_pipeline it uploads them itself, and what was recorded
- * with the earlier ones must have finished. */
+/* Copies weights for vknorm_layer_create_pipeline to upload. Pass a count of 0 to leave one out. An fwht
+ * takes its signs as `weight`. If called after vknorm_layer_create_pipeline, it uploads them at once, and
+ * commands recorded with the earlier weights must have finished. */
 VKNORM_API vknorm_status vknorm_layer_load_weights(vknorm_layer* layer, const float* weight,
                                                    size_t weight_count, const float* bias, size_t bias_count);
 
@@ -195,7 +195,8 @@ VKNORM_API vknorm_status vknorm_layer_scratch_bytes(const vknorm_layer* layer, c
 VKNORM_API vknorm_status vknorm_layer_statistics_shape(const vknorm_layer* layer, const vknorm_tensor* input,
                                                        int64_t shape[VKNORM_MAX_RANK], int32_t* rank);
 
-/* Compiles now the pipelines that vknorm_layer_forward would compile on its first such call. */
+/* Compiles now the pipelines that vknorm_layer_forward would compile on its first such call. To prepare a
+ * call in place, give input and output the same nonzero handle, which may be made up. */
 VKNORM_API vknorm_status vknorm_layer_prepare(const vknorm_layer* layer, const vknorm_operands* operands);
 
 /* Records one call, or nothing if the operands are wrong. It never submits, waits or allocates device

@@ -32,20 +32,20 @@ struct HostDevice {
   VkDevice device = VK_NULL_HANDLE;
   EnabledFeatures enabled;
 
-  /// Uploads loaded weights, and serves Buffer and CommandList. It must be of the family that runs the
+  /// Used to upload loaded weights, and by Buffer and CommandList. It must be of the family that runs the
   /// host's command buffers. A host that gives all weights as operands needs none.
   VkQueue queue = VK_NULL_HANDLE;
   uint32_t queue_family = 0;
   std::mutex* queue_mutex = nullptr;  ///< Held while using the queue, for a host whose threads use it too.
 
   PFN_vkGetInstanceProcAddr get_instance_proc_addr = nullptr;  ///< The system loader's if null.
-  VkPipelineCache pipeline_cache = VK_NULL_HANDLE;             ///< Not one that is externally synchronized.
+  VkPipelineCache pipeline_cache = VK_NULL_HANDLE;             ///< Must not be externally synchronized.
 
   bool subgroups = true;  ///< False selects the shared-memory path.
   /// adopt_device checks subgroup operations with one small dispatch on `queue`, and without a queue leaves
   /// them unused. False trusts them unchecked.
   bool probe = true;
-  std::string tuning_file = {};  ///< Of `vknorm tune`, to replace the built-in launch settings.
+  std::string tuning_file = {};  ///< A file from `vknorm tune`, to replace the built-in launch settings.
 };
 
 VKNORM_API Result<std::shared_ptr<Device>> adopt_device(const HostDevice& host);
@@ -67,14 +67,14 @@ struct RecorderOptions {
 };
 
 /// Records into a host's command buffers. That changes their compute pipeline, descriptor set 0 and push
-/// constants. The host places the barriers before a call, and those towards stages other than compute.
+/// constants. The host places any barrier before a call, and any after it for a stage other than compute.
 class HostRecorder : public Recorder {
  public:
   /// Where the following calls go: a command buffer that is recording, outside any render pass.
   virtual void set_command_buffer(VkCommandBuffer command_buffer) = 0;
 
-  /// Reuses the descriptor sets of all that was recorded, which must not run after this. Neither may it
-  /// run after the recorder is destroyed.
+  /// Takes back the descriptor sets of all recorded calls, for reuse. Those calls must not run after this, or
+  /// after the recorder is destroyed.
   virtual Status reset() = 0;
 };
 

@@ -1,4 +1,4 @@
-// Errors are values: these make them and pass them on.
+// The library uses no exceptions. These helpers make a failed Status, and pass one on to the caller.
 #pragma once
 
 #include <locale>
@@ -8,11 +8,12 @@
 
 namespace vknorm {
 
-/// Parts are taken by value, so that texts of all lengths share one copy of this.
+/// Prints the parts one after the other. They are taken by value so that string literals decay to pointers.
+/// Otherwise each length of literal would instantiate this template again.
 template <typename... Parts>
 std::string concat(Parts... parts) {
   std::ostringstream text;
-  text.imbue(std::locale::classic());  // The host's may group digits.
+  text.imbue(std::locale::classic());  // The program's locale might print 1000 as "1,000".
   (text << ... << parts);
   return text.str();
 }
@@ -31,6 +32,7 @@ Status unsupported(const auto&... parts) {
 
 }  // namespace vknorm
 
+/// Returns from the enclosing function if the Status `call` is a failure.
 #define VKNORM_TRY(call)                                            \
   do {                                                              \
     if (::vknorm::Status tried = (call); !tried.ok()) return tried; \

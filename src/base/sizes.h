@@ -18,7 +18,7 @@ constexpr bool is_power_of_two(int64_t value) {
   return value > 0 && std::has_single_bit(static_cast<uint64_t>(value));
 }
 
-/// This and the next three treat anything below 1 as 1.
+/// This function and the next three treat any value below 1 as 1.
 constexpr int floor_log2(int64_t value) {
   return value < 1 ? 0 : 63 - std::countl_zero(static_cast<uint64_t>(value));
 }

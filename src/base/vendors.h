@@ -1,4 +1,4 @@
-// The values of DeviceProfile::vendor_id and driver_id that some rule depends on.
+// The values of DeviceProfile::vendor_id and driver_id that tunings and workarounds test for.
 #pragma once
 
 #include <cstdint>

@@ -12,8 +12,9 @@
 
 namespace vknorm::c_api {
 
-/// Reads a struct from any release's header, and no byte past it. The fields that an earlier one lacks are
-/// zero, and those that a later one adds must be.
+/// Copies a struct that the caller compiled against any release's header, and reads no byte past its
+/// struct_size. Fields that an earlier release lacks become zero. Fields that a later release added must be
+/// zero.
 template <typename Struct>
 Status read_struct(const char* role, const Struct* given, size_t first_released_size, Struct& read) {
   constexpr size_t kLargestPlausibleSize = 4096;

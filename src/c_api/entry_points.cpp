@@ -43,7 +43,7 @@ vknorm_status enter(std::initializer_list<Required> required, Body body) {
   return static_cast<vknorm_status>(status.code());
 }
 
-/// The same for a body that returns what a new handle holds.
+/// The same for an entry point that makes a handle. The body returns the Result to put in it.
 template <typename Handle, typename Body>
 vknorm_status create(Handle** handle, std::initializer_list<Required> required, Body body) {
   if (handle != nullptr) *handle = nullptr;

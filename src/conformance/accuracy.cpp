@@ -11,6 +11,7 @@ namespace {
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr double kF16Overflow = 65520;  // The least value that rounds to infinity.
 
+/// One unit in the last place of a 16-bit type, and 0 for the others.
 double storage_allowance(DType type, double value) {
   if (element_bytes(type) != 2) return 0;
   const int least_exponent = type == DType::f16 ? -14 : -126;
@@ -19,14 +20,16 @@ double storage_allowance(DType type, double value) {
 }
 
 double distance(DType type, double got, double expected) {
-  if (type == DType::i8 && !std::isfinite(expected)) return 0;  // Its scale tells.
+  if (type == DType::i8 && !std::isfinite(expected))
+    return 0;  // An i8 has no NaN. Its scale is checked instead.
   if (!std::isfinite(expected)) return std::isnan(got) || got == expected ? 0 : kInfinity;
   const bool overflows = type == DType::f16 && std::abs(expected) >= kF16Overflow;
   if (got == expected || (overflows && got == std::copysign(kInfinity, expected))) return 0;
   return std::isfinite(got) ? std::abs(got - expected) : kInfinity;
 }
 
-/// What every value of an FWHT's row may be off by. Rounding the largest leaves its mark on the others.
+/// The error allowed for every value of an FWHT's row. It includes a share of the largest value, whose
+/// rounding errors spread to the others.
 double row_allowance(std::span<const double> row) {
   double squares = 0;
   double largest = 0;
@@ -90,7 +93,9 @@ Comparison compare_sum(DType type, const Values& got, const Values& expected) {
 
 Comparison compare_result(Op op, std::string_view name, const Tensor& tensor, const Values& got,
                           const Outputs& expected) {
-  // A block of values that have nearly cancelled has the errors of the larger ones around it, or of 1.
+  // A block whose values have nearly cancelled has a tiny scale, but carries the rounding errors of larger
+  // values. So each block is judged by at least the largest scale of the tensor, or that of a block whose
+  // peak is 1 if that is less.
   double least_scale = 0;
   for (const double scale : expected.scale_out)
     least_scale = std::fmax(least_scale, std::min(scale, 1.0 / 127));

@@ -13,35 +13,27 @@
 namespace vknorm::conformance {
 namespace {
 
-/// The standard fixes what this engine yields, but not what a distribution makes of it.
-class Noise {
- public:
-  /// In [-1, 1).
-  double next() { return std::ldexp(static_cast<double>(engine_()), -31) - 1; }
-
-  Values around(double centre, double reach, const Dims& shape) {
-    Values values(static_cast<size_t>(element_count(shape)));
-    for (double& value : values) value = centre + reach * next();
-    return values;
-  }
-
- private:
-  std::mt19937 engine_{1};
-};
+/// Uniform values within `reach` of `centre`, the same on every platform. The C++ standard fixes the engine's
+/// output, but not that of its distributions, so none is used.
+Values make_noise(std::mt19937& engine, double centre, double reach, const Dims& shape) {
+  Values values(static_cast<size_t>(element_count(shape)));
+  for (double& value : values) value = centre + reach * (std::ldexp(static_cast<double>(engine()), -31) - 1);
+  return values;
+}
 
 void add_slow_wave(Values& values) {
-  constexpr size_t kPeriod = 7919;  // A prime, so that no two rows or tiles meet it alike.
+  constexpr size_t kPeriod = 7919;  // A prime, so that rows and tiles all start at different phases.
   for (size_t index = 0; index < values.size(); ++index) {
     values[index] += static_cast<double>(index % kPeriod) * 3 / kPeriod - 1;
   }
 }
 
-Values input_values(const Case& c, Noise& noise) {
-  if (c.data == Data::large_mean) return noise.around(1e4, 0.01, c.shape);
-  if (c.data == Data::huge) return noise.around(0, 1e15, c.shape);
-  if (c.data == Data::tiny) return noise.around(0, 1e-3, c.shape);
+Values input_values(const Case& c, std::mt19937& engine) {
+  if (c.data == Data::large_mean) return make_noise(engine, 1e4, 0.01, c.shape);
+  if (c.data == Data::huge) return make_noise(engine, 0, 1e15, c.shape);
+  if (c.data == Data::tiny) return make_noise(engine, 0, 1e-3, c.shape);
 
-  Values values = noise.around(0, std::numbers::sqrt3, c.shape);
+  Values values = make_noise(engine, 0, std::numbers::sqrt3, c.shape);
   if (c.operation.op != Op::fwht) add_slow_wave(values);
   if (c.data == Data::outlier) values.front() = 33000;
   if (c.data == Data::nan) values[values.size() / 2] = std::numeric_limits<double>::quiet_NaN();
@@ -79,15 +71,15 @@ Dims Case::shape_of(const OperandKind& kind) const {
 }
 
 Inputs make_inputs(const Case& c) {
-  Noise noise;
+  std::mt19937 engine(1);
   Inputs inputs{.shape = c.shape,
-                .input = rounded(c.input.type, input_values(c, noise)),
+                .input = rounded(c.input.type, input_values(c, engine)),
                 .quantized = c.output.type == DType::i8};
   for (const OperandKind& kind : kOperands) {
     const std::string_view name = kind.name;
     if (is_written(kind.role) || !c.has(name)) continue;
-    const Values values = noise.around(name == "weight" || name == "rstd_in" ? 1 : 0,
-                                       kind.role == Role::before ? 1 : 0.5, c.shape_of(kind));
+    const Values values = make_noise(engine, name == "weight" || name == "rstd_in" ? 1 : 0,
+                                     kind.role == Role::before ? 1 : 0.5, c.shape_of(kind));
     inputs.set(name, c.shape_of(kind), rounded(c.operands.at(name).storage.type, values));
   }
   for (double& sign : inputs.signs) sign = std::copysign(1.0, sign);

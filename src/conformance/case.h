@@ -1,4 +1,5 @@
-// One call of one layer as plain data: what to compute, on which values, laid out how, on how small a device.
+// A conformance case is one call of one layer, as plain data: the operation, its values and their layout, the
+// limits of the device, and the path that the planner should take.
 #pragma once
 
 #include "conformance/reference.h"
@@ -24,15 +25,16 @@ struct Storage {
   Layout layout = {};
 };
 
-/// Whose elements a written tensor takes. In place, it also has that tensor's storage.
+/// Where a written tensor goes: into a buffer of its own, or in place over another operand, whose type and
+/// layout it then has.
 enum class Place { own, input, residual, add_after };
 
-/// How a case has one of kOperands.
+/// How a case provides one of kOperands.
 struct CaseOperand {
   Storage storage = {};
-  Dims shape = {};  ///< Only if it is broadcast; the input's if empty.
+  Dims shape = {};  ///< For a broadcast operand. If empty, it is the input's shape.
   Place place = Place::own;
-  bool loaded = false;  ///< By Layer::load_weights, and so no operand of the call.
+  bool loaded = false;  ///< Given to Layer::load_weights, and not passed with the call.
 };
 
 enum class Data {
@@ -41,16 +43,17 @@ enum class Data {
   outlier,     ///< Noise whose first value is 33000.
   huge,        ///< Noise of magnitude up to 1e15.
   tiny,        ///< Noise of 1e-3, whose variance is less than eps.
-  nan,         ///< Noise with one NaN,
-  infinity,    ///< or one infinity.
+  nan,         ///< Noise with one NaN.
+  infinity,    ///< Noise with one infinity.
   masked,      ///< Noise of which the first tenth, and every third value, is -infinity.
   ramp,        ///< Rises by 0.001 from each value to the next.
 };
 
-/// `gpu` is the H100's. `phone` is a small Adreno's, whose workarounds it brings too: they suit any driver.
+/// The tuning that a case starts from. `gpu` is the H100's. `phone` is a small Adreno's, and also turns on
+/// the workarounds for that driver, which are harmless on any other.
 enum class BaseTuning { device, cautious, gpu, phone };
 
-/// How a real device's profile is narrowed. A limit of 0 leaves the device's own.
+/// How a case makes the real device imitate a smaller one. A limit of 0 leaves the device's own.
 struct Narrowing {
   bool subgroups = true;
   bool shuffle = true;
@@ -61,18 +64,18 @@ struct Narrowing {
   uint32_t binding_alignment = 0;
   uint32_t max_bindings = 0;
   BaseTuning base_tuning = BaseTuning::device;
-  std::string tuning = {};  ///< Changes to that, for parse_tuning.
+  std::string tuning = {};  ///< Changes to `base_tuning`, as parse_tuning reads them.
 };
 
-/// What the recorded dispatches must show, since every path gives the same numbers. A strategy or module
-/// that needs a feature is waived on a device that lacks it.
+/// Every path gives the same numbers, so only the recorded dispatches can prove that a case tests what it is
+/// meant to. An expected strategy or module is waived on a device that lacks the features for it.
 struct ExpectedPath {
-  const char* strategy = nullptr;  ///< Of one of them.
-  const char* module = nullptr;    ///< Part of the name of one's module.
+  const char* strategy = nullptr;  ///< Some dispatch must have this strategy.
+  const char* module = nullptr;    ///< Some dispatch's module must have this in its name.
   int min_dispatches = 0;
   int max_dispatches = INT32_MAX;
   bool uses_grid_z = false;
-  uint32_t norm_flag = 0;  ///< Of one of them, such as shader::kTakesLaps.
+  uint32_t norm_flag = 0;  ///< Some dispatch must have this flag, such as shader::kTakesLaps.
 };
 
 struct Case {
@@ -89,7 +92,7 @@ struct Case {
 
   Narrowing device;
   ExpectedPath path;
-  bool flushed_results = false;  ///< A zero in an f16 result may stand for any subnormal.
+  bool flushed_results = false;  ///< The device flushes f16 subnormals, so accept 0 for any of them.
 
   bool has(std::string_view operand) const { return operands.contains(operand); }
   bool loads(std::string_view operand) const { return has(operand) && operands.at(operand).loaded; }

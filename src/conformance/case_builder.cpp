@@ -61,7 +61,8 @@ CaseBuilder::CaseBuilder(Op op, const Dims& shape) {
   if (operator_of(op).has(Trait::centred) || op == Op::grn) case_.operands["bias"].loaded = true;
 }
 
-CaseBuilder CaseBuilder::with(const std::string& label, const std::function<void(Case&)>& change) const {
+CaseBuilder CaseBuilder::with_change(const std::string& label,
+                                     const std::function<void(Case&)>& change) const {
   CaseBuilder next = *this;
   if (!label.empty()) next.case_.name += "_" + label;
   change(next.case_);
@@ -77,41 +78,41 @@ CaseBuilder CaseBuilder::set(std::string_view parameter, double value) const {
     } else if (std::is_integral_v<Field> && std::is_signed_v<Field>) {
       label += number(static_cast<int64_t>(value));
     }
-    return with(label, [&](Case& c) { c.operation.*field = static_cast<Value>(value); });
+    return with_change(label, [&](Case& c) { c.operation.*field = static_cast<Value>(value); });
   };
   return std::visit(assign, row_named(kParameters, parameter).field);
 }
 
 CaseBuilder CaseBuilder::data(Data kind) const {
-  return with(kDataNames[static_cast<size_t>(kind)], [&](Case& c) { c.data = kind; });
+  return with_change(kDataNames[static_cast<size_t>(kind)], [&](Case& c) { c.data = kind; });
 }
 
 CaseBuilder CaseBuilder::types(DType input, DType output) const {
-  return with(pair_label(to_string(input), to_string(output)), [&](Case& c) {
+  return with_change(pair_label(to_string(input), to_string(output)), [&](Case& c) {
     c.input.type = input;
     c.output.type = output;
   });
 }
 
 CaseBuilder CaseBuilder::layouts(const Layout& input, const Layout& output) const {
-  return with(pair_label(label(input), label(output)), [&](Case& c) {
+  return with_change(pair_label(label(input), label(output)), [&](Case& c) {
     c.input.layout = input;
     c.output.layout = output;
   });
 }
 
 CaseBuilder CaseBuilder::in_place(Place place) const {
-  return with("output" + label(place), [&](Case& c) { c.output_place = place; });
+  return with_change("output" + label(place), [&](Case& c) { c.output_place = place; });
 }
 
 CaseBuilder CaseBuilder::statistics_only() const {
-  return with("alone", [](Case& c) { c.statistics_only = true; });
+  return with_change("alone", [](Case& c) { c.statistics_only = true; });
 }
 
 CaseBuilder CaseBuilder::quantize(int64_t block, const Layout& scales) const {
   return set("quant_block", static_cast<double>(block))
       .operand("scale_out", {{DType::f32, scales}})
-      .with("", [](Case& c) { c.output.type = DType::i8; });
+      .with_change("", [](Case& c) { c.output.type = DType::i8; });
 }
 
 CaseBuilder CaseBuilder::given_statistics(const Layout& layout) const {
@@ -123,13 +124,13 @@ CaseBuilder CaseBuilder::given_statistics(const Layout& layout) const {
 CaseBuilder CaseBuilder::operand(std::string_view name, const CaseOperand& how) const {
   const OperandKind& kind = row_named(kOperands, name);
   const std::string shape = how.shape.rank() > 0 ? to_string(how.shape) : "";
-  return with(kind.name + shape + (how.loaded ? "" : label(how.storage)) + label(how.place),
-              [&](Case& c) { c.operands[kind.name] = how; });
+  return with_change(kind.name + shape + (how.loaded ? "" : label(how.storage)) + label(how.place),
+                     [&](Case& c) { c.operands[kind.name] = how; });
 }
 
 CaseBuilder CaseBuilder::without(std::string_view name) const {
   const char* known = row_named(kOperands, name).name;
-  return with(std::string("no_") + known, [&](Case& c) { c.operands.erase(known); });
+  return with_change(std::string("no_") + known, [&](Case& c) { c.operands.erase(known); });
 }
 
 CaseBuilder CaseBuilder::runtime_weights(const Storage& weight, const Storage& bias) const {
@@ -138,39 +139,39 @@ CaseBuilder CaseBuilder::runtime_weights(const Storage& weight, const Storage& b
 }
 
 CaseBuilder CaseBuilder::tuning(BaseTuning base, const char* changes) const {
-  return with(kTuningNames[static_cast<size_t>(base)] + label(changes), [&](Case& c) {
+  return with_change(kTuningNames[static_cast<size_t>(base)] + label(changes), [&](Case& c) {
     c.device.base_tuning = base;
     c.device.tuning = changes;
   });
 }
 
 CaseBuilder CaseBuilder::single_read_escape(int polls) const {
-  return reach("escape" + number(polls), "norm/single-read",
+  return force("escape" + number(polls), "norm/single-read",
                single_read_tiles() + ",single_read_polls=" + number(polls));
 }
 
 CaseBuilder CaseBuilder::looped(int lap_loads) const {
-  return reach("looped" + number(lap_loads), "norm/whole",
+  return force("looped" + number(lap_loads), "norm/whole",
                "team_threads=64,max_team_threads=128,max_loads=1,looped_quads=64,rolled_rounds=1,lap_loads=" +
                    number(lap_loads))
       .expecting(&ExpectedPath::norm_flag, shader::kTakesLaps);
 }
 
 CaseBuilder CaseBuilder::split_in_laps() const {
-  return reach("split_in_laps", "norm/apply", std::string(kSmallTiles) + ",looped_quads=1,rolled_rounds=1")
+  return force("split_in_laps", "norm/apply", std::string(kSmallTiles) + ",looped_quads=1,rolled_rounds=1")
       .expecting(&ExpectedPath::norm_flag, shader::kTakesLaps);
 }
 
 CaseBuilder CaseBuilder::general() const {
-  return with("general", [](Case& c) {
+  return with_change("general", [](Case& c) {
     c.device.tuning += c.device.tuning.empty() ? "fitted_kernels=0" : ",fitted_kernels=0";
     c.path = {.norm_flag = shader::kGeneral};
   });
 }
 
-CaseBuilder CaseBuilder::reach(const std::string& label, const char* strategy,
+CaseBuilder CaseBuilder::force(const std::string& label, const char* strategy,
                                const std::string& tuning) const {
-  return with(label, [&](Case& c) {
+  return with_change(label, [&](Case& c) {
     c.device.base_tuning = BaseTuning::cautious;
     c.device.tuning = tuning;
     c.path.strategy = strategy;

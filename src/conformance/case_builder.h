@@ -4,15 +4,16 @@
 
 namespace vknorm::conformance {
 
-/// Spells a case in one line. Each step returns a changed copy, and adds itself to the name.
+/// Builds a case in one expression, such as `rmsnorm({5, 512}).type(f16).residual().split()`. Each method
+/// returns a changed copy, and adds a word to the case's name.
 class [[nodiscard]] CaseBuilder {
  public:
-  /// Norms start with a loaded weight and, but for RMSNorm and L2Norm, a loaded bias.
+  /// Norms start with a loaded weight. All except RMSNorm and L2Norm also have a loaded bias.
   CaseBuilder(Op op, const Dims& shape);
 
   const Case& get() const { return case_; }
 
-  /// Sets any of kParameters. The steps below it are short for those that cases often set.
+  /// Sets any of kParameters. The methods after it are shorthands for the common ones.
   CaseBuilder set(std::string_view parameter, double value = 1) const;
   CaseBuilder eps(float value) const { return set("eps", value); }
   CaseBuilder eps_mode(EpsMode mode) const { return set("eps_mode", static_cast<int>(mode)); }
@@ -38,9 +39,9 @@ class [[nodiscard]] CaseBuilder {
   CaseBuilder layouts(const Layout& input, const Layout& output) const;
   CaseBuilder in_place(Place place = Place::input) const;
   CaseBuilder statistics_only() const;
-  CaseBuilder quantize(int64_t block = 0, const Layout& scales = {}) const;  ///< After any `type`.
+  CaseBuilder quantize(int64_t block = 0, const Layout& scales = {}) const;  ///< Call it after `type`.
 
-  /// Adds any of kOperands, and again there are short forms.
+  /// Adds any of kOperands, and `without` removes one. The other methods are shorthands.
   CaseBuilder operand(std::string_view name, const CaseOperand& how) const;
   CaseBuilder without(std::string_view name) const;
   CaseBuilder without_weights() const { return without("weight").without("bias"); }
@@ -89,17 +90,17 @@ class [[nodiscard]] CaseBuilder {
   }
   CaseBuilder tuning(BaseTuning base, const char* changes = "") const;
 
-  // Tunings that lead to one strategy, with the expectation of it.
-  // `whole` is for groups of up to 4096 elements, and the others for those of over 2048.
-  CaseBuilder whole() const { return reach("whole", "norm/whole", "").expect_dispatches(1, 1); }
-  CaseBuilder split() const { return reach("split", "norm/apply", kSmallTiles); }
-  CaseBuilder single_read() const { return reach("single_read", "norm/single-read", single_read_tiles()); }
-  CaseBuilder single_read_escape(int polls) const;  ///< 0 or 1: workgroups give up waiting for their peers.
-  CaseBuilder looped(int lap_loads = 1) const;      ///< Whole, but too long to hold.
+  // Each of these picks a tuning that leads the planner to one strategy, and expects that strategy. `whole`,
+  // one workgroup for a row or group, works up to 4096 elements. The others need more than 2048.
+  CaseBuilder whole() const { return force("whole", "norm/whole", "").expect_dispatches(1, 1); }
+  CaseBuilder split() const { return force("split", "norm/apply", kSmallTiles); }
+  CaseBuilder single_read() const { return force("single_read", "norm/single-read", single_read_tiles()); }
+  CaseBuilder single_read_escape(int polls) const;  ///< With 0 or 1 polls, tiles give up waiting.
+  CaseBuilder looped(int lap_loads = 1) const;      ///< One workgroup loops over the row.
   CaseBuilder split_in_laps() const;
-  CaseBuilder general() const;  ///< Follows any of the above, and replaces what it expects.
+  CaseBuilder general() const;  ///< Expects a general kernel instead. Call it after any of the above.
 
-  // The path.
+  // What the dispatches must show.
   CaseBuilder expect(const char* strategy) const { return expecting(&ExpectedPath::strategy, strategy); }
   CaseBuilder expect_module(const char* part) const { return expecting(&ExpectedPath::module, part); }
   CaseBuilder expect_grid_z() const { return expecting(&ExpectedPath::uses_grid_z, true); }
@@ -108,24 +109,25 @@ class [[nodiscard]] CaseBuilder {
   }
 
  private:
-  // So that a few thousand elements already take many workgroups.
+  // Tiles so small that a few thousand elements already take many workgroups.
   static constexpr auto kSmallTiles =
       "team_threads=64,max_team_threads=64,max_loads=2,tile_threads=64,tile_loads=2,looped_quads=0,lap_loads="
       "1";
   static std::string single_read_tiles() { return std::string(kSmallTiles) + ",single_read_tiles=64"; }
 
-  CaseBuilder with(const std::string& label, const std::function<void(Case&)>& change) const;
-  CaseBuilder reach(const std::string& label, const char* strategy, const std::string& tuning) const;
+  CaseBuilder with_change(const std::string& label, const std::function<void(Case&)>& change) const;
+  /// Sets a tuning that leads to `strategy`, and expects that.
+  CaseBuilder force(const std::string& label, const char* strategy, const std::string& tuning) const;
 
   template <typename T>
   CaseBuilder narrowed(std::string label, T Narrowing::*field, T value) const {
     if (!std::is_same_v<T, bool>) label += std::to_string(value);
-    return with(label, [&](Case& c) { c.device.*field = value; });
+    return with_change(label, [&](Case& c) { c.device.*field = value; });
   }
 
   template <typename T>
   CaseBuilder expecting(T ExpectedPath::*field, T value) const {
-    return with("", [&](Case& c) { c.path.*field = value; });
+    return with_change("", [&](Case& c) { c.path.*field = value; });
   }
 
   Case case_;

@@ -1,4 +1,5 @@
-// The layers on devices with less than this one has, and under other devices' tunings.
+// Cases in which the device imitates one with fewer features or lower limits, or takes another device's
+// tuning.
 #include "conformance/table.h"
 
 namespace vknorm::conformance {
@@ -67,9 +68,9 @@ void add_small_bindings(Table& t) {
         layernorm({3, 30, 512}).residual().sum().mod_scale({3, 1, 512}).mean().rstd(),
         groupnorm({2, 32, 32, 32}, 8), groupnorm({1, 30, 32, 32}, 4).uneven_groups(),
         instancenorm({2, 16, 40, 40}).layout(pack4(1)), fwht({100, 512}), fwht({5, 8192}).signs().in_place(),
-        // One group is more than a binding here.
+        // Here one group is larger than a binding.
         groupnorm({2, 32, 32, 32}, 1).in_place(), instancenorm({1, 2, 200, 201}), layernorm({2, 50001}),
-        // And so is one sample, or even one of its channels.
+        // Here one sample is, or even one of its channels.
         layernorm({2, 96, 20, 21}).over_channels().in_place(), rmsnorm({1, 3, 150, 151}).over_channels(),
         layernorm({1, 600, 9, 11}).over_channels().type(f16).data(Data::large_mean).residual().sum().rstd(),
         layernorm({1, 24, 40, 41}).over_channels().layout(pack4(1)).in_place()}) {
@@ -138,7 +139,7 @@ void add_laps(Table& t) {
     t.on_either_path(layer.looped(2));
   }
   t.add(layernorm({5, 4096}).no_shuffle().looped().expect_module("arithmetic"));
-  // The last lap is short, and a block takes the whole team or part of it.
+  // The loop's last turn is short, and an FWHT block spans all of a row's threads or some of them.
   t.on_both_paths(rmsnorm({3, 5 * 1024}).rotate(1024).in_place().looped());
   t.on_both_paths(layernorm({4, 11 * 128}).type(f16).layout(pack4(0)).residual().sum().rotate(128).looped());
   for (const CaseBuilder& layer :
@@ -166,7 +167,7 @@ void add_general_kernels(Table& t) {
                                   groupnorm({1, 50, 50, 12}, 4).channels_last().split()}) {
     t.on_both_paths(norm.general());
   }
-  // NVIDIA's compiler moves a store to half a word as far ahead as it may.
+  // NVIDIA's compiler moves a store to half of a 32-bit word as early as it can, which matters in place.
   t.add(instancenorm({8, 8, 4, 4, 2})
             .type(f16)
             .layout({.packed_axis = 2, .fastest_axis = 0})

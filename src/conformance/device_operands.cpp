@@ -11,7 +11,8 @@
 namespace vknorm::conformance {
 namespace {
 
-/// NaNs in all three types, with payloads that vary, so that copying one onto another shows too.
+/// These bits are NaNs in f32, f16 and bf16 alike. Their payloads vary, so that copying one over another
+/// shows as a change.
 void fill_with_nans(std::vector<std::byte>& bytes, uint32_t state) {
   for (size_t at = 0; at < bytes.size(); at += sizeof(uint16_t)) {
     state = state * 1664525 + 1013904223;
@@ -24,7 +25,7 @@ void fill_with_nans(std::vector<std::byte>& bytes, uint32_t state) {
 
 Result<DeviceOperands> DeviceOperands::create(Device& device, const Case& c, uint64_t scratch_bytes) {
   Operands planned = place_operands(c);
-  // No more aligned than it has to be.
+  // The scratch gets the least alignment that the API allows.
   if (scratch_bytes > 0) planned.scratch = {kPlannedScratchHandle, kGuardBytes + 16, scratch_bytes};
   VKNORM_LET(call, DeviceCall::create(device, planned, kGuardBytes));
   DeviceOperands result;

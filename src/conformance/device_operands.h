@@ -5,15 +5,17 @@
 
 namespace vknorm::conformance {
 
-/// A case's tensors and scratch on a device, each in a buffer of its own. Every byte that holds no input,
-/// so the outputs, gaps and guards too, starts as part of a NaN.
+/// A case's tensors and scratch on a device, each in a buffer of its own. All memory that holds no input is
+/// filled with NaNs: outputs, gaps, and the guards around each tensor. So a result that is never written
+/// shows, and so does a read or write out of bounds.
 class DeviceOperands {
  public:
   static Result<DeviceOperands> create(Device& device, const Case& c, uint64_t scratch_bytes);
 
   const Operands& operands() const { return call_.operands(); }
 
-  /// From here on, results that should be NaN or infinite start as 0, so that they too fail if unwritten.
+  /// Makes later uploads start each result that should be NaN or infinite as 0, so that it too fails if the
+  /// call never writes it.
   void expect(const Outputs& expected);
 
   /// Resets every buffer and stores the inputs. After the first time, the scratch is left as it is.
@@ -39,7 +41,7 @@ class DeviceOperands {
 
   DeviceCall call_;
   std::map<uint64_t, Memory> memories_;  // By the device's handle.
-  Outputs blanks_;
+  Outputs blanks_;  ///< What `expect` wants the results to start as. Empty where all are NaN.
 };
 
 }  // namespace vknorm::conformance

@@ -1,4 +1,5 @@
-// Sees what a layer records, and holds it against the device's limits and the case's expected path.
+// Captures the dispatches that a layer records, and checks them against the device's limits and the case's
+// expected path.
 #pragma once
 
 #include "conformance/case.h"
@@ -34,11 +35,11 @@ class DispatchSpy : public Recorder {
 /// Such as "norm/partial (norm_shared) x2, norm/apply (norm_shared)".
 std::string to_string(const std::vector<SeenDispatch>& dispatches);
 
-/// Such as shader::kTakesLaps.
+/// Whether a dispatch of the norm shader has a flag such as shader::kTakesLaps.
 bool has_norm_flag(const SeenDispatch& dispatch, uint32_t flag);
 
 /// Describes each limit of the profile that one call's dispatches break, and each feature that they use
-/// and it lacks.
+/// although the profile lacks it.
 std::vector<std::string> limit_faults(const DeviceProfile& profile,
                                       const std::vector<SeenDispatch>& dispatches);
 

@@ -1,4 +1,4 @@
-// What a norm can absorb of its neighbours: each option alone, then as real models combine them.
+// The steps that a norm can fuse: each alone, and then as real models combine them.
 #include "conformance/table.h"
 
 namespace vknorm::conformance {
@@ -22,7 +22,8 @@ void add_residuals(Table& t) {
   t.on_either_path(groupnorm({2, 6, 5, 7}, 3).residual().sum());
   t.on_either_path(instancenorm({2, 4, 5, 7}).layout(pack4(1)).residual());
 
-  // A second read must not add the residual to a sum that has replaced it, nor see a rounded sum.
+  // A split row is read twice. If the sum is stored in place, the second read must neither add the residual
+  // again nor use the rounded sum.
   for (const CaseBuilder& wide : {layernorm({2, 5000}).residual().sum(Place::residual).in_place(),
                                   rmsnorm({2, 4099}).type(f16).residual().sum(Place::input)}) {
     t.on_either_path(wide.split());
@@ -117,7 +118,8 @@ void add_channel_orders(Table& t) {
   t.on_either_path(groupnorm({1, 30, 30, 16}, 2).channels_last().in_place().single_read());
   t.on_either_path(instancenorm({1, 50, 50, 4}).channels_last().in_place().single_read_escape(0));
 
-  // Long channels that share vectors with other groups' are summed one by one, and merged by group.
+  // Where one vector holds channels of several groups, each long channel is summed by itself, and the sums
+  // are then merged by group.
   t.topic("channel_rows");
   t.on_both_paths(groupnorm({2, 64, 65, 20}, 2).channels_last().mean().rstd());
   t.on_both_paths(groupnorm({2, 20, 64, 65}, 2).layout(pack4(1)).type(f16).in_place());

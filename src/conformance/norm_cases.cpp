@@ -14,7 +14,8 @@ void add_widths(Table& t) {
   t.on_either_path(rmsnorm({1, 1000003}).type(bf16));
   t.on_either_path(layernorm({7}));
 
-  // Four rows to a thread. The tensors end within a quad, within a thread's rows and within a workgroup.
+  // Rows so short that a thread takes four. The tensors end in the middle of a quad, of a thread's rows, and
+  // of a workgroup.
   t.topic("tiny");
   t.on_either_path(layernorm({1001, 3}).data(Data::large_mean).in_place());
   t.on_either_path(rmsnorm({515, 6}).types(f16, f32));
@@ -147,7 +148,7 @@ void add_strategies(Table& t) {
                       .in_place()
                       .tuning(BaseTuning::gpu, "single_read_polls=0")
                       .expect("norm/clear"));
-  // With channels last, a group that fills sectors is a row of its own.
+  // With channels last, a group whose channels fill whole memory sectors is planned as a row of its own.
   t.add(groupnorm({2, 16, 2551}, 2)
             .layout(fastest(1))
             .in_place()

@@ -1,4 +1,4 @@
-// What a case would record on a device that exists only as a profile.
+// Plans a case without a GPU, for a device that exists only as a DeviceProfile.
 #pragma once
 
 #include "conformance/dispatch_spy.h"
@@ -27,7 +27,7 @@ class PaperDevice final : public Backend, public Recorder {
   Status record(PipelineHandle /*pipeline*/, const Dispatch& /*dispatch*/) override { return {}; }
 
   std::vector<BufferRange> uploads;
-  size_t lookups = 0;  ///< Of pipelines.
+  size_t lookups = 0;  ///< How often `pipeline` was called.
 
  private:
   DeviceProfile profile_;
@@ -36,12 +36,12 @@ class PaperDevice final : public Backend, public Recorder {
 struct Planned {
   std::vector<SeenDispatch> dispatches;
   uint64_t scratch_bytes = 0;
-  Operands operands;                 ///< With the scratch.
-  std::vector<BufferRange> uploads;  ///< Of the loaded weights.
+  Operands operands;                 ///< As passed to `forward`, with the scratch.
+  std::vector<BufferRange> uploads;  ///< Where the loaded weights went.
 };
 
-/// On the device narrowed as the case says. If Layer::scratch_bytes and Layer::forward disagree, or a
-/// refused call records something, that is a device failure.
+/// Narrows the device as the case says, and returns what the call records. It reports a device_failure if
+/// Layer::scratch_bytes and Layer::forward disagree, or if a refused call records something.
 Result<Planned> plan_case(const DeviceProfile& device, const Case& c, const Operands& operands);
 Result<Planned> plan_case(const DeviceProfile& device, const Case& c);
 

@@ -89,7 +89,7 @@ auto broadcast(const Inputs& inputs, std::string_view name, double if_absent) {
   };
 }
 
-/// What goes into the reduction.
+/// Returns what goes into the reduction: gate * input + residual. A softmax's `scale` acts as its gate.
 const Values& add_residual(const Inputs& inputs, double scale, Outputs& outputs) {
   const bool gated = inputs.broadcasts.contains("gate");
   if (inputs.residual.empty() && !gated && scale == 1) return inputs.input;
@@ -130,7 +130,7 @@ double divisor(const Operation& operation, double variance) {
   return mode == EpsMode::outside ? std::sqrt(variance) + eps : std::max(std::sqrt(variance), eps);
 }
 
-/// Puts GRN's factors in place of rstd.
+/// Computes GRN's factor for each channel. It plays the part of rstd.
 void find_responses(const Operation& operation, size_t channels, const Values& squares, Values& factors) {
   for (size_t first = 0; first < squares.size(); first += channels) {
     double mean = 0;

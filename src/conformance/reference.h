@@ -28,8 +28,8 @@ struct Inputs {
   Values signs = {};
   Values residual = {};
   std::map<std::string_view, Broadcast> broadcasts = {};  ///< All other operands.
-  Dims residual_shape = {};  ///< Matters only if the residual has fewer values than the input.
-  bool quantized = false;    ///< The output is i8.
+  Dims residual_shape = {};                               ///< Needed only if the residual is broadcast.
+  bool quantized = false;                                 ///< The output is i8.
 
   /// These take "input", or a name from kOperands.
   const Values& get(std::string_view operand) const;
@@ -37,15 +37,16 @@ struct Inputs {
 };
 
 struct Outputs {
-  Values output = {};  ///< If quantized, in steps and not yet rounded.
-  Values sum = {};     ///< gate * input + residual, each in fp32; empty without either.
+  Values output = {};  ///< If quantized, divided by its scale but not yet rounded.
+  Values sum = {};     ///< gate * input + residual, rounded as in fp32. Empty without a gate or a residual.
   Values mean = {};
   Values rstd = {};
-  Values count = {};   ///< Of each row or group. The statistics of an empty one are NaN, and never written.
-  Values spread = {};  ///< Its standard deviation, by which its mean is judged.
+  Values count =
+      {};  ///< The size of each row or group. An empty one's statistics are NaN, and never written.
+  Values spread = {};  ///< Its standard deviation, which widens the tolerance of its mean.
   Values scale_out = {};
 
-  /// For "output", or the name of a written operand.
+  /// The member for "output", or for the written operand of this name.
   static Values Outputs::*field(std::string_view operand);
 };
 

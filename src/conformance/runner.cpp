@@ -28,7 +28,7 @@ void check_values(const Case& c, const Outputs& expected, const Operands& operan
                                    " instead of ", (expected.*Outputs::field(name))[worst], ", which is ",
                                    comparison.worst, " times the allowed error"));
   }
-  // A case whose results are all NaN would show next to nothing.
+  // Check the case itself. Data with a NaN must spoil some results but not all, and other data none.
   const size_t not_finite = report.accuracy.not_finite;
   const bool poisoned = c.data == Data::nan || c.data == Data::infinity ||
                         (c.data == Data::masked && c.operation.op == Op::logsoftmax);
@@ -91,7 +91,8 @@ Result<Report> run_case(Device& device, const Case& c, const Inputs& inputs, int
   VKNORM_LET(narrowed, device.with_profile(profile));
   VKNORM_LET(layer, ready_layer(narrowed, c, inputs));
   Result<Report> report = run_layer(*narrowed, layer, c, inputs, submissions);
-  // A pipeline that failed to build must not go unreported because the fallback was right.
+  // If a subgroup pipeline failed to build, the fallback gave right results. Tell the caller's device, so
+  // that the failure is still reported.
   const std::string& fault = narrowed->profile().subgroup_fault;
   if (!fault.empty()) device.distrust_subgroups(fault);
   return report;

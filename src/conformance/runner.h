@@ -6,7 +6,7 @@
 namespace vknorm::conformance {
 
 struct Report {
-  std::vector<std::string> faults;  ///< For people; none if the case passed.
+  std::vector<std::string> faults;  ///< Readable descriptions; empty if the case passed.
   Comparison accuracy;              ///< Of the output.
   Outputs outputs;                  ///< As read back; only those that the case asks for.
   std::vector<SeenDispatch> dispatches;

@@ -13,7 +13,7 @@ const std::vector<Case>& all_cases();
 std::vector<Case> quick_cases(const DeviceProfile& device);
 
 /// Collects the cases. Each distinct kernel takes a software driver a fraction of a second to compile, so
-/// cases are chosen for what they cover and are no full product.
+/// each case is chosen for what it covers, and we do not try every combination.
 class Table {
  public:
   void topic(const char* name) { topic_ = name; }
@@ -23,7 +23,7 @@ class Table {
   /// Adds it as it is, and on the shared-memory path.
   void on_both_paths(const CaseBuilder& builder);
 
-  /// Adds it on the path that the call before did not take.
+  /// Adds it once. Successive calls alternate between the two paths.
   void on_either_path(const CaseBuilder& builder);
 
   const std::vector<Case>& cases() const { return cases_; }

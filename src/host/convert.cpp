@@ -11,7 +11,8 @@ namespace {
 constexpr int kF16FractionBits = 10;
 constexpr int kBf16FractionBits = 7;
 
-/// Rounds to a 16-bit format. Going through float would round a double twice.
+/// Rounds to the nearest value of a 16-bit format, ties to even. It works on the double's bits, because going
+/// through float would round twice.
 template <int kFractionBits>
 uint16_t narrow(double value) {
   constexpr int kDoubleFractionBits = 52;
@@ -29,7 +30,8 @@ uint16_t narrow(double value) {
   const uint64_t significand = (bits & (kLeadingOne - 1)) | kLeadingOne;
   const uint64_t odd = significand >> dropped & 1;
   const uint64_t rounded = (significand + (uint64_t{1} << (dropped - 1)) - 1 + odd) >> dropped;
-  // Adding lets the leading one, and any carry out of the rounding, raise the exponent.
+  // `rounded` still has its leading one. Adding it, and not or-ing it, lets that bit and any carry from the
+  // rounding raise the exponent.
   const uint64_t magnitude = (static_cast<uint64_t>(std::max(exponent - 1, 0)) << kFractionBits) + rounded;
   return static_cast<uint16_t>(sign | std::min(magnitude, kInfinity));
 }

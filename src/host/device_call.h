@@ -1,4 +1,4 @@
-// One call whose tensors each have a device buffer of their own.
+// Runs one call on buffers made for it. vknorm::run, the command and the conformance tests share this.
 #pragma once
 
 #include <map>
@@ -24,13 +24,13 @@ auto tensors_of(MaybeConstOperands& operands) {
   return all;
 }
 
-/// Given every tensor's type and the shapes of those that are read, this makes them all dense, adds the
-/// scratch, and makes up a handle for each. The output is transposed by any `output_axes`. It fails if the
-/// layer refuses the call.
+/// Completes `operands`, which must have every tensor's type and the shapes of those that are read. It makes
+/// all tensors dense, adds the scratch, and gives each a made-up handle. `output_axes`, if any, transposes
+/// the output. It fails if the layer refuses the call.
 VKNORM_INTERNAL_API Status lay_out(const Layer& layer, const DeviceProfile& profile, Operands& operands,
                                    const Dims& output_axes = {});
 
-/// `shape` in the order of `axes`, which lay_out has accepted.
+/// `shape` permuted by `axes`, which must be an order that lay_out has accepted.
 inline Dims transposed_shape(const Dims& shape, const Dims& axes) {
   Dims result = shape;
   for (int place = 0; place < axes.rank(); ++place)
@@ -40,13 +40,14 @@ inline Dims transposed_shape(const Dims& shape, const Dims& axes) {
 
 class VKNORM_INTERNAL_API DeviceCall {
  public:
-  /// Makes a buffer for each made-up handle, which goes on for `guard_bytes` after its range.
+  /// Replaces each made-up handle with a real buffer, which extends `guard_bytes` past the end of its range.
   static Result<DeviceCall> create(Device& device, const Operands& operands, uint64_t guard_bytes = 0);
 
   const Operands& operands() const { return operands_; }
   Buffer& buffer(const BufferRange& range) const { return *buffers_.at(range.handle); }
 
-  /// This and `download` are for operands from lay_out. The time is absent on a device without timestamps.
+  /// Runs the call, twice with `warm_up`, and returns the microseconds of the last run if the device has
+  /// timestamps. This and `download` need operands from lay_out.
   Result<std::optional<double>> execute(Device& device, const Layer& layer, bool warm_up) const;
   Result<HostTensor> download(const Tensor& tensor) const;
 

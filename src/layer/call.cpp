@@ -10,7 +10,7 @@
 namespace vknorm {
 namespace {
 
-/// Vulkan guarantees far more; below these the planner's rules do not hold.
+/// The planner assumes these minimums. Vulkan guarantees far more, so only a hand-made profile can fail.
 Status check_profile(const DeviceProfile& profile) {
   if (profile.max_invocations < 32 || profile.max_shared_bytes < 8192 || profile.max_binding_bytes < 1024 ||
       !is_power_of_two(profile.binding_alignment)) {
@@ -46,7 +46,8 @@ Status add_views(const Operation& operation, const Program& program, Shapes& sha
 Status plan_passes(const DeviceProfile& profile, const Operation& operation, const Problem& problem,
                    RowProgram& program, Plan& plan) {
   const auto plan_operation = operation.op == Op::fwht ? plan_transform : plan_norm;
-  if (!problem.used_views().back().storage.has(ShapeRule::scales) || element_count(problem.shape) == 0)
+  // The scales are the last operand. An empty tensor has none, so it takes this branch too.
+  if (!problem.used_views().back().storage.has(ShapeRule::scales))
     return plan_operation(profile, operation, problem, program, plan);
   RowProgram fused = program;
   fused.quant_block = operation.quant_block > 0 ? operation.quant_block : program.last_axis;

@@ -1,4 +1,4 @@
-// From an operation and the program of one call to its plan, with every check on the way.
+// Checks one call and plans it. The library's layers and the ncnn plugin both come through here.
 #pragma once
 
 #include <span>
@@ -17,7 +17,7 @@ struct Program {
     const Tensor* tensor;  ///< Null for the output of a call that has none.
   };
 
-  /// Returns the slot by which steps name it. The first two are the input and the output.
+  /// Adds an operand, and returns the slot by which steps name it. Add the input first, and then the output.
   uint32_t add(const OperandUse& use, const Tensor* tensor) {
     operands[slots] = {&use, tensor};
     return slots++;
@@ -28,7 +28,7 @@ struct Program {
   PerSlot<Operand> operands;
   uint32_t slots = 0;
   Steps steps;
-  bool computes_statistics = true;  ///< If not, operands give them, or the reduction changes nothing.
+  bool computes_statistics = true;  ///< False if operands supply them, or if the call has no reduction.
   BufferRange scratch;
   const Borders* borders = nullptr;
 };
@@ -42,11 +42,12 @@ Status write_program(const Operation& operation, const LoadedWeights& loaded, co
 
 Status check_parameters(const Operation& operation);
 
-/// These are Layer's.
+/// These implement the methods of Layer that have the same names.
 Result<Dims> statistics_shape(const Operation& operation, const Dims& input);
 Result<Dims> scales_shape(const Operation& operation, const Dims& input);
 
-/// `problem` and `plan` are fresh, but for what `problem` asks of the planner.
+/// Runs every check, and fills in `problem` and `plan`. Both must be newly constructed, except that the
+/// caller may have set Problem::general and Problem::spares_scratch.
 Status plan_call(const Operation& operation, const DeviceProfile& profile, const Program& program,
                  Problem& problem, Plan& plan);
 

@@ -1,4 +1,6 @@
-// Which sizes of a layer get kernels of their own. The rest run general ones, which give the same bits.
+// A fitted kernel is compiled for one size of group. A general kernel takes any size, and gives the same bits
+// more slowly. If every size got a fitted kernel, a layer whose input keeps changing would compile without
+// end. So only its first few sizes do.
 #pragma once
 
 #include <array>
@@ -9,18 +11,20 @@
 
 namespace vknorm {
 
-/// Thread-safe.
+/// The fitted kernels that one layer has been allowed so far. Thread-safe.
 class FittedKernels {
  public:
-  /// Whether to run this fitted plan. With `may_defer`, one that is slow to compile must come twice in a row.
+  /// Whether to run this plan's fitted kernels. If not, the caller plans again for general ones. With
+  /// `may_defer`, a kernel that is slow to compile is admitted only when it is asked for twice in a row.
   bool admit(const Plan& plan, const DeviceProfile& profile, bool may_defer);
 
  private:
   std::mutex mutex_;
-  std::array<size_t, 16> admitted_{};  ///< Hashes. A collision only costs a pipeline.
+  std::array<size_t, 16> admitted_{};  ///< Hashes of kernels. A collision only costs one more pipeline.
   size_t count_ = 0;
-  size_t deferred_ = 0;
-  bool subgroups_ = false;  ///< Of the admitted ones, which are useless once the device loses them.
+  size_t deferred_ = 0;  ///< The hash of the slow kernel that was last put off.
+  bool subgroups_ =
+      false;  ///< Whether the admitted kernels use subgroups. If that changes, they are forgotten.
 };
 
 }  // namespace vknorm

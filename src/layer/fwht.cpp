@@ -19,7 +19,8 @@ bool has_order(int64_t size, int order) {
   return size % order == 0 && is_power_of_two(size / order);
 }
 
-/// Padding with zeros would not be a rotation, so the message offers what would.
+/// Padding the row with zeros would not give an orthogonal transform, so the message suggests an order or a
+/// block size that does.
 Status refuse_size(int64_t size, int order) {
   const auto fitting = std::ranges::find_if(kOrders, [size](int other) { return has_order(size, other); });
   const std::string advice = fitting == kOrders.end() ? "no order (12, 20, 28 or 40) fits it, so use"
@@ -54,7 +55,8 @@ Status plan_transform(const DeviceProfile& profile, const Operation& operation, 
   if (element_count(problem.shape) == 0) return {};
   const float scale = operation.scale.value_or(orthonormal_scale(size));
   if (program.quant_block != 0) {
-    // Only a row program can quantize, and its transform has no order and takes signs first.
+    // Only the norm shader can quantize. Its FWHT is for powers of two, and applies signs before it. In other
+    // cases this refusal makes the caller quantize in a pass of its own.
     if (operation.order != 1 || (operation.inverse && program.steps.count() > 0))
       return unsupported("no row program");
     program.reduced_axes = 1U << (problem.shape.rank() - 1);

@@ -19,10 +19,11 @@ struct detail::LayerState {
   LoadedWeights loaded = {};
   std::shared_ptr<Backend> backend = nullptr;
   std::shared_ptr<const BufferRange> device_weights = nullptr;
-  /// Those of create_pipeline, which a later load_weights does not free under the commands that read them.
+  /// The weights that create_pipeline uploaded. They stay allocated after a later load_weights, since
+  /// recorded commands may still read them.
   std::shared_ptr<const BufferRange> first_device_weights = nullptr;
 
-  std::unique_ptr<Runner> runner = nullptr;  ///< On `backend`.
+  std::unique_ptr<Runner> runner = nullptr;  ///< Made by create_pipeline, for `backend`.
 
   const Operator& op() const { return operator_of(operation.op); }
 };
@@ -35,8 +36,8 @@ Status add_layer_name(const LayerState& state, Status status) {
   return status.ok() ? std::move(status) : failure(status.code(), state.op().name, ": ", status.message());
 }
 
-/// Packs the values into the first half of their storage if bf16 holds them exactly, as it does signs. Beside
-/// 16-bit data, f32 signs would be most of what a transform reads.
+/// If bf16 holds all the values exactly, as it does signs of +1 and -1, packs them as bf16 into the first
+/// half of the vector. With 16-bit data, f32 signs would be most of what an FWHT reads.
 bool narrow_to_bf16(std::vector<float>& values) {
   std::vector<uint16_t> halves;
   for (const float value : values) {

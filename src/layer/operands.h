@@ -12,10 +12,10 @@
 namespace vknorm {
 
 struct OperandKind : OperandUse {
-  Trait trait;
-  const char* help;
+  Trait trait;       ///< Operators with this trait take the operand.
+  const char* help;  ///< For `vknorm --help`.
 
-  // Its places in the public structs.
+  // Its field in each public struct. `given` is null if it is written, and `result` if it is read.
   std::optional<Tensor> Operands::*device;
   const vknorm_tensor* vknorm_operands::*c;
   std::optional<HostTensor> HostCall::*given;
@@ -25,7 +25,7 @@ struct OperandKind : OperandUse {
 #define VKNORM_READ(name) &Operands::name, &vknorm_operands::name, &HostCall::name, nullptr
 #define VKNORM_WRITTEN(name) &Operands::name, &vknorm_operands::name, nullptr, &HostResults::name
 
-/// operands_program.cpp says what is done with those that are read.
+/// operands_program.cpp has the order in which the operands are applied.
 // clang-format off
 inline constexpr auto kOperands = std::to_array<OperandKind>({
     {{"residual", Role::before, ShapeRule::broadcast}, Trait::reduces, "Added to the input first, broadcast",

@@ -1,4 +1,5 @@
-// The fixed order in which the public API applies its operands.
+// Turns the public API's operands into a program. It checks that they go together, gives each a slot, and
+// applies them in the fixed order that docs/operators.md lists.
 #include <algorithm>
 #include <string_view>
 
@@ -73,6 +74,7 @@ consteval size_t operand_index(std::string_view name) {
   return static_cast<size_t>(std::ranges::find(kOperands, name, &OperandKind::name) - kOperands.begin());
 }
 
+/// A loaded weight, bias or signs takes the place of the operand of that name.
 Status add_operands(const Operator& op, const LoadedWeights& weights, const Operands& operands,
                     Program& program, Slots& slots) {
   program.add(kInputOperand, &operands.input);

@@ -14,21 +14,21 @@ namespace vknorm {
 /// In the order of kOperators.
 enum class Op { layernorm, rmsnorm, groupnorm, instancenorm, fwht, l2norm, softmax, logsoftmax, grn };
 
-/// An operator takes the parameters and operands whose trait it has.
+/// Each parameter and operand belongs to one trait, and an operator takes those whose trait it has.
 enum class Trait {
-  reduces = 1,
-  norm = 2,
-  statistics = 4,  ///< It divides each row or group by one number,
-  averages = 8,    ///< which comes from a mean square.
-  centred = 16,
-  axis = 32,
-  rows = 64,
-  channels = 128,
-  grouped = 256,
-  softmax = 512,
-  transform = 1024,
-  scales = 2048,
-  quantizes = 4096,
+  reduces = 1,       ///< Every operator but the FWHT.
+  norm = 2,          ///< It has eps, weights and the fused steps.
+  statistics = 4,    ///< It divides each row or group by one number, whose inverse is its rstd.
+  averages = 8,      ///< That number comes from a mean of squares, and not from their sum.
+  centred = 16,      ///< It subtracts a mean.
+  axis = 32,         ///< The parameter `axis` says what it reduces.
+  rows = 64,         ///< LayerNorm, RMSNorm and L2Norm.
+  channels = 128,    ///< It reduces channels, and its weights are per channel.
+  grouped = 256,     ///< GroupNorm.
+  softmax = 512,     ///< Softmax and LogSoftmax.
+  transform = 1024,  ///< The FWHT.
+  scales = 2048,     ///< It has the parameter `scale`.
+  quantizes = 4096,  ///< Its output may be i8.
 };
 
 constexpr Trait operator|(Trait a, Trait b) {
@@ -39,7 +39,7 @@ constexpr Trait operator|(Trait a, Trait b) {
 struct Operation {
   Op op = Op::layernorm;
 
-  std::optional<float> eps = std::nullopt;  ///< This and eps_mode: the operator's own if absent.
+  std::optional<float> eps = std::nullopt;  ///< If absent, this and eps_mode take the operator's default.
   float weight_offset = 0;
   Activation activation = Activation::none;
   bool batch_invariant = false;
@@ -66,6 +66,7 @@ struct Operation {
   int64_t quant_block = 0;
 };
 
+/// One field of Operation, as the C API, the Python package and the command name it.
 struct Parameter {
   template <typename... Types>
   using FieldOf = std::variant<Types Operation::*...>;
@@ -73,12 +74,12 @@ struct Parameter {
   const char* name;
   Trait trait;
   FieldOf<float, std::optional<float>, int, int64_t, bool, Activation, std::optional<EpsMode>> field;
-  const char* symbol;  ///< For its value, in `help`.
+  const char* symbol;  ///< Stands for its value in `help`.
   const char* help;
-  bool required = false;  ///< The public APIs have no default, and refuse its zero.
+  bool required = false;  ///< It has no default: left out, it is 0, which is refused.
 };
 
-/// The C API numbers them, so new ones go last.
+/// vknorm_layer_param_name numbers them, so new ones go last.
 // clang-format off
 inline constexpr auto kParameters = std::to_array<Parameter>({
     {"eps", Trait::norm, &Operation::eps, "E", "Default: 1e-5; 1e-12 for l2norm, and 1e-6 for grn"},
@@ -138,11 +139,11 @@ constexpr const auto& kinds_of(EpsMode /*type*/) {
   return kEpsModes;
 }
 
-/// A parameter's type, less any std::optional.
+/// A parameter's type, without any std::optional around it.
 template <typename Field>
 using ValueOf = typename decltype(std::optional(Field{}))::value_type;
 
-/// Of a shape within the limit on ranks; 1 for a scalar.
+/// The size of the last axis, or 1 for a scalar. The rank must be within kMaxRank.
 inline int64_t last_size(const Dims& shape) {
   return shape.begin() == shape.end() ? 1 : shape.end()[-1];
 }

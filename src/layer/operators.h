@@ -12,8 +12,8 @@ namespace vknorm {
 struct Operator {
   const char* name;
   Trait traits;
-  uint32_t reduction;
-  float eps = NormParams{}.eps;
+  uint32_t reduction;            ///< From shaders/reductions/reductions.h.
+  float eps = NormParams{}.eps;  ///< This and eps_mode are the operator's defaults.
   EpsMode eps_mode = EpsMode::inside;
 
   constexpr bool has(Trait trait) const { return (traits | trait) == traits; }

@@ -9,49 +9,50 @@
 namespace vknorm {
 namespace {
 
-/// In bytes.
-struct Run {
+/// One axis of a tensor in memory. The stride is in bytes.
+struct Axis {
   int64_t stride;
   int64_t count;
 };
 
-/// The bytes that a view touches: an element, repeated by each run.
+/// The bytes that a tensor touches: one element, repeated along each axis.
 class Footprint {
  public:
   Footprint(const Tensor& tensor, const Storage& storage)
       : element_(element_bytes(tensor.type)), start_(storage.first * element_) {
-    if (tensor.packed_axis >= 0) runs_[count_++] = {element_, 4};
+    if (tensor.packed_axis >= 0) axes_[count_++] = {element_, 4};
     for (int axis = 0; axis < tensor.shape.rank(); ++axis) {
       const int64_t count = axis == tensor.packed_axis ? tensor.shape[axis] / 4 : tensor.shape[axis];
-      if (count > 1) runs_[count_++] = {tensor.strides[axis] * element_, count};
+      if (count > 1) axes_[count_++] = {tensor.strides[axis] * element_, count};
     }
   }
 
-  std::span<const Run> runs() const { return {runs_.data(), count_}; }
+  std::span<const Axis> axes() const { return {axes_.data(), count_}; }
   int64_t start() const { return start_; }
 
-  /// Whether each run clears all that the smaller ones span, as in any permuted or sliced tensor.
+  /// Whether no two elements share a byte. It is enough that each stride steps over all that the smaller
+  /// strides span, which holds for any permuted or sliced tensor.
   bool is_one_to_one() {
-    std::ranges::sort(std::span(runs_.data(), count_), {}, &Run::stride);
+    std::ranges::sort(std::span(axes_.data(), count_), {}, &Axis::stride);
     int64_t span = element_;
-    for (const Run& run : runs()) {
-      if (run.stride < span) return false;
-      span += run.stride * (run.count - 1);
+    for (const Axis& axis : axes()) {
+      if (axis.stride < span) return false;
+      span += axis.stride * (axis.count - 1);
     }
     return true;
   }
 
-  /// How far the bytes reach from the start, once runs in whole periods are left out.
+  /// How far the bytes reach from the start, ignoring the axes whose stride is a multiple of `period`.
   int64_t span_modulo(int64_t period) const {
     int64_t span = element_;
-    for (const Run& run : runs()) {
-      if (run.stride % period != 0) span += run.stride * (run.count - 1);
+    for (const Axis& axis : axes()) {
+      if (axis.stride % period != 0) span += axis.stride * (axis.count - 1);
     }
     return span;
   }
 
  private:
-  std::array<Run, kMaxRank + 1> runs_;
+  std::array<Axis, kMaxRank + 1> axes_;
   size_t count_ = 0;
   int64_t element_;
   int64_t start_;
@@ -66,10 +67,11 @@ bool are_the_same_elements(const Problem& problem, const View& a, const View& b)
          element_bytes(a.storage.type) == element_bytes(b.storage.type);
 }
 
-/// Whether the two take turns, as the Q and K columns of one QKV matrix do.
+/// Whether the two share no byte because they are interleaved, as the Q and K columns of one QKV matrix are.
+/// That is so if, modulo one of the strides, they lie in separate intervals.
 bool are_interleaved(const Footprint& a, const Footprint& b) {
-  return std::ranges::any_of(a.runs(), [&](const Run& run) {
-    const int64_t period = run.stride;
+  return std::ranges::any_of(a.axes(), [&](const Axis& axis) {
+    const int64_t period = axis.stride;
     if (period == 0) return false;
     const int64_t distance = ((b.start() - a.start()) % period + period) % period;
     return a.span_modulo(period) <= distance && distance + b.span_modulo(period) <= period;
@@ -80,7 +82,8 @@ Status check_pair(const Problem& problem, const Program& program, size_t written
   const Storage& storage = problem.views[written].storage;
   const Storage& theirs = problem.views[other].storage;
   if (!storage.meets(theirs)) return {};
-  // What a thread writes depends on what it has read of these. Nothing else orders the two.
+  // In place is safe only over operands that the written value depends on: a thread must then have loaded an
+  // element before it can store over it.
   const bool may_be_in_place =
       storage.has(ShapeRule::full) && (theirs.has(Role::input) || theirs.has(Role::before) ||
                                        (theirs.has(Role::added) && written == shader::kOutput));

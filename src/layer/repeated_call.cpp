@@ -41,7 +41,8 @@ bool RepeatedCall::note(const DeviceProfile& profile, const Program& program) {
   }
   add(program.steps.count(), program.steps.count_before_reduction());
   for (const Step& step : program.steps.list()) add(step.code(), std::bit_cast<uint32_t>(step.constant));
-  // A first call may run a general kernel that the second replaces.
+  // Only a repeat is kept, because the first call may have run a general kernel where the second gets a
+  // fitted one.
   is_repeat_ = changes == 0;
   is_complete_ &= is_repeat_;
   if (!is_complete_) kept_count_ = 0;

@@ -1,4 +1,5 @@
-// A model repeats each call with other buffers. Planning it again would be most of what it costs the host.
+// A model makes the same calls in every inference, often with other buffers. Planning is most of what a call
+// costs the CPU, so a layer caches the dispatches of a call that repeats.
 #pragma once
 
 #include <array>
@@ -10,13 +11,14 @@
 
 namespace vknorm {
 
-/// A layer's latest call and, once that has come twice in a row, its dispatches. Not thread-safe.
+/// Remembers a layer's latest call. If the next one differs only in its buffers, its dispatches are kept, and
+/// from the third on they are replayed without planning. Not thread-safe.
 class RepeatedCall {
  public:
   /// Makes this the latest call, and returns whether `replay` can record it.
   bool note(const DeviceProfile& profile, const Program& program);
 
-  /// Takes the dispatches of a call that could not be replayed, in their order.
+  /// Call this for each dispatch, in order, of a call that could not be replayed.
   void keep(PipelineHandle pipeline, const Dispatch& dispatch);
 
   Status replay(Recorder& recorder);
@@ -24,7 +26,7 @@ class RepeatedCall {
  private:
   struct Kept {
     PipelineHandle pipeline = nullptr;
-    std::array<uint8_t, kMaxBindings> buffers{};  ///< Of each binding, as indices into `handles_`.
+    std::array<uint8_t, kMaxBindings> buffers{};  ///< Each binding's buffer, as an index into `handles_`.
     Dispatch dispatch;
     Kernel kernel;
   };
@@ -38,7 +40,7 @@ class RepeatedCall {
   bool is_repeat_ = false;
   bool is_complete_ = false;
   size_t kept_count_ = 0;
-  std::array<Kept, 3> kept_;  ///< A call with more is so large that planning does not count.
+  std::array<Kept, 3> kept_;  ///< A call with more dispatches is so large that its planning does not matter.
 };
 
 }  // namespace vknorm

@@ -15,7 +15,8 @@ class Runner::Planning {
 
   Status make_plan() { return plan_call(runner_.operation_, *profile_, program_, problem_, plan); }
 
-  /// A host may have sized its scratch for a larger batch, which can need less.
+  /// Checks the buffers, and if the scratch is too small, tries a plan that needs less. A host may have sized
+  /// its scratch for its largest batch, but a smaller batch can ask for more in order to run faster.
   Status fit_into_memory() {
     Status lack = check_memory();
     if (lack.ok()) return lack;
@@ -33,17 +34,19 @@ class Runner::Planning {
     return invalid("this call needs ", plan.scratch_bytes, " bytes of scratch, but was given ", given);
   }
 
-  /// Replaces the plan with a general one, unless the runner admits its fitted kernels.
+  /// Keeps the plan's fitted kernels if the layer may still compile them, and otherwise plans for general
+  /// ones.
   Status choose_kernels(bool may_defer) {
     if (runner_.fitted_.admit(plan, *profile_, may_defer)) return {};
-    // A general kernel binds both output and scratch, which on a small device may fail or need other tiles.
+    // A general kernel always binds both the output and the scratch. On a small device that may be
+    // impossible, or change the scratch that was promised. The fitted kernels are then used after all.
     const uint64_t scratch_bytes = plan.scratch_bytes;
     const bool suits = plan_again(Kernels::general).ok() && plan.scratch_bytes == scratch_bytes;
     return suits ? Status() : plan_again(Kernels::fitted);
   }
 
-  /// If a subgroup pipeline fails to build, plans again for the shared-memory path, which takes the same
-  /// scratch and the same limits.
+  /// If a pipeline with subgroup operations fails to build, plans again for the shared-memory path, which
+  /// needs the same scratch and has the same limits.
   Status compile_or_fall_back() {
     Status refusal = compile();
     const auto needs_subgroups = [](const Pass& pass) { return uses_subgroups(*pass.kernel.module); };
@@ -98,7 +101,7 @@ Status Runner::record(Recorder& recorder, const Program& program) {
     return invalid("the recorder belongs to another device than the one given to create_pipeline");
   }
   const DeviceProfile& profile = backend_->profile();
-  // A thread that finds another in the runner plans for itself.
+  // A thread never waits for the cache. If another has it, this one plans the call itself.
   const std::unique_lock lock(mutex_, std::try_to_lock);
   if (lock && latest_.note(profile, program)) return latest_.replay(recorder);
 

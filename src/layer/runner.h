@@ -9,8 +9,8 @@
 
 namespace vknorm {
 
-/// Plans, compiles and records the programs of one operation on one device. It remembers which kernels it has
-/// fitted, and its latest call. Thread-safe.
+/// Plans, compiles and records the programs of one operation on one device. It remembers which fitted kernels
+/// it has compiled, and caches its latest call. Thread-safe.
 class VKNORM_INTERNAL_API Runner {
  public:
   Runner(const Operation& operation, std::shared_ptr<Backend> backend)
@@ -31,7 +31,7 @@ class VKNORM_INTERNAL_API Runner {
   std::shared_ptr<Backend> backend_;
   FittedKernels fitted_;
   std::mutex mutex_;
-  RepeatedCall latest_;  ///< Under `mutex_`.
+  RepeatedCall latest_;  ///< Guarded by `mutex_`.
 };
 
 }  // namespace vknorm

@@ -10,7 +10,7 @@ namespace {
 
 int64_t saturating_product(int64_t a, int64_t b) {
   if ((a | b) >> 31 == 0) return a * b;
-  // Doubles err by far less than the margin between this bound and INT64_MAX.
+  // The product in doubles is inexact, but by far less than the gap between 9e18 and INT64_MAX.
   const double estimate = static_cast<double>(a) * static_cast<double>(b);
   return estimate > 9e18 || estimate < -9e18 ? std::numeric_limits<int64_t>::max() : a * b;
 }

@@ -7,7 +7,7 @@
 namespace vknorm {
 namespace {
 
-/// Leaves room to add a tensor's span and count in bytes.
+/// Small enough that adding a tensor's size in bytes cannot overflow an int64_t.
 constexpr uint64_t kMaxBufferBytes = uint64_t{1} << 60;
 
 Status check_layout(const OperandUse& kind, const Tensor& tensor) {
@@ -37,6 +37,7 @@ Status check_layout(const OperandUse& kind, const Tensor& tensor) {
   return {};
 }
 
+/// Checks that the tensor lies within its memory, and fills in `storage`.
 Status locate(const OperandUse& kind, const Tensor& tensor, Storage& storage) {
   const char* role = kind.name;
   const BufferRange& memory = tensor.memory;
@@ -58,7 +59,7 @@ Status locate(const OperandUse& kind, const Tensor& tensor, Storage& storage) {
                    " bytes, but its memory has ", memory.size);
   }
   const auto start = static_cast<int64_t>(memory.offset);
-  const int64_t base = start >> (bytes / 2);
+  const int64_t base = start >> (bytes / 2);  // start / bytes, for 1, 2 or 4 bytes.
   const uint64_t handle = memory.handle != 0 ? memory.handle : reinterpret_cast<uintptr_t>(&storage);
   storage = {&kind, tensor.type, handle, base + tensor.offset, base + last, start + size};
   return {};
@@ -72,10 +73,10 @@ Status make_view(const OperandUse& kind, const Tensor& tensor, const AxisMap& ma
   for (int axis = 0; axis < tensor.shape.rank(); ++axis) {
     const int input_axis = map[static_cast<size_t>(axis)];
     if (input_axis < 0) continue;
-    // An axis of one step can have any stride, which must not overflow later.
+    // An axis of size 1 may have any stride, so locate() has not bounded it. Clamp it against overflow.
     int64_t stride = std::min(tensor.strides[axis], kMaxElements);
     if (axis == tensor.packed_axis) {
-      // Packs that follow each other are no packing at all.
+      // If the packs of four are adjacent, or there is only one, the axis is simply contiguous.
       if (stride == 4 || tensor.shape[axis] == 4) {
         stride = 1;
       } else {
@@ -98,6 +99,7 @@ Status make_weight_view(const OperandUse& kind, const Tensor& tensor, const Shap
                    to_string(input), " needs ", kind.name, " of shape ", to_string(expected), " (length ",
                    element_count(expected), ")");
   }
+  // The weights are flattened. Map them to the last normalized axis, and derive the other axes' strides.
   VKNORM_TRY(make_view(kind, tensor, axes_from(end - 1), view));
   if (view.storage.kind == nullptr) return {};
   if (view.packed_axis >= 0) return unsupported("a flattened ", kind.name, " cannot be packed with gaps");
@@ -107,7 +109,7 @@ Status make_weight_view(const OperandUse& kind, const Tensor& tensor, const Shap
   return {};
 }
 
-/// `last` stands for the size of the input's last axis.
+/// `last` is the size that the tensor's last axis must have, unless that is 1.
 Status make_broadcast_view(const OperandUse& kind, const Tensor& tensor, const Dims& input, int64_t last,
                            View& view) {
   const int first = input.rank() - tensor.shape.rank();

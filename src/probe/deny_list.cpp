@@ -1,5 +1,6 @@
-// Only what the probe cannot catch belongs here: crashes, and wrong results that need a larger shader. A
-// refused pipeline has a fallback.
+// Drivers with known faults in subgroup operations. List only what the probe cannot catch: crashes, and wrong
+// results that show only in a larger shader. A pipeline that fails to build needs no entry, as it has a
+// fallback.
 #include <array>
 
 #include "base/vendors.h"
@@ -13,7 +14,7 @@ struct Entry {
   uint32_t vendor_id;
   uint32_t driver_id;
   const char* reason;
-  uint32_t first_version = 0;  ///< Each vendor packs it in its own way.
+  uint32_t first_version = 0;  ///< A driverVersion, which each vendor encodes in its own way.
   uint32_t last_version = UINT32_MAX;
   const char* name_part = "";
 };

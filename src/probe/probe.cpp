@@ -69,7 +69,8 @@ std::optional<std::string> find_wrong_shuffles(Subgroup subgroup, uint32_t lanes
 /// A record for each thread, with its question. The answers start as a value that no device would give.
 std::vector<uint32_t> make_questions(uint32_t threads) {
   std::vector<uint32_t> words(size_t{threads} * kProbeRecordWords, kUnanswered);
-  // Distinct, in no order, and too long for fp16: powers of a primitive root of the prime 65537.
+  // The questions must be distinct, in no regular order, and have more bits than fp16 holds. Multiplying by
+  // 75, a primitive root of the prime 65537, gives such numbers.
   uint32_t question = 12345;
   for (size_t record = 0; record < words.size(); record += kProbeRecordWords) {
     question = question * 75 % 65537;
@@ -102,7 +103,8 @@ std::optional<std::string> find_wrong_answer(std::span<const uint32_t> words, ui
   return std::nullopt;
 }
 
-/// Two of the widest subgroups, and few enough that their questions add up exactly in a float.
+/// Enough threads for two of the widest subgroups, and few enough that their questions add up exactly in a
+/// float.
 constexpr int64_t kProbeThreads = 256;
 
 Kernel make_probe_kernel(const DeviceProfile& profile, const WorkgroupLimits& limits) {
@@ -142,7 +144,7 @@ Status probe_subgroups(Backend& backend, const ProbeRunner& run) {
   if (!run) return {};
 
   DeviceProfile untuned = profile;
-  untuned.tuning = {};  // A later tuning may use what this one does without.
+  untuned.tuning = {};  // Probe all operations: a later tuning may use some that this one does not.
   const WorkgroupLimits limits = workgroup_limits(untuned);
   const Kernel kernel = make_probe_kernel(profile, limits);
   const Result<PipelineHandle> pipeline = backend.pipeline(kernel);

@@ -16,16 +16,16 @@ enum class Denied { subgroups, shuffles };
 /// to the report. Otherwise null.
 VKNORM_INTERNAL_API const char* denial(const DeviceProfile& profile, Denied operations);
 
-/// A backend's profile, which can lose its subgroups while other threads plan with it.
+/// A backend's profile. One thread can turn its subgroups off while others are planning with it.
 class VKNORM_INTERNAL_API GuardedProfile {
  public:
-  /// Takes away the shuffles of a driver on the deny list.
+  /// Turns shuffles off if the deny list says so.
   explicit GuardedProfile(DeviceProfile profile);
 
-  /// What it refers to never changes, and lives as long as this object.
+  /// The profile that it returns never changes, and lives as long as this object.
   const DeviceProfile& get() const { return *current_.load(std::memory_order_acquire); }
 
-  /// The first reason is kept.
+  /// From now on get() returns a copy without subgroups. Only the first reason is kept.
   void distrust_subgroups(const std::string& reason);
 
  private:

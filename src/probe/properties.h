@@ -1,4 +1,5 @@
-// Each backend has Vulkan's types from a header of its own, which it includes before this one.
+// Reads a device's properties, for both backends. One gets Vulkan's types from volk and the other from ncnn,
+// so this header includes neither: include it after them.
 #pragma once
 
 #include <algorithm>
@@ -34,7 +35,7 @@ uint32_t query_compute_units(const Offers& offers, const Query& query) {
   return 0;
 }
 
-/// What a device's properties say, however it was opened.
+/// The part of a profile that does not depend on which features were enabled.
 inline DeviceProfile profile_from(const VkPhysicalDeviceProperties& device,
                                   const VkPhysicalDeviceSubgroupProperties& subgroup) {
   DeviceProfile profile;

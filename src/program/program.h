@@ -1,5 +1,8 @@
-// What a layer asks of the planner. The layer has checked it: shapes agree, every view lies within its
-// memory, and nothing overlaps but in place.
+// What a layer hands to the planner: the operands of a call as strided views, and the list of steps to
+// compute.
+//
+// The layer checks that shapes agree, that every view lies within its memory, and that a written
+// tensor overlaps another only if it is exactly in place.
 #pragma once
 
 #include <algorithm>
@@ -14,26 +17,28 @@
 
 namespace vknorm {
 
+/// What a call does with an operand. Those from `output` on are written.
 enum class Role {
   input,
-  before,  ///< The argument of a step before the reduction,
-  after,   ///< or of one after it,
-  added,   ///< or of one that the output may replace.
+  before,  ///< The argument of a step before the reduction.
+  after,   ///< The argument of a step after the reduction.
+  added,   ///< The same, but the output may be written over it, in place.
   output,
-  sum,       ///< Receives what is reduced.
-  statistic  ///< Receives a result of the reduction, in f32.
+  sum,       ///< Receives the value that enters the reduction, such as input + residual.
+  statistic  ///< Receives f32 results of the reduction: a mean, an rstd, or quantization scales.
 };
 
 constexpr bool is_written(Role role) {
   return role >= Role::output;
 }
 
+/// The shape that an operand must have, given the input's.
 enum class ShapeRule {
   full,        ///< The input's shape.
-  weights,     ///< That of the normalized axes, or those flattened, or [C]. A layer can hold it loaded.
+  weights,     ///< The normalized axes, or those flattened, or [C]. Layer::load_weights can supply it.
   broadcast,   ///< Any that NumPy would broadcast to the input's.
   statistics,  ///< Layer::statistics_shape.
-  pairs,       ///< Broadcast, but with a last axis of half the input's, or all of it.
+  pairs,       ///< A rotary table: broadcast, but its last axis is half the input's, or all of it.
   scales,      ///< Layer::scales_shape.
 };
 
@@ -42,7 +47,7 @@ struct OperandUse {
   const char* name;
   Role role;
   ShapeRule shape = ShapeRule::full;
-  uint32_t which = 0;  ///< Of the reduction's statistics, or of the rotary embedding's tables.
+  uint32_t which = 0;  ///< Tells the mean from the rstd, and the rotary cosines from the sines.
 };
 
 inline constexpr OperandUse kInputOperand = {.name = "input", .role = Role::input};
@@ -53,44 +58,47 @@ constexpr size_t kMaxSlots = 15;
 template <typename T>
 using PerSlot = std::array<T, kMaxSlots>;
 
-/// An operand's elements in its buffer, counted from the buffer's start.
+/// Where an operand's elements lie. `first` and `last` count elements from the start of the buffer.
 struct Storage {
-  const OperandUse* kind;  ///< Null where there are none.
+  const OperandUse* kind;  ///< Null if the operand is absent or empty.
   DType type;
   uint64_t handle;    ///< A tensor that has no buffer yet gets a made-up one of its own.
-  int64_t first;      ///< The element at index zero, which is the lowest.
-  int64_t last;       ///< The highest.
-  int64_t end_bytes;  ///< Where the caller's range ends.
+  int64_t first;      ///< The element at index zero. Strides are never negative, so it is the lowest.
+  int64_t last;       ///< The highest element.
+  int64_t end_bytes;  ///< The end of the caller's BufferRange, in bytes.
 
   bool has(Role role) const { return kind != nullptr && kind->role == role; }
   bool has(ShapeRule shape) const { return kind != nullptr && kind->shape == shape; }
   int64_t start_byte() const { return first * element_bytes(type); }
   int64_t end_byte() const { return (last + 1) * element_bytes(type); }
 
-  /// Whether the spans of the two overlap, even if their elements take turns.
+  /// Whether the two byte ranges overlap. Interleaved tensors that share no element count as overlapping.
   bool meets(const Storage& other) const {
     return kind != nullptr && other.kind != nullptr && handle == other.handle &&
            start_byte() < other.end_byte() && other.start_byte() < end_byte();
   }
 };
 
-/// An operand as strides along the input's axes, 0 where it is broadcast. A statistic of a channel norm
-/// steps by its channel stride once a group, and tables and scales by their last one once a pair or block.
+/// An operand as strides along the input's axes. A stride is 0 where the operand is broadcast.
+///
+/// Three kinds of operand advance more slowly than the input along one axis: a channel norm's statistics by
+/// one stride for each group of channels, rotary tables for each pair, and quantization scales for each
+/// block.
 struct View {
   Storage storage;
   int packed_axis;
   std::array<int64_t, kMaxRank> strides;
 };
 
-/// Says that the output is the inside of padded images, whose borders the call fills too. Its first element
-/// is the first image's top left pixel. Along each axis, no pixel is near enough to both edges to go into
-/// both borders. The program has no step that mixes a block.
+/// A fused Padding. The output is the interior of padded images, and the call fills their borders too. The
+/// output's first element is the top left interior pixel of the first image. No pixel may be copied into both
+/// of two opposite borders, and the program must not have a rotary embedding, an FWHT or a quantization.
 struct Borders {
-  uint32_t fill;                  ///< shader::kReflected or its like.
+  uint32_t fill;                  ///< How the borders are filled, such as shader::kReflected.
   float constant;                 ///< For shader::kConstantFill.
   std::array<uint8_t, 4> widths;  ///< Top, bottom, left and right.
   int64_t pack;                   ///< The elements of a pixel: 1 or 4.
-  int64_t height;                 ///< Of the inside.
+  int64_t height;                 ///< Of the interior, in pixels.
   int64_t pitch;                  ///< The pixels of a row, with its borders.
   int64_t image_stride;           ///< In elements.
 };
@@ -99,29 +107,31 @@ struct Borders {
 struct Problem {
   Dims shape;
   size_t slots = 0;
-  PerSlot<View> views;  ///< The rest is not initialized: that would take a tenth of a call.
+  PerSlot<View> views;  ///< Unused slots stay uninitialized: zeroing them costs 10% of a call.
   BufferRange scratch;
   const Borders* borders = nullptr;
-  bool general = false;         ///< To be run by kernels that suit any size, where there are such.
-  bool spares_scratch = false;  ///< Takes none that would only make it faster.
+  bool general = false;         ///< Prefer general kernels, which take any size, to fitted ones.
+  bool spares_scratch = false;  ///< Do not ask for scratch that would only make the call faster.
 
   std::span<const View> used_views() const { return {views.data(), slots}; }
 };
 
-/// One expression of a program: a function of an earlier value and an argument (shaders/steps/steps.h).
+/// One elementwise operation (shaders/steps/steps.h) on the earlier value `value` and an argument. The
+/// argument is the earlier value `other` if there is one. Otherwise it is the operand in `slot`, if any, plus
+/// `constant`.
 struct Step {
   uint32_t kind;
   uint32_t value;
-  uint32_t slot = shader::kNoSlot;  ///< The argument is this operand plus `constant`,
+  uint32_t slot = shader::kNoSlot;
   float constant = 0;
-  uint32_t other = shader::kNoValue;  ///< unless it is this earlier value.
+  uint32_t other = shader::kNoValue;
 
-  /// All but the constant, as a shader reads it.
+  /// All fields but the constant, packed as the shader reads them.
   uint32_t code() const { return kind | slot << 8 | value << 16 | other << 24; }
 };
 
 /// A list of expressions, with the reduction somewhere among them. The last value is the program's result.
-/// Of the values before the reduction, the later steps can read only the last, which is what was reduced.
+/// Steps after the reduction can read only one value from before it: the one that was reduced.
 ///
 /// silu(norm(x + r)) * g, with r and g in slots 2 and 3, is written as:
 ///
@@ -132,7 +142,8 @@ class Steps {
  public:
   static constexpr size_t kCapacity = kMaxSlots;
 
-  /// Returns the number of its result. Steps past the capacity are only counted.
+  /// Returns the number by which later steps name its result. Steps past the capacity are counted but not
+  /// kept, so that the call can be refused later.
   uint32_t add(const Step& step) {
     if (count_ < kCapacity) steps_[count_] = step;
     return last_ = shader::kFirstStepValue + count_++;
@@ -163,20 +174,20 @@ struct RowProgram {
   uint32_t reduction = 0;
   float eps = 0;
   uint32_t eps_mode = 0;
-  int correction = 0;         ///< The squares are divided by their count less this,
-  bool sums_squares = false;  ///< or not at all.
+  int correction = 0;         ///< The sum of squares is divided by N - correction.
+  bool sums_squares = false;  ///< It is not divided at all, as in an L2 norm.
   bool keeps_mean = false;
-  uint32_t reduced_axes = 0;  ///< A bit for each axis that is reduced whole.
+  uint32_t reduced_axes = 0;  ///< A bit for each axis that is reduced over its whole length.
   int channel_axis = -1;      ///< The axis that is reduced in groups, if any.
   int64_t group_channels = 1;
   bool batch_invariant = false;
-  bool is_elementwise = false;  ///< It has no statistics at all, so any elements may form a row.
+  bool is_elementwise = false;  ///< There is no reduction, so the planner may cut the tensor into any rows.
 
-  // These are along the last axis, and 0 where the step is absent.
+  // The size of the last axis, and the steps that mix elements along it. Those are 0 where absent.
   int64_t last_axis = 0;
-  int64_t rope_distance = 0;   ///< Between the elements of a pair.
+  int64_t rope_distance = 0;   ///< Between the two elements of a rotary pair.
   bool rope_is_wide = false;   ///< The tables have an entry for each element, and not for each pair.
-  int64_t hadamard_block = 0;  ///< It is not scaled.
+  int64_t hadamard_block = 0;  ///< The size of each FWHT. Its scale is an ordinary step.
   int64_t quant_block = 0;
 
   bool exponentiates() const { return reduction == shader::kSoftmax || reduction == shader::kLogSoftmax; }
@@ -186,7 +197,7 @@ struct RowProgram {
   }
 };
 
-/// The transform is along the last axis. Its signs are in the first free slot.
+/// An FWHT along the last axis, in blocks of `size`. Its signs, if any, are the operand after the output.
 struct HadamardSpec {
   int64_t size = 1;
   int order = 1;

@@ -34,7 +34,7 @@ class CommandRecorder final : public HostRecorder {
     for (uint32_t index = 0; index < count; ++index) {
       const Binding& binding = dispatch.bindings[index];
       if (binding.range.handle == 0) return invalid("the ", binding.role, " has no buffer");
-      // NOLINTNEXTLINE(performance-no-int-to-ptr): the reverse of buffer_range.
+      // NOLINTNEXTLINE(performance-no-int-to-ptr): this undoes buffer_range.
       buffers_[index] = {(VkBuffer)binding.range.handle, binding.range.offset, binding.range.size};
     }
 
