@@ -77,6 +77,8 @@ void embed_positions(Tile tile, inout vec4 values[kQuads]) {
   vec4 partners[kQuads];
   fetch_partners(tile, values, partners);
   UNROLL for (uint k = 0; k < kQuads; ++k) {
+    // Loaded all at once, the tables would not fit the registers of a small GPU.
+    tile.lap += late_zero(values[(k + kQuads - 1) % kQuads].w);
     vec4 turned = partners[k] * load_table(rope_byte(kRopeSinByte), tile, k);
     turned = kPartnerQuads == 0 ? turned * vec4(-1, 1, -1, 1) : is_second_of_pair(tile, k) ? turned : -turned;
     values[k] = fma(values[k], load_table(rope_byte(kRopeCosByte), tile, k), turned);
