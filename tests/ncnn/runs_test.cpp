@@ -252,6 +252,14 @@ TEST_F(NcnnRuns, GoOnPastASplitWhoseOtherCopyOnlyLendsItsSizes) {
                       stock_outcome(model_of_script(script), feeds, {"n"}).blobs[0], 2e-5));
 }
 
+TEST_F(NcnnRuns, TakeTheAngleOfTheOriginAsZero) {
+  std::vector<Feed> feeds = noise_of_sizes("4 4");
+  feeds[0].values = {0, 0, 1, 0};
+  feeds[1].values = {0, 1, 0, -1};
+  for (const char* script : {"a = BinaryOp x r 0=10; y = neg a", "a = BinaryOp r x 0=11; y = neg a"})
+    EXPECT_EQ(expect_stock_result(script, TestNet(model_of_script(script), loading()), feeds, 5e-4), 1);
+}
+
 TEST_F(NcnnRuns, RoundAWholeQuotientToItself) {
   std::vector<Feed> feeds = noise_of_sizes("48");
   for (const auto& [divisor, rounding] : {std::pair(7, 3), {41, 2}, {41, 19}}) {

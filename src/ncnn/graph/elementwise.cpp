@@ -44,6 +44,9 @@ Expression area_tangent(const Expression& x) {
   return step(kLogStep, above / (x * -1 + 1)) * 0.5F;
 }
 
+/// GLSL leaves atan2(0, 0) undefined, where C gives 0.
+constexpr float kOffOrigin = 1e-37F;
+
 // clang-format off
 /// In the order of BinaryOp's parameter.
 constexpr auto kBinaryOps = std::to_array<Expression (*)(const Expression&, const Expression&)>({
@@ -57,8 +60,8 @@ constexpr auto kBinaryOps = std::to_array<Expression (*)(const Expression&, cons
     [](const Expression& a, const Expression& b) { return b - a; },
     [](const Expression& a, const Expression& b) { return b / a; },
     [](const Expression& a, const Expression& b) { return step(kPowerStep, b, a); },
-    [](const Expression& a, const Expression& b) { return step(kAtan2Step, a, b); },
-    [](const Expression& a, const Expression& b) { return step(kAtan2Step, b, a); },
+    [](const Expression& a, const Expression& b) { return step(kAtan2Step, a, b + kOffOrigin); },
+    [](const Expression& a, const Expression& b) { return step(kAtan2Step, b, a + kOffOrigin); },
     [](const Expression& a, const Expression& b) { return rest_of_division(kTruncStep, a, b); },
     [](const Expression& a, const Expression& b) { return rest_of_division(kTruncStep, b, a); },
     log_of_sum_of_exponentials,
