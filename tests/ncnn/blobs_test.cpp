@@ -88,7 +88,7 @@ TEST_P(EveryLayer, RunsOnTheCpu) {
 }
 
 TEST_P(EveryLayer, RunsOnTheCpuWhenItsMaskSaysSo) {
-  const Sample sample = make_sample(GetParam(), {.shape = shape(3)}, "31=16");
+  const Sample sample = make_sample(GetParam(), {.shape = shape(3)}, "feature_mask=16");
   NetSetup setup = {.opt = cpu_options()};
   setup.opt.use_vulkan_compute = true;
   const TestNet net(sample.model, setup);
@@ -129,7 +129,8 @@ TEST(NcnnOptions, EveryCombinationOfFp16AndBf16) {
 
 TEST(NcnnOptions, AMaskedLayerReadsTheTypeThatTheNetStores) {
   for (const DType type : {DType::f16, DType::bf16}) {
-    for (const char* mask : {"31=1", "31=2", "31=4", "31=7", "31=128"}) {
+    for (const char* mask :
+         {"feature_mask=1", "feature_mask=2", "feature_mask=4", "feature_mask=7", "feature_mask=128"}) {
       const Sample sample = make_sample(kLayerNorm, {.shape = {4, 7}}, mask);
       NetSetup setup = {.opt = gpu_options(type)};
       setup.opt.use_fp16_packed = true;  // As by default; bf16 takes precedence.
@@ -206,8 +207,8 @@ TEST(NcnnAxes, AffineSizeChoosesThem) {
 
 // The defaults are also where ncnn's GPU layers part from its CPU layers, by doing nothing.
 TEST(NcnnAxes, DefaultParametersAreThoseOfTheCpu) {
-  for (const char* line : {"LayerNorm n 1 1 x y 2=0", "RMSNorm n 1 1 x y 2=0", "InstanceNorm n 1 1 x y 2=0",
-                           "GroupNorm n 1 1 x y 1=4 3=0"}) {
+  for (const char* line : {"LayerNorm n 1 1 x y affine=0", "RMSNorm n 1 1 x y affine=0",
+                           "InstanceNorm n 1 1 x y affine=0", "GroupNorm n 1 1 x y channels=4 affine=0"}) {
     const Feed feed = {"x", {.shape = {4, 6, 5}}, noise(120, 1)};
     const Outcome ours = TestNet({{line}}).run({feed});
     const Outcome cpu = TestNet({{line}}, {.opt = cpu_options(), .plugin = false}).run({feed});
@@ -218,13 +219,13 @@ TEST(NcnnAxes, DefaultParametersAreThoseOfTheCpu) {
 
 TEST(NcnnShapes, AHintCompilesThePipelineAtLoad) {
   for (const auto& [shape, hint] :
-       {std::pair{Dims{12, 5}, "4,2,5,12,1"}, {Dims{12, 3, 5}, "4,3,5,3,12"}, {Dims{7, 3, 5}, "4,3,5,3,7"}}) {
+       {std::pair{Dims{12, 5}, "2,5,12,1"}, {Dims{12, 3, 5}, "3,5,3,12"}, {Dims{7, 3, 5}, "3,5,3,7"}}) {
     for (const DType type : {DType::f32, DType::f16}) {
       const Sample sample = make_sample(kLayerNorm, {.shape = shape});
       const NetSetup setup = {.opt = gpu_options(type)};
       EXPECT_THAT(layer_kernels(*TestNet(sample.model, setup).backend()), ::testing::IsEmpty());
 
-      const std::string input = std::string("Input x 0 1 x -23330=") + hint;
+      const std::string input = std::string("Input x 0 1 x hints=") + hint;
       const TestNet net({{input, sample.model.layers[0]}, sample.model.weights}, setup);
       EXPECT_EQ(layer_kernels(*net.backend()).size(), 1);
       EXPECT_TRUE(sample.check(net.run({sample.feed}), type));
@@ -235,7 +236,7 @@ TEST(NcnnShapes, AHintCompilesThePipelineAtLoad) {
 
 TEST(NcnnShapes, MayChangeBetweenCallsAndDifferFromTheHint) {
   const Model model = make_sample(kLayerNorm, {.shape = {5}}).model;
-  const TestNet net({{"Input x 0 1 x -23330=4,2,9,12,1", model.layers[0]}, model.weights});
+  const TestNet net({{"Input x 0 1 x hints=2,9,12,1", model.layers[0]}, model.weights});
   for (const Dims& shape : {Dims{12, 5}, Dims{5}, Dims{3, 5}, Dims{12, 3, 5}, Dims{12, 5}}) {
     const Sample sample = make_sample(kLayerNorm, {.shape = shape});
     EXPECT_TRUE(sample.check(net.run({sample.feed}), DType::f32));
@@ -331,7 +332,7 @@ TEST(NcnnFwht, EveryParameterOnBothProcessors) {
 TEST(NcnnFwht, AScaleMayBeWrittenAsAnInteger) {
   const Feed feed = {"x", {.shape = {8}}, {1, 2, 3, 4, 5, 6, 7, 8}};
   for (const ncnn::Option& opt : {cpu_options(), gpu_options()}) {
-    EXPECT_THAT(TestNet({{"FWHT h 1 1 x y 0=1"}}, {.opt = opt}).run({feed}).blobs[0],
+    EXPECT_THAT(TestNet({{"FWHT h 1 1 x y scale=1"}}, {.opt = opt}).run({feed}).blobs[0],
                 ::testing::ElementsAre(36, -4, -8, 0, -16, 0, 0, 0));
   }
 }

@@ -65,7 +65,7 @@ std::vector<Case> cases_for_ncnn() {
 const char* activation_line(Activation activation) {
   if (activation == Activation::silu) return "Swish act 1 1 a y";
   if (activation == Activation::relu) return "ReLU act 1 1 a y";
-  return activation == Activation::gelu ? "GELU act 1 1 a y" : "GELU act 1 1 a y 0=1";
+  return activation == Activation::gelu ? "GELU act 1 1 a y" : "GELU act 1 1 a y fast=1";
 }
 
 /// The layers that load_param should turn into the case's one call.
@@ -85,9 +85,9 @@ Model model_for(const Case& c, const Inputs& inputs) {
   if (c.has("sum")) model.layers.push_back("Split split 1 2 s sum " + (bottom = "t"));
   const std::string top = operation.activation == Activation::none ? "y" : "a";
   if (operation.over_channels) {
-    model.layers.push_back("Permute before 1 1 " + bottom + " p 0=3");
+    model.layers.push_back("Permute before 1 1 " + bottom + " p order=3");
     model.layers.push_back(layer_line(operation, size, affine, "p", "q"));
-    model.layers.push_back("Permute after 1 1 q " + top + " 0=4");
+    model.layers.push_back("Permute after 1 1 q " + top + " order=4");
   } else {
     model.layers.push_back(layer_line(operation, size, affine, bottom, top));
   }

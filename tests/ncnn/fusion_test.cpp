@@ -11,9 +11,9 @@ using ::testing::StrEq;
 using Names = std::vector<std::string>;
 
 constexpr const char* kAdd = "BinaryOp add 2 1 x r s";
-constexpr const char* kNormOfSum = "LayerNorm n 1 1 s y 0=8";
-constexpr const char* kNormOfInput = "LayerNorm n 1 1 x a 0=8";
-constexpr const char* kNormOfPermuted = "LayerNorm n 1 1 p q 0=8";
+constexpr const char* kNormOfSum = "LayerNorm n 1 1 s y size=8";
+constexpr const char* kNormOfInput = "LayerNorm n 1 1 x a size=8";
+constexpr const char* kNormOfPermuted = "LayerNorm n 1 1 p q size=8";
 
 struct Graph {
   const char* name;
@@ -30,53 +30,53 @@ struct Graph {
 const std::vector<Graph> kGraphs = {
     {"add", {kAdd, kNormOfSum}, {"Add+LayerNorm"}, {4, 8}, {4, 8}},
     {"add_of_a_blob_to_itself", {"Split d 1 2 x a b", "BinaryOp add 2 1 a b s", kNormOfSum}, {"Add+LayerNorm"}},
-    {"sum_passed_on", {kAdd, "Split d 1 3 s a b c", "RMSNorm n 1 1 b y 0=8"}, {"Add+Split+RMSNorm"}, {3, 8}, {3, 8},
+    {"sum_passed_on", {kAdd, "Split d 1 3 s a b c", "RMSNorm n 1 1 b y size=8"}, {"Add+Split+RMSNorm"}, {3, 8}, {3, 8},
      {"y", "a", "c"}},
-    {"sum_asked_for_first", {kAdd, "Split d 1 2 s a b", "LayerNorm n 1 1 b y 0=8"}, {"Add+Split+LayerNorm"}, {4, 8},
+    {"sum_asked_for_first", {kAdd, "Split d 1 2 s a b", "LayerNorm n 1 1 b y size=8"}, {"Add+Split+LayerNorm"}, {4, 8},
      {4, 8}, {"a", "y"}, false},
-    {"two_blocks", {kAdd, "Split d 1 2 s a b", "LayerNorm n 1 1 b c 0=8", "BinaryOp e 2 1 a c t", "Split f 1 2 t u v",
-                    "LayerNorm m 1 1 v w 0=8", "BinaryOp g 2 1 u w y"},
+    {"two_blocks", {kAdd, "Split d 1 2 s a b", "LayerNorm n 1 1 b c size=8", "BinaryOp e 2 1 a c t", "Split f 1 2 t u v",
+                    "LayerNorm m 1 1 v w size=8", "BinaryOp g 2 1 u w y"},
      {"Add+Split+LayerNorm+Add", "LayerNorm+Add"}, {4, 8}, {4, 8}},
-    {"diffusion_block", {kAdd, "Split d 1 2 s a b", "GroupNorm n 1 1 b c 0=2 1=8", "Swish e 1 1 c y"},
+    {"diffusion_block", {kAdd, "Split d 1 2 s a b", "GroupNorm n 1 1 b c groups=2 channels=8", "Swish e 1 1 c y"},
      {"Add+Split+GroupNorm+Swish"}, {8, 3, 5}, {8, 3, 5}, {"y", "a"}},
-    {"relu", {"InstanceNorm n 1 1 x a 0=8", "ReLU e 1 1 a y"}, {"InstanceNorm+ReLU"}, {8, 3, 5}},
+    {"relu", {"InstanceNorm n 1 1 x a channels=8", "ReLU e 1 1 a y"}, {"InstanceNorm+ReLU"}, {8, 3, 5}},
     {"gelu", {kNormOfInput, "GELU e 1 1 a y"}, {"LayerNorm+GELU"}},
-    {"fast_gelu", {kNormOfInput, "GELU e 1 1 a y 0=1"}, {"LayerNorm+GELU"}},
-    {"permutes", {"Permute b 1 1 x p 0=3", kNormOfPermuted, "Permute a 1 1 q y 0=4"}, {"Permute+LayerNorm+Permute"},
+    {"fast_gelu", {kNormOfInput, "GELU e 1 1 a y fast=1"}, {"LayerNorm+GELU"}},
+    {"permutes", {"Permute b 1 1 x p order=3", kNormOfPermuted, "Permute a 1 1 q y order=4"}, {"Permute+LayerNorm+Permute"},
      {8, 3, 5}},
-    {"transposes", {"Permute b 1 1 x p 0=1", kNormOfPermuted, "Permute a 1 1 q y 0=1"}, {"Permute+LayerNorm+Permute"},
+    {"transposes", {"Permute b 1 1 x p order=1", kNormOfPermuted, "Permute a 1 1 q y order=1"}, {"Permute+LayerNorm+Permute"},
      {8, 5}},
-    {"permutes_of_4_dims", {"Permute b 1 1 x p 0=9", kNormOfPermuted, "Permute a 1 1 q y 0=18"},
+    {"permutes_of_4_dims", {"Permute b 1 1 x p order=9", kNormOfPermuted, "Permute a 1 1 q y order=18"},
      {"Permute+LayerNorm+Permute"}, {8, 2, 3, 5}},
-    {"everything", {kAdd, "Permute b 1 1 s p 0=3", kNormOfPermuted, "Permute a 1 1 q t 0=4", "Swish e 1 1 t y"},
+    {"everything", {kAdd, "Permute b 1 1 s p order=3", kNormOfPermuted, "Permute a 1 1 q t order=4", "Swish e 1 1 t y"},
      {"Add+Permute+LayerNorm+Permute+Swish"}, {8, 3, 5}, {8, 3, 5}},
 
-    {"broadcast", {kAdd, "Split d 1 2 s a b", "LayerNorm n 1 1 b c 0=8", "ReLU e 1 1 c y"},
+    {"broadcast", {kAdd, "Split d 1 2 s a b", "LayerNorm n 1 1 b c size=8", "ReLU e 1 1 c y"},
      {"Add+Split+LayerNorm+ReLU"}, {4, 8}, {1, 8}, {"y", "a"}},
     {"broadcast_of_the_first", {kAdd, kNormOfSum}, {"Add+LayerNorm"}, {8}, {4, 8}},
-    {"transposes_of_3_dims", {"Permute b 1 1 x p 0=1", kNormOfPermuted, "Permute a 1 1 q y 0=1"},
+    {"transposes_of_3_dims", {"Permute b 1 1 x p order=1", kNormOfPermuted, "Permute a 1 1 q y order=1"},
      {"Permute+LayerNorm+Permute"}, {8, 8, 5}},
-    {"norm_of_two_axes", {"Permute b 1 1 x p 0=3", kNormOfPermuted, "Permute a 1 1 q y 0=4"},
+    {"norm_of_two_axes", {"Permute b 1 1 x p order=3", kNormOfPermuted, "Permute a 1 1 q y order=4"},
      {"Permute+LayerNorm+Permute"}, {4, 3, 2}},
 
     // Only the blobs show that no call can do this.
-    {"broadcast_of_both", {kAdd, "Split d 1 2 s a b", "LayerNorm n 1 1 b c 0=8", "ReLU e 1 1 c y"},
+    {"broadcast_of_both", {kAdd, "Split d 1 2 s a b", "LayerNorm n 1 1 b c size=8", "ReLU e 1 1 c y"},
      {"Add+Split+LayerNorm+ReLU"}, {4, 1}, {1, 8}, {"y", "a"}, false},
 
-    {"hinted_broadcast", {"Input x 0 1 x -23330=4,2,8,4,1", "Input r 0 1 r -23330=4,2,8,1,1", kAdd, kNormOfSum},
+    {"hinted_broadcast", {"Input x 0 1 x hints=2,8,4,1", "Input r 0 1 r hints=2,8,1,1", kAdd, kNormOfSum},
      {"Add+LayerNorm"}, {4, 8}, {1, 8}},
-    {"scalar_add", {"BinaryOp add 1 1 x s 1=1 2=5.0", kNormOfSum}, {"Add+LayerNorm"}},
-    {"leaky_relu", {kNormOfInput, "ReLU e 1 1 a y 0=1e-6"}, {"LayerNorm+ReLU"}},
-    {"order_not_restored", {"Permute b 1 1 x p 0=3", kNormOfPermuted, "Permute a 1 1 q y 0=3"},
+    {"scalar_add", {"BinaryOp add 1 1 x s with_scalar=1 scalar=5.0", kNormOfSum}, {"Add+LayerNorm"}},
+    {"leaky_relu", {kNormOfInput, "ReLU e 1 1 a y slope=1e-6"}, {"LayerNorm+ReLU"}},
+    {"order_not_restored", {"Permute b 1 1 x p order=3", kNormOfPermuted, "Permute a 1 1 q y order=3"},
      {"Permute+LayerNorm+Permute"}, {8, 3, 5}},
 
-    {"subtraction", {"BinaryOp sub 2 1 x r s 0=1", kNormOfSum}, {"BinaryOp+LayerNorm"}, {4, 8}, {4, 8}},
+    {"subtraction", {"BinaryOp sub 2 1 x r s op=sub", kNormOfSum}, {"BinaryOp+LayerNorm"}, {4, 8}, {4, 8}},
     // These are left alone.
     {"second_consumer", {kNormOfInput, "Split d 1 2 a b c", "ReLU e 1 1 b y"}, {}, {4, 8}, {}, {"y", "c"}},
-    {"second_reader", {kNormOfInput, "BinaryOp m 1 1 a c 0=2 1=1 2=3.0", "ReLU e 1 1 a y"}, {}},
+    {"second_reader", {kNormOfInput, "BinaryOp m 1 1 a c op=mul with_scalar=1 scalar=3.0", "ReLU e 1 1 a y"}, {}},
     {"kept_blob", {kNormOfInput, "ReLU e 1 1 a y"}, {}, {4, 8}, {}, {"a", "y"}, true, {"a"}},
-    {"neighbour_on_the_cpu", {kNormOfInput, "ReLU e 1 1 a y 31=16"}, {}},
-    {"norm_on_the_cpu", {"LayerNorm n 1 1 x a 0=8 31=16", "ReLU e 1 1 a y 31=16"}, {}, {3, 8}},
+    {"neighbour_on_the_cpu", {kNormOfInput, "ReLU e 1 1 a y feature_mask=16"}, {}},
+    {"norm_on_the_cpu", {"LayerNorm n 1 1 x a size=8 feature_mask=16", "ReLU e 1 1 a y feature_mask=16"}, {}, {3, 8}},
 };
 // clang-format on
 
@@ -205,8 +205,8 @@ TEST(NcnnFusions, GoOnFromAnInnerBlobThatWasExtracted) {
 
 /// A Padding of nothing stands in for a heavy layer.
 const Graph kResidualBlock = {.name = "",
-                              .layers = {kAdd, "Split d 1 2 s a b", "LayerNorm n 1 1 b y 0=8",
-                                         "Padding u 1 1 y v", "BinaryOp m 2 1 a v z 0=2"},
+                              .layers = {kAdd, "Split d 1 2 s a b", "LayerNorm n 1 1 b y size=8",
+                                         "Padding u 1 1 y v", "BinaryOp m 2 1 a v z op=mul"},
                               .patterns = {},
                               .r = {4, 8},
                               .outputs = {"z"}};
@@ -263,11 +263,10 @@ TEST(NcnnFusions, GoAsFarAsFourBindingsAllow) {
 
 TEST(NcnnFusions, WithHintsCompileOnlyThePipelineThatWillRun) {
   Graph graph = graph_named("diffusion_block");
-  const std::string hint = ",3,5,3,8";
+  const std::string hint = "3,5,3,8";
   for (std::string& line : graph.layers)
-    line += line.starts_with("Split") ? " -23330=8" + hint + hint : " -23330=4" + hint;
-  graph.layers.insert(graph.layers.begin(),
-                      {"Input x 0 1 x -23330=4" + hint, "Input r 0 1 r -23330=4" + hint});
+    line += line.starts_with("Split") ? " hints=" + hint + "," + hint : " hints=" + hint;
+  graph.layers.insert(graph.layers.begin(), {"Input x 0 1 x hints=" + hint, "Input r 0 1 r hints=" + hint});
   for (const uint32_t bindings : {4U, 8U}) {
     const TestNet net(model_of(graph),
                       {.load = LoadOptions{}, .narrowing = conformance::Narrowing{.max_bindings = bindings}});
@@ -279,7 +278,7 @@ TEST(NcnnFusions, WithHintsCompileOnlyThePipelineThatWillRun) {
 }
 
 TEST(NcnnFusions, KeepTheBlobsOfABinaryFileByIndex) {
-  const std::vector<int> words = param_words({kAdd, "LayerNorm n 1 1 s a 0=8", "ReLU e 1 1 a y"});
+  const std::vector<int> words = param_words({kAdd, "LayerNorm n 1 1 s a size=8", "ReLU e 1 1 a y"});
   const auto report_keeping = [&](const LoadOptions& options) {
     ncnn::Net net;
     net.opt = gpu_options();
@@ -319,8 +318,9 @@ TEST(NcnnFusions, LeaveAProgramsOwnLayersAlone) {
   net.opt = gpu_options();
   for (const char* type : {"Swish", "RMSNorm"})
     net.register_custom_layer(type, [](void*) -> ncnn::Layer* { return new OwnLayer; });
-  const Names layers = {kNormOfInput,     "Swish e 1 1 a b",         "RMSNorm m 1 1 b c",
-                        "ReLU f 1 1 c d", "LayerNorm o 1 1 d g 0=8", "GELU h 1 1 g y"};
+  const Names layers = {
+      kNormOfInput,    "Swish e 1 1 a b", "RMSNorm m 1 1 b c", "ReLU f 1 1 c d", "LayerNorm o 1 1 d g size=8",
+      "GELU h 1 1 g y"};
   ASSERT_EQ(load_param_mem(net, param_text(layers).c_str()), 0);
   EXPECT_THAT(report_fusions(net).fusions,
               ::testing::ElementsAre(::testing::Field(&Fusion::pattern, "ReLU+LayerNorm+GELU")));

@@ -14,11 +14,11 @@ using ::testing::HasSubstr;
 
 const Values kX = {1, 2, 3, 4};
 const Values kNormalized = {-1.341, -0.447, 0.447, 1.341};
-const Model kNormAndRelu = model_of_script("n = LayerNorm x 0=4 2=0; out = ReLU n");
+const Model kNormAndRelu = model_of_script("n = LayerNorm x size=4 affine=0; out = ReLU n");
 
 /// A residual block. The sum s is read through its copies, s_0 and s_1.
 const Model kGatedBlock =
-    model_of_script("s = add x r; side = neg s; u = Swish c; n = LayerNorm s 0=4 2=0; out = mul n u");
+    model_of_script("s = add x r; side = neg s; u = Swish c; n = LayerNorm s size=4 affine=0; out = mul n u");
 
 NetSetup by_default() {
   NetSetup setup = {.opt = gpu_options(DType::f16), .load = LoadOptions{.probe = false}};
@@ -85,7 +85,7 @@ TEST(NcnnLikeStock, ReadsASumThatIsExtractedAndFedBack) {
 }
 
 TEST(NcnnLikeStock, ReadsAMatThatIsFedBesideALayerThatStockRunsOnTheCpu) {
-  TestNet net(model_of_script("a = ReLU x; b = ExpandDims a -23303=1,0; out = ReLU b"), by_default());
+  TestNet net(model_of_script("a = ReLU x; b = ExpandDims a axes=0; out = ReLU b"), by_default());
   ASSERT_THAT(report_fusions(net.net()).moved_to_gpu, ::testing::SizeIs(1));
   for (const char* name : {"a", "b"}) {
     Inference inference(net, {{"x", kX}});
@@ -96,7 +96,7 @@ TEST(NcnnLikeStock, ReadsAMatThatIsFedBesideALayerThatStockRunsOnTheCpu) {
 }
 
 TEST(NcnnLikeStock, UploadsAMatThatIsFedOverAnOutputOfSuchALayer) {
-  for (const char* layer : {"Squeeze a", "ExpandDims a -23303=1,0", "MVN a 0=1"}) {
+  for (const char* layer : {"Squeeze a", "ExpandDims a axes=0", "MVN a variance=1"}) {
     TestNet net(model_of_script(concat("a = ReLU x; out = ", layer)), by_default());
     Inference inference(net, {{"x", kX}});
     inference["out"];
@@ -164,7 +164,7 @@ TEST(NcnnLikeStock, ReadsNoInputBeforeItIsNeeded) {
 
 TEST(NcnnLikeStock, KeepsTheItemsOfABatchApartWhereThePackingChanges) {
   if (!kHasBatches) GTEST_SKIP() << "this ncnn has no batches";
-  TestNet net(model_of_script("n = LayerNorm x 0=4 2=0; out = Reshape n 0=-1"), by_default());
+  TestNet net(model_of_script("n = LayerNorm x size=4 affine=0; out = Reshape n w=-1"), by_default());
   Inference inference(net, {});
   inference.input("x", mat_of({1, 2, 3, 4, 8, 1, 1, 0}, 2));
   EXPECT_TRUE(about(inference["out"], joined(kNormalized, {1.718, -0.469, -0.469, -0.781})));
@@ -172,7 +172,7 @@ TEST(NcnnLikeStock, KeepsTheItemsOfABatchApartWhereThePackingChanges) {
 }
 
 TEST(NcnnLikeStock, DoesNotRoundTheInputOfAnMvn) {
-  for (const char* script : {"out = MVN x 0=1", "a = ExpandDims x -23303=1,0; out = MVN a 0=1"}) {
+  for (const char* script : {"out = MVN x variance=1", "a = ExpandDims x axes=0; out = MVN a variance=1"}) {
     TestNet net(model_of_script(script), by_default());
     EXPECT_TRUE(
         about(Inference(net, {{"x", {1000.1, 1000.2, 1000, 999.9}}})["out"], {0.446, 1.340, -0.447, -1.341}));
@@ -207,7 +207,7 @@ TEST(NcnnLikeStock, LetsAProgramExtractEveryBlobInEitherOrder) {
 
 TEST(NcnnLikeStock, MovesInt8ThroughExpandDims) {
   if (!NCNN_INT8) GTEST_SKIP() << "this ncnn has no int8";
-  TestNet net({{"Quantize q 1 1 x q 0=1", "ExpandDims e 1 1 q out -23303=1,0"}, {10}}, by_default());
+  TestNet net({{"Quantize q 1 1 x q scales=1", "ExpandDims e 1 1 q out axes=0"}, {10}}, by_default());
   EXPECT_EQ((Inference(net, {{"x", {0, 1, 2, 3, 4, 5, 6, 7}}})["out"]),
             (Values{0, 10, 20, 30, 40, 50, 60, 70}));
 }
@@ -215,7 +215,8 @@ TEST(NcnnLikeStock, MovesInt8ThroughExpandDims) {
 TEST(NcnnLikeStock, LetsAProgramReuseTheMemoryOfItsWeights) {
   ncnn::Net net;
   net.opt = by_default().opt;
-  const Model model = model_of_script("n = Normalize x 0=1 1=1 3=1 +1; w = const 1; out = mul n w");
+  const Model model = model_of_script(
+      "n = Normalize x across_pixels=1 shared_scale=1 scales=1 +1; w = const 1; out = mul n w");
   ASSERT_EQ(load_param_mem(net, param_text(model.layers).c_str()), 0);
   std::array<float, 2> weights = {2, 3};
   net.load_model(reinterpret_cast<const unsigned char*>(weights.data()));
@@ -234,9 +235,10 @@ TEST(NcnnLikeStock, TreatsNanAndInfinityAsItDoes) {
   TestNet relu(kNormAndRelu, by_default());
   EXPECT_EQ((Inference(relu, {{"x", {NAN, 2, 3, 4}}})["out"]), Values(4, 0));
   EXPECT_EQ(relu.fused_dispatches(), 1);
-  for (const char* activation : {"Swish a", "GELU a 0=1"}) {
-    TestNet net(model_of_script(std::string("n = RMSNorm x 0=4 2=0; a = add n r; out = ") + activation),
-                {.load = LoadOptions{}});
+  for (const char* activation : {"Swish a", "GELU a fast=1"}) {
+    TestNet net(
+        model_of_script(std::string("n = RMSNorm x size=4 affine=0; a = add n r; out = ") + activation),
+        {.load = LoadOptions{}});
     const Values got = Inference(net, {{"x", kX}, {"r", {-INFINITY, -1e38, -100, 1e38}}})["out"];
     EXPECT_THAT(got, ::testing::ElementsAre(::testing::IsNan(), 0, 0, ::testing::DoubleNear(1e38, 1e33)));
     EXPECT_EQ(net.fused_dispatches(), 1);
@@ -244,7 +246,8 @@ TEST(NcnnLikeStock, TreatsNanAndInfinityAsItDoes) {
 }
 
 TEST(NcnnLikeStock, NormalizesABlobWithRoomBetweenItsChannels) {
-  for (const char* script : {"y = RMSNorm x 0=4 1=0.0 2=0", "n = RMSNorm x 0=4 1=0.0 2=0; y = ReLU n"}) {
+  for (const char* script :
+       {"y = RMSNorm x size=4 eps=0.0 affine=0", "n = RMSNorm x size=4 eps=0.0 affine=0; y = ReLU n"}) {
     TestNet net(model_of_script(script), {.load = LoadOptions{}});
     ncnn::VkBlobAllocator memory(net.net().vulkan_device());
     ncnn::VkStagingAllocator staging(net.net().vulkan_device());
@@ -293,9 +296,10 @@ class NcnnWithCallback : public ::testing::Test {
   }
 
   std::function<int()> function_;
-  TestNet net_{model_of_script("a = Callback x; b = mul a 2.0; n = LayerNorm b 0=4 2=0; m = add n 1.0; k = "
-                               "Callback r; out = mul m k"),
-               setup()};
+  TestNet net_{
+      model_of_script("a = Callback x; b = mul a 2.0; n = LayerNorm b size=4 affine=0; m = add n 1.0; k = "
+                      "Callback r; out = mul m k"),
+      setup()};
 };
 
 TEST_F(NcnnWithCallback, ExtractsInnerBlobsAfterAnExtractionHasFailed) {
@@ -331,8 +335,8 @@ TEST_F(NcnnWithCallback, NeedsNoMoreStackForADeeperNet) {
     std::string script = "x0 = Callback x";
     for (int index = 0; index < blocks; ++index) {
       const std::string skip = concat("x", index);
-      script += concat("; n", index, " = RMSNorm ", skip, " 0=4 1=0.0 2=0; h", index, " = Padding n", index,
-                       "; x", index + 1, " = add ",
+      script += concat("; n", index, " = RMSNorm ", skip, " size=4 eps=0.0 affine=0; h", index,
+                       " = Padding n", index, "; x", index + 1, " = add ",
                        skip_comes_first ? concat(skip, " h", index) : concat("h", index, " ", skip));
     }
     NetSetup in_f32 = setup();

@@ -13,8 +13,10 @@ namespace {
 using ::testing::HasSubstr;
 
 const Model kBlock = model_of_script(
-    "a = add x r; q = square a; v = mean q -1; e = add v 0.1; t = rsqrt e; n = mul a t; b = ReLU n 0=0.1; "
-    "c = LayerNorm b 0=8 2=0; d = Permute c 0=1; f = Softmax d; g = Padding f; y = ExpandDims g -23303=1,0");
+    "a = add x r; q = square a; v = mean q -1; e = add v 0.1; t = rsqrt e; n = mul a t; b = ReLU n "
+    "slope=0.1; "
+    "c = LayerNorm b size=8 affine=0; d = Permute c order=1; f = Softmax d; g = Padding f; y = ExpandDims g "
+    "axes=0");
 const std::string kBlockText = param_text(kBlock.layers);
 constexpr const char* kBlockReport =
     "1 Add+[RMSNorm]+ReLU\n1 LayerNorm+Permute\n1 Softmax\n1 ExpandDims or Squeeze on the GPU\n";
@@ -126,8 +128,10 @@ TEST(NcnnLoad, TurnsOffANormThatWasRegistered) {
 }
 
 TEST(NcnnLoad, TakesTheWeightsOfASecondLoadModel) {
-  TestNet net(model_of_script("n = Normalize x 0=1 1=1 2=0.0 3=1 +1; w = const 4; y = mul n w"),
-              {.load = LoadOptions{}});
+  TestNet net(
+      model_of_script(
+          "n = Normalize x across_pixels=1 shared_scale=1 eps=0.0 scales=1 +1; w = const 4; y = mul n w"),
+      {.load = LoadOptions{}});
   for (const float scale : {2.0F, 20.0F}) {
     // ncnn's own layers would leak their pipelines.
     for (ncnn::Layer* layer : net.net().layers()) {
@@ -148,7 +152,7 @@ TEST(NcnnLoad, FusesNothingAcrossAKeptBlob) {
   EXPECT_THAT(outcome_with({.keep = {"typo"}}), HasSubstr("no blob typo to keep"));
   EXPECT_THAT(outcome_with({.keep_indices = {99}}), HasSubstr("no blob 99 to keep"));
 
-  const Model weighted = model_of_script("n = RMSNorm x 0=4 1=0.0 2=0; w = const 4; y = mul n w");
+  const Model weighted = model_of_script("n = RMSNorm x size=4 eps=0.0 affine=0; w = const 4; y = mul n w");
   const TestNet net(weighted, {.load = LoadOptions{.keep = {"w"}}});
   const Outcome outcome = net.run({{"x", {.shape = {4}}, {2, 2, 2, 2}}, {"w", {.shape = {4}}, {1, 2, 3, 4}}});
   EXPECT_TRUE(is_near(outcome.blobs[0], {1, 2, 3, 4}, 1e-6));
@@ -206,11 +210,10 @@ TEST(NcnnLoad, TakesDeepAndWideGraphs) {
             "1000 [L2Norm]+ReLU\n");
   EXPECT_EQ(outcome_of_long(repeated(1000, "t# = l2 x -1; n# = div x t#")), "1000 [L2Norm]\n");
   EXPECT_EQ(outcome_of_long(repeated(2000, "x@ = add x# x#")), "400 run of Add+Add+Add+Add+Add\n");
-  EXPECT_THAT(
-      outcome_of_long("x0 = sum x 0;" + repeated(100, "p#,q# = Slice x# -23302=1,1; x@ = Concat q# p#")),
-      HasSubstr("100 run of Slice+Concat"));
-  EXPECT_THAT(outcome_of_long("w0 = const 8;" + repeated(5000, "w@ = Reshape w# 0=8") +
-                              "n = RMSNorm x 2=0; y = mul n w5000"),
+  EXPECT_THAT(outcome_of_long("x0 = sum x 0;" + repeated(100, "p#,q# = Slice x# cuts=1; x@ = Concat q# p#")),
+              HasSubstr("100 run of Slice+Concat"));
+  EXPECT_THAT(outcome_of_long("w0 = const 8;" + repeated(5000, "w@ = Reshape w# w=8") +
+                              "n = RMSNorm x affine=0; y = mul n w5000"),
               ::testing::StartsWith("1 RMSNorm+Mul\n"));
 }
 

@@ -41,7 +41,7 @@ class NcnnOwnLayers : public ::testing::Test {
 };
 
 TEST(NcnnTuningFile, ReachesTheModelsLoadedAfterIt) {
-  const Model model = {{"RMSNorm n 1 1 x y 2=0"}};
+  const Model model = {{"RMSNorm n 1 1 x y affine=0"}};
   const Feed feed = {"x", {.shape = {4096}}, noise(4096, 1)};
   const TestNet before(model);
   DeviceProfile profile = before.backend()->profile();
@@ -76,7 +76,7 @@ TEST_F(NcnnOwnLayers, StayInEitherOrder) {
 }
 
 TEST_F(NcnnOwnLayers, LeaveTheOtherTypesToThePlugin) {
-  const TestNet net({{"RMSNorm n 1 1 x a 2=0", "ReLU e 1 1 a y"}},
+  const TestNet net({{"RMSNorm n 1 1 x a affine=0", "ReLU e 1 1 a y"}},
                     {.load = LoadOptions{}, .before_registering = registering("GroupNorm")});
   EXPECT_EQ(net.run({feed_}).code, 0);
   EXPECT_EQ(net.fused_dispatches(), 1);
@@ -84,7 +84,7 @@ TEST_F(NcnnOwnLayers, LeaveTheOtherTypesToThePlugin) {
 
 TEST_F(NcnnOwnLayers, DoNotIncludeThoseOfAnEarlierRegisterLayers) {
   const auto without_probe = [](ncnn::Net& net) { register_layers(net, {.probe = false}); };
-  TestNet net({{"RMSNorm n 1 1 x a 2=0", "FWHT h 1 1 a y"}}, {.before_registering = without_probe});
+  TestNet net({{"RMSNorm n 1 1 x a affine=0", "FWHT h 1 1 a y"}}, {.before_registering = without_probe});
   for (const int index : {1, 2}) {
     EXPECT_TRUE(plugin::GpuLayer::from(net.net().layers()[index])->registration().probe);
   }
@@ -152,7 +152,7 @@ TEST_F(NcnnPrograms, MayClearOrDeleteACacheThatOneNetUsed) {
 
 TEST_F(NcnnPrograms, MayDestroyAndCreateALayersPipeline) {
   const Model model = {
-      {"LayerNorm n 1 1 x a 0=8", "FWHT h 1 1 a b 4=8", "RMSNorm m 1 1 b c 0=8", "ReLU e 1 1 c y"},
+      {"LayerNorm n 1 1 x a size=8", "FWHT h 1 1 a b signs=8", "RMSNorm m 1 1 b c size=8", "ReLU e 1 1 c y"},
       noise(32, 2)};
   const Feed feed = {"x", {.shape = {4, 8}}, noise(32, 1)};
   TestNet net(model, {.load = LoadOptions{}});

@@ -72,19 +72,20 @@ void expect_stock_result(const Model& model, const TestNet& net) {
 
 TEST(NcnnSafetyNet, RunsTheOriginalLayersIfTheDriverRefusesOurPipelines) {
   for (const auto& [script, report] : std::vector<std::pair<const char*, const char*>>{
-           {"y = LayerNorm x 0=4 +8", "left LayerNorm to_y: "},
-           {"y = GroupNorm x 0=2 1=8 +16", "GroupNorm"},
-           {"a = neg x -23330=4,3,4,3,8; y = InstanceNorm a 0=8 +16", "left InstanceNorm to_y: "},
-           {"w = const 8; a = add x w; n = RMSNorm a 0=4 +4; s = Scale n 0=8 +8; y = Swish s",
+           {"y = LayerNorm x size=4 +8", "left LayerNorm to_y: "},
+           {"y = GroupNorm x groups=2 channels=8 +16", "GroupNorm"},
+           {"a = neg x hints=3,4,3,8; y = InstanceNorm a channels=8 +16", "left InstanceNorm to_y: "},
+           {"w = const 8; a = add x w; n = RMSNorm a size=4 +4; s = Scale n channels=8 +8; y = Swish s",
             "ncnn's layers, not Add+RMSNorm+Scale+Swish: "},
-           {"q = Power x 0=2.0; v = mean q -1; e = const 1 0.5; a = add v e; t = sqrt a; y = div x t",
+           {"q = Power x exponent=2.0; v = mean q -1; e = const 1 0.5; a = add v e; t = sqrt a; y = div x t",
             "ncnn's layers, not [RMSNorm]: "},
-           {"y = Normalize x 3=8 +8", "ncnn's layers, not Normalize: "},
-           {"a = neg x; m = MVN a 0=1; y = ExpandDims m -23303=1,0",
+           {"y = Normalize x scales=8 +8", "ncnn's layers, not Normalize: "},
+           {"a = neg x; m = MVN a variance=1; y = ExpandDims m axes=0",
             "ncnn's layers, not UnaryOp+MVN+Reshape: "},
            {"y = Softmax x", "ncnn's layers, not Softmax: "},
-           {"a = BatchNorm x 0=8 +32; b = Exp a; y = neg b", "ncnn's layers, not BatchNorm+Exp+UnaryOp: "},
-           {"a,b = Slice x -23302=1,4; c = neg b; y = Concat c a",
+           {"a = BatchNorm x channels=8 +32; b = Exp a; y = neg b",
+            "ncnn's layers, not BatchNorm+Exp+UnaryOp: "},
+           {"a,b = Slice x cuts=4; c = neg b; y = Concat c a",
             "ncnn's layers, not Slice+UnaryOp+Concat: "}}) {
     SCOPED_TRACE(script);
     Driver driver;
@@ -106,7 +107,7 @@ TEST(NcnnSafetyNet, RunsTheOriginalLayersIfTheDriverRefusesOurPipelines) {
 TEST(NcnnSafetyNet, AlsoHoldsUpTheLayersOfRegisterLayers) {
   Driver driver;
   driver.refuses_ours = true;
-  const Model model = model_of_script("y = LayerNorm x 0=4 +8");
+  const Model model = model_of_script("y = LayerNorm x size=4 +8");
   TestNet net(model);
   expect_stock_result(model, net);
   EXPECT_THAT(describe_fusions(net.net()), HasSubstr("left LayerNorm to_y: "));
@@ -114,12 +115,13 @@ TEST(NcnnSafetyNet, AlsoHoldsUpTheLayersOfRegisterLayers) {
 
 TEST(NcnnSafetyNet, LeavesALayerWithAnUnknownParameterToNcnn) {
   for (const auto& [script, report] : std::vector<std::pair<const char*, const char*>>{
-           {"n = RMSNorm x 0=4 2=0; y = Swish n 0=1.702",
+           {"n = RMSNorm x size=4 affine=0; y = Swish n 0=1.702",
             "left Swish to_y: it has the parameter 0, which vknorm does not know\n"},
-           {"n = RMSNorm x 0=4 2=0 7=1; y = Swish n",
+           {"n = RMSNorm x size=4 affine=0 7=1; y = Swish n",
             "left RMSNorm to_n: it has the parameter 7, which vknorm does not know\n"},
-           {"n = RMSNorm x 0=4 1=-1e-3 2=0; y = Swish n", "left RMSNorm to_n: its eps is negative\n"},
-           {"a = neg x; y = ExpandDims a -23303=1,0 9=1",
+           {"n = RMSNorm x size=4 eps=-1e-3 affine=0; y = Swish n",
+            "left RMSNorm to_n: its eps is negative\n"},
+           {"a = neg x; y = ExpandDims a axes=0 9=1",
             "left ExpandDims to_y: it has the parameter 9, which vknorm does not know\n"}}) {
     const Model model = model_of_script(script);
     TestNet net(model, {.load = LoadOptions{}});
@@ -130,7 +132,7 @@ TEST(NcnnSafetyNet, LeavesALayerWithAnUnknownParameterToNcnn) {
 
 TEST(NcnnSafetyNet, CompilesAnOriginalLayerOnlyWhenItRuns) {
   const Model model = model_of_script(
-      "w = const 8; a = add x w; n = InstanceNorm a 0=8 +16; s = Scale n 0=8 +8; y = Swish s");
+      "w = const 8; a = add x w; n = InstanceNorm a channels=8 +16; s = Scale n channels=8 +8; y = Swish s");
   TestNet(model_of_script("y = neg x"))
       .run(kFeeds);  // The device keeps the pipelines of uploads and downloads.
   Driver driver;

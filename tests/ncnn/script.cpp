@@ -2,6 +2,7 @@
 
 #include <iterator>
 #include <map>
+#include <set>
 #include <sstream>
 
 #include "base/errors.h"
@@ -23,38 +24,36 @@ void add_weights(int64_t count, Values& weights) {
 }
 
 Statement parse(const std::string& text, Values& weights) {
-  static const std::map<std::string, int> kBinaryOps = {{"add", 0}, {"sub", 1},  {"mul", 2},
-                                                        {"div", 3}, {"max", 4},  {"min", 5},
-                                                        {"pow", 6}, {"rsub", 7}, {"rdiv", 8}};
-  static const std::map<std::string, int> kUnaryOps = {{"abs", 0},  {"neg", 1},   {"square", 4},
-                                                       {"sqrt", 5}, {"rsqrt", 6}, {"recip", 15}};
-  static const std::map<std::string, int> kReductions = {{"sum", 0}, {"sumsq", 2}, {"mean", 3}, {"l2", 8}};
+  static const std::set<std::string> kBinaryOps = {"add", "sub", "mul",  "div", "max",
+                                                   "min", "pow", "rsub", "rdiv"};
+  static const std::set<std::string> kUnaryOps = {"abs", "neg", "square", "sqrt", "rsqrt", "recip"};
+  static const std::set<std::string> kReductions = {"sum", "sumsq", "mean", "l2"};
   Statement statement;
   std::istringstream words(text);
   std::string op;
   words >> statement.top >> op >> op;
   std::vector<std::string> rest;
   for (std::string word; words >> word;)
-    (std::isalpha(word[0]) != 0 ? statement.bottoms : rest).push_back(word);
+    (std::isalpha(word[0]) != 0 && word.find('=') == std::string::npos ? statement.bottoms : rest)
+        .push_back(word);
   std::ostringstream params;
   if (kBinaryOps.contains(op)) {
     statement.type = "BinaryOp";
-    params << "0=" << kBinaryOps.at(op);
-    if (statement.bottoms.size() == 1) params << " 1=1 2=" << std::exchange(rest[0], "");
+    params << "op=" << op;
+    if (statement.bottoms.size() == 1) params << " with_scalar=1 scalar=" << std::exchange(rest[0], "");
   } else if (kUnaryOps.contains(op)) {
     statement.type = "UnaryOp";
-    params << "0=" << kUnaryOps.at(op);
+    params << "op=" << op;
   } else if (kReductions.contains(op)) {
     statement.type = "Reduction";
-    params << "0=" << kReductions.at(op) << " 1=0 5=1 -23303=" << std::ranges::count(rest[0], ',') + 1 << ','
-           << rest[0];
-    rest[0] = std::ranges::count(rest, "4=0") == 0 ? "4=1" : "";
+    params << "op=" << op << " all=0 new_axes=1 axes=" << rest[0];
+    rest[0] = std::ranges::count(rest, "keep_axes=0") == 0 ? "keep_axes=1" : "";
   } else if (op == "const") {
     statement.type = "MemoryData";
     const Dims sizes = sizes_of_text(rest[0]);
     const int rank = sizes.rank();
-    params << "0=" << sizes[rank - 1] << " 1=" << (rank > 1 ? sizes[rank - 2] : 0)
-           << " 2=" << (rank > 2 ? sizes[0] : 0) << " 11=" << (rank > 3 ? sizes[1] : 0);
+    params << "w=" << sizes[rank - 1] << " h=" << (rank > 1 ? sizes[rank - 2] : 0)
+           << " c=" << (rank > 2 ? sizes[0] : 0) << " d=" << (rank > 3 ? sizes[1] : 0);
     rest.size() > 1 ? weights.push_back(std::stod(rest[1])) : add_weights(element_count(sizes), weights);
     rest.clear();
   } else {

@@ -2,11 +2,11 @@
 //
 //   add sub mul div max min pow A B     where B may be a number; also rsub and rdiv
 //   square sqrt rsqrt recip abs neg A
-//   mean sum sumsq l2 A AXES [PARAMS]   AXES is such as 1,2; the axes are kept unless PARAMS has 4=0
+//   mean sum sumsq l2 A AXES [PARAMS]   AXES is such as 1,2; the axes are kept unless PARAMS has keep_axes=0
 //   const SIZES [VALUE]                 a MemoryData, such as 8x1x1, of that value or of noise
-//   Type BLOBS PARAMS [+COUNT]          any layer of ncnn, with that many weights; a,b = Slice ... has two
-//   tops
+//   Type BLOBS PARAMS [+COUNT]          any layer of ncnn, with that many weights
 //
+// Parameters have names (named_parameters.h). "a,b = Slice ..." has two tops.
 // A blob that is read twice gets a Split, as it would from a converter.
 #pragma once
 

@@ -12,6 +12,7 @@
 #include <datareader.h>
 
 #include "conformance/accuracy.h"
+#include "named_parameters.h"
 #include "ncnn_setup.h"
 
 #ifdef __SANITIZE_ADDRESS__
@@ -100,7 +101,7 @@ std::string param_text(const std::vector<std::string>& layers) {
     for (int index = 0; index < bottoms + tops && words >> word; ++index) {
       if (blobs.insert(word).second && index < bottoms) lines.push_back("Input " + word + " 0 1 " + word);
     }
-    lines.push_back(layer);
+    lines.push_back(with_ids(layer));
   }
   std::ostringstream text;
   text << "7767517\n" << lines.size() << ' ' << blobs.size() << '\n';
@@ -297,14 +298,15 @@ std::string layer_line(const Operation& operation, int64_t size, bool affine, co
   line << std::scientific << kTypes.at(operation.op) << " to_" << top << " 1 1 " << bottom << ' ' << top;
   line.precision(8);
   if (operation.op == Op::fwht) {
-    if (operation.scale) line << " 0=" << *operation.scale;
-    line << " 1=" << operation.block << " 2=" << operation.order << " 3=" << operation.inverse
-         << " 4=" << (affine ? size : 0);
+    if (operation.scale) line << " scale=" << *operation.scale;
+    line << " block=" << operation.block << " order=" << operation.order << " inverse=" << operation.inverse
+         << " signs=" << (affine ? size : 0);
   } else if (operation.op == Op::groupnorm) {
-    line << " 0=" << operation.groups << " 1=" << size << " 2=" << operation.eps.value_or(1e-5F)
-         << " 3=" << affine;
+    line << " groups=" << operation.groups << " channels=" << size << " eps=" << operation.eps.value_or(1e-5F)
+         << " affine=" << affine;
   } else {
-    line << " 0=" << size << " 1=" << operation.eps.value_or(1e-5F) << " 2=" << affine;
+    line << (operation.op == Op::instancenorm ? " channels=" : " size=") << size
+         << " eps=" << operation.eps.value_or(1e-5F) << " affine=" << affine;
   }
   return line.str();
 }

@@ -37,6 +37,7 @@ Values noise(int64_t count, unsigned seed, double mean = 0);
 Values joined(Values first, const Values& second);
 
 /// The text of a .param file with these layers, after an Input layer for each blob that none of them writes.
+/// Their parameters may have names (named_parameters.h).
 std::string param_text(const std::vector<std::string>& layers);
 
 /// The same in binary form, as ncnn2mem writes it: a number is a float if it is spelled like one. Layers of

@@ -73,19 +73,19 @@ class TiledNet : public TestNet {
 };
 
 const std::string kVariance = "m = mean x 1,2; d = sub x m; q = square d; v = mean q 1,2; ";
-const std::string kGroupNorm = "y = GroupNorm x 0=2 1=8 +16";
+const std::string kGroupNorm = "y = GroupNorm x groups=2 channels=8 +16";
 
 // clang-format off
 const std::vector<std::string> kNormsOverPixels = {
     kGroupNorm,
-    "a = mul x 0.5; n = GroupNorm a 0=4 1=8 +16; y = Swish n",
-    "n = InstanceNorm x 0=8 +16; y = ReLU n",
-    "y = MVN x 0=1 1=1 2=0.1",
+    "a = mul x 0.5; n = GroupNorm a groups=4 channels=8 +16; y = Swish n",
+    "n = InstanceNorm x channels=8 +16; y = ReLU n",
+    "y = MVN x variance=1 across_channels=1 eps=0.1",
     kVariance + "t = sqrt v; e = add t 0.1; y = div d e",
     "q = square x; v = mean q 1,2; e = max v 12.0; t = rsqrt e; y = mul x t",
     "g = l2 x 1,2; m = mean g 0; e = add m 0.1; n = div g e; a = mul x n; y = add a x",
-    "p = Permute x 0=3; g = l2 p 0,1; m = mean g 2; n = div g m; a = mul p n; b = add a p; y = Permute b 0=4",
-    "f = Reshape x 0=-1 1=2; m = mean f 1; d = sub f m; q = square d; v = mean q 1; t = rsqrt v; n = mul d t; y = Reshape n 0=6 1=-1 2=8",
+    "p = Permute x order=3; g = l2 p 0,1; m = mean g 2; n = div g m; a = mul p n; b = add a p; y = Permute b order=4",
+    "f = Reshape x w=-1 h=2; m = mean f 1; d = sub f m; q = square d; v = mean q 1; t = rsqrt v; n = mul d t; y = Reshape n w=6 h=-1 c=8",
 };
 // clang-format on
 
@@ -111,7 +111,8 @@ TEST(NcnnTiles, EqualTheWholeInOneDispatchANorm) {
 
 TEST(NcnnTiles, ServeSeveralNormsInFp16AndLeaveAPixelsOwnAlone) {
   TiledNet net(
-      "a = GroupNorm x 0=2 1=8 +16; b = Swish a; c = LayerNorm b 0=6 1=0.5 +12; y = InstanceNorm c 0=8 +16",
+      "a = GroupNorm x groups=2 channels=8 +16; b = Swish a; c = LayerNorm b size=6 eps=0.5 +12; y = "
+      "InstanceNorm c channels=8 +16",
       DType::f16);
   const Values expected = net.stock_result(image());
   TileStatistics of_the_whole(net.net());
@@ -128,7 +129,7 @@ TEST(NcnnTiles, ServeSeveralNormsInFp16AndLeaveAPixelsOwnAlone) {
 }
 
 TEST(NcnnTiles, GatherGroupsThatTakeSeveralPasses) {
-  const std::string script = "y = GroupNorm x 0=1 1=8 +16";
+  const std::string script = "y = GroupNorm x groups=1 channels=8 +16";
   TestNet net(model_of_script(script),
               {.load = LoadOptions{}, .narrowing = conformance::Narrowing{.smallest_workgroups = true}});
   const std::vector<Feed> feeds = noise_of_sizes("8x128x128");
@@ -179,15 +180,16 @@ TEST(NcnnTiles, RefuseWhatWouldLeaveASeam) {
     TileStatistics statistics(net.net());
     return log_of([&] { EXPECT_THAT(net.run_band(image(), kWhole, &statistics), ::testing::IsEmpty()); });
   };
-  for (const char* rest : {"y = InstanceNorm n 0=8 2=0 31=16", "p = Pooling n 0=1 4=1; y = mul n p",
-                           "m = mean n 1,2; y = sub n m"})
-    EXPECT_THAT(log_of_gathering(TiledNet(concat("n = GroupNorm x 0=2 1=8 +16; ", rest))),
+  for (const char* rest : {"y = InstanceNorm n channels=8 affine=0 feature_mask=16",
+                           "p = Pooling n op=mean global=1; y = mul n p", "m = mean n 1,2; y = sub n m"})
+    EXPECT_THAT(log_of_gathering(TiledNet(concat("n = GroupNorm x groups=2 channels=8 +16; ", rest))),
                 HasSubstr("reduces over pixels"))
         << rest;
-  EXPECT_THAT(log_of_gathering(TiledNet("a = neg x; b = neg a; y = GroupNorm b 0=2 1=8 +16", DType::f32,
-                                        {.disable = {"GroupNorm"}})),
+  EXPECT_THAT(log_of_gathering(TiledNet("a = neg x; b = neg a; y = GroupNorm b groups=2 channels=8 +16",
+                                        DType::f32, {.disable = {"GroupNorm"}})),
               HasSubstr("writes blob y reduces over pixels"));
-  EXPECT_THAT(log_of_gathering(TiledNet("y = Normalize x 0=1 4=0 1=1 3=1 +1")),
+  EXPECT_THAT(log_of_gathering(
+                  TiledNet("y = Normalize x across_pixels=1 across_channels=0 shared_scale=1 scales=1 +1")),
               HasSubstr("it takes no mean"));
   EXPECT_THAT(log_of_gathering(TiledNet(kVariance + "t = sqrt v; y = div d t"), /*light_mode=*/false),
               HasSubstr("light mode is off"));
@@ -195,7 +197,7 @@ TEST(NcnnTiles, RefuseWhatWouldLeaveASeam) {
 }
 
 TEST(NcnnTiles, RefuseToApplyWhatWasNeverGathered) {
-  TiledNet net("z = GroupNorm x 0=2 1=8 +16; y = InstanceNorm z 0=8 2=0");
+  TiledNet net("z = GroupNorm x groups=2 channels=8 +16; y = InstanceNorm z channels=8 affine=0");
   TileStatistics statistics(net.net());
   const auto log_of_applying = [&](TiledNet& to) {
     return log_of(

@@ -97,7 +97,7 @@ Status PendingRun::record(const Decision& decision) {
     VKNORM_LET(scratch, take_scratch(scratch_bytes, workspace, opt_));
     Program program = call.program();
     program.scratch = scratch;
-    NcnnRecorder recorder(decisions_->backend(), cmd_);
+    NcnnRecorder recorder(*state_.backend(), cmd_);
     VKNORM_TRY(runner->record(recorder, program));
   }
   if (computed[1] >= 0) set_data(computed[1], results[1]);

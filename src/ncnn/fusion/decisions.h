@@ -37,7 +37,6 @@ class Decisions {
   Decisions(const Graph& graph, Region region) : graph_(graph), region_(std::move(region)) {}
 
   const Region& region() const { return region_; }
-  NcnnBackend& backend() const { return *backend_; }
 
   /// Forgets every decision, since those point to weights and pipelines. Without a backend there are no
   /// calls. With shape hints, it compiles the call that they lead to. Not while an inference runs.

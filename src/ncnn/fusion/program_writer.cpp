@@ -321,15 +321,11 @@ Result<std::vector<FusedCall>> write_calls(const Graph& graph, const Region& reg
   const Value& last = run.back();
   std::vector<int> parts = {static_cast<int>(run.size()) - 1};
   std::vector<Box> places = {{{}, last.shape.sizes()}};
-  if (last.node->type == type::Concat) {
+  if (last.node->type == type::Concat || last.node->type == type::Padding) {
     std::vector<BlobShape> shapes;
     parts.assign(last.used_inputs().begin(), last.used_inputs().end());
     for (const int part : parts) shapes.push_back(run[part].shape);
-    places = *parts_of_concat(*last.node, shapes);  // It has not failed, since the result has a shape.
-  }
-  if (last.node->type == type::Padding) {
-    parts = {last.inputs[0]};
-    places = {inside_of_padding(*last.node, run[parts[0]].shape.sizes())};
+    places = *places_of_inputs(*last.node, shapes);  // It has not failed, since the result has a shape.
   }
   std::vector<FusedCall> calls;
   for (size_t index = 0; index < parts.size(); ++index) {

@@ -89,8 +89,13 @@ Result<Box> box_of(const Node& node, const Dims& sizes, int part) {
   return box;
 }
 
-Result<std::vector<Box>> parts_of_concat(const Node& concat, std::span<const BlobShape> inputs) {
-  VKNORM_LET(axis, axis_among(concat.attributes.whole(0), inputs[0].dims));
+Result<std::vector<Box>> places_of_inputs(const Node& node, std::span<const BlobShape> inputs) {
+  if (node.type == type::Padding) {
+    const Dims start = {0, 0, node.attributes.whole(kTop), node.attributes.whole(kLeft)};
+    return std::vector{
+        Box{Dims(start.end() - inputs[0].dims, static_cast<size_t>(inputs[0].dims)), inputs[0].sizes()}};
+  }
+  VKNORM_LET(axis, axis_among(node.attributes.whole(0), inputs[0].dims));
   const AxisSet others = ~(1U << axis);
   std::vector<Box> parts;
   for (int64_t start = 0; const BlobShape& input : inputs) {
@@ -118,13 +123,6 @@ Dims padded_sizes(const Node& padding, Dims sizes) {
   sizes[sizes.rank() - 1] += given.whole(kLeft) + given.whole(kRight);
   if (sizes.rank() > 1) sizes[sizes.rank() - 2] += given.whole(kTop) + given.whole(kBottom);
   return sizes;
-}
-
-Box inside_of_padding(const Node& padding, const Dims& sizes) {
-  Box inside = whole(sizes);
-  inside.start[sizes.rank() - 1] = padding.attributes.whole(kLeft);
-  if (sizes.rank() > 1) inside.start[sizes.rank() - 2] = padding.attributes.whole(kTop);
-  return inside;
 }
 
 Result<Borders> borders_of(const Node& padding, const BlobShape& result) {

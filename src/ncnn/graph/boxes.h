@@ -18,17 +18,14 @@ bool has_starts_and_ends(const Node& crop);
 /// Part number `part` of a blob of these sizes: a Slice's top, a Crop's result, or one of a GLU's halves.
 Result<Box> box_of(const Node& node, const Dims& sizes, int part);
 
-/// Where each input of a Concat lies in its result.
-Result<std::vector<Box>> parts_of_concat(const Node& concat, std::span<const BlobShape> inputs);
+/// Where each input of a Concat or a Padding lies in its result.
+Result<std::vector<Box>> places_of_inputs(const Node& node, std::span<const BlobShape> inputs);
 
 /// Whether a call can fill this Padding's borders: they lie around h and w, and all channels have the same.
 bool pads_images(const Node& padding);
 
 /// The sizes of a Padding's result.
 Dims padded_sizes(const Node& padding, Dims sizes);
-
-/// Where an input of these sizes lies in a Padding's result.
-Box inside_of_padding(const Node& padding, const Dims& sizes);
 
 /// What a call needs to fill the borders of a Padding's `result`, or why it cannot.
 Result<Borders> borders_of(const Node& padding, const BlobShape& result);

@@ -222,11 +222,6 @@ int Graph::source_of(int blob) const {
   return blob;
 }
 
-bool Graph::only_lends_sizes(int blob) const {
-  const Node* reader = sole_reader(blob);
-  return reader != nullptr && reader->type == type::Reshape && reader->bottom() != blob;
-}
-
 void Graph::leave(Node& node, const std::string& reason) {
   node.type = kOpaque;
   left.push_back({node.index, name_of_type(node.layer->typeindex), reason});

@@ -86,7 +86,10 @@ struct Graph {
   int source_of(int blob) const;
 
   /// Whether its only reader is a Reshape that takes nothing from it but its sizes.
-  bool only_lends_sizes(int blob) const;
+  bool only_lends_sizes(int blob) const {
+    const Node* reader = sole_reader(blob);
+    return reader != nullptr && reader->type == type::Reshape && reader->bottom() != blob;
+  }
 
   bool is_constant(int blob) const { return edges[blob].constant >= 0; }
   bool is_number(int blob) const { return is_constant(blob) && element_count(edges[blob].sizes) == 1; }

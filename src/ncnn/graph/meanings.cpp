@@ -95,7 +95,7 @@ Result<Dims> apply_tile(const Node& tile, const Dims& sizes) {
 }
 
 Result<Dims> apply_concat(const Node& concat, std::span<const BlobShape> inputs) {
-  VKNORM_LET(parts, parts_of_concat(concat, inputs));
+  VKNORM_LET(parts, places_of_inputs(concat, inputs));
   Dims result = parts.back().sizes;
   for (int axis = 0; axis < result.rank(); ++axis) result[axis] += parts.back().start[axis];
   return result;
