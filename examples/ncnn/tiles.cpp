@@ -156,8 +156,8 @@ int main(int argc, char** argv) {
   print("tiles, each with its own statistics", filter.run_in_tiles(image, tile));
 
   vknorm::TileStatistics statistics(net);
-  const Mode gather = [&](ncnn::Extractor& extractor) { return statistics.gather(extractor); };
-  const Mode apply = [&](ncnn::Extractor& extractor) { return statistics.apply(extractor); };
+  const auto gather = [&](ncnn::Extractor& extractor) { return statistics.gather(extractor); };
+  const auto apply = [&](ncnn::Extractor& extractor) { return statistics.apply(extractor); };
   filter.run(picture(tile), gather);
   print("tiles, with those of a small copy", filter.run_in_tiles(image, tile, apply));
 
