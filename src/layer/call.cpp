@@ -106,6 +106,13 @@ Status plan_call(const Operation& operation, const DeviceProfile& profile, const
       .last_axis = last_size(problem.shape)};
   VKNORM_TRY(find_axes(operation, problem.shape, shapes, rows));
   VKNORM_TRY(add_views(operation, program, shapes, problem, rows));
+  const auto fits_binding = [&](size_t slot) {
+    const Storage& storage = problem.views[slot].storage;
+    // Counted as f32, which the tensor may be between two passes.
+    return storage.kind != nullptr &&
+           std::cmp_less((storage.last - storage.first) * 4, binding_limit(profile));
+  };
+  if (fits_binding(shader::kInput) && fits_binding(shader::kOutput)) problem.leading_slot = shader::kOutput;
   rows.is_elementwise = !program.computes_statistics && !rows.holds_blocks() &&
                         std::ranges::none_of(program.used_operands(), [](const Program::Operand& operand) {
                           return operand.use->shape == ShapeRule::statistics;

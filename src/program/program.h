@@ -113,6 +113,11 @@ struct Problem {
   bool general = false;         ///< Prefer general kernels, which take any size, to fitted ones.
   bool spares_scratch = false;  ///< Do not ask for scratch that would only make the call faster.
 
+  /// The tensor whose layout the threads follow if input and output differ. Scattered loads cost less than
+  /// scattered stores, so it is the output, unless there is none or the tensors must be cut to fit the
+  /// bindings.
+  size_t leading_slot = shader::kInput;
+
   std::span<const View> used_views() const { return {views.data(), slots}; }
 };
 

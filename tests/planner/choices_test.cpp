@@ -149,6 +149,41 @@ TEST(Choices, TranspositionStoresWholeQuads) {
   }
 }
 
+TEST(Choices, UnevenGroupsDoNotMakeAWholeLargeSampleWaitTogether) {
+  const auto uneven = [](int64_t channels) {
+    return groupnorm({1, channels, 256, 256}, channels / 3 + 1).uneven_groups().layout(pack4(1)).type(f16);
+  };
+  expect_plan(desktop_gpu(), uneven(32).expect("norm/single-read"));
+  expect_plan(desktop_gpu(), uneven(8192).expect("norm/apply"));
+}
+
+TEST(Choices, TranspositionThatExceedsABindingTakesFewDispatches) {
+  for (const CaseBuilder& norm :
+       {grn({1, 128, 1024, 1024}), instancenorm({1, 64, 1080, 1920}), groupnorm({1, 128, 1024, 1024}, 32)})
+    expect_plan(minimum_device(), norm.layouts(kDense, fastest(1)).expect_dispatches(1, 2048));
+}
+
+TEST(Choices, OperandBetweenTheRowsOfAHugeOutputKeepsItsOwnBinding) {
+  const Case c = layernorm({40000, 1024}).without_weights().layout(padded(0, 1024)).in_place().get();
+  Operands operands = place_operands(c);
+  operands.mod_scale = dense_tensor(f32, {1024}, operands.input.memory);
+  operands.mod_scale->offset = 1024;
+  const Result<Planned> planned = plan(minimum_device(), c, operands);
+  ASSERT_TRUE(succeeded(planned.status()));
+  EXPECT_EQ(planned->dispatches.size(), 3U);
+}
+
+TEST(Choices, GrnMakesDoWithTheScratchOfALargerBatch) {
+  const auto device = std::make_shared<PaperDevice>(desktop_gpu());
+  GRN norm(GrnParams{});
+  ASSERT_TRUE(succeeded(norm.create_pipeline(device)));
+  const Operands large = place_operands(grn({2, 16, 300, 300}).without_weights().get());
+  Operands small = place_operands(grn({1, 16, 300, 300}).without_weights().get());
+  small.scratch = {kPlannedScratchHandle, 0, *norm.scratch_bytes(device->profile(), large)};
+  EXPECT_GT(*norm.scratch_bytes(device->profile(), small), small.scratch.size);
+  EXPECT_TRUE(succeeded(norm.forward(*device, small)));
+}
+
 TEST(Choices, F16IsRoundedByHandUnlessTheVendorIsKnownToRoundWell) {
   const auto quirks = [](uint32_t vendor_id, uint32_t driver_id) {
     const Planned planned =

@@ -116,14 +116,15 @@ bool lanes_can_be_rows(const IndexSpace& space) {
   const Axis& row = space.rows[0];
   const Axis& position = space.positions[0];
   if (!is_multiple(row.size, 4) || space.pack_gaps != PerSlot<int64_t>{}) return false;
-  // Where the two tensors disagree, a quad is the output's pack.
-  if (row.strides[kOutput] == 1 && row.size == 4 && position.strides[kOutput] > 1) return true;
-  if (position.strides[kOutput] == 1 && position.size == 4) return false;
+  // Where the two tensors disagree, a quad is the leading tensor's pack.
+  const size_t leader = space.leading_slot;
+  if (row.strides[leader] == 1 && row.size == 4 && position.strides[leader] > 1) return true;
+  if (position.strides[leader] == 1 && position.size == 4) return false;
   return row.strides[kInput] == 1 && position.strides[kInput] > 1;
 }
 
 bool rows_lie_side_by_side(const IndexSpace& space, const QuadLayout& layout) {
-  const size_t slot = space.has(kOutput) ? kOutput : kInput;
+  const size_t slot = space.leading_slot;
   const int64_t row_stride = space.rows[0].strides[slot];
   const bool axis_is_a_quad = layout.lanes == kAlong && space.positions[0].size == 4;
   return space.rows[0].size > layout.rows_per_quad() && row_stride > 0 &&

@@ -32,7 +32,7 @@ bool can_be_staged(const IndexSpace& space);
 bool lanes_can_be_rows(const IndexSpace& space);
 
 /// Whether the next row is nearer in memory than a row's next quad, so that neighbouring threads had better
-/// take different rows. The output decides, if there is one.
+/// take different rows.
 bool rows_lie_side_by_side(const IndexSpace& space, const QuadLayout& layout);
 
 }  // namespace vknorm

@@ -10,9 +10,6 @@ namespace {
 
 using namespace shader;  // NOLINT(google-build-using-namespace)
 
-/// Some drivers compute byte offsets in signed 32-bit arithmetic.
-constexpr uint64_t kMaxBindingBytes = uint64_t{1} << 31;
-
 /// ncnn counts a grid's invocations along X in an int.
 constexpr int64_t kMaxGridAxis = int64_t{1} << 20;
 
@@ -151,7 +148,7 @@ int64_t grid_limit(const DeviceProfile& profile, size_t axis) {
 }
 
 bool fits_binding(const DeviceProfile& profile, const BufferRange& range) {
-  return range.size <= std::min(profile.max_binding_bytes, kMaxBindingBytes);
+  return range.size <= binding_limit(profile);
 }
 
 /// The name of what exceeds a binding, or null.
@@ -216,16 +213,15 @@ Status check_dispatchable(const DeviceProfile& profile, Pass& pass) {
   for (int64_t first = 0, dispatches = 0; first < pass.items.count; ++dispatches) {
     if (dispatches == kMaxPassDispatches) {
       return unsupported("too large: these layouts need over ", kMaxPassDispatches,
-                         " dispatches within the device's binding range of ",
-                         std::min(profile.max_binding_bytes, kMaxBindingBytes), " bytes");
+                         " dispatches within the device's binding range of ", binding_limit(profile),
+                         " bytes");
     }
     const int64_t end = longest_dispatch(profile, pass, first);
     if (end == first) {
       const char* name =
           oversized(profile, pass, first, std::min(first + pass.items.indivisible, pass.items.count));
       return unsupported("too large: what one workgroup needs of ", name != nullptr ? name : "the grid",
-                         " spans more than the device's binding range of ",
-                         std::min(profile.max_binding_bytes, kMaxBindingBytes), " bytes");
+                         " spans more than the device's binding range of ", binding_limit(profile), " bytes");
     }
     if (first == 0) pass.first_cut = end;
     first = end;

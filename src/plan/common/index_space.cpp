@@ -67,11 +67,11 @@ void AxisList::sort_by(size_t slot, size_t first) {
 }
 
 void AxisList::sort_by_both(size_t first) {
-  sort(first, [](const Axis& axis) {
+  sort(first, [&](const Axis& axis) {
     const int64_t input = axis.strides[shader::kInput];
-    const int64_t output = axis.strides[shader::kOutput];
-    // A stride is 0 where the input is repeated, or there is no output.
-    const int64_t lesser = input == 0 || output == 0 ? input + output : std::min(input, output);
+    const int64_t output = axis.strides[problem_.leading_slot];
+    // A stride is 0 where the input is repeated.
+    const int64_t lesser = input == 0 ? output : std::min(input, output);
     return lesser == 1 ? std::tuple(lesser, axis.size != 4, output) : std::tuple(lesser, false, input);
   });
 }
@@ -150,6 +150,7 @@ Status make_index_space(const Problem& problem, const AxisList& rows, const Axis
   space.first_channel = 0;
   space.group_channels = 1;
   space.channel_length = 0;
+  space.leading_slot = problem.leading_slot;
   space.borders = problem.borders;
   space.general = problem.general;
   space.spares_scratch = problem.spares_scratch;

@@ -98,6 +98,7 @@ struct IndexSpace {
   int64_t channel_length;
   bool channels_run_fastest;  ///< Then position axis 0 keeps its size when the channel length changes.
 
+  size_t leading_slot;     ///< See Problem::leading_slot.
   const Borders* borders;  ///< See Problem::borders.
   bool general;            ///< See Problem::general.
   bool spares_scratch;     ///< See Problem::spares_scratch.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <utility>
 
 #include "base/errors.h"
 #include "base/sizes.h"
@@ -71,11 +72,16 @@ bool is_overwritten(const IndexSpace& space, size_t slot) {
 
 /// The earlier slot whose binding this one uses too, or else itself. Memory that is written must have only
 /// one binding: a compiler may assume that two never overlap, and Metal requires it.
-size_t binding_owner(const IndexSpace& space, size_t slot) {
+/// The exception is operands whose elements take turns over more than one binding. They are still Aliased.
+size_t binding_owner(const DeviceProfile& profile, const IndexSpace& space, size_t slot) {
+  const Storage& own = space.storage[slot];
   for (size_t earlier = 0; earlier < slot; ++earlier) {
-    if (space.storage[earlier].meets(space.storage[slot]) && is_overwritten(space, earlier) &&
-        is_overwritten(space, slot))
-      return earlier;
+    const Storage& other = space.storage[earlier];
+    if (!other.meets(own) || !is_overwritten(space, earlier) || !is_overwritten(space, slot)) continue;
+    const int64_t both =
+        std::max(own.end_byte(), other.end_byte()) - std::min(own.start_byte(), other.start_byte());
+    const bool is_in_place = own.start_byte() == other.start_byte() && own.end_byte() == other.end_byte();
+    if (is_in_place || std::cmp_less_equal(both, binding_limit(profile) / 2)) return earlier;
   }
   return slot;
 }
@@ -204,7 +210,7 @@ Status describe_operands(const DeviceProfile& profile, const QuadLayout& layout,
     const bool follows_weights = slot > 0 && profile.max_bindings < kMaxSlots &&
                                  can_share_binding(profile, space.storage[slot - 1], space.storage[slot]);
     needed_bindings += follows_weights ? 0 : 1;
-    const size_t owner = follows_weights ? slot - 1 : binding_owner(space, slot);
+    const size_t owner = follows_weights ? slot - 1 : binding_owner(profile, space, slot);
     const uint32_t binding =
         owner == slot ? kernel.binding_count++ : pass.byte(slot_id(owner), kBindingField);
     VKNORM_TRY(describe_slot(profile, layout, slot, binding, pass));

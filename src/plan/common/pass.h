@@ -115,6 +115,11 @@ class Plan {
   size_t count_ = 0;
 };
 
+/// The most bytes of one binding. Some drivers compute byte offsets in signed 32-bit arithmetic.
+inline uint64_t binding_limit(const DeviceProfile& profile) {
+  return std::min(profile.max_binding_bytes, uint64_t{1} << 31);
+}
+
 /// What any workgroup on the device must respect.
 struct WorkgroupLimits {
   int64_t max_threads;  ///< A power of two.

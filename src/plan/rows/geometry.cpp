@@ -67,7 +67,7 @@ int64_t GeometryChooser::units_of(int64_t quads) const {
 /// The interleaved teams whose rows together cover this many adjacent bytes, or all the rows that are
 /// adjacent.
 int64_t GeometryChooser::teams_covering(int64_t bytes) const {
-  const int64_t row_stride = space_.rows[0].strides[space_.has(kOutput) ? kOutput : kInput];
+  const int64_t row_stride = space_.rows[0].strides[space_.leading_slot];
   const int64_t rows = floor_power_of_two(bytes / (std::min<int64_t>(row_stride, 4) * input_bytes()));
   return std::max<int64_t>(std::min(rows, ceil_power_of_two(space_.rows[0].size)) / layout_.rows_per_quad(),
                            1);

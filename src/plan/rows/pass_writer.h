@@ -36,6 +36,8 @@ class PassWriter {
 
   int64_t group_rows() const { return channels_ == 0 ? 1 : std::min(program_.group_channels, channels_); }
 
+  int64_t peer_count(const NormGeometry& geometry) const;
+
   Tiling tiling;
 
  private:
@@ -51,7 +53,6 @@ class PassWriter {
   size_t slots_read_first() const;
   bool touches_weights(uint32_t kind, const NormGeometry& geometry) const;
   int64_t full_units(uint32_t kind, const NormGeometry& geometry) const;
-  int64_t peer_count(const NormGeometry& geometry) const;
   int64_t look_ahead(const NormGeometry& geometry) const;
   Exchange exchange_for(const NormGeometry& geometry) const;
   int64_t sum_cells(const NormGeometry& geometry) const;

@@ -23,6 +23,10 @@ constexpr int64_t kMaxMergedByEach = 4;
 /// much.
 constexpr int64_t kSplitCostKib = 72;
 
+/// The tiles that wait for each other in a single read, and that one workgroup may have to loop over. Even
+/// groups stay within this. Uneven ones would make a whole sample wait together.
+constexpr int64_t kMaxPeers = 1024;
+
 class NormPasses {
  public:
   NormPasses(const DeviceProfile& profile, const RowProgram& program, const IndexSpace& space,
@@ -98,7 +102,9 @@ class NormPasses {
     }
     const std::optional<NormGeometry> whole = chooser_.take_whole_rows();
     // Large tiles of a small tensor would leave most of the device idle.
-    VKNORM_LET(tiles, whole ? *whole : split_rows(profile_.tuning.tile_loads / (is_small ? 4 : 1)));
+    VKNORM_LET(tiles,
+               whole ? *whole
+                     : split_rows(profile_.tuning.tile_loads / (is_small && !space_.spares_scratch ? 4 : 1)));
     return add_three_passes(tiles, kPoolPass, profile_.max_invocations, space_.rows.size / channels_);
   }
 
@@ -164,7 +170,8 @@ class NormPasses {
     if (program_.reduction == kGiven || !space_.has(kOutput)) return false;
     const std::optional<NormGeometry> tiles = chooser_.split_for_single_read(writer_.group_rows());
     // It fails if a group exceeds a binding. Two reads can cut a group anywhere.
-    return tiles && attempt([&] { return add_single_read(*tiles); }).ok();
+    return tiles && writer_.peer_count(*tiles) <= kMaxPeers &&
+           attempt([&] { return add_single_read(*tiles); }).ok();
   }
 
   Status add_single_read(const NormGeometry& tiles) {

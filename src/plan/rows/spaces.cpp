@@ -40,14 +40,15 @@ void follow_layouts(AxisList& axes, size_t fixed) {
 }
 
 /// The first `fixed` axes of both lists stay as they are.
-void arrange(const RowProgram& program, size_t fixed, AxisList& rows, AxisList& positions) {
+void arrange(const Problem& problem, const RowProgram& program, size_t fixed, AxisList& rows,
+             AxisList& positions) {
   // Blocks need positions in their own order, and batch invariance in one that no layout changes.
   if (!program.holds_blocks() && !program.batch_invariant) follow_layouts(positions, fixed);
   positions.simplify(fixed);
-  // In a transposition the rows follow the output, since scattered loads cost less than scattered stores.
   rows.sort_by(kInput, fixed);
   rows.simplify(fixed);
-  if (!positions.has_common_fastest() && !rows.has_common_fastest()) rows.sort_by(kOutput, fixed);
+  if (!positions.has_common_fastest() && !rows.has_common_fastest())
+    rows.sort_by(problem.leading_slot, fixed);
 }
 
 /// Any elements may form a row, so the fastest axes become the positions.
@@ -70,11 +71,10 @@ Status plan_row_norm(const DeviceProfile& profile, const Problem& problem, const
     arrange_elementwise(problem, rows, positions);
   } else {
     add_whole_axes(problem, program, rows, positions);
-    arrange(program, 0, rows, positions);
+    arrange(problem, program, 0, rows, positions);
   }
   const Storage& output = problem.views[kOutput].storage;
-  if (std::cmp_greater((output.last - output.first) * element_bytes(output.type),
-                       std::min<uint64_t>(profile.max_binding_bytes, INT32_MAX)))
+  if (std::cmp_greater(output.end_byte() - output.start_byte(), binding_limit(profile)))
     rows.end_with_outputs_slowest();
   IndexSpace space;
   VKNORM_TRY(make_index_space(problem, rows, positions, space));
@@ -219,7 +219,7 @@ class ChannelNormPlanner {
     if (cuts_packs) add_channels();
     add_whole_axes(problem_, program_, rows, positions);
     if (!cuts_packs) add_channels();
-    arrange(program_, cuts_packs ? 1 : 0, rows, positions);
+    arrange(problem_, program_, cuts_packs ? 1 : 0, rows, positions);
     add_absent_batch(cuts_packs ? 1 : 0, rows);
 
     IndexSpace space;

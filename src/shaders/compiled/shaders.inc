@@ -1,5 +1,5 @@
 // Written by tools/compile_shaders.py. Do not edit.
-// Sources: 09eca87b49cd4b0fc683ca12889722b2b2f8c2ac940d9bd44f9c6bf3da50e879
+// Sources: 01aa6d0b3a5c5aef6974358582edbe9198a263c25142eb5ca69655e3bf8d053c
 #pragma once
 #include "kernel/shader_module.h"
 namespace vknorm::embedded {

@@ -6,14 +6,18 @@
 // tally counts the peers that have published and those that have abandoned. Whoever adds to it, and then
 // finds that all have published and some have abandoned, adopts the abandoned tiles:
 //
-//     load the tile --> publish --> wait --+-- all partials came --> normalize the tile --+--> adopting?
-//     --no--> exit
-//           ^                              +-- out of patience ----> abandon the tile ----+        | yes
-//           +-------------------------------- claim the next abandoned tile, if any ---------------+
+//     load a tile --> publish --> wait --+-- all partials came --> normalize the tile
+//         ^                              |                                |
+//         |                              +-- out of patience --> abandon  |
+//         |                                                         |     |
+//         +-- claim an abandoned tile <-- yes -- adopting? <--------+-----+
+//                                                    | no, or none is left
+//                                                    v
+//                                                   exit
 //
 // So every tile is normalized exactly once, from the same partials, however the workgroups are scheduled. All
-// that they tell each other is an atomic word, and fences order those, so this holds in Vulkan's memory
-// model.
+// that they tell each other is an atomic word, and fences order those. docs/architecture.md lists the two
+// things that a call in place assumes beyond that.
 
 layout(constant_id = kPollsId) const uint kPolls = 0;
 layout(constant_id = kLookAheadId) const uint kLookAhead = 0;  // in items; 0 for not at all
