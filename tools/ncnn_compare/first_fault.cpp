@@ -92,9 +92,9 @@ class Walk {
   /// it, and show an overflow that an ordinary inference does not have.
   bool is_never_rounded(int blob) const {
     const FusionReport* reader = fusion_of(graph_.blobs()[blob].consumer);
-    const plugin::Ledger* ledger = plugin::Ledger::of(net_.net());
+    const plugin::NetState* state = plugin::NetState::of(net_.net());
     return (reader != nullptr && reader == fusion_of(producer_of(blob))) ||
-           (ledger != nullptr && ledger->graph.edges[blob].is_wide);
+           (state != nullptr && state->graph.edges[blob].is_wide);
   }
 
   /// The nearest blobs before `blob` that can be checked.
