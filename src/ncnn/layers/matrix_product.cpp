@@ -126,10 +126,13 @@ bool MatrixProduct::gives_known_answer() const {
 bool MatrixProduct::suits(const ncnn::VkMat& first, const ncnn::VkMat& second) const {
   const std::optional<Factors> factors = factors_of(BlobShape(first), BlobShape(second), transposes_second_);
   if (!works_ || first.empty() || second.empty() || !factors) return false;
-  const Dims workgroups = workgroups_for(factors->products);
-  return std::ranges::equal(workgroups, owner_.backend()->profile().max_grid, std::less_equal<int64_t>()) &&
-         std::max({element_count(factors->products), element_count(factors->inputs[0].shape),
-                   element_count(factors->inputs[1].shape)}) <= INT32_MAX / 2;
+  // The shader binds each list whole, perhaps as a copy in fp32.
+  const DeviceProfile& device = owner_.backend()->profile();
+  uint64_t bytes = std::max(memory_of(first).size, memory_of(second).size);
+  for (const Dims& sizes : {factors->products, factors->inputs[0].shape, factors->inputs[1].shape})
+    bytes = std::max(bytes, sizeof(float) * static_cast<uint64_t>(element_count(sizes)));
+  return bytes <= std::min<uint64_t>(device.max_binding_bytes, INT32_MAX) &&
+         std::ranges::equal(workgroups_for(factors->products), device.max_grid, std::less_equal<int64_t>());
 }
 
 Result<ncnn::VkMat> MatrixProduct::multiply(std::array<ncnn::VkMat, 2> inputs, DType result_type,
