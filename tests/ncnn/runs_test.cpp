@@ -244,6 +244,16 @@ TEST_F(NcnnRuns, ReadTheirPartsOfASliceFromItsInput) {
   EXPECT_EQ(parts.dispatches, 3);
 }
 
+TEST_F(NcnnRuns, LeaveRightBlobsBehindAResultThatEndsOnTheHost) {
+  for (const char* script : {"a,b = Slice x cuts=4; c = ReLU a; y = Squeeze c; z = ReLU b",
+                             "b = square x; m = mean b 1; c = rsqrt m; y = Squeeze c; z = TanH b"}) {
+    const std::vector<Feed> feeds = noise_of_sizes("8x3x5");
+    const Outcome got = TestNet(model_of_script(script), loading(DType::f16)).run(feeds, {"y", "z"});
+    EXPECT_TRUE(is_near(got.blobs[1], stock_outcome(model_of_script(script), feeds, {"z"}).blobs[0], 2e-3))
+        << script;
+  }
+}
+
 TEST_F(NcnnRuns, GoOnPastASplitWhoseOtherCopyOnlyLendsItsSizes) {
   const std::string script =
       "n = LayerNorm x size=8 +16; f = Reshape n sizes=\"0w,-1\"; g = Padding f; h = Reshape g n "

@@ -165,8 +165,8 @@ void replace_readers(ncnn::Net& net, NetState& state, const Node& node) {
 
 const NetState* NetState::of(const ncnn::Net& net) {
   ncnn::Layer* last = net.layers().empty() ? nullptr : net.layers().back();
-  return last != nullptr && last->typeindex == kAppendedType ? static_cast<NetState*>(GpuLayer::from(last))
-                                                             : nullptr;
+  const bool is_ours = last != nullptr && last->typeindex == kAppendedType;
+  return is_ours ? static_cast<NetState*>(GpuLayer::from(last)) : nullptr;
 }
 
 // As this is the last layer, all others have loaded their weights by now.

@@ -84,7 +84,7 @@ class PendingRun {
   // The work (pending_work.cpp).
   std::span<const Value> up_to(int value) const { return {run_.data(), static_cast<size_t>(value) + 1}; }
   int keep_promises();
-  int settle_for_program();
+  int settle_for_program(const Node& last);
   int compute(int value);
   int run_original(int value);
   ncnn::VkMat in_net_type(int value);

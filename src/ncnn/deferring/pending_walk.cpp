@@ -65,7 +65,7 @@ int PendingRun::run_layer(const Context& context, const Node& node, int wanted) 
       !result.empty() && run->belongs_on_host(node, wanted))
     VKNORM_TRY_NCNN(download(*node.layer, std::exchange(result, {}), context.blobs.host[node.top()],
                              context.cmd, context.blobs.opt));
-  return own ? own->settle_for_program() : 0;
+  return own ? own->settle_for_program(node) : 0;
 }
 
 /// Stock ncnn leaves the result of a layer on the CPU only on the host. A program could tell the difference

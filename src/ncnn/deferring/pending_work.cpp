@@ -20,10 +20,13 @@ int PendingRun::keep_promises() {
 
 /// The program may get control back when the outermost run returns. So a Slice's remaining parts are cut out,
 /// and unread blobs in fp32 get the net's type.
-int PendingRun::settle_for_program() {
+int PendingRun::settle_for_program(const Node& last) {
   for (PendingRun& slice : slices_) VKNORM_TRY_NCNN(slice.keep_promises());
   for (const int blob : fp32_blobs_) convert(state_, blobs_.gpu[blob], storage_type(opt_), cmd_, opt_);
-  return 0;
+  // If the result is on the host already, ncnn would not submit that work.
+  if (!blobs_.gpu[last.top()].empty() || (slices_.empty() && fp32_blobs_.empty())) return 0;
+  VKNORM_TRY_NCNN(cmd_.submit_and_wait());
+  return cmd_.reset();
 }
 
 int PendingRun::compute(int value) {

@@ -233,10 +233,6 @@ std::string Graph::name_of(int blob) const {
   return name.empty() ? std::to_string(blob) : name;
 }
 
-const char* name_of_type(int type_index) {
-  return find_known_type(type_index)->name;
-}
-
 bool is_norm_layer(int type_index) {
   return NormLayer::is_norm_type(type_index) || type_index == type::Softmax ||
          type_index == type::Normalize || type_index == type::MVN;

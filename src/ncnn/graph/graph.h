@@ -111,7 +111,9 @@ using Disabled = std::set<std::string, std::less<>>;
 const KnownType* find_known_type(int type_index);
 
 /// The name of a type of layer that the plugin knows.
-const char* name_of_type(int type_index);
+inline const char* name_of_type(int type_index) {
+  return find_known_type(type_index)->name;
+}
 
 /// Whether a layer of this type is a norm by itself.
 bool is_norm_layer(int type_index);
