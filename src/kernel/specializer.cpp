@@ -92,6 +92,7 @@ class Specializer {
   void run(uint32_t block) {
     while (block != 0) {
       const Instruction* merge = &module_[positions_[block]];
+      // Find the block's merge instruction, or else its last. SPIR-V numbers all of those consecutively.
       while (merge->opcode < kLoopMerge || merge->opcode > kUnreachable) ++merge;
       const bool stays_a_loop = merge->opcode == kLoopMerge && merge->operands[2] != kUnrollHint;
       block = stays_a_loop ? write_loop(block, *merge) : run_block(block);
@@ -143,8 +144,8 @@ class Specializer {
     return join != nullptr ? 0 : to;
   }
 
-  /// For a condition that is known only at run time. `merge` is 0 if it is a loop's, and else the `if`'s
-  /// merge block.
+  /// Writes a branch whose condition is known only at run time. `merge` is the `if`'s merge block, or 0 if
+  /// the branch is a loop's exit test.
   uint32_t write_branch(uint32_t from, const Instruction& branch, uint32_t merge) {
     const auto is_join = [&](uint32_t target) {
       return std::ranges::count(open_joins_, target, &JoinPoint::block) > 0;
@@ -317,7 +318,7 @@ class Specializer {
   Translator translator_;
   std::vector<Instruction> module_;
   /// By the template's id. For a function or a block: the index in `module_` after its first instruction. For
-  /// a phi: its index among the local variables.
+  /// a variable or a phi: its index in `translator_.locals`.
   std::vector<size_t> positions_;
   std::vector<JoinPoint*> open_joins_;  ///< Of the branches and loops that are being written.
   std::vector<size_t> joins_at_calls_;  ///< For each call in progress, how many were open at its start.

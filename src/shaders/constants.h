@@ -84,7 +84,7 @@ const uint kGain = kLoopedUnits + 3;        // of rstd
 const uint kPeerCount = kLoopedUnits + 4;   // tiles that wait for each other in a single read
 const uint kPushedPass = kLoopedUnits + 5;  // this and the rest are a general kernel's
 const uint kPushedTeam = kPushedPass + 1;
-const uint kPushedGatherers = kPushedPass + 2;
+const uint kPushedGatherers = kPushedPass + 2;  // also, in a pool pass, the threads that share a channel
 
 // The ids of the constants of both kernels.
 const uint kLocalSizeId = 0;

@@ -94,7 +94,7 @@ class Walk {
     const FusionReport* reader = fusion_of(graph_.blobs()[blob].consumer);
     const plugin::NetState* state = plugin::NetState::of(net_.net());
     return (reader != nullptr && reader == fusion_of(producer_of(blob))) ||
-           (state != nullptr && state->graph.edges[blob].is_wide);
+           (state != nullptr && state->graph.edges[blob].is_fp32);
   }
 
   /// The nearest blobs before `blob` that can be checked.

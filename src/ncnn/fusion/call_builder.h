@@ -150,8 +150,9 @@ class CallBuilder {
   /// In the order in which the library's tensors have their axes.
   enum AxisKind { kRow, kChannel, kReduced };
 
-  /// Where an operand's elements lie in memory. Packing makes that no linear map, so there is one for each of
-  /// the two coordinates of its Layout.
+  /// Where an operand's elements lie in memory. With packing, the address is not linear in the grid. So
+  /// `outer` maps to the Layout's slice (a channel, or a row of a 2-D blob), and `inner` to the place within
+  /// it.
   struct Placement {
     FusedCall::Operand* operand;
     IndexMap outer;
@@ -175,8 +176,8 @@ class CallBuilder {
     return space_.stride(kind_maps_[kChannel], axis) != 0 ? kChannel : kRow;
   }
 
-  /// Makes the four lanes of the operand's packs an axis of the grid, where that can be cut so. Its addresses
-  /// are then linear, and other operands may be packed along any axis. Norms do without, since their kernels
+  /// Splits the grid so that the four lanes of the operand's packs are an axis, if possible. Its addresses
+  /// are then linear, and other operands may be packed along any axis. Not used with a norm, whose kernels
   /// are faster on a whole packed axis.
   void turn_packs_into_axis(Placement& placement) {
     const auto [outer, inner, stride, pack] = placement.layout;

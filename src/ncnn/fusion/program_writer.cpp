@@ -30,10 +30,10 @@ constexpr OperandUse kSum = {"the sum", Role::sum};
 /// What lies between a value and the call's result.
 struct Route {
   IndexMap map = Space::kRowMajor;
-  bool is_broadcast = false;  ///< Some layer repeats the value's elements.
-  bool is_cut = false;        ///< Some layer takes only a part of them.
-  bool is_last = true;        ///< No arithmetic follows the value.
-  bool is_reduced = false;    ///< Only Permutes and Reshapes lie between the value and the norm.
+  bool is_broadcast = false;   ///< Some layer repeats the value's elements.
+  bool is_cut = false;         ///< Some layer takes only a part of them.
+  bool is_last = true;         ///< No arithmetic follows the value.
+  bool is_norm_input = false;  ///< The input of a norm (not a softmax), up to Permutes and Reshapes.
 };
 
 class ProgramWriter {
@@ -64,8 +64,8 @@ class ProgramWriter {
                is_computed(computed_) ? emit(computed_, {.is_last = !call_.borders}) : read_whole_part());
     if (!has_input() || result.value != call_.steps.last_value())
       return unsupported("it has no input as large as its result");
-    // Without a norm, all steps go before the reduction. The kernel then loads before it stores, so it can
-    // run in place.
+    // Without a norm, mark all steps as coming before the (absent) reduction. The kernel then loads
+    // everything before it stores, so it can run in place.
     if (!call_.has_norm) call_.steps.reduce();
     VKNORM_LET(map, computed_ == last ? Result<IndexMap>(Space::kRowMajor)
                                       : builder_.map_around(Space::kRowMajor, place, sizes_of(last)));
@@ -99,14 +99,14 @@ class ProgramWriter {
     const Value& value = run_[index];
     const Node& node = *value.node;
     // Besides its result, a call can store one value: the norm's input.
-    if (value.is_needed_later && (!route.is_reduced || std::exchange(stores_sum_, true)))
+    if (value.is_needed_later && (!route.is_norm_input || std::exchange(stores_sum_, true)))
       return unsupported("blob ", graph_.name_of(node.top()), " is needed outside it");
     if (value.is_needed_later) VKNORM_TRY(builder_.add_operand(kSum, {index}, route.map).status());
     call_.nodes.push_back(&node);
     if (region_.norm && node.index == region_.norm->nodes.back()) return emit_norm(index, route);
     if (is_reshape(node)) return emit(value.inputs[0], route);
     if (node.type == type::Permute) return emit_permute(value, route);
-    route.is_reduced = false;
+    route.is_norm_input = false;
     if (node.type == type::Tile) return emit_tile(value, route);
     if (node.type == type::Slice || node.type == type::Crop) return emit_box(value, value.top, route);
     if (node.type == type::RotaryEmbed) return emit_rotary_embedding(index, route);
@@ -198,8 +198,7 @@ class ProgramWriter {
   }
 
   /// A layer's weights have an entry for each slice along the first axis. But a PReLU may have one slope for
-  /// all, and a
-  /// Bias takes a blob of 1 or 2 dims for one channel.
+  /// all, and a Bias takes a blob of 1 or 2 dims for one channel.
   Status read_weights(const Node& node, IndexMap map, const Dims& sizes, std::span<Expression> arguments) {
     const HostBlobs& vectors = node.weights->host();
     const int64_t length = vectors.empty() ? 0 : vectors[0].w;
@@ -223,9 +222,9 @@ class ProgramWriter {
 
   Result<Expression> emit_norm(int index, const Route& route) {
     const std::optional<int> input = input_of_norm(graph_, *region_.norm, run_, index);
-    if (!input) return unsupported("the program has fed or extracted a blob inside the norm");
+    if (!input) return unsupported("the app has fed or extracted a blob inside the norm");
     if (route.is_broadcast || route.is_cut || call_.has_norm || !follows_batch(index))
-      return unsupported("the norm's result would have to be broadcast");
+      return unsupported("the norm's result is broadcast or sliced, or the norm would have to run twice");
     const Dims sizes = sizes_of(*input);
     VKNORM_LET(norm, region_.norm->describe(graph_, *region_.norm, sizes));
     call_.operation = norm.operation;
@@ -234,7 +233,7 @@ class ProgramWriter {
         norm.operation.op == Op::l2norm || (norm.operation.op != Op::grn && std::abs(norm.gain - 1) > 0.01);
     VKNORM_TRY(builder_.set_axis_kinds(norm, route.map, sizes));
     const bool can_store_sum = norm.operation.op != Op::softmax;
-    VKNORM_LET(reduced, emit(*input, {.map = route.map, .is_last = false, .is_reduced = can_store_sum}));
+    VKNORM_LET(reduced, emit(*input, {.map = route.map, .is_last = false, .is_norm_input = can_store_sum}));
     if (reduced.value != call_.steps.last_value()) return unsupported("its input would have to be broadcast");
     // The steps after the reduction can use no earlier value but the norm's input.
     emitted_ = {{{*input, route.map}, reduced}};

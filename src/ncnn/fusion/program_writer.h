@@ -23,7 +23,9 @@ struct FusedCall {
   Steps steps = {};
   std::optional<Borders> borders = std::nullopt;  ///< If it ends in a Padding.
   bool spans_pixels = false;                      ///< The tiles of an image must share its norm's statistics.
-  bool grows_with_pixels = false;  ///< Its norm takes a sum and no mean, which tiles cannot share.
+  /// An L2 norm, or a norm (not GRN) with a gain other than 1, which may hide a sum that grows with the
+  /// image. Image tiles cannot share its statistics.
+  bool grows_with_pixels = false;
   std::vector<const Node*> nodes =
       {};  ///< The layers that it stands for. A chain is listed as its last layer.
 };

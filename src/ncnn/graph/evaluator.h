@@ -5,9 +5,9 @@
 //     d = x - m          x - sum(x) / n
 //     v = mean(d * d)    sum(x^2) / n - sum(x)^2 / n^2
 //
-// It runs twice. While the net loads, sizes and the values of MemoryData are unknown, so a *trial* invents
-// them. A trial may take a chain for a norm that is none. Before a call is written, the chain is run again
-// with the real sizes and values, and only that result counts.
+// While the net loads, sizes and the values of MemoryData are unknown, so chains.cpp runs *trials* with
+// made-up ones. A trial may mistake a chain for a norm. So before a call is written, the chain is evaluated
+// again with the real sizes and values, and only that result counts.
 #pragma once
 
 #include "ncnn/graph/forms.h"
@@ -149,7 +149,8 @@ class Evaluator {
     enum { kSum, kSumOfSquares = 2, kMean, kMax, kLength = 8 };
     const int op = node.attributes.whole(0);
     if (op != kSum && op != kSumOfSquares && op != kMean && op != kMax && op != kLength) return std::nullopt;
-    // A sum is often divided by the real number of its terms, which a trial's sizes do not match.
+    // Models often divide a sum by their true row length. A trial's sizes are made up, so it cannot check
+    // factors.
     knows_factors_ &= !is_trial_ || op != kSum;
     const Formula summand = algebra_.power(operand.formula, op == kSum || op == kMean ? 1 : 2);
     Formula formula = op == kMax ? algebra_.peak(operand.formula, axes) : algebra_.sum(summand, axes);

@@ -31,7 +31,7 @@ struct Divisor {
   double eps;
 };
 
-/// Two terms whose product it is. The second has the atoms with negative exponents.
+/// Splits a term into two whose product it is. The second has the atoms with negative exponents.
 inline std::pair<Term, Term> as_fraction(Term term) {
   Term reciprocal = {1};
   for (size_t index = 0; index < kMaxAtoms; ++index) {
@@ -110,7 +110,8 @@ class FormReader {
     return found;
   }
 
-  /// Removes the term that is only a number, which comes first unless another has a negative exponent.
+  /// If the first term is a plain number, removes and returns it; else 0. Only negative exponents sort
+  /// earlier.
   static double take_eps(Polynomial& terms) {
     if (terms.empty() || terms[0].powers != Powers{}) return 0;
     const double eps = terms[0].factor;
@@ -135,7 +136,8 @@ class FormReader {
     return Divisor{*found, is_inside ? EpsMode::inside : EpsMode::outside, eps};
   }
 
-  /// (x - mean) * `shared`, or x * `shared`.
+  /// The norm, if the terms are (x - mean) * `shared` or x * `shared`, and `shared` is a factor over a
+  /// Divisor.
   std::optional<Norm> divided(const Polynomial& terms, const Term& shared) const {
     const std::optional<Divisor> found = divisor(shared);
     if (!found) return std::nullopt;

@@ -73,8 +73,8 @@ int64_t GeometryChooser::teams_covering(int64_t bytes) const {
                            1);
 }
 
-/// The least interleaved teams of a workgroup. They cover a cache line, or a sector where each quad is a
-/// pack.
+/// The fewest teams that a workgroup needs if they are interleaved, and else 1. Their rows should cover a
+/// cache line, or only a sector if each quad is one of ncnn's packs.
 int64_t GeometryChooser::teams_side_by_side() const {
   if (!interleaved_) return 1;
   const bool quads_are_packs = layout_.lanes == kAlong && space_.positions[0].size == 4;
@@ -93,11 +93,11 @@ bool GeometryChooser::spans_unaligned_planes() const {
 int64_t GeometryChooser::wanted_quads() const {
   const int64_t quads = tuning_.row_quads;
   if (spans_unaligned_planes()) return 4 * quads;
-  // Four sums at once, unaligned ends and exponentials each cost a thread a fixed effort. More data spreads
-  // it.
+  // Four rows at once, unaligned ends and exponentials each cost a thread a fixed time, so give it more
+  // quads.
   if (layout_.lanes == kAcross || layout_.peel != 0) return 2 * quads_per_load_ * quads;
   if (program_.exponentiates()) return 2 * quads;
-  // With as few quads of 16-bit data, too few bytes would be on their way to keep fast memory busy.
+  // 16-bit quads are half the bytes, so a thread needs more of them in flight to keep fast memory busy.
   return holds_16bit() && !interleaved_ ? quads * 3 / 2 : quads;
 }
 
@@ -110,8 +110,8 @@ int64_t GeometryChooser::choose_team_size(int64_t wanted_units, int64_t max_unit
     const bool rounds_down =
         row_units_ % ceil_power_of_two(wanted) != 0 && row_units_ <= floor_power_of_two(wanted) * max_units;
     const int64_t team = rounds_down ? floor_power_of_two(wanted) : ceil_power_of_two(wanted);
-    // One access of the team should cover a cache line, unless the row has fewer sectors than that takes
-    // threads.
+    // Take enough threads for one access to cover a cache line, but only about one for each sector of the
+    // row.
     const int64_t position_bytes = layout_.rows_per_quad() * input_bytes();
     const int64_t sectors = ceil_div(space_.positions.size * position_bytes, line_bytes_ / 4);
     const int64_t for_a_line = line_bytes_ / (layout_.unit_positions() * position_bytes);
@@ -223,7 +223,8 @@ std::optional<NormGeometry> GeometryChooser::hold_rows() const {
   return make_geometry(team, ceil_div(row_units_, team));
 }
 
-/// For example, a head of 96 has 12 quads in each half. Four threads take three of either half.
+/// For a rotary embedding: a thread holds the same quads of both halves of the row, and so whole pairs. A
+/// head of 96 has 12 quads in each half, so each of four threads takes three from each half.
 std::optional<NormGeometry> GeometryChooser::hold_rows_by_halves() const {
   if (!can_deal_halves(program_, space_.positions.size) || tuning_.rolled_rounds != 0) return std::nullopt;
   const int64_t team = ceil_power_of_two(ceil_div(row_units_ / 2, 3));

@@ -4,6 +4,10 @@
 // a pair of quads. If a row is too long for one team, it is split into tiles with a team each. For example, a
 // LayerNorm of 4096 f32 values has 1024 units, and may get a team of 256 threads with 4 units each.
 //
+// A block is the elements that a rotation, rotary embedding or quantization mixes. With `peel`, units start
+// at addresses that are multiples of it, and a row's ends are read one element at a time. A sector is a
+// quarter of a cache line, and a pack is four values that ncnn's pack4 stores together.
+//
 // A row norm's geometry depends on the row's length and layout and on the device, but never on the number of
 // rows. So a new sequence length compiles nothing and changes no bits. A channel norm's may also depend on
 // the number of groups.

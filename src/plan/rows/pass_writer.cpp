@@ -58,7 +58,7 @@ int64_t gatherers(Exchange exchange, int64_t team, int64_t rows, int64_t subgrou
       {ceil_power_of_two(ceil_div(subgroups, 4)), floor_power_of_two(subgroups), subgroup_size / rows});
 }
 
-/// In the constants after the steps (borders.glsl).
+/// Appends the borders' constants to the kernel's. They must come right after the steps (borders.glsl).
 void describe_borders(const Borders& borders, Pass& pass) {
   const uint32_t first_id = pass.append(std::bit_cast<uint32_t>(borders.constant)) + 1;
   for (uint32_t id = 1; id < kBorderIdCount; ++id) pass.append(0);
@@ -110,6 +110,7 @@ Status PassWriter::add_partials_pass(uint32_t kind, const NormGeometry& fitted, 
   pass.space.rows.count = pass.space.positions.count = 1;  // Unused, so they should not split pipelines.
   pass.items.count = items;
   if (kind == kPoolPass) {
+    // The threads that share one channel's partials.
     const int64_t sharers =
         std::min(floor_power_of_two(tiling.tiles), floor_power_of_two(fitted.team / channels_));
     pass.set_quantity(kPushedGatherers, sharers);
@@ -174,8 +175,9 @@ Status PassWriter::add_tile_pass(uint32_t kind, const NormGeometry& fitted) {
   return finish_pass(kind, geometry, flags, pass);
 }
 
+/// Whether the kernel prefetches the weights while it reduces.
 bool PassWriter::touches_weights(uint32_t kind, const NormGeometry& geometry) const {
-  // It costs code, and is known to pay only on NVIDIA's GPUs.
+  // It costs code, so tunings that want small kernels go without. It is known to pay only on NVIDIA's GPUs.
   if (profile_.tuning.rolled_rounds != 0 || kind != kWholePass || geometry.laps > 0) return false;
   // With a modulation, the cache has enough loads to serve already.
   if (space_.any(ShapeRule::broadcast, [&](size_t slot) { return space_.storage[slot].has(Role::after); }))
@@ -191,12 +193,15 @@ bool PassWriter::touches_weights(uint32_t kind, const NormGeometry& geometry) co
 
 /// How many of a thread's first units surely lie within the row, so that the kernel need not check them.
 int64_t PassWriter::full_units(uint32_t kind, const NormGeometry& geometry) const {
+  // A thread leaves the loop over laps once it has no unit left, so its first unit is always real. But
+  // blocks have barriers, and then it must stay.
   if (geometry.laps > 0) return !program_.holds_blocks() ? 1 : 0;
   const QuadLayout& layout = geometry.layout;
   // Peeling off an unaligned start can leave a row one unit shorter.
   const int64_t sure_units = space_.positions.size / layout.unit_positions() - (layout.peel != 0 ? 1 : 0);
   const int64_t full = (sure_units - (geometry.tiles - 1) * geometry.tile_units()) / geometry.team;
   // Split groups of different sizes should share pipelines, so for them it is all units or none.
+  // The same holds where a small kernel finishes its quads in a loop (finish_in_turns in results.glsl).
   const bool takes_turns = program_.holds_blocks() && profile_.tuning.rolled_rounds != 0;
   return (kind == kWholePass && !takes_turns) || full == geometry.held_units() ? full : 0;
 }

@@ -1,5 +1,5 @@
 // Written by tools/compile_shaders.py. Do not edit.
-// Sources: 01aa6d0b3a5c5aef6974358582edbe9198a263c25142eb5ca69655e3bf8d053c
+// Sources: aa98d2fbe7fcb827bf20e9ac64325c94c3e581d43c04644873c3db1a3a2e8d5a
 #pragma once
 #include "kernel/shader_module.h"
 namespace vknorm::embedded {

@@ -50,7 +50,7 @@ Summary reduce_either(Tile tile, uvec4 held[kEntries]) {
 }
 
 // The passes that read the tensor.
-void process_tile(uint item, bool wanted) {
+void process_tile(uint item, bool has_item) {
   Tile tile = locate_tile(item);
   uvec4 held[kEntries];
   if (kStaged) {
@@ -68,10 +68,11 @@ void process_tile(uint item, bool wanted) {
   }
 
   if (is_pass(kPartialPass)) {
-    if (wanted && member_index() / kPartialWriters == 0) write_partials(tile, summary);
+    if (has_item && member_index() / kPartialWriters == 0) write_partials(tile, summary);
   } else if (HAS(kHoldsBlocks) || kStaged) {
-    finish_tile(tile, held, summary, 0, wanted);
-  } else if (wanted) {
+    // Here finish_tile has barriers, so a team without an item calls it too, and stores nothing.
+    finish_tile(tile, held, summary, 0, has_item);
+  } else if (has_item) {
     finish_tile(tile, held, summary, 0, true);
   }
 }
@@ -82,7 +83,7 @@ void main() {
   if ((kOneTeam || kStaged) && item >= end_item()) return;
   if (kPass != kPremergedPass) clear_votes();
   // A team without an item repeats the last, to keep its place at the barriers.
-  bool wanted = kOneTeam || item + team_index() < end_item();
+  bool has_item = kOneTeam || item + team_index() < end_item();
   if (!kOneTeam) item = min(item + team_index(), end_item() - 1);
 
   if (kPass == kClearPass) {
@@ -96,6 +97,6 @@ void main() {
   } else {
     // The second read goes backwards, to start with what the first left in the cache.
     bool backwards = is_pass(kApplyPass) || is_pass(kPremergedPass);
-    process_tile(backwards ? end_item() - 1 - (item - first_item()) : item, wanted);
+    process_tile(backwards ? end_item() - 1 - (item - first_item()) : item, has_item);
   }
 }

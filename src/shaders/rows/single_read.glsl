@@ -1,5 +1,6 @@
 // Reads a split group once: each workgroup keeps its tile in registers, publishes the tile's partial, and
-// waits for those of its peers. A clear pass has set all of scratch to kUnpublished beforehand.
+// waits for those of its peers: the tiles of its group, and of any group that shares an item with it. A clear
+// pass has set all of scratch to kUnpublished beforehand.
 //
 // Vulkan does not promise that workgroups run at the same time, so the wait is bounded. A workgroup that runs
 // out of patience abandons its tile, which it has not written yet, and exits to make room for the others. A
@@ -25,8 +26,8 @@ layout(constant_id = kLookAheadId) const uint kLookAhead = 0;  // in items; 0 fo
 const uint kTouchBytes = 64;  // what one touch brings from memory
 const uint kNoItem = 0xffffffffu;
 
-// The words of a tile's note in scratch. Only the first of the peers has the tally.
-const uint kAbandonedWord = 0;  // 0 while the tile waits to be adopted
+// Each tile has an entry in scratch after the partials, its note. Only the first peer's has the tally.
+const uint kAbandonedWord = 0;  // 0 if abandoned and not yet claimed; else kUnpublished
 const uint kTallyWord = 1;
 
 // The tally is two counts in one word.
@@ -48,6 +49,7 @@ uint add_to_tally(uint item, uint amount) {
   return ~atomicAdd(NOTE(first_peer(item), kTallyWord), -amount) + amount;
 }
 
+// Here and below, all() and any() stand for && and ||, which would become branches.
 bool calls_for_adoption(uint tally) {
   return all(bvec2(tally % kOneAbandoned == quantity(kPeerCount), tally >= kOneAbandoned));
 }
@@ -99,8 +101,8 @@ uint claim_abandoned(uint item) {
   return claimed_item;
 }
 
-// While a workgroup waits, the memory would be idle. So once `after` is known, it touches the tile of a
-// workgroup that has yet to start, which then finds its input in the cache.
+// While a workgroup waits, the memory would be idle. So it prefetches the tile of a workgroup that has yet to
+// start. The loads are made to depend on `after`, so that they cannot come before the sums (ordering.glsl).
 void touch_later_tile(uint item, float after, inout uint touched) {
   if (kLookAhead != 0 && item + kLookAhead < end_item()) {
     Tile tile = locate_tile(item + kLookAhead);

@@ -1,18 +1,19 @@
 // A team is the threads that share a row. This file numbers them, and sums over them. (For a softmax or a
 // maximum, "sum" means whatever the reduction's join does.)
 //
-// Every member gets a sum with the same bits, so members can branch on it together. A team is a power of
-// two within a subgroup, or whole subgroups. The arithmetic module has one team a workgroup, and only the
-// shared-memory module interleaves teams.
+// Every member gets a sum with the same bits, so members can branch on it together. A team is a power of two
+// within a subgroup, or whole subgroups. SUBGROUPS picks how it sums: 2 by shuffles; 1 by subgroup
+// arithmetic, with one team a workgroup; 0 in shared memory, the only way in which teams can be interleaved.
 //
-// A general kernel gives each team a number of seats that is a power of two. The threads in the spare seats
-// add zeros, so the sums have the same bits as a fitted kernel's. Its kTeamSize is the whole workgroup, and
-// the true size is pushed.
+// A general kernel rounds each team up to a power of two of threads, called seats. The spare ones add zeros,
+// so the sums have the same bits as a fitted kernel's. In a general kernel, kTeamSize is the whole workgroup,
+// and the team's true size is a push constant.
 
 layout(constant_id = kTeamSizeId) const uint kTeamSize = 1;
 layout(constant_id = kSumCellsId) const uint kSumCells = 1;
 layout(constant_id = kGatherersId) const uint kGatherers = 0;  // the width of the tree's middle level
 
+// The workgroup is one team, and the kernel is not general.
 const bool kOneTeam = ((kLocalSize ^ kTeamSize) | (kNormFlags & kGeneral)) == 0;
 const uint kRowsPerItem = kLanes == kAcross ? 4 : 1;
 
@@ -63,8 +64,9 @@ uint member_index() {
   return !HAS(kGeneral) ? seat_index() : seat_index() < team_size() ? seat_index() : 1u << 28;
 }
 
-// Whether all teams of a workgroup must agree on taking another round. They must if the rounds have barriers.
-// Mesa 22's lavapipe needs that even for a barrier that no thread reaches, as in a general kernel.
+// A reduction sums again, in another round, if the mean is large (rounds.glsl). If sums have barriers, all
+// teams of a workgroup must take the same rounds, so they vote in shared memory. Mesa 22's lavapipe needs
+// that even for a barrier that no thread reaches, as in a general kernel.
 bool teams_vote() {
   return HAS(kGeneral) || (!kOneTeam && team_uses_barriers());
 }
