@@ -136,7 +136,9 @@ def test_tiles_share_their_statistics():
     for tile in tiles:
         run(tile, statistics.gather)
     expected = (image - image.mean((1, 2), keepdims=True)) / image.std((1, 2), keepdims=True)
-    np.testing.assert_allclose(np.hstack([run(tile, statistics.apply) for tile in tiles]), expected, atol=2e-3)
+    np.testing.assert_allclose(
+        np.hstack([run(tile, statistics.apply) for tile in tiles]), expected, atol=2e-3
+    )
 
 
 @pytest.mark.parametrize("type_name", ["AddOne", "LayerNorm"])
