@@ -97,8 +97,11 @@ int64_t GeometryChooser::wanted_quads() const {
   // quads.
   if (layout_.lanes == kAcross || layout_.peel != 0) return 2 * quads_per_load_ * quads;
   if (program_.exponentiates()) return 2 * quads;
-  // 16-bit quads are half the bytes, so a thread needs more of them in flight to keep fast memory busy.
-  return holds_16bit() && !interleaved_ ? quads * 3 / 2 : quads;
+  // 16-bit quads are half the bytes, so a thread needs more of them in flight to keep fast memory busy. A
+  // team that fills three or more subgroups exactly has enough, and more would slow down small tensors.
+  const int64_t subgroup_quads = quads * limits_.min_threads;
+  const bool fills_subgroups = row_units_ >= 3 * subgroup_quads && row_units_ % subgroup_quads == 0;
+  return holds_16bit() && !interleaved_ && !fills_subgroups ? quads * 3 / 2 : quads;
 }
 
 /// A team is a power of two within one subgroup, or else whole subgroups.
