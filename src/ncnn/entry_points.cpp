@@ -23,7 +23,7 @@ ncnn::Layer* create_fwht(void* net) {
 
 enum class Norms { all, those_that_ncnn_lacks };
 
-/// Registers the FWHT and those norms, unless the program has its own.
+/// Registers the FWHT and those norms, unless the app has its own.
 template <bool kProbe>
 bool add_creators(ncnn::Net& net, Norms norms) {
   namespace type = ncnn::LayerType;

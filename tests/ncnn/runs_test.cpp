@@ -244,6 +244,23 @@ TEST_F(NcnnRuns, ReadTheirPartsOfASliceFromItsInput) {
   EXPECT_EQ(parts.dispatches, 3);
 }
 
+TEST_F(NcnnRuns, ReadAPartOfASliceWhoseInputIsStillToBeComputed) {
+  for (const char* script :
+       {"p,q = Slice x cuts=4; a,b = Slice p cuts=4 axis=2; c = TanH b; d = Padding c; m = mul a d; e = "
+        "Padding q; "
+        "y = Concat m e axis=2",
+        "a = Swish x; b = Slice a lengths=2 axis=1; c = UnaryOp b op=20; y = mul c 2.0"}) {
+    SCOPED_TRACE(script);
+    expect_stock_result(script, TestNet(model_of_script(script), loading()), noise_of_sizes("8x4x8"));
+  }
+}
+
+TEST_F(NcnnRuns, ShiftAnImageIntoNewMemory) {
+  const std::string script = "a = Crop x starts=0 ends=-1 axes=1; y = Padding a top=1";
+  EXPECT_EQ(expect_stock_result(script, TestNet(model_of_script(script), loading()), noise_of_sizes("8x6x8")),
+            1);
+}
+
 TEST_F(NcnnRuns, LeaveRightBlobsBehindAResultThatEndsOnTheHost) {
   for (const char* script : {"a,b = Slice x cuts=4; c = ReLU a; y = Squeeze c; z = ReLU b",
                              "b = square x; m = mean b 1; c = rsqrt m; y = Squeeze c; z = TanH b"}) {
@@ -436,6 +453,15 @@ TEST_F(NcnnMatMul, GivesFp32ToTheProgramToTheCpuAndToAnotherProduct) {
     TestNet net(model_of_script(concat("a = abs x; b = abs r; ", rest)), loading(DType::f16));
     EXPECT_EQ(net.run({feeds.begin(), feeds.begin() + 1 + moved}).blobs[0], Values(64, expected)) << rest;
     EXPECT_THAT(describe_fusions(net.net()), HasSubstr(concat(moved, " MatMul on the GPU\n"))) << rest;
+  }
+}
+
+TEST_F(NcnnMatMul, WidensASharedMatrixForAProductInFp32) {
+  const std::string script = "a = neg x; b = neg r; y = MatMul a b";
+  for (const char* inputs : {"3x2x8 8x5", "2x8 2x3x8x4"}) {
+    TestNet net(model_of_script(script), loading(DType::f16));
+    expect_stock_result(script, net, noise_of_sizes(inputs), 1e-3);
+    EXPECT_EQ(describe_fusions(net.net()), "1 MatMul on the GPU\n") << inputs;
   }
 }
 

@@ -72,16 +72,17 @@ class TiledNet : public TestNet {
   std::string script_;
 };
 
-const std::string kVariance = "m = mean x 1,2; d = sub x m; q = square d; v = mean q 1,2; ";
-const std::string kGroupNorm = "y = GroupNorm x groups=2 channels=8 +16";
+const std::string kMoments = "m = mean x 1,2; d = sub x m; q = square d; v = mean q 1,2; ";
+const std::string kTwoGroups = "y = GroupNorm x groups=2 channels=8 +16";
 
 // clang-format off
 const std::vector<std::string> kNormsOverPixels = {
-    kGroupNorm,
+    kTwoGroups,
     "a = mul x 0.5; n = GroupNorm a groups=4 channels=8 +16; y = Swish n",
     "n = InstanceNorm x channels=8 +16; y = ReLU n",
     "y = MVN x variance=1 across_channels=1 eps=0.1",
-    kVariance + "t = sqrt v; e = add t 0.1; y = div d e",
+    kMoments + "t = sqrt v; e = add t 0.1; y = div d e",
+    kMoments + "e = add v 0.1; t = sqrt e; y = div x t",
     "q = square x; v = mean q 1,2; e = max v 12.0; t = rsqrt e; y = mul x t",
     "g = l2 x 1,2; m = mean g 0; e = add m 0.1; n = div g e; a = mul x n; y = add a x",
     "p = Permute x order=3; g = l2 p 0,1; m = mean g 2; n = div g m; a = mul p n; b = add a p; y = Permute b order=4",
@@ -128,6 +129,18 @@ TEST(NcnnTiles, ServeSeveralNormsInFp16AndLeaveAPixelsOwnAlone) {
   }
 }
 
+TEST(NcnnTiles, KnowASpelledGroupNormInATinyTile) {
+  // The band of one row has fewer elements in a group than there are groups.
+  TiledNet groups(
+      "c = Crop x starts=0 ends=1 axes=2; f = Reshape c w=-1 h=4; n = LayerNorm f affine=0; r = Reshape n "
+      "w=1 h=-1 c=8; y = Tile r axis=2 copies=6");
+  TileStatistics statistics(groups.net());
+  groups.run_band(image(), kWhole, &statistics);
+  const Band band = kUnevenBands[1];
+  EXPECT_TRUE(is_near(groups.run_band(image(), band, nullptr, &statistics),
+                      band.of(groups.stock_result(image())), 2e-5));
+}
+
 TEST(NcnnTiles, GatherGroupsThatTakeSeveralPasses) {
   const std::string script = "y = GroupNorm x groups=1 channels=8 +16";
   TestNet net(model_of_script(script),
@@ -148,7 +161,7 @@ TEST(NcnnTiles, GatherGroupsThatTakeSeveralPasses) {
 }
 
 TEST(NcnnTiles, MergeASmallSpreadAboutALargeMean) {
-  TiledNet net(kGroupNorm);
+  TiledNet net(kTwoGroups);
   TileStatistics merged(net.net());
   for (const Band& band : kUnevenBands) net.run_band(image(1, 4096), band, &merged);
   EXPECT_TRUE(
@@ -156,7 +169,7 @@ TEST(NcnnTiles, MergeASmallSpreadAboutALargeMean) {
 }
 
 TEST(NcnnTiles, KeepTheStatisticsOfThreadsApart) {
-  TiledNet net(kGroupNorm);
+  TiledNet net(kTwoGroups);
   TileStatistics shared(net.net());
   net.run_band(image(), kWhole, &shared);
   const Values expected = net.stock_result(image());
@@ -190,8 +203,8 @@ TEST(NcnnTiles, RefuseWhatWouldLeaveASeam) {
               HasSubstr("writes blob y reduces over pixels"));
   EXPECT_THAT(log_of_gathering(
                   TiledNet("y = Normalize x across_pixels=1 across_channels=0 shared_scale=1 scales=1 +1")),
-              HasSubstr("it takes no mean"));
-  EXPECT_THAT(log_of_gathering(TiledNet(kVariance + "t = sqrt v; y = div d t"), /*light_mode=*/false),
+              HasSubstr("it is a sum or is scaled"));
+  EXPECT_THAT(log_of_gathering(TiledNet(kMoments + "t = sqrt v; y = div d t"), /*light_mode=*/false),
               HasSubstr("light mode is off"));
   EXPECT_THAT(log_of_gathering(TiledNet("y = ReLU x")), HasSubstr("the net has no norms on the GPU"));
 }
@@ -213,7 +226,7 @@ TEST(NcnnTiles, RefuseToApplyWhatWasNeverGathered) {
   EXPECT_THAT(log_of_applying(net),
               HasSubstr("InstanceNorm to_y: its statistics are to be applied, but were never gathered"));
 
-  TiledNet other(kGroupNorm);
+  TiledNet other(kTwoGroups);
   EXPECT_THAT(log_of_applying(other), HasSubstr("the extractor is another net's"));
 }
 

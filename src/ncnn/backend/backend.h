@@ -85,7 +85,7 @@ struct DeviceState {
 };
 
 /// Each layer has its own, from create_pipeline to destroy_pipeline. Its pipelines belong to one of ncnn's
-/// caches, which shares them between layers, and which the program may clear once those layers are done.
+/// caches, which shares them between layers, and which the app may clear once those layers are done.
 class NcnnBackend final : public Backend {
  public:
   /// With the cache of `opt`. The first of those that share a DeviceState vets the subgroups.

@@ -36,7 +36,7 @@ class DeferringLayer final : public ncnn::Layer {
     return 0;
   }
 
-  /// For a program that turns Vulkan off after load_param.
+  /// For an app that turns Vulkan off after load_param.
   int forward(const HostBlobs& /*none*/, HostBlobs& out, const ncnn::Option& opt) const override {
     Extraction* blobs = Extraction::behind(*state_.graph.net, opt);
     if (blobs == nullptr) return log_status(*this, invalid("it can run only within its net"));
@@ -201,7 +201,7 @@ void install(ncnn::Net& net, Graph graph, const Disabled& disabled, const Regist
     if (node->region >= 0) replace_producers(net, *state, *node);
   }
   for (const Node* node : members) replace_readers(net, *state, *node);
-  // Some programs find the output through the last layer.
+  // Some apps find the output through the last layer.
   take_identity(*state, *state->graph.nodes.back().layer);
   state->type = "vknorm";
   state->typeindex = kAppendedType;

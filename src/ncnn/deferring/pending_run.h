@@ -20,7 +20,7 @@
 
 namespace vknorm::plugin {
 
-/// The functions that return an int return ncnn's code, unless they are about a value of the run.
+/// An int result is ncnn's error code, except where a function returns the index of a value or a layer.
 class PendingRun {
  public:
   struct Context {
@@ -31,9 +31,8 @@ class PendingRun {
 
   static constexpr int kNoBlob = -1;
 
-  /// Computes the node's tops, and puts them into the Extractor. If another of the plugin's layers asks for
-  /// one of
-  /// them, that is `wanted`. With kNoBlob, the one who asks is a layer of ncnn's, or the program.
+  /// Computes the node's tops, and puts them into the Extractor. `wanted` is the top that another of the
+  /// plugin's layers is asking for, or kNoBlob if the request comes from ncnn's own layer or from the app.
   static int run_layer(const Context& context, const Node& node, int wanted = kNoBlob);
 
   /// For the region with this Node::region, or for a layer on its own if that is -1.
@@ -65,13 +64,13 @@ class PendingRun {
   // The walk (pending_walk.cpp).
   int note_layer(const Node& node, int wanted);
   int prepare_inputs(const Node& node, bool is_on_host);
-  int prepare(int blob, bool is_for_host, std::list<PendingRun>& sums);
+  int prepare(int blob, bool is_for_host, std::list<PendingRun>& waiting_splits);
   int adopt_part(const Node& slice, int blob);
   bool lend_sizes(int blob, int value);
   int compute_distant_inputs(int blob);
   bool can_be_computed_apart(int blob) const;
   int promise_tops(const Node& node, int wanted);
-  bool can_run_on_gpu(const Node& moved);
+  bool prepare_for_gpu(const Node& moved);
   bool belongs_on_host(const Node& node, int wanted) const;
   int run_on_host(const Node& node);
   int run_at_once(const Node& node, int wanted);
@@ -84,7 +83,7 @@ class PendingRun {
   // The work (pending_work.cpp).
   std::span<const Value> up_to(int value) const { return {run_.data(), static_cast<size_t>(value) + 1}; }
   int keep_promises();
-  int settle_for_program(const Node& last);
+  int settle_for_app(const Node& last);
   int compute(int value);
   int run_original(int value);
   ncnn::VkMat in_net_type(int value);
@@ -101,7 +100,7 @@ class PendingRun {
   Extraction& blobs_;
   ncnn::VkCompute& cmd_;
   const ncnn::Option& opt_;
-  GatheredStatistics* to_gather_;  ///< Null unless the program gathers statistics of tiles.
+  GatheredStatistics* to_gather_;  ///< Null unless the app gathers statistics of tiles.
   GatheredStatistics* to_apply_;   ///< Null unless it applies them.
   int region_;
   Decisions* decisions_;  ///< Null for a layer on its own.

@@ -1,7 +1,8 @@
 // The part of PendingRun that follows ncnn's order of work. An Extractor has two tables of blobs, one on the
-// host and one on the GPU, and each layer prefers the table where it runs. A program can feed either table
-// between extractions, so it can tell if a blob is in another table than stock ncnn would leave it in. The
-// rules here mirror NetPrivate::forward_layer for that reason.
+// host and one on the GPU, and each layer prefers the table where it runs. The app can *feed* a blob into
+// either (Extractor::input), so it would notice a blob in another table than stock ncnn leaves it in. So
+// these rules mirror NetPrivate::forward_layer. A *moved* layer runs on the CPU in stock ncnn, and on the GPU
+// here.
 #include "ncnn/deferring/pending_run.h"
 
 namespace vknorm::plugin {
@@ -65,16 +66,17 @@ int PendingRun::run_layer(const Context& context, const Node& node, int wanted) 
       !result.empty() && run->belongs_on_host(node, wanted))
     VKNORM_TRY_NCNN(download(*node.layer, std::exchange(result, {}), context.blobs.host[node.top()],
                              context.cmd, context.blobs.opt));
-  return own ? own->settle_for_program(node) : 0;
+  return own ? own->settle_for_app(node) : 0;
 }
 
-/// Stock ncnn leaves the result of a layer on the CPU only on the host. A program could tell the difference
-/// where that is an output: a Mat that is fed over it would be ignored if it had a copy on the GPU. And a
-/// product must reach the program, or a layer on the CPU, in fp32.
+/// Whether a moved layer's result must be downloaded, so that it is only on the host, as in stock ncnn. A
+/// net's output must be, or a Mat that the app feeds over it would lose to the copy on the GPU. So must a
+/// MatMul's fp32 result, unless one of the plugin's layers takes it in fp32.
 bool PendingRun::belongs_on_host(const Node& node, int wanted) const {
   if (!node.is_moved()) return false;
   const Edge& result = graph_.edges[node.top()];
-  // Stock ncnn would give an empty VkMat, so one with the result takes nothing from any program.
+  // If the app extracts only VkMats, stock ncnn gives it an empty one here, so the result may stay on the
+  // GPU.
   if (result.readers.empty()) return !blobs_.has_extracted_only_vkmats();
   return node.is_fp32 && !(result.is_fp32 && wanted != kNoBlob);
 }
@@ -88,18 +90,17 @@ PendingRun& PendingRun::outermost() {
 
 int PendingRun::note_layer(const Node& node, int wanted) {
   if (decisions_ != nullptr && node.index == decisions_->region().nodes.back()) decisions_->begin_inference();
-  // A moved layer runs on the CPU after all if its result stays in the Extractor for a later extraction. The
-  // program
-  // may feed a Mat over that result, which would be ignored if the result had a copy on the GPU.
-  const bool remains =
+  // A moved layer runs on the CPU after all if its result stays in the Extractor for a later extraction: a
+  // Mat that the app feeds over that result would be ignored if the result had a copy on the GPU.
+  const bool result_stays =
       !opt_.lightmode || (wanted == kNoBlob && !node.is_fp32 && !graph_.edges[node.top()].readers.empty());
-  const bool is_on_host = !node.layer->support_vulkan && (remains || !node.is_moved());
+  const bool is_on_host = !node.layer->support_vulkan && (result_stays || !node.is_moved());
   for (const int blob : node.layer->bottoms) {
     if (opt_.lightmode && graph_.only_lends_sizes(blob) && !blobs_.has(blob))
       outermost().size_lenders_.push_back(blob);
   }
   VKNORM_TRY_NCNN(prepare_inputs(node, is_on_host));
-  if (is_on_host || (node.is_moved() && !can_run_on_gpu(node))) return run_on_host(node);
+  if (is_on_host || (node.is_moved() && !prepare_for_gpu(node))) return run_on_host(node);
   state_.originals[node.index]->has_run_on_cpu = false;
   return decisions_ == nullptr && node.type != type::Split ? run_at_once(node, wanted)
                                                            : promise_tops(node, wanted);
@@ -134,9 +135,9 @@ int PendingRun::promise_tops(const Node& node, int wanted) {
   return overwrites ? keep_promises() : 0;
 }
 
-/// A converter flattens the input of a Gemm, and gives the result its axes back with a Reshape that reads a
-/// copy of that input for its sizes alone. If that Reshape is already waiting, nobody will see the copy's
-/// values, so it only gets memory of the right shape. Returns whether that is so.
+/// Converters flatten a Gemm's input, and restore the axes with a Reshape that reads a copy of that input
+/// only for its sizes. If such a Reshape is waiting for `blob`, this gives the blob uninitialized memory of
+/// the right shape and returns true, so that its values need not be computed.
 bool PendingRun::lend_sizes(int blob, int value) {
   if (!run_[value].is_pending() || std::ranges::count(outermost().size_lenders_, blob) == 0) return false;
   const BlobShape shape = decisions_->preview(up_to(value))->run.back().shape;
@@ -146,16 +147,17 @@ bool PendingRun::lend_sizes(int blob, int value) {
 
 /// Afterwards each bottom is promised, or in the Extractor.
 int PendingRun::prepare_inputs(const Node& node, bool is_on_host) {
-  std::list<PendingRun> sums;
+  std::list<PendingRun> waiting_splits;
   GpuBlobs as_found;
   for (const int blob : node.layer->bottoms) {
-    if (!blobs_.has(blob) && promise_of(blob) == nullptr) VKNORM_TRY_NCNN(prepare(blob, is_on_host, sums));
+    if (!blobs_.has(blob) && promise_of(blob) == nullptr)
+      VKNORM_TRY_NCNN(prepare(blob, is_on_host, waiting_splits));
     if (!node.layer->support_vulkan && node.layer->bottoms.size() > 1) as_found.push_back(blobs_.gpu[blob]);
     if (!node.layer->support_vulkan || blobs_.gpu[blob].dims != 0 || blobs_.host[blob].dims == 0) continue;
     cmd_.record_upload(blobs_.host[blob], blobs_.gpu[blob], opt_);
     if (opt_.lightmode) blobs_.host[blob].release();
   }
-  for (PendingRun& sum : sums) VKNORM_TRY_NCNN(sum.keep_promises());
+  for (PendingRun& split : waiting_splits) VKNORM_TRY_NCNN(split.keep_promises());
   // For a layer on the CPU, ncnn downloads each input before it computes the next. So it reads a fed input
   // even if computing the next one ran a Split that overwrote it.
   for (size_t position = 0; position < as_found.size(); ++position) {
@@ -167,8 +169,9 @@ int PendingRun::prepare_inputs(const Node& node, bool is_on_host) {
   return 0;
 }
 
-/// For a blob that is missing. `sums` receives the runs that wait until the reader has all its inputs.
-int PendingRun::prepare(int blob, bool is_for_host, std::list<PendingRun>& sums) {
+/// Computes or promises a missing blob. If another region's Split makes it, that region's new run goes into
+/// `waiting_splits`, and the caller finishes it once all the reader's inputs are prepared.
+int PendingRun::prepare(int blob, bool is_for_host, std::list<PendingRun>& waiting_splits) {
   const Node* producer = graph_.producer(blob);
   const Context context = {state_, blobs_, cmd_};
   if (depth_ >= kMaxDepth) VKNORM_TRY_NCNN(compute_distant_inputs(blob));
@@ -181,7 +184,7 @@ int PendingRun::prepare(int blob, bool is_for_host, std::list<PendingRun>& sums)
   // In `sum + f(norm(sum))`, the sum is asked for first. Its run waits while the Add's other input is
   // computed, which brings the norm into that run. One call can then store both.
   if (producer->type == type::Split && producer->region >= 0 && find(blobs_, producer->region) == nullptr)
-    return sums.emplace_back(context, producer->region).note_layer(*producer, blob);
+    return waiting_splits.emplace_back(context, producer->region).note_layer(*producer, blob);
   const bool can_adopt = decisions_ != nullptr && opt_.lightmode && !is_for_host && !graph_.edges[blob].kept;
   if (can_adopt && producer->type == type::Slice && producer->region == producer->index)
     return adopt_part(*producer, blob);
@@ -196,6 +199,8 @@ int PendingRun::adopt_part(const Node& slice, int blob) {
   if (source == nullptr) source = &slices.emplace_back(Context{state_, blobs_, cmd_}, slice.region);
   if (source->promise_of(blob) == nullptr) VKNORM_TRY_NCNN(source->note_layer(slice, blob));
   const BlobUse* promise = source->promise_of(blob);
+  // Only a value in memory can go to another run, since a pending one refers to its own run's values.
+  if (promise != nullptr) VKNORM_TRY_NCNN(source->compute(source->run_[promise->value].inputs[0]));
   // Where no call can cut a part out, ncnn's Slice should run once, and not in every run that takes a part.
   if (promise == nullptr || source->decisions_->preview(source->up_to(promise->value))->calls.empty()) {
     VKNORM_TRY_NCNN(source->keep_promises());
@@ -212,9 +217,9 @@ int PendingRun::adopt_part(const Node& slice, int blob) {
   return 0;
 }
 
-/// Bounds the depth of the recursion. That would first follow each layer's first missing input, down to the
-/// net's input. This follows the same path in a loop, and has ncnn compute blobs along it, the most distant
-/// first. The layers run in the same order either way.
+/// Bounds the depth of the recursion, which would follow each layer's first missing input down to the net's
+/// input. This walks the same path in a loop, and has ncnn compute a blob about every kMaxDepth layers, the
+/// most distant first. The layers run in the same order either way.
 int PendingRun::compute_distant_inputs(int blob) {
   std::vector<int> stops;
   int stretch = 0;
@@ -243,12 +248,12 @@ bool PendingRun::can_be_computed_apart(int blob) const {
          (ends_region || (node.type == type::Split && !node.is_in_chain));
 }
 
-/// A moved layer whose input is on the host runs there, since the upload would round that input to 16 bits.
-bool PendingRun::can_run_on_gpu(const Node& moved) {
+/// Whether a moved layer can run on the GPU now. Not if an input is on the host, since the upload would round
+/// it to 16 bits. A norm is the exception: this uploads its input in fp32.
+bool PendingRun::prepare_for_gpu(const Node& moved) {
   if (ncnn::Mat& on_host = blobs_.host[moved.bottom()];
       on_host.dims != 0 && blobs_.gpu[moved.bottom()].dims == 0 && is_norm_layer(moved.type)) {
-    // A norm is worth an upload in fp32. That is not possible over a copy on the GPU, which stock ncnn would
-    // keep.
+    // Only if the blob has no copy on the GPU: stock ncnn would leave that copy as it is.
     ncnn::VkMat& on_gpu = blobs_.gpu[moved.bottom()];
     cmd_.record_upload(as_plain_floats(std::exchange(on_host, {}), opt_), on_gpu, in_fp32(opt_));
     return true;
@@ -315,10 +320,9 @@ int PendingRun::value_of(int blob) {
   return value;
 }
 
-// A call reads a constant from the weights, in fp32, and a chain is a norm only if it knows its constants.
-// But a Split's copies may wait in the Extractor for a later extraction, and the program may feed others in
-// their place. So the Split's used-up input keeps a reference to the true copies' memory. With no dims, that
-// counts as absent to ncnn.
+// Lets constant_in tell a constant's true copy from a blob that the app has fed in its place. A call reads a
+// constant from the weights, so it must know. The Split's input is used up by now, so its entry keeps a
+// reference to the copies' memory. That has dims 0, so ncnn takes it for absent.
 void PendingRun::remember_constant(int copy) {
   const Node& split = *graph_.producer(copy);
   if (split.type != type::Split || blobs_.gpu[split.bottom()].dims != 0) return;

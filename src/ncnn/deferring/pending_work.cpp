@@ -18,9 +18,9 @@ int PendingRun::keep_promises() {
   return 0;
 }
 
-/// The program may get control back when the outermost run returns. So a Slice's remaining parts are cut out,
+/// The app may get control back when the outermost run returns. So a Slice's remaining parts are cut out,
 /// and unread blobs in fp32 get the net's type.
-int PendingRun::settle_for_program(const Node& last) {
+int PendingRun::settle_for_app(const Node& last) {
   for (PendingRun& slice : slices_) VKNORM_TRY_NCNN(slice.keep_promises());
   for (const int blob : fp32_blobs_) convert(state_, blobs_.gpu[blob], storage_type(opt_), cmd_, opt_);
   // If the result is on the host already, ncnn would not submit that work.

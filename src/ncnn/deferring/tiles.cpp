@@ -76,8 +76,8 @@ FusedCall measuring_call(const FusedCall& call) {
 
 }  // namespace
 
-// An Extractor checks the program's indices against its table on the host, so entries at the end of its table
-// on the GPU are out of the program's reach. They are copied and destroyed with it.
+// An Extractor checks the app's indices against its table on the host, so entries at the end of its table
+// on the GPU are out of the app's reach. They are copied and destroyed with it.
 int GatheredStatistics::attach(ncnn::Extractor& extractor, Use use) {
   const NetState* state = NetState::of(net_);
   Status status =
@@ -119,7 +119,8 @@ Status GatheredStatistics::prepare(const Extraction& blobs, Use use) {
 
 Status GatheredStatistics::gather(int region, const FusedCall& call, ncnn::VkCompute& cmd,
                                   const ncnn::Option& opt) {
-  if (call.grows_with_pixels) return unsupported("tiles cannot share its statistics, since it takes no mean");
+  if (call.grows_with_pixels)
+    return unsupported("tiles cannot share its statistics, since it is a sum or is scaled");
   const Dims groups = groups_of(call);
   NormStatistics norm = norms_.contains(region) ? norms_.at(region) : NormStatistics();
   if (norm.count == 0)
@@ -160,7 +161,8 @@ Status GatheredStatistics::apply(int region, FusedCall call, ncnn::VkCompute& cm
   // statistics.
   ncnn::VkBufferMemory own_record = *norms_.at(region).table.data;
   const ncnn::VkMat table(norms_.at(region).table.w, kRowCount, &own_record, sizeof(float), nullptr);
-  if (operator_of(call.operation.op).has(Trait::centred)) VKNORM_TRY(add_row(call, kGivenMean, table, kMean));
+  if (operator_of(call.operation.op).has(Trait::centred) && !call.operation.keep_mean)
+    VKNORM_TRY(add_row(call, kGivenMean, table, kMean));
   VKNORM_TRY(add_row(call, kGivenRstd, table, kFactor));
   // Given its factors, and no means, an InstanceNorm is a GRN.
   if (call.operation.op == Op::grn) call.operation = {.op = Op::instancenorm};

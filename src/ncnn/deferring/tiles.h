@@ -16,7 +16,7 @@ class GatheredStatistics {
   /// Makes the extractor's inferences gather into this, or apply it. Returns ncnn's code.
   int attach(ncnn::Extractor& extractor, Use use);
 
-  /// Null if the program has attached none for this use.
+  /// Null if the app has attached none for this use.
   static GatheredStatistics* attached_to(const Extraction& blobs, Use use);
 
   /// Merges the statistics of the call's input into those of its norm, which `region` names (Node::region).

@@ -252,7 +252,8 @@ class CallBuilder {
   /// A value whose memory `result` can take, or -1. Nothing else may need it, and each of its elements must
   /// lie where the result's will, so that a thread overwrites only what it has read itself.
   int value_to_overwrite(const FusedCall::Operand& result) const {
-    if (run_.back().node->type == type::Concat) return -1;  // The call for another part may read it too.
+    // The call for another part of a Concat may read it too, and a border lies on other threads' elements.
+    if (run_.back().node->type == type::Concat || call_.borders) return -1;
     for (const FusedCall::Operand& read : call_.operands) {
       const auto uses_it = [&](const auto& other) {
         return other.value == read.value || other.replaces == read.value;

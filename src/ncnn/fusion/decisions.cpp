@@ -97,8 +97,7 @@ Status Decisions::try_calls(const std::vector<bool>& covered, Decision& decision
     const auto make_runner = [&] { return std::make_shared<Runner>(call.operation, backend_); };
     const auto suits = [&](const Runner& known) { return same_operation(known.operation(), call.operation); };
     // A runner bounds the number of kernels that its operation compiles, so all shapes share one. But it
-    // caches only
-    // its latest plan, so each further part of a Concat gets its own.
+    // caches only its latest plan, so each further part of a Concat gets its own.
     std::shared_ptr<Runner> runner =
         calls.empty() ? find_or_make(runners_, suits, make_runner) : make_runner();
     nodes.insert(call.nodes.begin(), call.nodes.end());

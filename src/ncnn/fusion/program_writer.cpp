@@ -228,7 +228,7 @@ class ProgramWriter {
     const Dims sizes = sizes_of(*input);
     VKNORM_LET(norm, region_.norm->describe(graph_, *region_.norm, sizes));
     call_.operation = norm.operation;
-    call_.spans_pixels = spans_pixels(norm, sizes);
+    call_.spans_pixels = spans_pixels(norm, *input);
     call_.grows_with_pixels =
         norm.operation.op == Op::l2norm || (norm.operation.op != Op::grn && std::abs(norm.gain - 1) > 0.01);
     VKNORM_TRY(builder_.set_axis_kinds(norm, route.map, sizes));
@@ -252,14 +252,18 @@ class ProgramWriter {
   }
 
   /// A norm along one axis is taken to be a pixel's or a token's own. But converters also spell a GroupNorm
-  /// so: a few long rows without weights, between two Reshapes.
-  bool spans_pixels(const Norm& norm, const Dims& sizes) const {
+  /// so: without weights and between two Reshapes, the first of which joins whole channels into rows. Where a
+  /// row is a single channel, only its length tells it from a token.
+  bool spans_pixels(const Norm& norm, int input) const {
     if (operator_of(norm.operation.op).has(Trait::channels) || std::popcount(norm.reduced) > 1) return true;
     const Node* before = graph_.producer(graph_.source_of(region_.norm->entries[0]));
     const std::vector<int>& readers = graph_.edges[graph_.nodes[region_.norm->nodes.back()].top()].readers;
-    const int64_t length = element_count(sizes_along(sizes, norm.reduced));
-    return norm.operation.op == Op::layernorm && !norm.weight && element_count(sizes) / length < length &&
-           before != nullptr && before->type == type::Reshape && !readers.empty() &&
+    const Dims image = sizes_of(run_[input].is_pending() ? run_[input].inputs[0] : input);
+    const int64_t rows = element_count(image) / element_count(sizes_along(sizes_of(input), norm.reduced));
+    const int64_t channels = image[image.rank() > 2 && image[0] == 1 ? 1 : 0];  // After a batch axis.
+    return norm.operation.op == Op::layernorm && !norm.weight && channels % rows == 0 &&
+           (rows < channels || rows * rows < element_count(image)) && before != nullptr &&
+           before->type == type::Reshape && !readers.empty() &&
            graph_.nodes[readers[0]].type == type::Reshape;
   }
 

@@ -25,7 +25,7 @@ struct Value {
 };
 
 /// Each value comes after its inputs, and the last is the one that is wanted. A Split is not among them: its
-/// copies are one value. A blob that the program has fed is in memory, so a run may be only a part of its
+/// copies are one value. A blob that the app has fed is in memory, so a run may be only a part of its
 /// region.
 using Run = std::vector<Value>;
 
@@ -33,7 +33,7 @@ using Run = std::vector<Value>;
 /// index.
 std::optional<int> infer_shapes(Run& run, DType net_type);
 
-/// The input of the norm whose last layer computes value `result`. Absent for a chain into which the program
+/// The input of the norm whose last layer computes value `result`. Absent for a chain into which the app
 /// has fed a blob, or which it has left half done.
 std::optional<int> input_of_norm(const Graph& graph, const Match& match, const Run& run, int result);
 

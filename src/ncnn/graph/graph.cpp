@@ -138,7 +138,7 @@ class Lifter {
     take_identity(*ours, *node.layer);
     if (const Status status = ours->configure(parameters); !status.ok()) return status.message();
     if (std::string reason = ours->reason_for_leaving(); !reason.empty()) return reason;
-    // Where ncnn has no GPU version, ours counts as moved there, and runs on the CPU if a program could tell.
+    // Where ncnn has no GPU version, ours counts as moved there, and runs on the CPU if an app could tell.
     ours->support_vulkan = node.layer->support_vulkan;
     delete std::exchange(node.layer, net_.mutable_layers()[node.index] = ours.release());
     return {};

@@ -26,7 +26,7 @@ struct Node {
   ncnn::Layer* layer = nullptr;  ///< As it was loaded, also once another has taken its place in the net.
   int type = kOpaque;            ///< Its ncnn::LayerType, if the plugin understands its parameters and blobs.
   Attributes attributes;
-  bool is_foreign = true;            ///< It is the program's own layer.
+  bool is_foreign = true;            ///< It is the app's own layer.
   const Weights* weights = nullptr;  ///< Set for a layer whose weights a fusion reads.
   int region = -1;              ///< The region that has claimed it, by the index of that region's anchor.
   bool is_in_chain = false;     ///< It is one of several layers that together spell a norm.
@@ -60,7 +60,7 @@ struct Edge {
   int producer = -1;
   std::vector<int> readers;  ///< Once for each time that it is read.
   bool kept = false;         ///< LoadOptions::keep names it, so no fusion goes across it.
-  /// The MemoryData whose values it has, in their order, unless the program feeds others.
+  /// The MemoryData whose values it has, in their order, unless the app feeds others.
   int constant = -1;
   Dims sizes;                ///< Of a constant, or from a shape hint.
   bool is_unpacked = false;  ///< Its reader wants it so.
@@ -77,7 +77,7 @@ struct Graph {
     return edges[blob].producer < 0 ? nullptr : &nodes[edges[blob].producer];
   }
 
-  /// Null if the blob has no reader, or several. The program counts as a reader of a kept blob.
+  /// Null if the blob has no reader, or several. The app counts as a reader of a kept blob.
   const Node* sole_reader(int blob) const {
     return !edges[blob].kept && edges[blob].readers.size() == 1 ? &nodes[edges[blob].readers[0]] : nullptr;
   }
@@ -119,7 +119,7 @@ inline const char* name_of_type(int type_index) {
 bool is_norm_layer(int type_index);
 
 /// The graph of a net that has just loaded from `transcript`. It also puts NormLayers in the place of ncnn's
-/// four norms. The program counts as a reader of the blobs in `keep`.
+/// four norms. The app counts as a reader of the blobs in `keep`.
 Graph lift(ncnn::Net& net, const Transcript& transcript, const std::vector<int>& keep,
            const Disabled& disabled, const Registration& registration);
 

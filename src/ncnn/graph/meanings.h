@@ -41,7 +41,7 @@ inline bool is_view(const Node& node) {
   return node.type == type::Permute || is_reshape(node);
 }
 
-/// Whether a program can do its work: arithmetic on single elements, or moving them.
+/// Whether a call can do its work: arithmetic on single elements, or moving them.
 bool is_light(const Node& node);
 
 /// Whether ncnn's own version of this light layer runs on the CPU, or takes several dispatches.

@@ -83,7 +83,7 @@ std::vector<bool> blobs_that_lead_to_arithmetic(const Graph& graph) {
 bool keep_in_fp32(Graph& graph, int blob) {
   if (graph.sole_reader(blob) == nullptr || graph.is_constant(blob)) return false;
   const Node& reader = *graph.sole_reader(blob);
-  // Stock ncnn passes a product on in fp32 to another MatMul. After a Reshape, it may go to the program.
+  // Stock ncnn passes a product on in fp32 to another MatMul. After a Reshape, it may go to the app.
   const bool can_take_it =
       graph.producer(blob)->type == type::MatMul
           ? reader.type == type::MatMul || has_formula(reader)

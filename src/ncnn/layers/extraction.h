@@ -1,6 +1,6 @@
 // The state of an ncnn::Extractor: which blobs it has, on the host and on the GPU.
 //
-// A layer that does the work of several must know whether the program has fed a blob between them, and must
+// A layer that does the work of several must know whether the app has fed a blob between them, and must
 // have its inputs computed only if it has not. ncnn has no API for either. But the Option that it hands a
 // layer without a feature mask is a member of the Extractor's private state, so the rest of that can be
 // reached.
@@ -58,8 +58,8 @@ struct Extraction {
 
   bool has(int blob) const { return gpu[blob].dims != 0 || host[blob].dims != 0; }
 
-  /// Whether the program has asked only for VkMats so far. To extract a Mat, ncnn first fills in the host's
-  /// allocator. A program that sets its own allocator, or turns that off, leaves no way to tell.
+  /// Whether the app has asked only for VkMats so far. To extract a Mat, ncnn first fills in the host's
+  /// allocator. An app that sets its own allocator, or turns that off, leaves no way to tell.
   bool has_extracted_only_vkmats() const {
     return opt.use_local_pool_allocator && opt.blob_allocator == nullptr;
   }

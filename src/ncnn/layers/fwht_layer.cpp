@@ -9,7 +9,7 @@ namespace {
 enum ParamId { kScale, kBlock, kOrder, kInverse, kSignCount };
 
 /// A binary .param file names custom layers by the order of their registration. Whether the first `fwht` in
-/// such a file has the index that the program's next layer would have had without it.
+/// such a file has the index that the app's next layer would have had without it.
 bool may_stand_for_another(const ncnn::Layer& fwht, const ncnn::Net* net) {
   const auto is_earlier = [&](const ncnn::Layer* layer) {
     return layer != nullptr && layer != &fwht && layer->typeindex == fwht.typeindex;

@@ -36,7 +36,7 @@ bool has_own_layer(ncnn::Net& net, int type_index) {
   ncnn::Layer* specimen = Factories::create(net, type_index);
   if (specimen == nullptr) return false;
   const bool is_ours = GpuLayer::from(specimen) != nullptr;
-  // Only Net::clear can call the program's destroyer.
+  // Only Net::clear can call the app's destroyer.
   std::vector<ncnn::Layer*> layers = std::exchange(net.mutable_layers(), {new LateEntry(net, specimen)});
   std::vector<ncnn::Blob> blobs = std::exchange(net.mutable_blobs(), {});
   net.clear();

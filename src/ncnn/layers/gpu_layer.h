@@ -23,7 +23,7 @@ struct Registration {
   std::shared_ptr<const Tuning> tuning = nullptr;  ///< Instead of the device's launch settings.
 };
 
-/// Whether the program has registered a layer of its own for this Layer::typeindex. Net shows that only by
+/// Whether the app has registered a layer of its own for this Layer::typeindex. Net shows that only by
 /// creating one, which is destroyed again. Not for a net whose model is loaded.
 bool has_own_layer(ncnn::Net& net, int type_index);
 

@@ -178,9 +178,13 @@ Result<ncnn::VkMat> MatrixProduct::multiply(std::array<ncnn::VkMat, 2> inputs, D
   for (size_t which = 0; which < views.size(); ++which) {
     Tensor& view = views[which];
     view.memory = memory_of(bindings[which]);
-    const std::optional<int64_t> stride = view.type == type ? even_stride(view) : std::nullopt;
-    constants.push_back({static_cast<int>(stride.value_or(view.shape[kHeight] * view.shape[kWidth]))});
-    if (stride) continue;
+    const std::optional<int64_t> stride = even_stride(view);
+    const bool is_usable = stride && view.type == type;
+    // A matrix that all products share is copied only once.
+    if (stride == 0) view.shape[kGroup] = view.shape[kMember] = 1;
+    constants.push_back(
+        {static_cast<int>(is_usable || stride == 0 ? *stride : view.shape[kHeight] * view.shape[kWidth])});
+    if (is_usable) continue;
     VKNORM_LET(dense, new_tensor(type, view.shape, bindings[which], opt));
     if (which < inputs.size()) VKNORM_TRY(record_copy(view, dense, 1, owner_.backend(), cmd, opt));
     view = dense;

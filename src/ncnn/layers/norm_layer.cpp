@@ -29,7 +29,7 @@ Status NormLayer::configure(const ncnn::ParamDict& dictionary) {
     return invalid(groups_, " groups do not divide ", size_, " channels");
   leave_to_ncnn(eps_ < 0 ? "its eps is negative" : unknown_parameter(dictionary, {0, 1, 2, first + 2}));
 
-  // A layer for the GPU also runs on the CPU, for a program that turns Vulkan off after loading. Not every
+  // A layer for the GPU also runs on the CPU, for an app that turns Vulkan off after loading. Not every
   // release has one for each norm.
   ncnn::Layer* stock = vkdev != nullptr ? ncnn::create_layer_vulkan(kind_) : nullptr;
   if (stock == nullptr) stock = ncnn::create_layer_cpu(kind_);

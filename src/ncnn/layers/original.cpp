@@ -3,7 +3,7 @@
 namespace vknorm::plugin {
 namespace {
 
-/// Gives a layer copies of its weights, since those may lie in a buffer that the program reuses.
+/// Gives a layer copies of its weights, since those may lie in a buffer that the app reuses.
 struct CopyingModel : ncnn::ModelBin {
   explicit CopyingModel(const ncnn::ModelBin& given) : model(&given) {}
 

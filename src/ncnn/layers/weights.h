@@ -12,7 +12,7 @@
 
 namespace vknorm::plugin {
 
-/// A loaded vector may point into a buffer that the program reuses. Mat::clone would also read its padding,
+/// A loaded vector may point into a buffer that the app reuses. Mat::clone would also read its padding,
 /// which may lie past that buffer's end.
 inline ncnn::Mat own_copy(const ncnn::Mat& vector) {
   if (vector.empty()) return {};
