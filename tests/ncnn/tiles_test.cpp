@@ -195,7 +195,7 @@ TEST(NcnnTiles, RefuseWhatWouldLeaveASeam) {
   };
   for (const char* rest : {"y = InstanceNorm n channels=8 affine=0 feature_mask=16",
                            "p = Pooling n op=mean global=1; y = mul n p", "m = mean n 1,2; y = sub n m"})
-    EXPECT_THAT(log_of_gathering(TiledNet(concat("n = GroupNorm x groups=2 channels=8 +16; ", rest))),
+    EXPECT_THAT(log_of_gathering(TiledNet(concat("n = InstanceNorm x channels=8 +16; ", rest))),
                 HasSubstr("reduces over pixels"))
         << rest;
   EXPECT_THAT(log_of_gathering(TiledNet("a = neg x; b = neg a; y = GroupNorm b groups=2 channels=8 +16",
@@ -210,7 +210,7 @@ TEST(NcnnTiles, RefuseWhatWouldLeaveASeam) {
 }
 
 TEST(NcnnTiles, RefuseToApplyWhatWasNeverGathered) {
-  TiledNet net("z = GroupNorm x groups=2 channels=8 +16; y = InstanceNorm z channels=8 affine=0");
+  TiledNet net("z = InstanceNorm x channels=8 +16; y = InstanceNorm z channels=8 affine=0");
   TileStatistics statistics(net.net());
   const auto log_of_applying = [&](TiledNet& to) {
     return log_of(

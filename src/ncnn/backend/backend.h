@@ -67,9 +67,9 @@ Status set_tuning_file(const std::string& path);
 BufferRange memory_of(const ncnn::VkMat& blob);
 
 /// Stands for a blob's memory while a pipeline is compiled ahead. A call in place needs a pipeline of its
-/// own.
+/// own. -1 stands for weights that are not uploaded yet.
 inline BufferRange future_memory(int blob) {
-  return {.handle = static_cast<uint64_t>(blob) + 1, .size = UINT64_MAX};
+  return {.handle = static_cast<uint64_t>(blob + 2), .size = UINT64_MAX};
 }
 
 /// ncnn hands out memory that commands still in flight may be using, and relies on the barrier of a layer's

@@ -81,7 +81,7 @@ void Decisions::reset(std::shared_ptr<NcnnBackend> backend, DType type) {
   Decision decision = make_decision(run);
   for (Decision::Call& each : decision.calls) {
     for (auto& [use, tensor, value, replaces] : each.call.operands) {
-      if (value >= 0) tensor.memory = future_memory(replaces >= 0 ? replaces : value);
+      if (tensor.memory.handle == 0) tensor.memory = future_memory(replaces >= 0 ? replaces : value);
     }
     std::ignore = each.runner->prepare(each.call.program());
   }
