@@ -99,7 +99,7 @@ int64_t GeometryChooser::wanted_quads() const {
   if (program_.exponentiates()) return 2 * quads;
   // 16-bit quads are half the bytes, so a thread needs more of them in flight to keep fast memory busy. A
   // team that fills three or more subgroups exactly has enough, and more would slow down small tensors.
-  const int64_t subgroup_quads = quads * limits_.min_threads;
+  const int64_t subgroup_quads = std::max<int64_t>(quads, 1) * limits_.min_threads;
   const bool fills_subgroups = row_units_ >= 3 * subgroup_quads && row_units_ % subgroup_quads == 0;
   return holds_16bit() && !interleaved_ && !fills_subgroups ? quads * 3 / 2 : quads;
 }
