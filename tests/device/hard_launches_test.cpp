@@ -31,9 +31,10 @@ TEST_P(HardInput, Over65535Workgroups) {
 TEST(HardLaunch, Over65535WorkgroupsOfOneRowEach) {
   // A quad for each thread of the smallest workgroup leaves no room for a second row.
   const int64_t width = 4 * std::max<int64_t>(test_device()->profile().subgroup_size, 32);
-  const CaseBuilder norm = layernorm({513, 128, width})
-                               .max_grid(65535)
-                               .tuning(BaseTuning::cautious, "workgroup_threads=1,row_quads=1");
+  const CaseBuilder norm =
+      layernorm({513, 128, width})
+          .max_grid(65535)
+          .tuning(BaseTuning::cautious, "workgroup_threads=1,team_threads=1,row_quads=1");
   const Report report = expect_passes(norm.get(), make_inputs(norm.get()), 1);
   ASSERT_EQ(report.dispatches.size(), 1U);
   const auto [x, y, z] = report.dispatches[0].grid;

@@ -122,6 +122,10 @@ TEST_P(NcnnCaseTable, MatchesFloat64) {
   const Outcome outcome = net.run_on_device(feeds, outputs);
   ASSERT_TRUE(sample.check(outcome, spec.type));
   EXPECT_GE(fuse ? net.fused_dispatches() : outcome.dispatches, 1);
+  // A size that comes for the first time may get a general kernel, which reads twice.
+  if (c.path.strategy != nullptr && c.path.strategy == std::string_view("norm/single-read")) {
+    ASSERT_TRUE(sample.check(net.run_on_device(feeds, outputs), spec.type));
+  }
   // The strategies that end a call, and so tell its plan. No blob is transposed.
   for (const std::string strategy : {"norm/whole", "norm/apply", "norm/single-read"}) {
     if (c.path.strategy != nullptr && c.path.strategy == strategy && c.input.layout.fastest_axis < 0) {

@@ -259,7 +259,7 @@ class ProgramWriter {
     const Node* before = graph_.producer(graph_.source_of(region_.norm->entries[0]));
     const std::vector<int>& readers = graph_.edges[graph_.nodes[region_.norm->nodes.back()].top()].readers;
     const Dims image = sizes_of(run_[input].is_pending() ? run_[input].inputs[0] : input);
-    const int64_t rows = element_count(image) / element_count(sizes_along(sizes_of(input), norm.reduced));
+    const int64_t rows = element_count(sizes_along(sizes_of(input), ~norm.reduced));
     const int64_t channels = image[image.rank() > 2 && image[0] == 1 ? 1 : 0];  // After a batch axis.
     return norm.operation.op == Op::layernorm && !norm.weight && channels % rows == 0 &&
            (rows < channels || rows * rows < element_count(image)) && before != nullptr &&
