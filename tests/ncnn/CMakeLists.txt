@@ -1,6 +1,6 @@
 add_executable(vknorm_ncnn_tests
                blobs_test.cpp case_table_test.cpp errors_test.cpp fusion_test.cpp like_stock_test.cpp load_test.cpp
-               named_parameters.cpp params_test.cpp safety_net_test.cpp
+               matmul_test.cpp named_parameters.cpp params_test.cpp safety_net_test.cpp
                programs_test.cpp random_graphs_test.cpp random_script.cpp random_session.cpp recognition_test.cpp
                runs_test.cpp script.cpp subgroups_test.cpp test_net.cpp tiles_test.cpp)
 target_link_libraries(vknorm_ncnn_tests PRIVATE vknorm_ncnn_support vknorm_test_support GTest::gmock

@@ -143,8 +143,9 @@ TEST(NcnnTiles, KnowASpelledGroupNormInATinyTile) {
 
 TEST(NcnnTiles, GatherGroupsThatTakeSeveralPasses) {
   const std::string script = "y = GroupNorm x groups=1 channels=8 +16";
-  TestNet net(model_of_script(script),
-              {.load = LoadOptions{}, .narrowing = conformance::Narrowing{.smallest_workgroups = true}});
+  TestNet net(model_of_script(script), {.load = LoadOptions{},
+                                        .narrowing = conformance::Narrowing{
+                                            .smallest_workgroups = true, .tuning = "single_read_tiles=0"}});
   const std::vector<Feed> feeds = noise_of_sizes("8x128x128");
   TileStatistics statistics(net.net());
   for (const bool gathers : {true, false}) {
