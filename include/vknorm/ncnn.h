@@ -74,8 +74,8 @@ struct LeftNorm {
 struct Report {
   std::vector<FusionReport> fusions;  ///< Each has a norm.
   std::vector<LeftNorm> left;
-  std::vector<int>
-      moved_to_gpu;  ///< The layers that no longer run on the CPU, such as ExpandDims and MatMul.
+  /// The layers that no longer run on the CPU, such as ExpandDims and MatMul.
+  std::vector<int> moved_to_gpu;
   std::vector<FusionReport> runs;  ///< The fusions of light layers that have no norm.
   std::vector<int> on_cpu;         ///< The layers that still run there, or did so in the latest inference.
 };

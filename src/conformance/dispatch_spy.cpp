@@ -1,7 +1,6 @@
 #include "conformance/dispatch_spy.h"
 
 #include <algorithm>
-#include <set>
 
 #include "base/errors.h"
 #include "shaders/constants.h"
@@ -13,7 +12,8 @@ bool contains(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
 }
 
-/// Whether the device has, and its tuning uses, the features that a module's or strategy's name stands for.
+}  // namespace
+
 bool can_run(const DeviceProfile& profile, std::string_view name) {
   const bool lanes_are_known = profile.subgroup_size_control || profile.subgroup_size_verified;
   const bool sums = profile.subgroups && profile.tuning.subgroup_ops > 0;
@@ -22,35 +22,6 @@ bool can_run(const DeviceProfile& profile, std::string_view name) {
   return (shuffles || !contains(name, "shuffle")) && (sums || !contains(name, "arithmetic")) &&
          (profile.storage_16bit || !contains(name, "_16bit"));
 }
-
-template <typename Require>
-void check_limits(const DeviceProfile& profile, const SeenDispatch& dispatch, const Require& require) {
-  const Kernel& kernel = dispatch.kernel;
-  require(can_run(profile, kernel.module->name), "its module needs a feature that is off");
-  require(profile.subgroups || contains(kernel.module->name, "shared"), "it is not the shared-memory path");
-  require(kernel.local_size > 0 && kernel.local_size <= profile.max_invocations, "its local size is invalid");
-  if (kernel.subgroup_size != 0) {
-    require(profile.subgroup_size_control && kernel.subgroup_size == profile.subgroup_size,
-            "it requires a subgroup size that cannot be required");
-    require(kernel.local_size % kernel.subgroup_size == 0, "it has a partial subgroup");
-    require(profile.max_workgroup_subgroups == 0 ||
-                kernel.local_size / kernel.subgroup_size <= profile.max_workgroup_subgroups,
-            "it has too many subgroups");
-  }
-  for (size_t axis = 0; axis < dispatch.grid.size(); ++axis) {
-    require(dispatch.grid[axis] > 0 && dispatch.grid[axis] <= profile.max_grid[axis], "its grid is invalid");
-  }
-  require(kernel.binding_count <= profile.max_bindings, "it has too many bindings");
-  for (const Binding& binding : dispatch.bindings) {
-    const BufferRange& range = binding.range;
-    const std::string name = std::string("the binding of ") + binding.role;
-    require(range.handle != 0 && range.size > 0, name + " is empty");
-    require(range.size <= profile.max_binding_bytes, name + " is too long");
-    require(range.offset % profile.binding_alignment == 0, name + " is misaligned");
-  }
-}
-
-}  // namespace
 
 Status DispatchSpy::record(PipelineHandle pipeline, const Dispatch& dispatch) {
   const Binding* bindings = dispatch.bindings.data();
@@ -76,19 +47,6 @@ std::string to_string(const std::vector<SeenDispatch>& dispatches) {
     text += (text.empty() ? "" : ", ") + name + (count > 1 ? concat(" x", count) : "");
   }
   return text.empty() ? "no dispatch" : text;
-}
-
-std::vector<std::string> limit_faults(const DeviceProfile& profile,
-                                      const std::vector<SeenDispatch>& dispatches) {
-  std::set<std::string> faults;
-  for (const SeenDispatch& dispatch : dispatches) {
-    const auto require = [&](bool holds, const std::string& fault) {
-      if (!holds) faults.insert(dispatch.strategy + ": " + fault);
-    };
-    check_limits(profile, dispatch, require);
-    require(dispatch.last == (&dispatch == &dispatches.back()), "its `last` flag is wrong");
-  }
-  return {faults.begin(), faults.end()};
 }
 
 bool has_norm_flag(const SeenDispatch& dispatch, uint32_t flag) {

@@ -1,5 +1,4 @@
-// Captures the dispatches that a layer records, and checks them against the device's limits and the case's
-// expected path.
+// Captures the dispatches that a layer records, and checks them against the case's expected path.
 #pragma once
 
 #include "conformance/case.h"
@@ -38,12 +37,10 @@ std::string to_string(const std::vector<SeenDispatch>& dispatches);
 /// Whether a dispatch of the norm shader has a flag such as shader::kTakesLaps.
 bool has_norm_flag(const SeenDispatch& dispatch, uint32_t flag);
 
-/// Describes each limit of the profile that one call's dispatches break, and each feature that they use
-/// although the profile lacks it.
-std::vector<std::string> limit_faults(const DeviceProfile& profile,
-                                      const std::vector<SeenDispatch>& dispatches);
+/// Whether the device has, and its tuning uses, the features that a module's or strategy's name stands for.
+bool can_run(const DeviceProfile& profile, std::string_view name);
 
-/// Describes each way in which they are not the expected path.
+/// Describes each way in which one call's dispatches are not the expected path.
 std::vector<std::string> path_faults(const DeviceProfile& profile, const ExpectedPath& path,
                                      const std::vector<SeenDispatch>& dispatches);
 

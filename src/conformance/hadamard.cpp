@@ -1,6 +1,5 @@
 // The reference for the Hadamard transform. Its matrices are built from their definitions in
 // docs/operators.md.
-#include <algorithm>
 #include <array>
 #include <cmath>
 #include <span>

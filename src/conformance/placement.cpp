@@ -1,6 +1,5 @@
 #include "conformance/placement.h"
 
-#include <algorithm>
 #include <cstring>
 #include <numeric>
 

@@ -8,15 +8,12 @@ namespace vknorm::conformance {
 constexpr uint64_t kPlannedScratchHandle = 100;
 
 /// Accepts every pipeline, upload and dispatch, and runs nothing.
-class PaperDevice final : public Backend, public Recorder {
+class PaperDevice : public Backend, public Recorder {
  public:
   explicit PaperDevice(DeviceProfile profile) : profile_(std::move(profile)) {}
 
   const DeviceProfile& profile() const override { return profile_; }
-  Result<PipelineHandle> pipeline(const Kernel& kernel) override {
-    ++lookups;
-    return kernel.module;
-  }
+  Result<PipelineHandle> pipeline(const Kernel& kernel) override { return kernel.module; }
 
   Result<std::shared_ptr<const BufferRange>> upload(const void* /*data*/, size_t bytes) override {
     uploads.push_back({kPlannedScratchHandle + 1 + uploads.size(), 0, bytes});
@@ -27,7 +24,6 @@ class PaperDevice final : public Backend, public Recorder {
   Status record(PipelineHandle /*pipeline*/, const Dispatch& /*dispatch*/) override { return {}; }
 
   std::vector<BufferRange> uploads;
-  size_t lookups = 0;  ///< How often `pipeline` was called.
 
  private:
   DeviceProfile profile_;

@@ -41,8 +41,8 @@ struct Outputs {
   Values sum = {};     ///< gate * input + residual, rounded as in fp32. Empty without a gate or a residual.
   Values mean = {};
   Values rstd = {};
-  Values count =
-      {};  ///< The size of each row or group. An empty one's statistics are NaN, and never written.
+  /// The size of each row or group. An empty one's statistics are NaN, and never written.
+  Values count = {};
   Values spread = {};  ///< Its standard deviation, which widens the tolerance of its mean.
   Values scale_out = {};
 

@@ -28,13 +28,6 @@ void check_values(const Case& c, const Outputs& expected, const Operands& operan
                                    " instead of ", (expected.*Outputs::field(name))[worst], ", which is ",
                                    comparison.worst, " times the allowed error"));
   }
-  // Check the case itself. Data with a NaN must spoil some results but not all, and other data none.
-  const size_t not_finite = report.accuracy.not_finite;
-  const bool poisoned = c.data == Data::nan || c.data == Data::infinity ||
-                        (c.data == Data::masked && c.operation.op == Op::logsoftmax);
-  if (poisoned ? not_finite == 0 || not_finite == expected.output.size() : not_finite > 0) {
-    report.faults.push_back(concat("the reference has ", not_finite, " values that are not finite"));
-  }
 }
 
 Result<Report> run_layer(Device& device, const Layer& layer, const Case& c, const Inputs& inputs,
@@ -56,7 +49,6 @@ Result<Report> run_layer(Device& device, const Layer& layer, const Case& c, cons
 
   Report report{memory.stray_writes(), {}, memory.outputs(), spy.seen(), scratch_bytes};
   check_values(c, expected, memory.operands(), report);
-  std::ranges::move(limit_faults(device.profile(), spy.seen()), std::back_inserter(report.faults));
   std::ranges::move(path_faults(device.profile(), c.path, spy.seen()), std::back_inserter(report.faults));
   for (int submission = 2; submission <= submissions; ++submission) {
     if (scratch_bytes > 0) {

@@ -23,8 +23,8 @@ class FittedKernels {
   std::array<size_t, 16> admitted_{};  ///< Hashes of kernels. A collision only costs one more pipeline.
   size_t count_ = 0;
   size_t deferred_ = 0;  ///< The hash of the slow kernel that was last put off.
-  bool subgroups_ =
-      false;  ///< Whether the admitted kernels use subgroups. If that changes, they are forgotten.
+  /// Whether the admitted kernels use subgroups. If that changes, they are forgotten.
+  bool subgroups_ = false;
 };
 
 }  // namespace vknorm

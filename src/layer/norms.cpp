@@ -1,6 +1,5 @@
 // The parameters and shape rules of the norms and of softmax.
 
-#include <algorithm>
 #include <utility>
 
 #include "base/errors.h"

@@ -172,8 +172,8 @@ const uint kPremergedPass = 4;   // the same, after a merge pass
 const uint kSingleReadPass = 5;  // publishes a tile's partial, awaits its peers', and normalizes
 const uint kClearPass = 6;       // marks all partials as unpublished
 const uint kPoolPass = 7;        // turns the partials of a sample into a factor for each channel
-const uint kAnyPass =
-    8;  // a general kernel's: a push constant says whether whole, partial, apply or premerged
+// a general kernel's: a push constant says whether whole, partial, apply or premerged
+const uint kAnyPass = 8;
 
 // The flags of a norm.
 const uint kWeightsByPosition = 1;  // each position has a weight of its own, and not each channel

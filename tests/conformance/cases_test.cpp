@@ -5,6 +5,7 @@
 #include "conformance/dispatch_spy.h"
 #include "conformance/placement.h"
 #include "conformance/table.h"
+#include "support/plan_faults.h"
 
 namespace vknorm::conformance {
 namespace {
@@ -39,8 +40,8 @@ TEST(Cases, AnotherPathThanExpectedIsAFault) {
       {.kernel = {.module = &module, .local_size = 64}, .strategy = "norm/whole", .grid = {1, 1, 1}}};
   const DeviceProfile with_shuffles{
       .subgroups = true, .subgroup_shuffle = true, .subgroup_size = 32, .subgroup_size_verified = true};
-  EXPECT_TRUE(limit_faults(with_shuffles, seen).empty());
-  EXPECT_FALSE(limit_faults({}, seen).empty());
+  EXPECT_TRUE(testing::limit_faults(with_shuffles, seen).empty());
+  EXPECT_FALSE(testing::limit_faults({}, seen).empty());
   EXPECT_TRUE(path_faults(with_shuffles, {.strategy = "norm/whole", .module = "shuffle"}, seen).empty());
   EXPECT_EQ(
       path_faults(

@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "device/device_test.h"
+#include "support/plan_faults.h"
 #include "vknorm/host.h"
 
 namespace vknorm::testing {

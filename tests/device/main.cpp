@@ -6,6 +6,7 @@
 #include <iostream>
 
 #include "device/device_test.h"
+#include "support/plan_faults.h"
 
 namespace vknorm::testing {
 namespace {
@@ -73,6 +74,12 @@ Report expect_passes(const Case& c, const Inputs& inputs, int submissions) {
   if (!report.ok()) return {};
   EXPECT_EQ(test_device()->profile().subgroup_fault, "") << "the subgroup path is going untested";
   EXPECT_TRUE(none(report->faults)) << c.name << " ran as " << to_string(report->dispatches);
+  EXPECT_TRUE(none(limit_faults(*narrow(test_device()->profile(), c.device), report->dispatches))) << c.name;
+  // This checks the case itself. Data with a NaN must spoil some results but not all, and other data none.
+  const size_t spoiled = report->accuracy.not_finite;
+  const bool is_poisoned = c.data == Data::nan || c.data == Data::infinity ||
+                           (c.data == Data::masked && c.operation.op == Op::logsoftmax);
+  EXPECT_TRUE(is_poisoned ? spoiled > 0 && spoiled < report->outputs.output.size() : spoiled == 0) << c.name;
   return *std::move(report);
 }
 

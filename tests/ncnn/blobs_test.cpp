@@ -273,7 +273,7 @@ TEST(NcnnShapes, LargeGroupsTakeAsMuchScratchAsEachCallNeeds) {
     const Sample sample = make_sample(kGroupNorm, {.shape = {8, rows, 256}});
     const Outcome outcome = net.run({sample.feed});
     EXPECT_TRUE(sample.check(outcome, DType::f32));
-    EXPECT_EQ(net.last_strategy() == "norm/whole", rows == 1);
+    EXPECT_EQ(TestNet::last_strategy() == "norm/whole", rows == 1);
   }
 }
 

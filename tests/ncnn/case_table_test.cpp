@@ -129,7 +129,7 @@ TEST_P(NcnnCaseTable, MatchesFloat64) {
   // The strategies that end a call, and so tell its plan. No blob is transposed.
   for (const std::string strategy : {"norm/whole", "norm/apply", "norm/single-read"}) {
     if (c.path.strategy != nullptr && c.path.strategy == strategy && c.input.layout.fastest_axis < 0) {
-      EXPECT_EQ(net.last_strategy(), strategy);
+      EXPECT_EQ(TestNet::last_strategy(), strategy);
     }
   }
   if (c.has("sum")) {

@@ -168,7 +168,11 @@ TEST_F(NcnnRandomGraphs, GiveWhatStockNcnnGivesAndRunFused) {
   constexpr unsigned kUsual = 60;
   const unsigned first = setting("VKNORM_FIRST_GRAPH", 0);
   const unsigned count = setting("VKNORM_GRAPHS", kUsual);
-  for (unsigned seed = first; seed < first + count; ++seed) try_graph(seed);
+  for (unsigned seed = first; seed < first + count; ++seed) {
+    try_graph(seed);
+    // On a software driver, the pipelines of a hundred graphs take gigabytes.
+    if (seed % kUsual == kUsual - 1) pipelines_.clear();
+  }
   std::printf("%zu extractions from %u graphs; %zu needed more values\n", extractions_, count, doubtful_);
   if (count < kUsual) return;
   EXPECT_GT(extractions_, 20 * count);

@@ -52,7 +52,23 @@ void append(const ncnn::Mat& blob, DType type, Outcome& outcome) {
   outcome.shapes.push_back(blobs::shape_of(blob));
 }
 
+struct StrategyObserver : plugin::Observer {
+  StrategyObserver() noexcept { plugin::observer = this; }
+  ~StrategyObserver() override { plugin::observer = nullptr; }
+
+  void begin_layer(const ncnn::Layer& /*layer*/) override {}
+  void begin_call(const ncnn::Layer& /*layer*/, const Operands& /*operands*/) override {}
+  void begin_call(const std::string& /*fusion*/, const plugin::FusedCall& /*call*/) override {}
+  void recorded(const Dispatch& dispatch) override { latest = dispatch.strategy; }
+
+  static inline thread_local const char* latest = "";
+} strategy_observer;
+
 }  // namespace
+
+std::string TestNet::last_strategy() {
+  return StrategyObserver::latest;
+}
 
 std::shared_ptr<plugin::DeviceState> narrowed_state(const ncnn::Option& opt,
                                                     const conformance::Narrowing& narrowing) {

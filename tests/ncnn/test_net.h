@@ -93,8 +93,8 @@ class TestNet {
   /// Recorded so far by the fusions, if all of them last ran as a whole, and otherwise 0.
   uint64_t fused_dispatches() const;
 
-  /// Of the latest dispatch of the fusions if there are any, else of the first layer.
-  std::string last_strategy() const { return backend()->last_strategy(); }
+  /// Of the latest dispatch that the plugin has recorded on this thread.
+  static std::string last_strategy();
 
   /// Through Mats, as most programs do. Net chooses the type and packing.
   Outcome run(const std::vector<Feed>& feeds, const std::vector<const char*>& outputs = {"y"}) const;

@@ -105,7 +105,7 @@ TEST(NcnnTiles, EqualTheWholeInOneDispatchANorm) {
       const uint64_t earlier = net.dispatch_count();
       EXPECT_TRUE(is_near(net.run_band(image(), band, nullptr, &merged), band.of(expected), 2e-5));
       EXPECT_EQ(net.dispatch_count() - earlier, 1);
-      EXPECT_EQ(net.last_strategy(), "norm/given");
+      EXPECT_EQ(TestNet::last_strategy(), "norm/given");
     }
   }
 }
@@ -157,7 +157,7 @@ TEST(NcnnTiles, GatherGroupsThatTakeSeveralPasses) {
     ASSERT_EQ(extractor.extract("y", result), 0);
     const std::vector<float> got = blobs::read_blob(result);
     EXPECT_TRUE(is_near({got.begin(), got.end()}, net.run(feeds).blobs[0], 2e-5));
-    EXPECT_EQ(net.last_strategy(), "norm/apply");
+    EXPECT_EQ(TestNet::last_strategy(), "norm/apply");
   }
 }
 

@@ -7,6 +7,7 @@
 #include "conformance/runner.h"
 #include "planner/invented_device.h"
 #include "shaders/constants.h"
+#include "support/plan_faults.h"
 
 namespace vknorm::testing {
 namespace {

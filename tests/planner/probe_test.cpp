@@ -5,6 +5,7 @@
 
 #include "planner/invented_device.h"
 #include "shaders/probe/probe_constants.h"
+#include "support/plan_faults.h"
 
 namespace vknorm::testing {
 namespace {

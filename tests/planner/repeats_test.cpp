@@ -10,6 +10,18 @@
 namespace vknorm::testing {
 namespace {
 
+/// A replayed call looks up no pipeline.
+struct CountingDevice : PaperDevice {
+  using PaperDevice::PaperDevice;
+
+  Result<PipelineHandle> pipeline(const Kernel& kernel) override {
+    ++lookups;
+    return PaperDevice::pipeline(kernel);
+  }
+
+  size_t lookups = 0;
+};
+
 using Change = std::function<void(Operands&)>;
 
 class Repeats {
@@ -32,7 +44,7 @@ class Repeats {
   std::string last_of(const std::vector<Operands>& calls, size_t& lookups) const {
     DeviceProfile profile = *narrow(desktop_gpu(), case_.device);
     profile.tuning.fitted_kernels = 16;  // Enough for both calls.
-    const auto device = std::make_shared<PaperDevice>(profile);
+    const auto device = std::make_shared<CountingDevice>(profile);
     const Result<Layer> layer = ready_layer(device, case_, make_inputs(case_));
     std::string text;
     for (const Operands& call : calls) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <set>
 
 #include "host/device_call.h"
 #include "shaders/constants.h"
@@ -96,7 +97,48 @@ void check_written_memory_is_bound_once(const SeenDispatch& dispatch, Faults& fa
   }
 }
 
+template <typename Require>
+void check_limits(const DeviceProfile& profile, const SeenDispatch& dispatch, const Require& require) {
+  const Kernel& kernel = dispatch.kernel;
+  require(conformance::can_run(profile, kernel.module->name), "its module needs a feature that is off");
+  require(profile.subgroups || std::string_view(kernel.module->name).find("shared") != std::string_view::npos,
+          "it is not the shared-memory path");
+  require(kernel.local_size > 0 && kernel.local_size <= profile.max_invocations, "its local size is invalid");
+  if (kernel.subgroup_size != 0) {
+    require(profile.subgroup_size_control && kernel.subgroup_size == profile.subgroup_size,
+            "it requires a subgroup size that cannot be required");
+    require(kernel.local_size % kernel.subgroup_size == 0, "it has a partial subgroup");
+    require(profile.max_workgroup_subgroups == 0 ||
+                kernel.local_size / kernel.subgroup_size <= profile.max_workgroup_subgroups,
+            "it has too many subgroups");
+  }
+  for (size_t axis = 0; axis < dispatch.grid.size(); ++axis) {
+    require(dispatch.grid[axis] > 0 && dispatch.grid[axis] <= profile.max_grid[axis], "its grid is invalid");
+  }
+  require(kernel.binding_count <= profile.max_bindings, "it has too many bindings");
+  for (const Binding& binding : dispatch.bindings) {
+    const BufferRange& range = binding.range;
+    const std::string name = std::string("the binding of ") + binding.role;
+    require(range.handle != 0 && range.size > 0, name + " is empty");
+    require(range.size <= profile.max_binding_bytes, name + " is too long");
+    require(range.offset % profile.binding_alignment == 0, name + " is misaligned");
+  }
+}
+
 }  // namespace
+
+std::vector<std::string> limit_faults(const DeviceProfile& profile,
+                                      const std::vector<SeenDispatch>& dispatches) {
+  std::set<std::string> faults;
+  for (const SeenDispatch& dispatch : dispatches) {
+    const auto require = [&](bool holds, const std::string& fault) {
+      if (!holds) faults.insert(dispatch.strategy + ": " + fault);
+    };
+    check_limits(profile, dispatch, require);
+    require(dispatch.last == (&dispatch == &dispatches.back()), "its `last` flag is wrong");
+  }
+  return {faults.begin(), faults.end()};
+}
 
 Faults plan_faults(const DeviceProfile& profile, const Planned& planned) {
   Faults faults = limit_faults(profile, planned.dispatches);

@@ -23,7 +23,7 @@ namespace vknorm::plugin {
 
 struct FusedCall;
 
-/// Is told whose work the plugin is about to record. `vknorm-ncnn-compare --profile` sets one.
+/// Is told whose work the plugin is about to record. `vknorm-ncnn-compare --profile` and the tests set one.
 struct Observer {
   virtual ~Observer() = default;
   virtual void begin_layer(const ncnn::Layer& layer) = 0;  ///< One of ncnn's, which the plugin runs itself.
@@ -112,9 +112,6 @@ class NcnnBackend final : public Backend {
   /// How many dispatches have been recorded so far.
   uint64_t dispatch_count() const { return dispatch_count_.load(std::memory_order_relaxed); }
 
-  /// Dispatch::strategy of the latest of them.
-  const char* last_strategy() const { return last_strategy_.load(std::memory_order_relaxed); }
-
  private:
   friend class NcnnRecorder;
 
@@ -126,13 +123,6 @@ class NcnnBackend final : public Backend {
   const ncnn::PipelineCache* cache_;
   PipelineCache<std::unique_ptr<ncnn::Pipeline>> pipelines_;
   std::atomic<uint64_t> dispatch_count_ = 0;
-  std::atomic<const char*> last_strategy_ = "";
-
-  // The arguments of record_pipeline, kept so that a call allocates nothing. They are not thread_local, since
-  // an inference may run in a destructor, after those are gone.
-  std::mutex arguments_mutex_;
-  std::vector<ncnn::VkMat> buffers_;
-  std::vector<ncnn::vk_constant_type> constants_;
 };
 
 class NcnnRecorder final : public Recorder {

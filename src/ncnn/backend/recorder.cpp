@@ -76,12 +76,8 @@ void await_earlier_users(const ncnn::VkMat& fresh) {
 
 Status NcnnRecorder::record(PipelineHandle pipeline, const Dispatch& dispatch) {
   const std::span bindings(dispatch.bindings.data(), dispatch.kernel->binding_count);
-  const std::lock_guard lock(backend_->arguments_mutex_);
-  std::vector<ncnn::VkMat>& buffers = backend_->buffers_;
-  std::vector<ncnn::vk_constant_type>& constants = backend_->constants_;
-
   std::array<ncnn::VkBufferMemory, kMaxBindings> bound;
-  buffers.resize(bindings.size());
+  std::vector<ncnn::VkMat> buffers(bindings.size());
   for (size_t binding = 0; binding < bindings.size(); ++binding) {
     const BufferRange& range = bindings[binding].range;
     // In place, input and output are one range, and one barrier will do.
@@ -90,7 +86,7 @@ Status NcnnRecorder::record(PipelineHandle pipeline, const Dispatch& dispatch) {
     bound[binding] = as_allocation(widened(range, backend_->profile()), already_guarded);
     point_at(bound[binding], buffers[binding]);
   }
-  constants.resize(dispatch.kernel->push_count);
+  std::vector<ncnn::vk_constant_type> constants(dispatch.kernel->push_count);
   for (size_t word = 0; word < constants.size(); ++word) constants[word].u32 = dispatch.push_constants[word];
   ncnn::Mat invocations;
   invocations.w = static_cast<int>(dispatch.grid[0] * dispatch.kernel->local_size);
@@ -104,7 +100,6 @@ Status NcnnRecorder::record(PipelineHandle pipeline, const Dispatch& dispatch) {
   }
   if (observer != nullptr) observer->recorded(dispatch);
   backend_->dispatch_count_.fetch_add(1, std::memory_order_relaxed);
-  backend_->last_strategy_.store(dispatch.strategy, std::memory_order_relaxed);
   return {};
 }
 

@@ -272,8 +272,8 @@ class CallBuilder {
   const Run& run_;
   FusedCall call_;
   Space space_;
-  std::array<IndexMap, 3> kind_maps_ =
-      {};  ///< For each AxisKind, a map that moves only along the axes of that kind.
+  /// For each AxisKind, a map that moves only along the axes of that kind.
+  std::array<IndexMap, 3> kind_maps_ = {};
   std::vector<Placement> placements_;
   int64_t table_columns_ = 0;  ///< Of a rotary embedding, or 0 without one.
 };

@@ -72,8 +72,8 @@ class Decisions {
   std::vector<std::shared_ptr<const Decision>> decisions_;  ///< The most recent come last.
   std::vector<std::shared_ptr<Runner>> runners_;            ///< Likewise.
   bool has_run_ = false;
-  std::shared_ptr<const Decision>
-      called_;  ///< The latest inference's decision that ran the norm, or the run's last layer.
+  /// The latest inference's decision that ran the norm, or the run's last layer.
+  std::shared_ptr<const Decision> called_;
   std::shared_ptr<const Decision> refused_;  ///< Its first decision that had a refusal.
 };
 

@@ -26,8 +26,8 @@ struct FusedCall {
   /// An L2 norm, or a norm (not GRN) with a gain other than 1, which may hide a sum that grows with the
   /// image. Image tiles cannot share its statistics.
   bool grows_with_pixels = false;
-  std::vector<const Node*> nodes =
-      {};  ///< The layers that it stands for. A chain is listed as its last layer.
+  /// The layers that it stands for. A chain is listed as its last layer.
+  std::vector<const Node*> nodes = {};
 };
 
 /// The calls that give the run's last value: one, or one for each part of a Concat. They compute the pending

@@ -32,8 +32,8 @@ class Space {
   /// + the sum of coordinate * stride. It fails if no cut of the grid makes that linear, as for a blob of 6x4
   /// that is reshaped to 4x6 and then transposed.
   Result<IndexMap> derive(IndexMap from, const Dims& sizes, const Dims& strides, int64_t offset = 0) {
-    const Dims places =
-        dense_tensor(DType::f32, sizes).strides;  // What a step along each axis adds to an index.
+    // What a step along each axis adds to an index.
+    const Dims places = dense_tensor(DType::f32, sizes).strides;
     bool is_linear = std::ranges::all_of(places, [&](int64_t place) { return cut(from, place); });
     Dims highest;  // The largest coordinates that the grid reaches. One past its size would carry into the
                    // next.

@@ -230,8 +230,8 @@ class Evaluator {
   bool is_trial_;
   double assumed_root_;
   std::map<int, Symbol> symbols_;  ///< By blob.
-  bool knows_factors_ =
-      true;  ///< False once a trial has invented a number that the terms' factors depend on.
+  /// False once a trial has invented a number that the terms' factors depend on.
+  bool knows_factors_ = true;
   bool has_assumed_root_ = false;
 };
 

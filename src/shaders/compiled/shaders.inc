@@ -1,5 +1,5 @@
 // Written by tools/compile_shaders.py. Do not edit.
-// Sources: aa98d2fbe7fcb827bf20e9ac64325c94c3e581d43c04644873c3db1a3a2e8d5a
+// Sources: f669127962cad9617e6b6ecb7e6a35941e223fab456ccab6a93a2702e30fb6d2
 #pragma once
 #include "kernel/shader_module.h"
 namespace vknorm::embedded {

@@ -4,8 +4,8 @@
 // A block's largest magnitude is found among a thread's own quads, then by shuffles, and only where those do
 // not reach, through a cell of shared memory. The scales are viewed as the tables of rope.glsl are.
 
-layout(constant_id = kQuantBlockId) const uint kQuantBlock =
-    0;  // a whole row counts as all that a team holds
+// a whole row counts as all that a team holds
+layout(constant_id = kQuantBlockId) const uint kQuantBlock = 0;
 layout(constant_id = kQuantCellsId) const uint kQuantCells = 1;
 
 shared uint block_cells[kQuantCells];
