@@ -21,7 +21,9 @@ def gain(model: Row) -> float:
 def model_table(models: list[Row]) -> str:
     lines = [["Model", "Stock ncnn (ms)", "Gain", "Without transfers"], ["---", "--:", "--:", "--:"]]
     for model in models:
-        lines.append([model["model"], *(f"{float(model[key]):.2f}" for key in ("stock_ms", "gain", "gpu_gain"))])
+        lines.append(
+            [model["model"], *(f"{float(model[key]):.2f}" for key in ("stock_ms", "gain", "gpu_gain"))]
+        )
     return "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
 
@@ -50,7 +52,9 @@ def main() -> None:
         models = sorted(csv.DictReader(file), key=gain, reverse=True)
     draw_models(models, models[0]["device"])
     page = DOCS / "performance.md"
-    text = re.sub(r"(<!-- models -->\n\n)(\|.*\n\n?)*", rf"\g<1>{model_table(models)}\n", page.read_text("utf-8"))
+    text = re.sub(
+        r"(<!-- models -->\n\n)(\|.*\n\n?)*", rf"\g<1>{model_table(models)}\n", page.read_text("utf-8")
+    )
     page.write_text(text, "utf-8")
 
 

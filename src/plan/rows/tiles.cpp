@@ -78,7 +78,6 @@ std::optional<NormGeometry> GeometryChooser::split_for_single_read(int64_t group
   std::optional<NormGeometry> tiles;
   for (int64_t loads = wanted_loads; !tiles && loads <= std::max(wanted_loads, usual_loads); loads *= 2)
     tiles = try_tiles(least_threads, loads, running_tiles / 2);
-  if (tuning_.rolled_rounds != 0) return tiles;  // Larger ones would take this driver too long to compile.
   // Then ever larger ones. The largest fill a compute unit, so memory is idle while they wait for each other.
   // That beats reading twice only if no other group follows.
   const bool others_follow = space_.size_varies() && space_.rows.size > group_items * layout_.rows_per_quad();

@@ -1,5 +1,5 @@
 // Written by tools/compile_shaders.py. Do not edit.
-// Sources: f669127962cad9617e6b6ecb7e6a35941e223fab456ccab6a93a2702e30fb6d2
+// Sources: 3d7e33b00f44c0ba935de955bd41972cbb24741bf1012371bbfdfae78f5502ae
 #pragma once
 #include "kernel/shader_module.h"
 namespace vknorm::embedded {

@@ -1,8 +1,8 @@
 // The steps of a row program. This file is both C++ and GLSL.
 //
-// A step is a function of an earlier `value` and of an `argument`. The argument is an operand, another earlier
-// value or neither, plus a constant. The two steps that mix a block's elements, rope.glsl and quantize.glsl,
-// come last (rows/results.glsl).
+// A step is a function of an earlier `value` and of an `argument`. The argument is an operand, another
+// earlier value or neither, plus a constant. The two steps that mix a block's elements, rope.glsl and
+// quantize.glsl, come last (rows/results.glsl).
 #ifndef VKNORM_SHADERS_STEPS_H
 #define VKNORM_SHADERS_STEPS_H
 
