@@ -55,7 +55,8 @@ def test_tune_shows_progress_and_writes_a_file_that_loads(vknorm, tuned):
 def test_file_of_the_first_release_loads_without_its_retired_fields(vknorm, text):
     header = "".join(text.splitlines(keepends=True)[:3])
     fields = """workgroup_threads=128 team_threads=512 max_team_threads=64 row_quads=2 max_loads=1
-        paired_access=1 tile_threads=128 tile_loads=8 single_read_tiles=0 single_read_polls=256 look_ahead_kib=0
+        paired_access=1 tile_threads=128 tile_loads=8 single_read_tiles=0 single_read_polls=256
+        look_ahead_kib=0
         hadamard_threads=128 hadamard_loads=2 hadamard_max_quads=16 hadamard_shuffles=5 line_bytes=128
         roomy_quads=8 narrow_row_percent=63 busy_row_percent=75 interleaved_split_size=2048
         narrow_group_size=8192 touched_weights=8192 merged_partials=4 exchange_cost_percent=250
